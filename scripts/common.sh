@@ -1,0 +1,177 @@
+# shellcheck shell=bash
+# Sourced by the scripts: installs packages, builds, and launches on this machine alone.
+
+root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+build_dir=$(realpath -m "${DDPBENCH_BUILD_DIR:-$root/build}")
+
+say() { echo "${0##*/}: $*" >&2; }
+
+# 1 is the one code that ddpbench itself never returns.
+die() {
+    say "$@"
+    exit 1
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1 </dev/null) && return
+    echo "$output" >&2
+    die "failed: $*"
+}
+
+# --- Packages. Each need_* adds a Debian package to the list unless what it provides is there.
+
+missing_packages=()
+
+need_command() { PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null || missing_packages+=("$2"); }
+
+need_header() { cc -E -x c - <<<"#include <$1>" &>/dev/null || missing_packages+=("$2"); }
+
+need_python_module() {
+    python3 -c "import $1" &>/dev/null || /usr/bin/python3 -c "import $1" &>/dev/null ||
+        missing_packages+=("$2")
+}
+
+need_build_tools() {
+    need_command cc gcc
+    need_command make make
+    need_command cmake cmake
+    need_command pkg-config pkg-config
+    need_command mpicc libopenmpi-dev
+    need_command mpirun openmpi-bin
+    need_header stdio.h libc6-dev
+    need_header jansson.h libjansson-dev
+    if command -v nvcc >/dev/null; then need_command g++ g++; fi
+}
+
+install_missing_packages() {
+    ((${#missing_packages[@]})) || return 0
+    local names=${missing_packages[*]} apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
+    command -v apt-get >/dev/null || die "install your system's equivalents of: $names"
+    if ((EUID == 0)); then
+        say "installing $names"
+    else
+        command -v sudo >/dev/null || die "as root, run: apt-get install $names"
+        say "installing $names, with sudo"
+        apt=(sudo "${apt[@]}")
+    fi
+    # One unreachable source fails the update, though the packages may come from another.
+    "${apt[@]}" update -qq >&2 </dev/null || say "apt-get update failed; trying the lists at hand"
+    quietly "${apt[@]}" install -y --no-install-recommends "${missing_packages[@]}"
+    missing_packages=()
+}
+
+# --- Building
+
+is_configured() { [[ -f $build_dir/cmake_install.cmake ]]; }
+
+cached_setting() { sed -n "s/^$1:[A-Z]*=//p" "$build_dir/CMakeCache.txt" 2>/dev/null || true; }
+
+configure() {
+    local options
+    read -ra options <<<"${DDPBENCH_CMAKE_ARGS:-}"
+    cmake -S "$root" -B "$build_dir" "$@" "${options[@]}"
+}
+
+build() { cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"; }
+
+# A build folder that exists has found its tools already, perhaps outside PATH.
+prepare_build_folder() {
+    if ! is_configured; then
+        need_build_tools
+        if simulator_is_on; then need_header cmocka.h libcmocka-dev; fi
+        install_missing_packages
+        say "building in $build_dir"
+        quietly configure
+    elif [[ -n ${DDPBENCH_CMAKE_ARGS:-} ]]; then
+        quietly configure
+    fi
+}
+
+# Builds the targets that match a pattern. Which ones exist depends on whether CUDA was found.
+build_matching() {
+    local targets list=$build_dir/CMakeFiles/TargetDirectories.txt
+    mapfile -t targets < <(sed -nE "s#.*/($1)\.dir\$#\1#p" "$list")
+    ((${#targets[@]} == 0)) || quietly build --target "${targets[@]}"
+}
+
+build_product() {
+    local pattern='ddpbench[-_a-z]*'
+    if simulator_is_on; then pattern+='|sim_cudart|sim_nccl'; fi
+    build_matching "$pattern"
+    [[ -x $build_dir/ddpbench ]] || die "the build in $build_dir gave no ddpbench"
+}
+
+# --- GPUs
+
+simulator_is_on() {
+    local folder folders
+    IFS=: read -ra folders <<<"${LD_LIBRARY_PATH:-}"
+    for folder in "${folders[@]}"; do
+        [[ $(realpath -m "${folder:-.}") != "$build_dir/sim" ]] || return 0
+    done
+    return 1
+}
+
+count_installed_gpus() {
+    if simulator_is_on; then
+        [[ ${DDPSIM_GPUS:-0} =~ ^[0-9]+$ ]] || die "DDPSIM_GPUS is not a number: $DDPSIM_GPUS"
+        echo "$((10#${DDPSIM_GPUS:-0}))"
+    elif command -v nvidia-smi >/dev/null; then
+        nvidia-smi -L 2>/dev/null | grep -c '^GPU ' || true
+    else
+        compgen -G '/dev/nvidia[0-9]*' | wc -l || true
+    fi
+}
+
+# As in CUDA, the list ends at its first invalid entry. UUIDs are taken on trust.
+count_visible_gpus() {
+    local installed entry entries visible=0
+    installed=$(count_installed_gpus) || return
+    if ((installed == 0)) || [[ ! -v CUDA_VISIBLE_DEVICES ]]; then
+        echo "$installed"
+        return
+    fi
+    IFS=', ' read -ra entries <<<"$CUDA_VISIBLE_DEVICES"
+    for entry in "${entries[@]}"; do
+        [[ $entry == GPU-* || $entry == MIG-* ]] ||
+            { [[ $entry =~ ^[0-9]+$ ]] && ((10#$entry < installed)); } || break
+        visible=$((visible + 1))
+    done
+    echo "$visible"
+}
+
+# --- Launching
+
+export_default() { [[ -v $1 ]] || export "$1=$2"; }
+
+# Each MPI ignores the others' variables, and a value that the user has set stays.
+prepare_local_launch() {
+    export_default OMPI_ALLOW_RUN_AS_ROOT 1
+    export_default OMPI_ALLOW_RUN_AS_ROOT_CONFIRM 1
+
+    # More ranks than cores, and no rank confined to one core together with its helper threads.
+    export_default OMPI_MCA_rmaps_base_oversubscribe 1
+    export_default OMPI_MCA_hwloc_base_binding_policy none
+    export_default PRTE_MCA_rmaps_default_mapping_policy :oversubscribe
+    export_default PRTE_MCA_hwloc_default_binding_policy none
+
+    # Shared memory and loopback only.
+    [[ -v OMPI_MCA_oob_tcp_if_exclude ]] || export_default OMPI_MCA_oob_tcp_if_include lo
+    if ! compgen -e | grep -E '^OMPI_MCA_(pml|btl|mtl)(_tcp_|$)' >/dev/null; then
+        export OMPI_MCA_pml=ob1 OMPI_MCA_btl=^tcp,openib,ofi,uct,usnic
+    fi
+    export_default HYDRA_IFACE lo
+    export_default FI_TCP_IFACE lo
+    export_default FI_SOCKETS_IFACE lo
+    export_default UCX_NET_DEVICES lo
+}
+
+# The launcher of the MPI that the build found; another one may start lone ranks.
+find_launcher() {
+    local launcher
+    launcher=$(cached_setting MPIEXEC_EXECUTABLE)
+    [[ -x $launcher ]] || launcher=mpirun
+    command -v "${DDPBENCH_MPIRUN:-$launcher}" || die "cannot find ${DDPBENCH_MPIRUN:-$launcher}"
+}
