@@ -1,0 +1,9 @@
+"""Starts ddpbench as a user would, within a time limit and away from any real network."""
+
+from .bed import Bed
+from .job import Job
+from .launcher import Launcher
+from .result import Result
+from .simulator import Simulator
+
+__all__ = ["Bed", "Job", "Launcher", "Result", "Simulator"]

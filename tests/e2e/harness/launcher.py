@@ -1,0 +1,156 @@
+"""Turns a test's wishes into a command line and an environment."""
+
+import os
+import shlex
+import tempfile
+from pathlib import Path
+
+from . import machine
+from .bed import HOSTS
+from .job import REPORT_NAME, SHIM_LOG_NAME, Job, new_tag
+
+DEFAULT_TIMEOUT_SECONDS = 90
+SOLO = machine.ROOT / "tests/testbed/solo"
+
+# The caller's settings of these kinds would change what a test sees.
+FOREIGN_PREFIXES = ("CUDA_VISIBLE_", "DDPBENCH_", "DDPSHIM_", "DDPSIM_", "NCCL_", "SLURM")
+
+# What tests/testbed/solo sets, for a user who cannot make namespaces.
+LOOPBACK_ONLY = {
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+CROWDED_MACHINE = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+}
+
+NO_GRACE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
+
+# The shim is preloaded ahead of ASan, which is harmless since it wraps nothing but MPI. Open MPI
+# has no frame pointers, so its leaks can be told from ours only by the slow unwinder.
+SANITIZERS = {
+    "ASAN_OPTIONS": "verify_asan_link_order=0:fast_unwind_on_malloc=0:protect_shadow_gap=0",
+    "LSAN_OPTIONS": f"suppressions='{Path(__file__).with_name('leaks.supp')}':print_suppressions=0",
+    "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+}
+
+
+def exports(variables):
+    return "".join(
+        f"export {name}={shlex.quote(str(value))}; " for name, value in variables.items()
+    )
+
+
+def write_rank_script(folder, common, by_rank):
+    """The variables go in a script so that they reach remote ranks, and not the launcher."""
+    cases = "".join(f"{rank}) {exports(variables)};;\n" for rank, variables in by_rank.items())
+    script = folder / "rank.sh"
+    script.write_text(
+        f'{exports(common)}\ncase ${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}} in\n{cases}esac\nexec "$@"\n'
+    )
+    return script
+
+
+def shim_environment(folder, fault):
+    return {
+        "LD_PRELOAD": machine.BUILD / "tests/libddpshim.so",
+        "DDPSHIM_FAULT": fault or "",
+        "DDPSHIM_LOG": folder / SHIM_LOG_NAME,
+    }
+
+
+class Launcher:
+    def __init__(self, folder):
+        self._folder = folder
+        self._jobs = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for job in self._jobs:
+            job.kill()
+
+    def run(self, options="", *, grace=False, **settings):
+        """Like start(), then waits for the result. No grace saves 2 s of each failing launch."""
+        return self.start(options, grace=grace, **settings).wait()
+
+    def start(
+        self,
+        options="",
+        *,
+        ranks=None,
+        fault=None,
+        shim=False,
+        sim=None,
+        bed=None,
+        env=None,
+        rank_env=None,
+        wrapper=(),
+        report=True,
+        grace=True,
+        timeout=DEFAULT_TIMEOUT_SECONDS,
+    ):
+        """Starts ddpbench under mpirun, in a folder of its own.
+
+        options:  its command line, split as a shell would
+        ranks:    by default 4, or all the slots of `bed`
+        fault:    DDPSHIM_FAULT; `shim` loads the shim for its counts alone
+        sim:      a Simulator
+        env:      variables for all ranks; `rank_env` maps a rank to its own
+        wrapper:  a command that each rank runs ddpbench through
+        report:   whether to add --json
+        grace:    whether mpirun pauses between the signals with which it ends a failed job
+        """
+        folder = self._new_folder()
+        tag = new_tag()
+        arguments = shlex.split(options)
+        if report:
+            arguments += ["--json", folder / REPORT_NAME]
+        if machine.has_gpu() and not sim and "--backend" not in options:
+            arguments += ["--backend", "mpi"]
+
+        variables = {**tag, **SANITIZERS}
+        if fault or shim:
+            variables |= shim_environment(folder, fault)
+        if sim:
+            variables |= sim.environment()
+        script = write_rank_script(folder, variables | (env or {}), rank_env or {})
+
+        if ranks is None:
+            ranks = bed.ranks if bed else 4
+        program = ["-n", str(ranks), "sh", script, *wrapper, machine.PROGRAM, *arguments]
+        launcher_variables = tag if grace else tag | NO_GRACE
+        if bed:
+            # The tag is forwarded from the start, so that it marks ranks that are still shells.
+            command = [HOSTS, "mpirun", "-x", *tag, *program]
+            return self._start(command, folder, launcher_variables | bed.environment(), timeout)
+        return self._start_alone([machine.mpirun(), *program], folder, launcher_variables, timeout)
+
+    def run_command(self, *command, env=None, timeout=DEFAULT_TIMEOUT_SECONDS):
+        """Runs anything else, such as a script. A report.json that it writes is read back."""
+        variables = {**new_tag(), **SANITIZERS, **(env or {})}
+        return self._start_alone(command, self._new_folder(), variables, timeout).wait()
+
+    def _new_folder(self):
+        return Path(tempfile.mkdtemp(prefix=f"launch{len(self._jobs)}-", dir=self._folder))
+
+    def _start_alone(self, command, folder, variables, timeout):
+        if machine.can_make_namespaces():
+            return self._start([SOLO, *command], folder, CROWDED_MACHINE | variables, timeout)
+        return self._start(command, folder, CROWDED_MACHINE | LOOPBACK_ONLY | variables, timeout)
+
+    def _start(self, command, folder, variables, timeout):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN_PREFIXES)}
+        job = Job(command, folder, inherited | variables, timeout)
+        self._jobs.append(job)
+        return job
