@@ -1,0 +1,65 @@
+// Decides which of the faults in DDPSIM_FAULT strike a call.
+#ifndef SIM_FAULT_H
+#define SIM_FAULT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sim_fault_kind {
+    SIM_ERROR,
+    SIM_ASYNC_ERROR,
+    SIM_DEVICE_ERROR,
+    SIM_DELAY,
+    SIM_STALL,
+    SIM_FREEZE,
+    SIM_FLIP,
+    SIM_STALE,
+    SIM_SHORT,
+    SIM_SWAP,
+    SIM_NAN,
+    SIM_OVERRUN,
+    SIM_SEND_FLIP,
+    SIM_DROP,
+    SIM_DUPLICATE,
+    SIM_CLOBBER,
+    SIM_NO_WAIT,
+    SIM_SLOW,
+    SIM_SHARE_NIC,
+    SIM_DEAD_NIC,
+    SIM_FAULT_KINDS
+};
+
+struct sim_peer {
+    int world_rank;
+    bool remote;
+};
+
+struct sim_call {
+    const char *function;
+    uint64_t bytes;
+    const struct sim_peer *peers; // the other ranks of a transfer
+    int peer_count;
+};
+
+// The faults that strike one call, taken together.
+struct sim_effects {
+    bool has[SIM_FAULT_KINDS];
+    int code[SIM_FAULT_KINDS];
+    uint64_t delay_ns;
+    double intra_factor;
+    double inter_factor;
+};
+
+// Also counts the call, so ask once for each.
+struct sim_effects sim_faults_for(const struct sim_call *call);
+
+// Freezes or fails the device if the effects say so.
+void sim_strike_device(const struct sim_effects *effects, int device);
+
+// Plays the faults of a function that puts nothing on a stream. Returns the injected error or 0.
+int sim_strike_host_call(const char *function, uint64_t bytes);
+
+// The world rank whose NIC this process shares, or -1.
+int sim_nic_partner(void);
+
+#endif

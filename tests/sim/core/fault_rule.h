@@ -1,0 +1,35 @@
+// The parsed form of DDPSIM_FAULT.
+#ifndef SIM_FAULT_RULE_H
+#define SIM_FAULT_RULE_H
+
+#include "core/fault.h"
+
+#include <stddef.h>
+
+enum { SIM_ANY_RANK = -1, SIM_MAX_RULES = 64 };
+enum { SIM_INTRA = 1, SIM_INTER = 2 };
+
+struct sim_rule {
+    enum sim_fault_kind kind;
+    uint64_t functions; // a set of sim_function_bit
+    int rank;
+    int peer;
+    unsigned scopes;
+    uint64_t min_bytes;
+    uint64_t max_bytes;
+    uint64_t call;
+    uint64_t from;
+    uint64_t every;
+    uint64_t period_ns;
+    int code;
+    uint64_t delay_ns;
+    double factor;
+};
+
+// Aborts on a name that no fault can select.
+uint64_t sim_function_bit(const char *name);
+
+// Returns the number of rules. Aborts on malformed text.
+size_t sim_parse_rules(const char *text, struct sim_rule rules[SIM_MAX_RULES]);
+
+#endif
