@@ -1,0 +1,168 @@
+// Allocating, copying and filling.
+#include "core/memory.h"
+#include "core/settings.h"
+#include "core/support.h"
+#include "cuda/runtime.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct copy {
+    struct runtime_work work;
+    void *target;
+    const void *source;
+    unsigned char snapshot[]; // of a pageable source, which the caller may reuse at once
+};
+
+struct fill {
+    struct runtime_work work;
+    void *target;
+    int value;
+};
+
+static _Atomic uint64_t device_to_host_bytes;
+
+uint64_t sim_device_to_host_bytes(void)
+{
+    return device_to_host_bytes;
+}
+
+__attribute__((destructor)) static void print_copies(void)
+{
+    if (device_to_host_bytes > 0 && sim_settings()->print_copies)
+        sim_log("rank %d copied %" PRIu64 " bytes from device to host", sim_settings()->world_rank,
+                sim_device_to_host_bytes());
+}
+
+cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
+{
+    cudaError_t error = runtime_enter_device(__func__, 0);
+    if (error || !free || !total)
+        return runtime_result(error ? error : cudaErrorInvalidValue);
+    *free = sim_memory_available(sim_current_device());
+    *total = sim_settings()->memory_bytes;
+    return cudaSuccess;
+}
+
+static cudaError_t allocate(const char *function, int owner, void **address, size_t bytes)
+{
+    cudaError_t error = runtime_enter_device(function, bytes);
+    if (error || !address)
+        return runtime_result(error ? error : cudaErrorInvalidValue);
+    *address = bytes > 0 ? sim_memory_allocate(owner, bytes) : NULL;
+    return runtime_result(*address || bytes == 0 ? cudaSuccess : cudaErrorMemoryAllocation);
+}
+
+// Waits for the device as CUDA does, and so hangs behind work that is stuck.
+static cudaError_t release(const char *function, bool pinned, void *address)
+{
+    cudaError_t error = runtime_enter_device(function, 0);
+    if (error || !address)
+        return error;
+    int owner = sim_memory_owner(address);
+    if (pinned ? owner != SIM_PINNED : owner < 0)
+        return runtime_refuse(cudaErrorInvalidValue, function, "not memory of this kind");
+    int device = pinned ? sim_current_device() : owner;
+    sim_device_drain(device);
+    error = runtime_result(sim_device_error(device));
+    if (!error && !sim_memory_free(address))
+        return runtime_refuse(cudaErrorInvalidValue, function, "not the start of an allocation");
+    return error;
+}
+
+cudaError_t cudaMalloc(void **devPtr, size_t size)
+{
+    return allocate(__func__, sim_current_device(), devPtr, size);
+}
+
+cudaError_t cudaMallocHost(void **ptr, size_t size)
+{
+    return allocate(__func__, SIM_PINNED, ptr, size);
+}
+
+cudaError_t cudaFree(void *devPtr)
+{
+    return release(__func__, false, devPtr);
+}
+
+cudaError_t cudaFreeHost(void *ptr)
+{
+    return release(__func__, true, ptr);
+}
+
+static bool perform_copy(struct runtime_work *work)
+{
+    struct copy *copy = (struct copy *)work;
+    memmove(copy->target, copy->source, work->bytes);
+    return true;
+}
+
+static enum cudaMemcpyKind direction(int source_owner, int target_owner)
+{
+    if (source_owner >= 0)
+        return target_owner >= 0 ? cudaMemcpyDeviceToDevice : cudaMemcpyDeviceToHost;
+    return target_owner >= 0 ? cudaMemcpyHostToDevice : cudaMemcpyHostToHost;
+}
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
+                            cudaStream_t stream)
+{
+    struct runtime_work work;
+    cudaError_t error = runtime_prepare(__func__, count, stream, &work);
+    if (error || count == 0)
+        return error;
+    int source_owner = sim_memory_owner(src);
+    int target_owner = sim_memory_owner(dst);
+    bool pageable_source = source_owner == SIM_UNKNOWN_MEMORY;
+    bool pageable_target = target_owner == SIM_UNKNOWN_MEMORY;
+    const void *source = pageable_source ? src : sim_memory_view(source_owner, src, count);
+    void *target = pageable_target ? dst : sim_memory_view(target_owner, dst, count);
+    enum cudaMemcpyKind actual = direction(source_owner, target_owner);
+    if (!source || !target)
+        return runtime_refuse(cudaErrorInvalidValue, __func__, "a range leaves its allocation");
+    if (kind != cudaMemcpyDefault && kind != actual)
+        return runtime_refuse(cudaErrorInvalidValue, __func__,
+                              "the pointers contradict the direction");
+    if (actual == cudaMemcpyDeviceToHost) {
+        if (count > SIM_MIB)
+            return runtime_refuse(cudaErrorInvalidValue, __func__,
+                                  "more than 1 MiB from device to host; check data on the device");
+        device_to_host_bytes += count;
+    }
+
+    struct copy *copy = sim_allocate(sizeof *copy + (pageable_source ? count : 0));
+    copy->work = work;
+    copy->work.perform = perform_copy;
+    copy->target = target;
+    copy->source = pageable_source ? memcpy(copy->snapshot, source, count) : source;
+    runtime_submit(&copy->work);
+    if (!pageable_target)
+        return cudaSuccess;
+    // As in CUDA, only a copy to pinned or device memory is asynchronous.
+    sim_stream_drain(work.stream);
+    return runtime_result(sim_device_error(sim_current_device()));
+}
+
+static bool perform_fill(struct runtime_work *work)
+{
+    struct fill *fill = (struct fill *)work;
+    memset(fill->target, fill->value, work->bytes);
+    return true;
+}
+
+cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
+{
+    struct runtime_work work;
+    cudaError_t error = runtime_prepare(__func__, count, stream, &work);
+    if (error || count == 0)
+        return error;
+    void *target = sim_memory_view(sim_current_device(), devPtr, count);
+    if (!target)
+        return runtime_refuse(cudaErrorInvalidValue, __func__,
+                              "the range is not inside one allocation of the current device");
+    struct fill *fill = sim_allocate(sizeof *fill);
+    *fill = (struct fill){.work = work, .target = target, .value = value};
+    fill->work.perform = perform_fill;
+    runtime_submit(&fill->work);
+    return cudaSuccess;
+}

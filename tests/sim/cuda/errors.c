@@ -1,0 +1,101 @@
+// Error state and error texts.
+#include "core/support.h"
+#include "cuda/inventory.h"
+#include "cuda/runtime.h"
+
+#define DESCRIBE(code, text) \
+    {                        \
+        code, #code, text    \
+    }
+
+static const struct description {
+    cudaError_t code;
+    const char *name;
+    const char *text;
+} descriptions[] = {
+    DESCRIBE(cudaSuccess, "no error"),
+    DESCRIBE(cudaErrorInvalidValue, "invalid argument"),
+    DESCRIBE(cudaErrorMemoryAllocation, "out of memory"),
+    DESCRIBE(cudaErrorInitializationError, "initialization error"),
+    DESCRIBE(cudaErrorInvalidConfiguration, "invalid launch configuration"),
+    DESCRIBE(cudaErrorInvalidMemcpyDirection, "invalid copy direction"),
+    DESCRIBE(cudaErrorStubLibrary, "the CUDA driver is a stub library"),
+    DESCRIBE(cudaErrorInsufficientDriver, "the CUDA driver is missing or older than the runtime"),
+    DESCRIBE(cudaErrorDevicesUnavailable, "the device is busy or unavailable"),
+    DESCRIBE(cudaErrorMissingConfiguration, "the launch has no configuration"),
+    DESCRIBE(cudaErrorInvalidDeviceFunction, "invalid device function"),
+    DESCRIBE(cudaErrorNoDevice, "no CUDA device is visible"),
+    DESCRIBE(cudaErrorInvalidDevice, "invalid device ordinal"),
+    DESCRIBE(cudaErrorNoKernelImageForDevice, "no kernel image fits the device"),
+    DESCRIBE(cudaErrorECCUncorrectable, "uncorrectable ECC error"),
+    DESCRIBE(cudaErrorNvlinkUncorrectable, "uncorrectable NVLink error"),
+    DESCRIBE(cudaErrorUnsupportedPtxVersion, "the PTX is newer than the driver"),
+    DESCRIBE(cudaErrorInvalidResourceHandle, "invalid resource handle"),
+    DESCRIBE(cudaErrorNotReady, "device not ready"),
+    DESCRIBE(cudaErrorIllegalAddress, "illegal memory access"),
+    DESCRIBE(cudaErrorLaunchTimeout, "the launch timed out"),
+    DESCRIBE(cudaErrorMisalignedAddress, "misaligned address"),
+    DESCRIBE(cudaErrorLaunchFailure, "launch failure"),
+    DESCRIBE(cudaErrorNotSupported, "operation not supported"),
+    DESCRIBE(cudaErrorSystemNotReady, "the system is not ready"),
+    DESCRIBE(cudaErrorSystemDriverMismatch, "the user-space and kernel drivers differ"),
+    DESCRIBE(cudaErrorCompatNotSupportedOnDevice, "the device lacks forward compatibility"),
+    DESCRIBE(cudaErrorUnknown, "unknown error"),
+};
+
+static _Thread_local cudaError_t last_error;
+
+static const struct description *describe(cudaError_t code)
+{
+    static const struct description unlisted = {.name = "unrecognized error code",
+                                                .text = "unrecognized error code"};
+    for (size_t i = 0; i < SIM_LENGTH(descriptions); i++)
+        if (descriptions[i].code == code)
+            return &descriptions[i];
+    return &unlisted;
+}
+
+const char *cudaGetErrorName(cudaError_t error)
+{
+    return describe(error)->name;
+}
+
+const char *cudaGetErrorString(cudaError_t error)
+{
+    return describe(error)->text;
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    cudaError_t lasting = runtime_enter_device(__func__, 0);
+    cudaError_t error = lasting ? lasting : last_error;
+    last_error = cudaSuccess;
+    return error;
+}
+
+cudaError_t runtime_result(int code)
+{
+    if (code != cudaSuccess && code != cudaErrorNotReady)
+        last_error = (cudaError_t)code;
+    return (cudaError_t)code;
+}
+
+cudaError_t runtime_refuse(cudaError_t code, const char *function, const char *reason)
+{
+    sim_log("%s: %s", function, reason);
+    return runtime_result(code);
+}
+
+cudaError_t runtime_enter(const char *function)
+{
+    int injected = sim_strike_host_call(function, 0);
+    return runtime_result(injected ? injected : sim_inventory()->error);
+}
+
+cudaError_t runtime_enter_device(const char *function, uint64_t bytes)
+{
+    int error = sim_strike_host_call(function, bytes);
+    if (!error)
+        error = sim_inventory()->error;
+    return runtime_result(error ? error : sim_device_error(sim_current_device()));
+}

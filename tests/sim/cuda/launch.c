@@ -1,0 +1,191 @@
+// Registering kernels and launching them.
+#include "cuda/launch.h"
+
+#include "core/support.h"
+#include "cuda/runtime.h"
+#include "kernels.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_BLOCK_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 48 << 10 };
+
+struct registration {
+    struct registration *next;
+    void **module;
+    const void *host_function;
+    const char *name;
+};
+
+struct launch {
+    struct runtime_work work;
+    const struct sim_kernel *kernel;
+    dim3 grid;
+    dim3 block;
+    void *arguments[SIM_MAX_KERNEL_ARGUMENTS];
+    max_align_t values[];
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct registration *registrations;
+
+static _Thread_local struct configuration {
+    bool pushed;
+    dim3 grid;
+    dim3 block;
+    size_t shared_bytes;
+    cudaStream_t stream;
+} configuration;
+
+static const struct sim_kernel *find_kernel(const void *host_function)
+{
+    sim_lock(&mutex);
+    const struct registration *entry = registrations;
+    while (entry && entry->host_function != host_function)
+        entry = entry->next;
+    const struct sim_kernel *kernel = entry ? sim_find_kernel(entry->name) : NULL;
+    sim_unlock(&mutex);
+    return kernel;
+}
+
+static bool within(dim3 size, unsigned x, unsigned y, unsigned z)
+{
+    return size.x >= 1 && size.x <= x && size.y >= 1 && size.y <= y && size.z >= 1 && size.z <= z;
+}
+
+static bool fits_device(dim3 grid, dim3 block, size_t shared_bytes)
+{
+    return within(grid, INT_MAX, UINT16_MAX, UINT16_MAX) &&
+           within(block, MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, MAX_BLOCK_DEPTH) &&
+           block.x * block.y * block.z <= MAX_BLOCK_THREADS && shared_bytes <= MAX_SHARED_BYTES;
+}
+
+static size_t cells_for(size_t bytes)
+{
+    return (bytes + sizeof(max_align_t) - 1) / sizeof(max_align_t);
+}
+
+static struct launch *copy_arguments(const struct sim_kernel *kernel, void **arguments)
+{
+    size_t cells = 0;
+    for (int i = 0; i < kernel->argument_count; i++)
+        cells += cells_for(kernel->argument_sizes[i]);
+    struct launch *launch = sim_allocate(sizeof *launch + cells * sizeof(max_align_t));
+    max_align_t *value = launch->values;
+    for (int i = 0; i < kernel->argument_count; i++) {
+        launch->arguments[i] = memcpy(value, arguments[i], kernel->argument_sizes[i]);
+        value += cells_for(kernel->argument_sizes[i]);
+    }
+    return launch;
+}
+
+static bool perform_launch(struct runtime_work *work)
+{
+    struct launch *launch = (struct launch *)work;
+    return launch->kernel->run(launch->grid, launch->block, launch->arguments);
+}
+
+cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
+                             size_t sharedMem, cudaStream_t stream)
+{
+    struct runtime_work work;
+    cudaError_t error = runtime_prepare(__func__, 0, stream, &work);
+    if (error)
+        return error;
+    const struct sim_kernel *kernel = find_kernel(func);
+    if (!kernel)
+        return runtime_refuse(cudaErrorInvalidDeviceFunction, __func__,
+                              "the kernel is not registered, or has no CPU version");
+    if (!fits_device(gridDim, blockDim, sharedMem))
+        return runtime_refuse(cudaErrorInvalidConfiguration, __func__,
+                              "the grid, the block or the shared memory is out of range");
+    if (!args && kernel->argument_count > 0)
+        return runtime_refuse(cudaErrorInvalidValue, __func__, "the arguments are missing");
+
+    struct launch *launch = copy_arguments(kernel, args);
+    launch->work = work;
+    launch->work.perform = perform_launch;
+    launch->kernel = kernel;
+    launch->grid = gridDim;
+    launch->block = blockDim;
+    runtime_submit(&launch->work);
+    return cudaSuccess;
+}
+
+void **__cudaRegisterFatBinary(void *image)
+{
+    void **module = sim_allocate(sizeof *module);
+    *module = image;
+    return module;
+}
+
+void __cudaRegisterFatBinaryEnd(void **module)
+{
+    (void)module;
+}
+
+char __cudaInitModule(void **module)
+{
+    return (char)(module != NULL);
+}
+
+void __cudaUnregisterFatBinary(void **module)
+{
+    sim_lock(&mutex);
+    for (struct registration **link = &registrations; *link;) {
+        struct registration *entry = *link;
+        if (entry->module == module) {
+            *link = entry->next;
+            free(entry);
+        } else {
+            link = &entry->next;
+        }
+    }
+    sim_unlock(&mutex);
+    free(module);
+}
+
+void __cudaRegisterFunction(void **module, const char *host_function, char *device_function,
+                            const char *name, int thread_limit, uint3 *thread, uint3 *block,
+                            dim3 *block_size, dim3 *grid_size, int *warp_size)
+{
+    (void)device_function, (void)thread_limit, (void)thread, (void)block;
+    (void)block_size, (void)grid_size, (void)warp_size;
+    struct registration *entry = sim_allocate(sizeof *entry);
+    sim_lock(&mutex);
+    *entry = (struct registration){registrations, module, host_function, name};
+    registrations = entry;
+    sim_unlock(&mutex);
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                     cudaStream_t stream)
+{
+    configuration = (struct configuration){true, grid, block, shared_bytes, stream};
+    return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, void *stream)
+{
+    if (!configuration.pushed)
+        return runtime_result(cudaErrorMissingConfiguration);
+    configuration.pushed = false;
+    *grid = configuration.grid;
+    *block = configuration.block;
+    *shared_bytes = configuration.shared_bytes;
+    *(cudaStream_t *)stream = configuration.stream;
+    return cudaSuccess;
+}
+
+cudaError_t __cudaGetKernel(const void **kernel, const void *host_function)
+{
+    *kernel = host_function;
+    return cudaSuccess;
+}
+
+cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                               size_t shared_bytes, cudaStream_t stream)
+{
+    return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
+}
