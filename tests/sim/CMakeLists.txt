@@ -1,0 +1,52 @@
+# Replacements for libcudart and libnccl. They land in build/sim and are never installed.
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+add_library(sim_common INTERFACE)
+target_include_directories(sim_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(sim_common SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS}
+                                                       ${NCCL_INCLUDE_DIR})
+target_link_libraries(sim_common INTERFACE Threads::Threads m rt)
+
+# The version scripts decide what is exported.
+function(sim_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE sim_common)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                           C_VISIBILITY_PRESET default)
+endfunction()
+
+sim_objects(sim_core core/fault.c core/fault_rule.c core/memory.c core/settings.c core/stream.c
+            core/support.c)
+sim_objects(sim_cuda_front cuda/buffers.c cuda/devices.c cuda/errors.c cuda/events.c
+            cuda/inventory.c cuda/launch.c cuda/streams.c)
+sim_objects(sim_engine engine/allreduce.c engine/arithmetic.c engine/collective.c engine/fp8.c
+            engine/launch.c engine/nic.c engine/offer.c engine/payload.c engine/shared.c
+            engine/team.c engine/team_wait.c engine/transfer.c)
+sim_objects(sim_nccl_front nccl/calls.c nccl/communicator.c nccl/group.c nccl/library.c)
+
+# These loops set the speed of every simulated run, in debug and sanitizer builds too.
+set_source_files_properties(
+  engine/arithmetic.c PROPERTIES COMPILE_OPTIONS
+                                 "-O3;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
+
+function(sim_library target name major exports)
+  target_link_libraries(${target} PRIVATE sim_common)
+  # Stream threads outlive a dlclose, so their code must too.
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,nodelete")
+  set_target_properties(
+    ${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major} LINK_DEPENDS ${exports}
+                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/sim)
+endfunction()
+
+configure_file(cuda/exports.map.in cudart.map @ONLY)
+add_library(sim_cudart SHARED kernels.c)
+target_include_directories(sim_cudart PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(sim_cudart PRIVATE sim_core sim_cuda_front)
+sim_library(sim_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cudart.map)
+
+add_library(sim_nccl SHARED)
+target_link_libraries(sim_nccl PRIVATE sim_engine sim_nccl_front sim_cudart)
+sim_library(sim_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map)
+
+add_subdirectory(tests)
