@@ -1,6 +1,5 @@
 # Replacements for libcudart and libnccl. They land in build/sim and are never installed.
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
 add_library(sim_common INTERFACE)
 target_include_directories(sim_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -49,4 +48,6 @@ add_library(sim_nccl SHARED)
 target_link_libraries(sim_nccl PRIVATE sim_engine sim_nccl_front sim_cudart)
 sim_library(sim_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map)
 
-add_subdirectory(tests)
+if(BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

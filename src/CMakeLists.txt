@@ -1,0 +1,46 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+function(sources_in variable)
+    list(TRANSFORM ARGN APPEND /*.c)
+    file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+    set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
+# Neither MPI nor a vendor's header is on this target's path, so these parts cannot come to need one.
+sources_in(pure_sources base pattern record options doctor judge render)
+add_library(pure STATIC ${pure_sources})
+target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR})
+target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY})
+
+sources_in(engine_sources mpi_common job backend suite suite/collectives run)
+list(FILTER engine_sources EXCLUDE REGEX "run/library\\.c$")
+add_library(engine STATIC ${engine_sources})
+target_link_libraries(engine PUBLIC pure MPI::MPI_C ${CMAKE_DL_LIBS})
+
+# These loops run on every byte, so they are vectorised in every build type.
+set_source_files_properties(pattern/host.c backend/half_reduce.c PROPERTIES COMPILE_OPTIONS -O3)
+
+add_executable(ddpbench main.c)
+target_link_libraries(ddpbench PRIVATE engine)
+
+add_library(ddpbench_library SHARED run/library.c)
+target_include_directories(ddpbench_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ddpbench_library PRIVATE engine PUBLIC MPI::MPI_C)
+set_target_properties(ddpbench_library PROPERTIES OUTPUT_NAME ddpbench SOVERSION 0)
+
+if(BUILD_CUDA)
+    add_library(ddpbench_cuda MODULE
+        backend/cuda/kernels.cu backend/cuda/memory_cuda.c backend/cuda/survey.c)
+    # Without exceptions or guarded statics, the module needs no C++ runtime.
+    target_compile_options(ddpbench_cuda PRIVATE
+        "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>"
+        "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${DDPBENCH_WERROR}>>:--Werror=all-warnings;-Xptxas=--warn-on-spills>")
+    target_link_libraries(ddpbench_cuda PRIVATE pure CUDA::cudart)
+    target_link_options(ddpbench_cuda PRIVATE LINKER:--as-needed)
+    set_target_properties(ddpbench_cuda PROPERTIES
+        OUTPUT_NAME ddpbench-cuda
+        PREFIX ""
+        CUDA_RUNTIME_LIBRARY Shared
+        CUDA_VISIBILITY_PRESET hidden)
+endif()

@@ -1,0 +1,33 @@
+// A back end is one memory and one transport.
+#ifndef BACKEND_BACKEND_H
+#define BACKEND_BACKEND_H
+
+#include "backend/transport.h"
+
+struct backend_kind {
+    const char *name;
+    const struct memory_ops *(*load_memory)(struct device_survey *survey);
+    const struct transport_ops *transport;
+    unsigned pci_vendor;     // `auto` picks this back end where such an accelerator is; 0 for none
+    const char *device_file; // or where this exists, for a container that has no /sys
+    bool uses_mpi_network;
+};
+
+// The host's back end comes last, since `auto` takes the first that fits.
+extern const struct backend_kind backend_kinds[];
+extern const int backend_kind_count;
+
+struct backend {
+    const struct backend_kind *kind;
+    struct memory *memory;
+    struct transport *transport;
+    struct error error;
+};
+
+// Polls until the stream is done, watching `comm` (which may be NULL) for errors meanwhile.
+bool backend_wait(struct backend *backend, struct comm *comm);
+
+// Closes whatever is open.
+bool backend_close(struct backend *backend);
+
+#endif

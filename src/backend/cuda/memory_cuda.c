@@ -1,0 +1,232 @@
+// GPU memory through the CUDA runtime. Nothing here blocks on the stream: callers poll.
+#include "backend/cuda/module.h"
+
+#include "backend/cuda/kernels.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/version.h"
+
+#include <cuda_runtime_api.h>
+#include <stdlib.h>
+#include <string.h>
+
+// NCCL allocates its own buffers lazily, after ours.
+static const uint64_t MOST_RESERVED_BYTES = UINT64_C(4) << 30;
+
+// cudaErrorContained, which older headers lack.
+enum { CUDA_ERROR_CONTAINED = 226 };
+
+// In pinned host memory, so that copies are truly asynchronous.
+struct staging {
+    struct fetched fetched;
+    struct pattern_tally clean;
+    uint64_t probe;
+};
+
+struct cuda {
+    struct memory memory;
+    int device;
+    cudaStream_t stream, probe_stream;
+    cudaEvent_t marks[MEMORY_MARKS];
+    struct pattern_tally *tally; // and a spare one after it
+    struct staging *staging;
+};
+
+static const struct memory_ops cuda_ops;
+
+static struct cuda *cuda_of(struct memory *memory)
+{
+    return (struct cuda *)memory;
+}
+
+static bool succeeded(struct memory *memory, const char *call, cudaError_t error)
+{
+    if (error == cudaSuccess)
+        return true;
+    // NVLink errors and failures of a peer's memory surface on the healthy GPU too.
+    bool is_about_peer =
+        error == cudaErrorNvlinkUncorrectable || (int)error == CUDA_ERROR_CONTAINED;
+    return error_set(memory->error, is_about_peer ? ERROR_LIBRARY : ERROR_DEVICE,
+                     "%s: %s (CUDA error %d)", call, cudaGetErrorString(error), (int)error);
+}
+
+#define CUDA(memory, function, ...) succeeded(memory, #function, function(__VA_ARGS__))
+
+static bool fetch(struct memory *memory, const void *element, unsigned bytes)
+{
+    struct cuda *cuda = cuda_of(memory);
+    struct staging *staging = cuda->staging;
+    staging->fetched.element = 0;
+    return CUDA(memory, cudaMemcpyAsync, &staging->fetched.tally, cuda->tally,
+                sizeof staging->clean, cudaMemcpyDeviceToHost, cuda->stream) &&
+           CUDA(memory, cudaMemcpyAsync, cuda->tally, &staging->clean, sizeof staging->clean,
+                cudaMemcpyHostToDevice, cuda->stream) &&
+           (!element || CUDA(memory, cudaMemcpyAsync, &staging->fetched.element, element, bytes,
+                             cudaMemcpyDeviceToHost, cuda->stream));
+}
+
+static bool close_cuda(struct memory *memory)
+{
+    struct cuda *cuda = cuda_of(memory);
+    bool ok = true;
+    for (int i = 0; i < MEMORY_MARKS; i++)
+        ok &= !cuda->marks[i] || CUDA(memory, cudaEventDestroy, cuda->marks[i]);
+    ok &= !cuda->stream || CUDA(memory, cudaStreamDestroy, cuda->stream);
+    ok &= !cuda->probe_stream || CUDA(memory, cudaStreamDestroy, cuda->probe_stream);
+    ok &= !cuda->tally || CUDA(memory, cudaFree, cuda->tally);
+    ok &= !cuda->staging || CUDA(memory, cudaFreeHost, cuda->staging);
+    free(cuda);
+    return ok;
+}
+
+static bool launch(struct memory *memory, const void *kernel, const struct pattern_region *region,
+                   struct pattern_tally *tally)
+{
+    if (region->count == 0 || region->slots == 0)
+        return true;
+    // One more vector than the bytes fill, since the region may start inside one.
+    uint64_t vectors = (region->count * (region->pattern.bits / 8) + 15) / 16 + 1;
+    dim3 grid = {(unsigned)((vectors + KERNEL_TILE_VECTORS - 1) / KERNEL_TILE_VECTORS),
+                 region->slots, 1};
+    dim3 block = {KERNEL_THREADS, 1, 1};
+    void *arguments[] = {(void *)region, (void *)&tally};
+    return CUDA(memory, cudaLaunchKernel, kernel, grid, block, arguments, 0,
+                cuda_of(memory)->stream);
+}
+
+static bool fill(struct memory *memory, const struct pattern_region *region)
+{
+    return launch(memory, fill_kernel(), region, NULL);
+}
+
+static bool check(struct memory *memory, const struct pattern_region *region)
+{
+    return launch(memory, check_kernel(), region, cuda_of(memory)->tally);
+}
+
+static bool acquire(struct cuda *cuda)
+{
+    struct memory *memory = &cuda->memory;
+    if (!CUDA(memory, cudaSetDevice, cuda->device) ||
+        !CUDA(memory, cudaDeviceGetAttribute, &memory->generation,
+              cudaDevAttrComputeCapabilityMajor, cuda->device) ||
+        !CUDA(memory, cudaStreamCreateWithFlags, &cuda->stream, cudaStreamNonBlocking) ||
+        !CUDA(memory, cudaStreamCreateWithFlags, &cuda->probe_stream, cudaStreamNonBlocking) ||
+        !CUDA(memory, cudaMallocHost, (void **)&cuda->staging, sizeof *cuda->staging) ||
+        !CUDA(memory, cudaMalloc, (void **)&cuda->tally, 2 * sizeof *cuda->tally))
+        return false;
+    memory->stream = cuda->stream;
+    for (int i = 0; i < MEMORY_MARKS; i++)
+        if (!CUDA(memory, cudaEventCreate, &cuda->marks[i]))
+            return false;
+    cuda->staging->clean = PATTERN_TALLY_CLEAN;
+
+    // A kernel's first launch loads it, which fails if it was not built for this GPU, and later
+    // could wait behind a stuck collective.
+    struct pattern_region spare = {
+        .pattern = pattern_poison(DTYPE_UINT8), .base = &cuda->tally[1], .count = 1, .slots = 1};
+    return fill(memory, &spare) && check(memory, &spare) && fetch(memory, NULL, 0);
+}
+
+static struct memory *open_cuda(int device_index, struct error *error)
+{
+    struct cuda *cuda = NEW_ARRAY(struct cuda, 1);
+    cuda->memory = (struct memory){.ops = &cuda_ops, .error = error};
+    cuda->device = device_index;
+    if (acquire(cuda))
+        return &cuda->memory;
+    close_cuda(&cuda->memory);
+    return NULL;
+}
+
+static bool available(struct memory *memory, uint64_t *bytes)
+{
+    size_t unused, total;
+    if (!CUDA(memory, cudaMemGetInfo, &unused, &total))
+        return false;
+    uint64_t reserved = total / 8 < MOST_RESERVED_BYTES ? total / 8 : MOST_RESERVED_BYTES;
+    *bytes = unused > reserved ? unused - reserved : 0;
+    return true;
+}
+
+static bool allocate(struct memory *memory, uint64_t bytes, void **buffer)
+{
+    cudaError_t error = cudaMalloc(buffer, bytes);
+    if (error != cudaErrorMemoryAllocation)
+        return succeeded(memory, "cudaMalloc", error);
+    *buffer = NULL;
+    (void)cudaGetLastError(); // clears it, or NCCL would find it later
+    return true;
+}
+
+static bool release(struct memory *memory, void *buffer, uint64_t bytes)
+{
+    (void)bytes;
+    return CUDA(memory, cudaFree, buffer);
+}
+
+static bool mark(struct memory *memory, int index)
+{
+    return CUDA(memory, cudaEventRecord, cuda_of(memory)->marks[index], cuda_of(memory)->stream);
+}
+
+static enum progress poll_cuda(struct memory *memory)
+{
+    cudaError_t state = cudaStreamQuery(cuda_of(memory)->stream);
+    if (state == cudaErrorNotReady)
+        return PROGRESS_BUSY;
+    return succeeded(memory, "cudaStreamQuery", state) ? PROGRESS_DONE : PROGRESS_FAILED;
+}
+
+static bool elapsed(struct memory *memory, int from_mark, int to_mark, double *seconds)
+{
+    float milliseconds = 0;
+    const cudaEvent_t *marks = cuda_of(memory)->marks;
+    bool ok = CUDA(memory, cudaEventElapsedTime, &milliseconds, marks[from_mark], marks[to_mark]);
+    *seconds = (double)milliseconds / 1e3;
+    return ok;
+}
+
+static const struct fetched *fetched(struct memory *memory)
+{
+    return &cuda_of(memory)->staging->fetched;
+}
+
+// A copy needs none of the multiprocessors that a stuck collective may be holding.
+static bool answers(struct memory *memory)
+{
+    struct cuda *cuda = cuda_of(memory);
+    if (cudaSetDevice(cuda->device) != cudaSuccess ||
+        cudaMemcpyAsync(&cuda->staging->probe, cuda->tally, sizeof cuda->staging->probe,
+                        cudaMemcpyDeviceToHost, cuda->probe_stream) != cudaSuccess)
+        return false;
+    struct backoff backoff = backoff_start();
+    cudaError_t state;
+    while ((state = cudaStreamQuery(cuda->probe_stream)) == cudaErrorNotReady)
+        backoff_pause(&backoff);
+    return state == cudaSuccess;
+}
+
+static const struct memory_ops cuda_ops = {
+    .name = "cuda",
+    .is_device = true,
+    .survey = cuda_survey,
+    .open = open_cuda,
+    .close = close_cuda,
+    .available = available,
+    .allocate = allocate,
+    .release = release,
+    .fill = fill,
+    .check = check,
+    .mark = mark,
+    .fetch = fetch,
+    .poll = poll_cuda,
+    .elapsed = elapsed,
+    .fetched = fetched,
+    .answers = answers,
+};
+
+const struct memory_ops *ddpbench_cuda_memory(const char *version)
+{
+    return strcmp(version, DDPBENCH_VERSION) == 0 ? &cuda_ops : NULL;
+}

@@ -1,0 +1,16 @@
+// The one symbol that the CUDA module exports.
+#ifndef BACKEND_CUDA_MODULE_H
+#define BACKEND_CUDA_MODULE_H
+
+#include "backend/memory.h"
+
+#define CUDA_MODULE_FILE "ddpbench-cuda.so"
+#define CUDA_MODULE_ENTRY "ddpbench_cuda_memory"
+
+// NULL if the module was built from another version.
+typedef const struct memory_ops *cuda_module_entry(const char *version);
+__attribute__((visibility("default"))) cuda_module_entry ddpbench_cuda_memory;
+
+void cuda_survey(struct device_survey *survey);
+
+#endif

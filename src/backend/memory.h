@@ -1,0 +1,67 @@
+// Where buffers live: devices, allocation, one ordered stream of work, its clock, fill and check.
+// A function that returns false has set the error that open() was given.
+#ifndef BACKEND_MEMORY_H
+#define BACKEND_MEMORY_H
+
+#include "backend/survey.h"
+#include "base/error.h"
+#include "pattern/pattern.h"
+
+enum { MEMORY_MARKS = 257, MEMORY_ALIGNMENT = 256 };
+
+enum progress { PROGRESS_DONE, PROGRESS_BUSY, PROGRESS_FAILED };
+
+// The start of each implementation's own state.
+struct memory {
+    const struct memory_ops *ops;
+    struct error *error;
+    void *stream;   // for the transport; NULL on a host
+    int generation; // of the device, such as a GPU's major compute capability
+};
+
+struct memory_ops {
+    const char *name;
+    bool is_device;
+
+    // Lists the visible devices without opening any. NULL on a host.
+    void (*survey)(struct device_survey *survey);
+
+    // NULL on failure.
+    struct memory *(*open)(int device_index, struct error *error);
+    bool (*close)(struct memory *memory);
+
+    // The bytes that can be used for buffers, by all the ranks that share this memory.
+    bool (*available)(struct memory *memory, uint64_t *bytes);
+    // Success with a NULL buffer means that there is no room.
+    bool (*allocate)(struct memory *memory, uint64_t bytes, void **buffer);
+    bool (*release)(struct memory *memory, void *buffer, uint64_t bytes);
+
+    // These go on the stream, and may finish later.
+    bool (*fill)(struct memory *memory, const struct pattern_region *region);
+    bool (*check)(struct memory *memory, const struct pattern_region *region); // adds to the tally
+    bool (*mark)(struct memory *memory, int mark);
+    // Brings the tally to the host and clears it; with `element`, also up to 8 bytes from there.
+    bool (*fetch)(struct memory *memory, const void *element, unsigned bytes);
+
+    enum progress (*poll)(struct memory *memory);
+
+    // These need the stream to be done.
+    bool (*elapsed)(struct memory *memory, int from_mark, int to_mark, double *seconds);
+    const struct fetched *(*fetched)(struct memory *memory);
+
+    // Whether the device still does work that is not behind the stream. Called from another
+    // thread, and may never return. NULL on a host.
+    bool (*answers)(struct memory *memory);
+};
+
+struct fetched {
+    struct pattern_tally tally;
+    uint64_t element;
+};
+
+const struct memory_ops *host_memory(struct device_survey *survey);
+
+// NULL, with the reason in `survey`, if the module cannot be loaded.
+const struct memory_ops *cuda_memory(struct device_survey *survey);
+
+#endif

@@ -1,0 +1,21 @@
+#ifndef BASE_CLOCK_H
+#define BASE_CLOCK_H
+
+// Seconds on the monotonic clock.
+double clock_now(void);
+
+// May return early if a signal arrives.
+void clock_sleep(double seconds);
+
+// Seconds that this thread has been ready to run while its CPU ran something else; 0 if unknown.
+double clock_cpu_wait(void);
+
+// Paces a polling loop: it yields at first, so that a short wait ends promptly, and then sleeps,
+// so that a long one leaves the CPU to the ranks that are being measured.
+struct backoff {
+    double since;
+};
+struct backoff backoff_start(void);
+void backoff_pause(const struct backoff *backoff);
+
+#endif

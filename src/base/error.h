@@ -1,0 +1,25 @@
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
+
+#include "base/text.h"
+
+#include <stdbool.h>
+
+// Who can be blamed for an error depends on where it arose.
+enum error_origin {
+    ERROR_NONE,
+    ERROR_LIBRARY, // says nothing of whose fault it is
+    ERROR_NETWORK, // often raised on the healthy peer
+    ERROR_DEVICE,  // this rank's own device
+};
+
+struct error {
+    enum error_origin origin;
+    char message[512]; // the call, then the library's own words
+};
+
+// Keeps the first error only, since clean-up often raises more. Returns false.
+bool error_set(struct error *error, enum error_origin origin, const char *format, ...)
+    PRINTF_LIKE(3);
+
+#endif

@@ -1,0 +1,56 @@
+// The vocabulary that options, tests and reports share. Each list of names is in the order of its
+// enum and ends with NULL.
+#ifndef BASE_NAMES_H
+#define BASE_NAMES_H
+
+#include <stdbool.h>
+
+enum dtype {
+    DTYPE_INT8,
+    DTYPE_UINT8,
+    DTYPE_INT16,
+    DTYPE_UINT16,
+    DTYPE_INT32,
+    DTYPE_UINT32,
+    DTYPE_INT64,
+    DTYPE_UINT64,
+    DTYPE_FLOAT16,
+    DTYPE_BFLOAT16,
+    DTYPE_FLOAT32,
+    DTYPE_FLOAT64,
+    DTYPE_FP8_E4M3,
+    DTYPE_FP8_E5M2,
+    DTYPE_COUNT,
+};
+
+enum op { OP_SUM, OP_PROD, OP_MIN, OP_MAX, OP_AVG, OP_COUNT };
+
+// In the order in which they run.
+enum test { TEST_LINKS, TEST_CORRECTNESS, TEST_BARRIER, TEST_BANDWIDTH, TEST_COUNT };
+
+enum split { SPLIT_NONE, SPLIT_NODE, SPLIT_RAIL };
+
+// Stands for "does not apply" wherever an enum, a rank or an index is expected.
+enum { NONE = -1 };
+
+extern const char *const dtype_names[];
+extern const char *const op_names[];
+extern const char *const test_names[];
+extern const char *const split_names[];
+
+// The index of `name`, or NONE.
+int name_index(const char *const *names, const char *name);
+
+struct dtype_layout {
+    unsigned bytes;
+    unsigned mantissa_bits; // stored bits; 0 for an integer
+    bool is_signed;
+};
+extern const struct dtype_layout dtype_layouts[DTYPE_COUNT];
+
+static inline unsigned dtype_size(enum dtype dtype)
+{
+    return dtype_layouts[dtype].bytes;
+}
+
+#endif

@@ -1,0 +1,53 @@
+// Building strings, and the few ways in which figures are written for people.
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+// A growing string. Zero is empty.
+struct text {
+    char *chars;
+    size_t length, capacity;
+};
+
+void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+const char *text_chars(const struct text *text);
+void text_free(struct text *text);
+
+// Writes into a fixed buffer, cutting what does not fit.
+void text_put(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
+#define PUT(array, ...) text_put(array, sizeof(array), __VA_ARGS__)
+
+// Replaces control characters, so that text from outside cannot break a line or drive a terminal.
+void text_make_printable(char *chars);
+
+enum { TERMINAL_COLUMNS = 80 };
+
+// `lead`, then `body` wrapped to the terminal with a hanging indent, then a newline.
+void text_add_paragraph(struct text *text, const char *lead, int indent, const char *body);
+
+// Ascending numbers as "0-3,7".
+void text_add_ranges(struct text *text, const int *numbers, int count);
+
+// Host names as "gpu[01-03,07],login".
+void text_add_hosts(struct text *text, const char *const *names, int count);
+
+// Returned by value, so that several can be arguments of one printf.
+struct label {
+    char chars[32];
+};
+struct label label_bytes(uint64_t bytes);       // "8 GiB", "1.5 MiB"
+struct label label_size_option(uint64_t bytes); // "8G", "1536K": exact, and valid for -b and -e
+struct label label_microseconds(double us);     // "31.2 us", "58.0 ms"
+struct label label_count(int64_t count);        // "-" if it is negative
+struct label label_figure(double value);        // three significant digits; "-" for NaN
+
+static inline const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+#endif

@@ -1,0 +1,216 @@
+#include "job/job.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "mpi_common/check.h"
+
+#include <stdlib.h>
+
+enum { TAG_HANDSHAKE, TAG_SIGNAL, TAG_KEEPERS };
+
+static void require(struct job *job, const char *call, int result)
+{
+    if (result == MPI_SUCCESS)
+        return;
+    struct error error = {0};
+    mpi_succeeded(&error, call, result);
+    pulse_fail(job->pulse, &error);
+}
+
+#define REQUIRE(job, function, ...) require(job, #function, function(__VA_ARGS__))
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Testall completes
+static void await(struct job *job, MPI_Request *requests, int count)
+{
+    MPI_Status statuses[2];
+    struct backoff backoff = backoff_start();
+    for (int done = 0;;) {
+        // Open MPI advances a non-blocking collective only on every few polls.
+        for (int poll = 0; poll < 8 && !done; poll++)
+            REQUIRE(job, MPI_Testall, count, requests, &done, statuses);
+        if (done)
+            break;
+        backoff_pause(&backoff);
+    }
+    pulse_activity(job->pulse, ACTIVITY_WORKING);
+}
+
+// Starts a non-blocking collective, and sleeps until it is done.
+#define MEET(job, function, ...)                       \
+    do {                                               \
+        MPI_Request request;                           \
+        pulse_meeting((job)->pulse);                   \
+        REQUIRE(job, function, __VA_ARGS__, &request); \
+        await(job, &request, 1);                       \
+    } while (0)
+
+// The same for a call that only comes in a blocking form.
+#define MEET_BLOCKING(job, function, ...)               \
+    do {                                                \
+        pulse_meeting((job)->pulse);                    \
+        REQUIRE(job, function, __VA_ARGS__);            \
+        pulse_activity((job)->pulse, ACTIVITY_WORKING); \
+    } while (0)
+
+static void map_nodes(struct job *job)
+{
+    int first_rank = job->rank;
+    MEET(job, MPI_Ibcast, &first_rank, 1, MPI_INT, 0, job->node_comm);
+    job->node_of = NEW_ARRAY(int, job->size);
+    job->local_rank_of = NEW_ARRAY(int, job->size);
+    MEET(job, MPI_Iallgather, &first_rank, 1, MPI_INT, job->node_of, 1, MPI_INT, job->control);
+
+    int *members = NEW_ARRAY(int, job->size);
+    job->deputy = job->size - 1;
+    for (int rank = 0; rank < job->size; rank++) {
+        int first = job->node_of[rank];
+        job->node_of[rank] = first == rank ? job->node_count++ : job->node_of[first];
+        job->local_rank_of[rank] = members[job->node_of[rank]]++;
+        if (job->node_of[rank] != job->node_of[REPORTER])
+            job->deputy = rank;
+    }
+    job->node = job->node_of[job->rank];
+    job->local_rank = job->local_rank_of[job->rank];
+    job->local_size = members[job->node];
+    free(members);
+}
+
+void job_join(struct job *job, MPI_Comm parent, struct pulse *pulse)
+{
+    *job = (struct job){.pulse = pulse};
+    MEET_BLOCKING(job, MPI_Comm_dup, parent, &job->control);
+    REQUIRE(job, MPI_Comm_set_errhandler, job->control, MPI_ERRORS_RETURN);
+    REQUIRE(job, MPI_Comm_set_name, job->control, "ddpbench.control");
+    REQUIRE(job, MPI_Comm_rank, job->control, &job->rank);
+    REQUIRE(job, MPI_Comm_size, job->control, &job->size);
+    MEET_BLOCKING(job, MPI_Comm_split_type, job->control, MPI_COMM_TYPE_SHARED, job->rank,
+                  MPI_INFO_NULL, &job->node_comm);
+    map_nodes(job);
+}
+
+void job_leave(struct job *job)
+{
+    job_free_comm(job, &job->node_comm);
+    job_free_comm(job, &job->control);
+    free(job->node_of);
+    free(job->local_rank_of);
+    job->node_of = job->local_rank_of = NULL;
+}
+
+void job_max(struct job *job, double *values, int count)
+{
+    MEET(job, MPI_Iallreduce, MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, job->control);
+}
+
+bool job_any(struct job *job, bool mine)
+{
+    double any = mine;
+    job_max(job, &any, 1);
+    return any > 0;
+}
+
+void job_meet(struct job *job)
+{
+    MEET(job, MPI_Ibarrier, job->control);
+}
+
+void job_align(struct job *job)
+{
+    MEET_BLOCKING(job, MPI_Barrier, job->control);
+}
+
+void job_broadcast(struct job *job, int root, void *data, size_t bytes)
+{
+    MEET(job, MPI_Ibcast, data, (int)bytes, MPI_BYTE, root, job->control);
+}
+
+void *job_gather(struct job *job, const void *mine, size_t bytes)
+{
+    void *all = job_keeps_record(job) ? alloc_array((size_t)job->size, bytes) : NULL;
+    // The blocking form goes up a tree; the other would connect every rank to the keepers.
+    MEET_BLOCKING(job, MPI_Gather, mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, REPORTER,
+                  job->control);
+    if (job->deputy != REPORTER)
+        MEET_BLOCKING(job, MPI_Gather, mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE,
+                      job->deputy, job->control);
+    return all;
+}
+
+void job_scatter(struct job *job, const void *all, void *mine, size_t bytes)
+{
+    MEET_BLOCKING(job, MPI_Scatter, all, (int)bytes, MPI_BYTE, mine, (int)bytes, MPI_BYTE, REPORTER,
+                  job->control);
+}
+
+void *job_share_in_node(struct job *job, const void *mine, size_t bytes)
+{
+    void *all = alloc_array((size_t)job->local_size, bytes);
+    MEET(job, MPI_Iallgather, mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE,
+         job->node_comm);
+    return all;
+}
+
+MPI_Comm job_split(struct job *job, int group)
+{
+    MPI_Comm part;
+    MEET_BLOCKING(job, MPI_Comm_split, job->control, group == NONE ? MPI_UNDEFINED : group,
+                  job->rank, &part);
+    return part;
+}
+
+void job_free_comm(struct job *job, MPI_Comm *comm)
+{
+    if (*comm != MPI_COMM_NULL)
+        REQUIRE(job, MPI_Comm_free, comm);
+}
+
+void job_send_to_keepers(struct job *job, int owner, void *data, size_t bytes)
+{
+    MPI_Request requests[2];
+    int count = 0;
+    pulse_meeting(job->pulse);
+    if (job->rank == owner) {
+        if (owner != REPORTER)
+            REQUIRE(job, MPI_Isend, data, (int)bytes, MPI_BYTE, REPORTER, TAG_KEEPERS, job->control,
+                    &requests[count++]);
+        if (owner != job->deputy && job->deputy != REPORTER)
+            REQUIRE(job, MPI_Isend, data, (int)bytes, MPI_BYTE, job->deputy, TAG_KEEPERS,
+                    job->control, &requests[count++]);
+    } else if (job_keeps_record(job)) {
+        REQUIRE(job, MPI_Irecv, data, (int)bytes, MPI_BYTE, owner, TAG_KEEPERS, job->control,
+                &requests[count++]);
+    }
+    await(job, requests, count);
+}
+
+void job_handshake(struct job *job, int partner)
+{
+    // The first exchange may find the partner asleep. After it, both are polling.
+    for (int exchange = 0; exchange < 2; exchange++) {
+        MPI_Request requests[2];
+        pulse_activity(job->pulse, ACTIVITY_MEETING);
+        REQUIRE(job, MPI_Irecv, NULL, 0, MPI_BYTE, partner, TAG_HANDSHAKE, job->control,
+                &requests[0]);
+        REQUIRE(job, MPI_Isend, NULL, 0, MPI_BYTE, partner, TAG_HANDSHAKE, job->control,
+                &requests[1]);
+        await(job, requests, 2);
+    }
+}
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+void job_signal(struct job *job, int rank)
+{
+    REQUIRE(job, MPI_Send, NULL, 0, MPI_BYTE, rank, TAG_SIGNAL, job->control);
+}
+
+int job_take_signal(struct job *job)
+{
+    int arrived = 0;
+    MPI_Status status;
+    REQUIRE(job, MPI_Iprobe, MPI_ANY_SOURCE, TAG_SIGNAL, job->control, &arrived, &status);
+    if (!arrived)
+        return NONE;
+    REQUIRE(job, MPI_Recv, NULL, 0, MPI_BYTE, status.MPI_SOURCE, TAG_SIGNAL, job->control,
+            MPI_STATUS_IGNORE);
+    return status.MPI_SOURCE;
+}

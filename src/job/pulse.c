@@ -1,0 +1,117 @@
+#include "job/pulse.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+
+#include <math.h>
+#include <unistd.h>
+
+enum { START_UP_TIMEOUTS = 5, PREDICTION_MARGIN = 10 };
+static const double BROKEN_BARRIER_SECONDS = 5;
+
+static noreturn void wait_for_the_end(void)
+{
+    for (;;)
+        clock_sleep(60);
+}
+
+static struct testimony *begin_change(struct pulse *pulse)
+{
+    if (atomic_load(&pulse->is_frozen))
+        wait_for_the_end();
+    lock(&pulse->lock);
+    return &pulse->state;
+}
+
+static void end_change(struct pulse *pulse)
+{
+    atomic_fetch_add(&pulse->beats, 1);
+    unlock(&pulse->lock);
+}
+
+void pulse_init(struct pulse *pulse, double timeout)
+{
+    *pulse = (struct pulse){.timeout = timeout, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct testimony *state = &pulse->state;
+    state->is_present = true;
+    state->early_leaver = NONE;
+    if (gethostname(state->host, sizeof state->host - 1) != 0)
+        state->host[0] = '\0';
+    text_make_printable(state->host);
+    pulse_phase(pulse, PHASE_MPI_INIT, NONE);
+}
+
+void pulse_phase(struct pulse *pulse, enum phase phase, int test)
+{
+    struct testimony *state = begin_change(pulse);
+    state->phase = phase;
+    state->test = test;
+    state->subject[0] = '\0';
+    state->partner = NONE;
+    state->activity = ACTIVITY_WORKING;
+    state->allowance_s = pulse->timeout * (phase < PHASE_TEST ? START_UP_TIMEOUTS : 1);
+    end_change(pulse);
+}
+
+void pulse_subject(struct pulse *pulse, const char *subject, uint64_t first_call, int partner,
+                   double predicted_seconds)
+{
+    struct testimony *state = begin_change(pulse);
+    PUT(state->subject, "%s", subject);
+    state->first_call = first_call;
+    state->partner = partner;
+    state->allowance_s = fmax(pulse->timeout, PREDICTION_MARGIN * predicted_seconds);
+    end_change(pulse);
+}
+
+void pulse_activity(struct pulse *pulse, enum activity activity)
+{
+    begin_change(pulse)->activity = activity;
+    end_change(pulse);
+}
+
+void pulse_meeting(struct pulse *pulse)
+{
+    struct testimony *state = begin_change(pulse);
+    state->activity = ACTIVITY_MEETING;
+    state->meetings++;
+    // Folded into the beats, so that the sum of the two never goes back.
+    atomic_fetch_add(&pulse->beats, atomic_exchange(&pulse->calls, 0));
+    end_change(pulse);
+}
+
+void pulse_early_leaver(struct pulse *pulse, int rank)
+{
+    struct testimony *state = begin_change(pulse);
+    state->early_leaver = rank;
+    if (rank != NONE)
+        state->allowance_s = fmin(state->allowance_s, BROKEN_BARRIER_SECONDS);
+    end_change(pulse);
+}
+
+noreturn void pulse_fail(struct pulse *pulse, const struct error *error)
+{
+    begin_change(pulse)->error = *error;
+    atomic_store(&pulse->has_failed, true);
+    end_change(pulse);
+    wait_for_the_end();
+}
+
+uint64_t pulse_progress(struct pulse *pulse)
+{
+    return atomic_load(&pulse->beats) + atomic_load(&pulse->calls);
+}
+
+struct testimony pulse_read(struct pulse *pulse)
+{
+    lock(&pulse->lock);
+    struct testimony state = pulse->state;
+    state.calls = atomic_load(&pulse->calls);
+    unlock(&pulse->lock);
+    return state;
+}
+
+void pulse_freeze(struct pulse *pulse)
+{
+    atomic_store(&pulse->is_frozen, true);
+}

@@ -1,0 +1,50 @@
+#include "job/signals.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
+// A handler can reach nothing but globals.
+static atomic_int received;
+static int descriptor = -1;
+
+bool signal_is_urgent(int signal_number)
+{
+    return signal_number == SIGTERM || signal_number == SIGINT;
+}
+
+static void note_signal(int signal_number)
+{
+    int saved_errno = errno;
+    if (!signal_is_urgent(atomic_load(&received)))
+        atomic_store(&received, signal_number);
+    (void)eventfd_write(descriptor, 1); // NOLINT(bugprone-signal-handler): it is a plain write()
+    errno = saved_errno;
+}
+
+bool signals_install(void)
+{
+    descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct sigaction note = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    // A closed standard output must not kill the rank that writes the other reports.
+    struct sigaction ignore = {.sa_handler = SIG_IGN};
+    return descriptor >= 0 && sigaction(SIGTERM, &note, NULL) == 0 &&
+           sigaction(SIGINT, &note, NULL) == 0 && sigaction(SIGUSR1, &note, NULL) == 0 &&
+           sigaction(SIGPIPE, &ignore, NULL) == 0;
+}
+
+int signals_received(void)
+{
+    return atomic_load(&received);
+}
+
+const char *signal_name(int signal_number)
+{
+    return signal_number == SIGTERM ? "SIGTERM" : signal_number == SIGINT ? "SIGINT" : "SIGUSR1";
+}
+
+int signals_descriptor(void)
+{
+    return descriptor;
+}

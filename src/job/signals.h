@@ -1,0 +1,20 @@
+// SIGTERM, SIGINT and SIGUSR1, turned into a flag. Only the program installs these handlers.
+#ifndef JOB_SIGNALS_H
+#define JOB_SIGNALS_H
+
+#include <stdbool.h>
+
+bool signals_install(void);
+
+// The most urgent signal received so far, or 0.
+int signals_received(void);
+
+// SIGTERM and SIGINT are followed by SIGKILL at any moment; SIGUSR1 is a polite request.
+bool signal_is_urgent(int signal_number);
+
+const char *signal_name(int signal_number);
+
+// Readable once a signal has arrived; -1 if no handler is installed.
+int signals_descriptor(void);
+
+#endif

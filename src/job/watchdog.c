@@ -1,0 +1,254 @@
+#include "job/watchdog.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/lock.h"
+#include "job/job.h"
+#include "job/signals.h"
+#include "job/tcp_state.h"
+
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+// All in seconds.
+static const double TICK = 0.05, HEARING_TICK = 0.002;
+static const double LISTEN_AFTER = 0.3; // of quiet, before it looks for a hearing
+static const double ORDERLY_END = 0.5;  // what the main thread gets after an urgent signal
+static const double AFTER_WAKING = 1;   // what a rank that was stopped spends looking for mail
+// From the start of a hearing. Each in turn reports, unless the one before has ended the job.
+static const double REPORTER_TURN = 4, DEPUTY_TURN = 7, SURVIVOR_TURN = 10, LAST_TURN = 12.5;
+// The same when ranks cannot talk.
+static const double LONE_DEPUTY_TURN = 3, LONE_SURVIVOR_TURN = 6, LONE_ERROR_TURN = 1;
+static const double LONE_STAGGER = 0.5;
+enum { LONE_STAGGERED_RANKS = 10 };
+
+// False once the watchdog is told to stop.
+static bool rest(struct watchdog *watchdog, double seconds)
+{
+    struct pollfd wakers[] = {{.fd = watchdog->stop_descriptor, .events = POLLIN},
+                              {.fd = signals_descriptor(), .events = POLLIN}};
+    if (poll(wakers, COUNT_OF(wakers), (int)(seconds * 1e3)) <= 0)
+        return true;
+    eventfd_t count;
+    if (wakers[1].revents)
+        (void)eventfd_read(wakers[1].fd, &count); // only to clear it
+    return !wakers[0].revents;
+}
+
+static enum exit_code likely_exit_code(const struct testimony *own)
+{
+    return own->error.origin == ERROR_NONE ? EXIT_HANG : EXIT_ERROR;
+}
+
+// The launcher's SIGTERM means that another rank has reported. Leaving at once would only race
+// with that rank's exit code.
+static void stand_down(struct watchdog *watchdog, enum exit_code exit_code, double seconds)
+{
+    pulse_freeze(watchdog->pulse);
+    for (double start = clock_now(); clock_now() - start < seconds;)
+        clock_sleep(TICK);
+    watchdog->client.give_up(watchdog->client.context, exit_code);
+}
+
+static void conclude_alone(struct watchdog *watchdog, const struct testimony *own)
+{
+    const struct channel *channel = &watchdog->channel;
+    double stagger = LONE_STAGGER * fmin(channel->rank, LONE_STAGGERED_RANKS);
+    double turn = channel->rank == REPORTER          ? 0
+                  : own->error.origin != ERROR_NONE  ? LONE_ERROR_TURN + stagger
+                  : channel->rank == channel->deputy ? LONE_DEPUTY_TURN
+                                                     : LONE_SURVIVOR_TURN + stagger;
+    for (double start = clock_now(); clock_now() - start < turn; clock_sleep(TICK))
+        if (signal_is_urgent(signals_received()))
+            stand_down(watchdog, likely_exit_code(own), LONE_DEPUTY_TURN);
+
+    struct inquest inquest = {.judge = channel->rank, .rank_count = channel->size};
+    inquest.testimonies = NEW_ARRAY(struct testimony, channel->size);
+    inquest.testimonies[channel->rank] = *own;
+    watchdog->client.conclude(watchdog->client.context, &inquest, MPI_COMM_NULL);
+    free(inquest.testimonies);
+}
+
+static void *ask_device(void *argument)
+{
+    struct watchdog *watchdog = argument;
+    atomic_store(&watchdog->device_has_answered, watchdog->device_answers(watchdog->device));
+    return NULL;
+}
+
+// On a thread of its own, since a dead device can block the call. If there is no device, or no
+// way to ask it, it is not accused.
+static void start_asking_device(struct watchdog *watchdog)
+{
+    pthread_t thread;
+    if (!watchdog->device_answers || pthread_create(&thread, NULL, ask_device, watchdog) != 0)
+        atomic_store(&watchdog->device_has_answered, true);
+}
+
+static void testify_when_ready(struct watchdog *watchdog, struct hearing *hearing, double elapsed)
+{
+    bool device_has_answered = atomic_load(&watchdog->device_has_answered);
+    bool all_answered = hearing_all_answered(hearing);
+    if (hearing->has_testified ||
+        (elapsed < HEARING_PROBE_SECONDS && !(all_answered && device_has_answered)))
+        return;
+    hearing->own.device_is_silent = !device_has_answered;
+    hearing->own.network_is_silent = !all_answered && tcp_is_unanswered();
+    hearing_testify(hearing);
+}
+
+static bool is_my_turn(const struct hearing *hearing, double elapsed)
+{
+    const struct channel *channel = &hearing->channel;
+    if (!hearing->has_testified)
+        return false;
+    if (channel->rank == REPORTER)
+        return hearing->testimony_count == channel->size || elapsed >= REPORTER_TURN;
+    if (channel->rank == channel->deputy)
+        return elapsed >= DEPUTY_TURN;
+    return elapsed >= SURVIVOR_TURN && !hearing_has_senior(hearing);
+}
+
+static void hold_hearing(struct watchdog *watchdog, const struct testimony *own)
+{
+    const struct channel *channel = &watchdog->channel;
+    struct hearing *hearing = hearing_open(channel, own);
+    start_asking_device(watchdog);
+    for (double elapsed = 0; elapsed < LAST_TURN; elapsed = clock_now() - hearing->opened_at) {
+        hearing_listen(hearing);
+        testify_when_ready(watchdog, hearing, elapsed);
+        bool is_dismissed = channel->rank != REPORTER && signal_is_urgent(signals_received());
+        if (!is_dismissed && is_my_turn(hearing, elapsed)) {
+            struct inquest inquest = {.judge = channel->rank,
+                                      .rank_count = channel->size,
+                                      .could_talk = true,
+                                      .testimonies = hearing->testimonies};
+            watchdog->client.conclude(watchdog->client.context, &inquest, channel->comm);
+        }
+        clock_sleep(HEARING_TICK);
+    }
+    watchdog->client.give_up(watchdog->client.context, likely_exit_code(own));
+}
+
+static void investigate(struct watchdog *watchdog, double quiet)
+{
+    pulse_freeze(watchdog->pulse);
+    struct testimony own = pulse_read(watchdog->pulse);
+    own.rank = watchdog->channel.rank;
+    own.quiet_s = quiet;
+    if (watchdog->channel.comm == MPI_COMM_NULL)
+        conclude_alone(watchdog, &own);
+    else
+        hold_hearing(watchdog, &own);
+}
+
+struct vigil {
+    uint64_t progress;
+    double last_tick;
+    double quiet;          // without progress, leaving out time for which the process was stopped
+    double woke_at;        // from such a stop
+    double interrupted_at; // 0 before
+};
+
+static void tick(struct watchdog *watchdog, struct vigil *vigil, double now)
+{
+    double gap = now - vigil->last_tick;
+    vigil->last_tick = now;
+    // A job that was suspended as a whole has not hung.
+    if (gap > HEARING_PROBE_SECONDS)
+        vigil->woke_at = now;
+    else
+        vigil->quiet += gap;
+    uint64_t progress = pulse_progress(watchdog->pulse);
+    if (progress != vigil->progress)
+        vigil->quiet = 0;
+    vigil->progress = progress;
+}
+
+static void heed_signal(struct watchdog *watchdog, struct vigil *vigil, double now)
+{
+    const struct watchdog_client *client = &watchdog->client;
+    if (!signal_is_urgent(signals_received()))
+        return;
+    if (vigil->interrupted_at == 0) {
+        vigil->interrupted_at = now;
+        if (watchdog->channel.rank == REPORTER)
+            client->interrupted(client->context, signals_received());
+    }
+    if (watchdog->channel.rank == REPORTER && now - vigil->interrupted_at > ORDERLY_END)
+        client->conclude(client->context, NULL, watchdog->channel.comm);
+}
+
+static void look_around(struct watchdog *watchdog, struct vigil *vigil, double now)
+{
+    bool has_just_woken = now - vigil->woke_at < AFTER_WAKING;
+    bool is_quiet = vigil->quiet >= LISTEN_AFTER;
+    bool is_called = (is_quiet || has_just_woken) && watchdog->channel.comm != MPI_COMM_NULL &&
+                     hearing_is_called(&watchdog->channel);
+    // The launcher wakes a stopped rank before it kills it. The others have already named it, and
+    // what it could say now would only contradict them.
+    if (is_called && has_just_woken)
+        stand_down(watchdog, EXIT_HANG, LAST_TURN);
+    bool is_overdue = vigil->quiet > TICK && vigil->quiet > pulse_read(watchdog->pulse).allowance_s;
+    if (is_called || is_overdue || atomic_load(&watchdog->pulse->has_failed))
+        investigate(watchdog, vigil->quiet);
+    if (!has_just_woken)
+        heed_signal(watchdog, vigil, now);
+}
+
+static void *keep_watch(void *argument)
+{
+    struct watchdog *watchdog = argument;
+    struct vigil vigil = {.last_tick = clock_now(), .woke_at = -INFINITY};
+    while (rest(watchdog, TICK)) {
+        double now = clock_now();
+        tick(watchdog, &vigil, now);
+        lock(&watchdog->lock);
+        look_around(watchdog, &vigil, now);
+        unlock(&watchdog->lock);
+    }
+    return NULL;
+}
+
+bool watchdog_start(struct watchdog *watchdog, struct pulse *pulse, struct launch launch,
+                    const struct watchdog_client *client)
+{
+    *watchdog = (struct watchdog){
+        .pulse = pulse,
+        .client = *client,
+        .stop_descriptor = eventfd(0, EFD_CLOEXEC),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .channel = {MPI_COMM_NULL, launch.rank, launch.size, launch.size - 1},
+    };
+    if (watchdog->stop_descriptor < 0)
+        return false;
+    if (pthread_create(&watchdog->thread, NULL, keep_watch, watchdog) == 0)
+        return true;
+    (void)close(watchdog->stop_descriptor);
+    return false;
+}
+
+void watchdog_stop(struct watchdog *watchdog)
+{
+    if (eventfd_write(watchdog->stop_descriptor, 1) != 0 ||
+        pthread_join(watchdog->thread, NULL) != 0 || close(watchdog->stop_descriptor) != 0)
+        abort(); // the thread would outlive what it watches
+}
+
+void watchdog_set_channel(struct watchdog *watchdog, MPI_Comm comm, int rank, int size, int deputy)
+{
+    lock(&watchdog->lock);
+    watchdog->channel = (struct channel){comm, rank, size, deputy};
+    unlock(&watchdog->lock);
+}
+
+void watchdog_set_device(struct watchdog *watchdog, bool (*answers)(void *), void *device)
+{
+    lock(&watchdog->lock);
+    watchdog->device_answers = answers;
+    watchdog->device = device;
+    unlock(&watchdog->lock);
+}

@@ -1,0 +1,106 @@
+// What the speeds of a survey and of a retest say about each pair.
+#include "judge/link_edges.h"
+
+#include "base/alloc.h"
+#include "base/sort.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+// The median over pairs will not do: one slow node of three is in most pairs. But every healthy
+// rank has some healthy pair.
+static void find_usual_speed(struct link_study *study, int kind, double *bests)
+{
+    const struct cluster *cluster = study->cluster;
+    struct link_class *peers = &study->classes[kind];
+    int members = 0, most_in_a_node = 0;
+    for (int node = 0; node < cluster->node_count; node++) {
+        int before = members;
+        for (int local = 0; local < cluster_width(cluster, node); local++) {
+            int rank = cluster_rank(cluster, node, local);
+            double best = NAN;
+            EACH_EDGE_OF (study, rank, edge) {
+                const struct speeds *speeds = &edge->speeds[STAGE_SURVEY];
+                if (edge->kind == kind)
+                    best = fmax(best, slower_speed_at(speeds->raw, speeds->count, 0.5));
+            }
+            if (!isnan(best))
+                bests[members++] = best;
+        }
+        peers->nodes += members > before;
+        most_in_a_node = members - before > most_in_a_node ? members - before : most_in_a_node;
+    }
+    if (peers->nodes >= FEWEST_PEERS || most_in_a_node >= FEWEST_PEERS)
+        peers->usual = sort_quantile(bests, members, 0.5);
+}
+
+void survey_assess(struct link_study *study)
+{
+    if (study->not_judged)
+        return;
+    double *bests = NEW_ARRAY(double, study->cluster->size);
+    for (int kind = 0; kind < study->class_count; kind++)
+        find_usual_speed(study, kind, bests);
+    free(bests);
+
+    for (int i = 0; i < study->edge_count; i++) {
+        struct edge *edge = &study->edges[i];
+        if (isnan(edge_standing(study, edge)))
+            continue;
+        const struct speeds *speeds = &edge->speeds[STAGE_SURVEY];
+        double line = (1 - study->margin) * study->classes[edge->kind].usual;
+        // The raw median decides, so that a disturbed survey does not hide a slow pair. But a pair
+        // that only waited for a CPU, every time, has nothing to answer for.
+        edge->is_suspect = slower_speed_at(speeds->raw, speeds->count, 0.5) < line &&
+                           slower_speed_at(speeds->hoped, speeds->count, 0) < line;
+        edge->verdict[STAGE_SURVEY] = slower_speed_at(speeds->hoped, speeds->count, 1) < line
+                                          ? EDGE_SLOW
+                                      : edge->is_suspect ? EDGE_UNPROVEN
+                                                         : EDGE_FINE;
+    }
+}
+
+static void find_low_speed(struct link_study *study, int kind, enum stage stage)
+{
+    double *samples = NULL;
+    int count = 0;
+    for (int i = 0; i < study->edge_count; i++) {
+        const struct edge *edge = &study->edges[i];
+        const struct speeds *speeds = &edge->speeds[stage];
+        if (edge->kind != kind || edge->verdict[STAGE_SURVEY] != EDGE_FINE)
+            continue;
+        for (int sample = 0; sample < 2 * speeds->count; sample++)
+            *APPEND(samples, count) = speeds->raw[sample % 2][sample / 2];
+    }
+    study->classes[kind].low[stage] = sort_quantile(samples, count, 0.25);
+    free(samples);
+}
+
+static enum edge_verdict verdict_on(const struct link_study *study, const struct speeds *speeds,
+                                    double low)
+{
+    // Clear of the healthy samples in all but one: a single lucky one is not an acquittal.
+    double all_but_one = (speeds->count - 2.5) / (speeds->count - 1);
+    double line = (1 - study->margin) * low;
+    if (slower_speed_at(speeds->hoped, speeds->count, all_but_one) < line)
+        return EDGE_SLOW;
+    // Far too slow in three samples, and not in the rest.
+    double third = 1.5 / (speeds->count - 1);
+    if (slower_speed_at(speeds->hoped, speeds->count, third) < (1 - study->margin) * line)
+        return EDGE_FITFUL;
+    return slower_speed_at(speeds->raw, speeds->count, 0.5) >= line ? EDGE_FINE : EDGE_UNPROVEN;
+}
+
+void retest_assess(struct link_study *study, enum stage stage)
+{
+    if (study->rounds[stage] == 0)
+        return;
+    for (int kind = 0; kind < study->class_count; kind++)
+        find_low_speed(study, kind, stage);
+    for (int i = 0; i < study->edge_count; i++) {
+        struct edge *edge = &study->edges[i];
+        if (edge->speeds[stage].count == RETEST_SAMPLES && edge->kind != NONE)
+            edge->verdict[stage] =
+                verdict_on(study, &edge->speeds[stage], study->classes[edge->kind].low[stage]);
+    }
+}

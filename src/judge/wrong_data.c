@@ -1,0 +1,229 @@
+#include "judge/wrong_data.h"
+
+#include "base/alloc.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static void describe(struct text *text, const struct record *record, int rank, const char *subject,
+                     const struct mismatch *seen)
+{
+    text_add(text, "In call %" PRIu64 " of %s, ", seen->call + 1, subject);
+    record_name_rank(record, text, rank);
+    if (seen->element_bytes == 0) {
+        text_add(text, " read wrong data that was right at a second look");
+        return;
+    }
+    int digits = 2 * (int)seen->element_bytes;
+    text_add(text, " found 0x%0*" PRIx64 " instead of 0x%0*" PRIx64, digits, seen->actual, digits,
+             seen->expected);
+    if (seen->damage == DAMAGE_BEFORE || seen->damage == DAMAGE_AFTER)
+        text_add(text, " in byte %" PRIu64 " %s its output buffer", seen->index + 1,
+                 seen->damage == DAMAGE_BEFORE ? "before the start of" : "past the end of");
+    else
+        text_add(text, " at index %" PRIu64 " of its %s", seen->index,
+                 seen->damage == DAMAGE_INPUT ? "input" : "output");
+    if (seen->is_unwritten)
+        text_add(text, ", which seems never to have been written");
+    if (seen->partner != NONE)
+        text_add(text, "; rank %d was sending", seen->partner);
+}
+
+static bool is_same_error(const struct mismatch *a, const struct mismatch *b)
+{
+    return a->damage == DAMAGE_OUTPUT && b->damage == DAMAGE_OUTPUT && !a->is_unwritten &&
+           a->call == b->call && a->index == b->index && a->actual == b->actual;
+}
+
+void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum test test,
+                        const char *subject, const struct mismatch *mismatches)
+{
+    if (evidence->batches++ == 0) {
+        evidence->size = record->rank_count;
+        evidence->test = (int)test;
+        evidence->is_witness = NEW_ARRAY(bool, evidence->size);
+    }
+    const struct mismatch *previous = NULL;
+    for (int rank = 0; rank < evidence->size; rank++) {
+        const struct mismatch *seen = &mismatches[rank];
+        if (seen->wrong == 0)
+            continue;
+        record->ranks[rank].wrong += seen->wrong;
+        if (evidence->first.length == 0)
+            describe(&evidence->first, record, rank, subject, seen);
+        // In a transfer only the receiver can see an error, whoever made it.
+        if (seen->partner != NONE && seen->damage == DAMAGE_OUTPUT)
+            continue;
+        evidence->is_witness[rank] = true;
+        evidence->has_spread |= previous && is_same_error(previous, seen);
+        previous = seen;
+    }
+}
+
+void wrong_case_add_round(struct wrong_case *evidence, const struct pair_report *reports)
+{
+    for (int rank = 0; rank < evidence->size; rank++) {
+        int partner = reports[rank].partner;
+        if (partner > rank)
+            *APPEND(evidence->pairs, evidence->pair_count) = (struct pair_evidence){
+                {rank, partner}, {reports[rank].saw_wrong, reports[partner].saw_wrong}};
+    }
+}
+
+static bool has_failed(const struct pair_evidence *pair)
+{
+    return pair->saw_wrong[0] || pair->saw_wrong[1];
+}
+
+// One rank's part in the pairs.
+struct standing {
+    int passes, failures;
+    int accusers; // distinct failing partners that passed with someone else: 0, 1 or more
+    int first_accuser;
+    bool accusers_differ; // they are not all on one other node, which could be the faulty one
+    bool saw_wrong, partner_saw_wrong;
+};
+
+static void hear_accuser(const struct record *record, struct standing *standing, int rank,
+                         int accuser)
+{
+    if (standing->accusers == 0)
+        standing->first_accuser = accuser;
+    standing->accusers += standing->accusers == 0 || accuser != standing->first_accuser;
+    standing->accusers_differ |= record_same_node(record, rank, accuser) ||
+                                 !record_same_node(record, standing->first_accuser, accuser);
+}
+
+static struct standing *weigh_pairs(const struct wrong_case *evidence, const struct record *record,
+                                    int *failures)
+{
+    struct standing *standings = NEW_ARRAY(struct standing, evidence->size);
+    *failures = 0;
+    for (int i = 0; i < evidence->pair_count; i++) {
+        const struct pair_evidence *pair = &evidence->pairs[i];
+        *failures += has_failed(pair);
+        for (int end = 0; end < 2; end++) {
+            struct standing *standing = &standings[pair->ranks[end]];
+            standing->failures += has_failed(pair);
+            standing->passes += !has_failed(pair);
+            standing->saw_wrong |= pair->saw_wrong[end];
+            standing->partner_saw_wrong |= pair->saw_wrong[1 - end];
+        }
+    }
+    for (int i = 0; i < evidence->pair_count; i++)
+        for (int end = 0; end < 2 && has_failed(&evidence->pairs[i]); end++) {
+            int rank = evidence->pairs[i].ranks[end], other = evidence->pairs[i].ranks[1 - end];
+            if (standings[other].passes > 0)
+                hear_accuser(record, &standings[rank], rank, other);
+        }
+    return standings;
+}
+
+static bool convict_ranks(const struct wrong_case *evidence, const struct record *record,
+                          const struct standing *standings, int failures, struct draft *draft)
+{
+    bool sends = false, receives = false;
+    for (int rank = 0; rank < evidence->size; rank++) {
+        const struct standing *standing = &standings[rank];
+        if (standing->accusers < 2 || !standing->accusers_differ ||
+            (standing->passes > 0 && standing->failures < failures))
+            continue;
+        draft_blame(draft, rank);
+        sends |= standing->partner_saw_wrong;
+        receives |= standing->saw_wrong && !standing->partner_saw_wrong;
+    }
+    if (draft->rank_count == 0)
+        return false;
+    text_add(&draft->message, "Repeated in pairs, the call goes wrong wherever it includes ");
+    record_name_blamed(record, &draft->message, draft);
+    text_add(&draft->message,
+             ", and not between the others: the data is damaged as it is %s there.",
+             sends && receives ? "sent or received"
+             : sends           ? "sent"
+                               : "received");
+    return true;
+}
+
+// The pair that failed in the links test fails again, alone, and both ends are right with others.
+static bool convict_path(const struct wrong_case *evidence, const struct record *record,
+                         const struct standing *standings, int failures, struct draft *draft)
+{
+    for (int i = 0; i < evidence->pair_count && evidence->test == TEST_LINKS; i++) {
+        const struct pair_evidence *pair = &evidence->pairs[i];
+        const struct standing *a = &standings[pair->ranks[0]], *b = &standings[pair->ranks[1]];
+        if (!has_failed(pair) || failures < 2 || a->failures < failures || b->failures < failures ||
+            a->passes == 0 || b->passes == 0)
+            continue;
+        draft->names_a_path = true;
+        draft_blame(draft, pair->ranks[0]);
+        draft_blame(draft, pair->ranks[1]);
+        text_add(&draft->message, "It happens again between ");
+        record_name_blamed(record, &draft->message, draft);
+        text_add(&draft->message,
+                 ", and both are right with others, so it is the path between them.");
+        return true;
+    }
+    return false;
+}
+
+// An error that few ranks see is theirs, unless it went wrong elsewhere in pairs too.
+static bool convict_witnesses(const struct wrong_case *evidence, const struct record *record,
+                              struct draft *draft)
+{
+    bool is_theirs = !evidence->has_spread;
+    for (int i = 0; i < evidence->pair_count; i++)
+        for (int end = 0; end < 2; end++)
+            is_theirs &= !evidence->pairs[i].saw_wrong[end] ||
+                         evidence->is_witness[evidence->pairs[i].ranks[end]];
+    for (int rank = 0; rank < evidence->size; rank++)
+        if (evidence->is_witness[rank])
+            draft_blame(draft, rank);
+    int count = draft->rank_count;
+    if (!is_theirs || count == 0 || (count > 1 && 2 * count > evidence->size)) {
+        draft->rank_count = 0;
+        return false;
+    }
+    text_add(&draft->message, "Only ");
+    record_name_blamed(record, &draft->message, draft);
+    text_add(&draft->message,
+             " saw wrong data in a collective, so it was damaged as it was received.");
+    return true;
+}
+
+bool wrong_case_judge(const struct wrong_case *evidence, struct record *record)
+{
+    for (int i = record->finding_count - 1; i >= 0; i--)
+        if (record->findings[i].id == FINDING_WRONG_DATA)
+            record_remove_finding(record, i);
+
+    struct draft draft = draft_finding(FINDING_WRONG_DATA, evidence->test);
+    text_add(&draft.message, "%s (seed %" PRId64 "). ", text_chars(&evidence->first), record->seed);
+    int failures;
+    struct standing *standings = weigh_pairs(evidence, record, &failures);
+    bool is_solved = convict_ranks(evidence, record, standings, failures, &draft) ||
+                     convict_path(evidence, record, standings, failures, &draft);
+    if (is_solved || convict_witnesses(evidence, record, &draft)) {
+        text_add(&draft.remedy,
+                 "Keep that hardware out of training. Check its memory, and dmesg for "
+                 "ECC, Xid and PCIe errors. ");
+    } else {
+        text_add(&draft.message, "%s, so nobody is named.",
+                 evidence->pair_count == 0 ? "Its source has not been traced"
+                 : failures == 0           ? "It could not be reproduced in pairs"
+                                           : "Repeated in pairs, it singles out no rank");
+        text_add(&draft.remedy, "Do not train on this job's nodes yet. Give it more chances to be "
+                                "traced with -N, and try another version of the library. ");
+    }
+    text_add(&draft.remedy, "--seed %" PRId64 " repeats the same data.", record->seed);
+    record_add_finding(record, &draft);
+    free(standings);
+    return is_solved;
+}
+
+void wrong_case_free(struct wrong_case *evidence)
+{
+    text_free(&evidence->first);
+    free(evidence->is_witness);
+    free(evidence->pairs);
+    *evidence = (struct wrong_case){0};
+}

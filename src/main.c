@@ -1,0 +1,51 @@
+// The program: it owns MPI's start and end, and the signals.
+#include "job/signals.h"
+#include "mpi_common/check.h"
+#include "run/run.h"
+
+#include <errno.h>
+#include <string.h>
+
+static enum exit_code run_under_mpi(struct run *run, struct launch launch)
+{
+    if (!signals_install() || !run_arm(run, launch)) {
+        (void)fprintf(stderr, "ddpbench: the watchdog cannot be started: %s\n", strerror(errno));
+        return EXIT_ERROR;
+    }
+    // The watchdog is a thread whichever level is asked for, but below `multiple` it leaves MPI
+    // alone.
+    int wanted =
+        run->options.mpi_threads == MPI_THREADS_SINGLE ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
+    int provided = 0;
+    struct error error = {0};
+    if (!CHECK_MPI(&error, MPI_Init_thread, NULL, NULL, wanted, &provided) ||
+        !CHECK_MPI(&error, MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN))
+        pulse_fail(&run->pulse, &error);
+    // The watchdogs need a communicator that exists without having been set up.
+    run_job(run, MPI_COMM_WORLD, MPI_COMM_WORLD);
+
+    pulse_phase(&run->pulse, PHASE_MPI_FINALIZE, NONE);
+    if (!mpi_succeeded(&error, "MPI_Finalize", MPI_Finalize()))
+        pulse_fail(&run->pulse, &error);
+    // Only now is a pass earned. Launchers kill every rank as soon as one fails, or combine the
+    // exit codes, so only the reporter returns one.
+    enum exit_code exit_code = run_conclude(run);
+    watchdog_stop(&run->watchdog);
+    return exit_code;
+}
+
+int main(int argc, char **argv)
+{
+    static struct run run;
+    run_init(&run, argc, argv);
+    struct launch launch = launch_from_environment();
+    enum exit_code exit_code;
+    if (!run_answer_query(&run, launch.rank == REPORTER, &exit_code)) {
+        if (run.complaint.length > 0 && !launch.has_launcher)
+            exit_code = run_refuse(&run);
+        else
+            exit_code = run_under_mpi(&run, launch);
+    }
+    run_free(&run);
+    return (int)exit_code;
+}

@@ -1,0 +1,9 @@
+#ifndef MPI_COMMON_LIBRARY_H
+#define MPI_COMMON_LIBRARY_H
+
+#include <stddef.h>
+
+// Such as "Open MPI v4.1.4". May be called before MPI_Init.
+void mpi_library_name(char *name, size_t size);
+
+#endif

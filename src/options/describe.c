@@ -1,0 +1,86 @@
+// The options in words: for --help, for the report, and for comparing ranks.
+#include "options/table.h"
+
+#include "base/alloc.h"
+
+#include <string.h>
+
+enum { HELP_INDENT = 28 };
+
+static void describe_option(const struct option_spec *spec, const struct catalog *catalog,
+                            struct text *page)
+{
+    struct text lead = {0}, body = {0};
+    if (spec->letter)
+        text_add(&lead, "  -%c, --%s", spec->letter, spec->name);
+    else
+        text_add(&lead, "      --%s", spec->name);
+    if (spec->placeholder)
+        text_add(&lead, " %s", spec->placeholder);
+
+    text_add(&body, "%s", spec->help);
+    if (option_names(spec, catalog) && !spec->accumulates) {
+        text_add(&body, " From: ");
+        option_list_names(option_names(spec, catalog), &body);
+        text_add(&body, "%s.", spec->takes_all ? ", all" : "");
+    }
+    if (spec->initial)
+        text_add(&body, " Default: %s.", spec->initial);
+    text_add_paragraph(page, text_chars(&lead), HELP_INDENT, text_chars(&body));
+    text_free(&lead);
+    text_free(&body);
+}
+
+bool options_print_help(const struct catalog *catalog, FILE *out)
+{
+    struct text page = {0};
+    text_add(&page, "Usage: mpirun -np N ddpbench [OPTIONS]\n"
+                    "       srun --mpi=pmix ddpbench [OPTIONS]\n\n"
+                    "Tests collective communication, with one process per device. Every byte is\n"
+                    "verified, a hang is ended, and the rank or link at fault is named.\n");
+    for (const struct option_spec *spec = option_table; spec->name; spec++) {
+        if (spec->heading)
+            text_add(&page, "\n%s:\n", spec->heading);
+        describe_option(spec, catalog, &page);
+    }
+    text_add(&page, "\nExit codes:\n"
+                    "  0 pass         2 bad usage         3 faulty set-up   4 wrong data\n"
+                    "  5 too slow     6 hang, dead link   7 library error   8 interrupted\n");
+    bool written = fputs(text_chars(&page), out) != EOF && fflush(out) == 0;
+    text_free(&page);
+    return written;
+}
+
+void options_echo(const struct options *options, const struct catalog *catalog,
+                  struct record *record)
+{
+    for (const struct option_spec *spec = option_table; spec->name; spec++) {
+        struct text value = {0};
+        option_show(spec, catalog, options, &value);
+        if (value.length > 0) {
+            struct setting *setting = APPEND(record->settings, record->setting_count);
+            PUT(setting->name, "%s", spec->name);
+            setting->value = alloc_string(value.chars);
+        }
+        text_free(&value);
+    }
+}
+
+void options_summarise(const struct options *options, const struct catalog *catalog,
+                       struct text *text)
+{
+    struct options defaults;
+    options_parse(&defaults, catalog, 0, NULL, text);
+    for (const struct option_spec *spec = option_table; spec->name; spec++) {
+        struct text value = {0}, usual = {0};
+        option_show(spec, catalog, options, &value);
+        option_show(spec, catalog, &defaults, &usual);
+        if (!spec->is_local && strcmp(text_chars(&value), text_chars(&usual)) != 0) {
+            text_add(text, "%s--%s", text->length ? " " : "", spec->name);
+            if (spec->type != OPTION_FLAG)
+                text_add(text, " %s", text_chars(&value));
+        }
+        text_free(&value);
+        text_free(&usual);
+    }
+}

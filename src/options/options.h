@@ -1,0 +1,60 @@
+// The command line, as typed values.
+#ifndef OPTIONS_OPTIONS_H
+#define OPTIONS_OPTIONS_H
+
+#include "record/record.h"
+
+#include <stdio.h>
+
+// A set of choices: one bit for each index into a list of names.
+typedef uint64_t choice_set;
+
+static inline bool is_chosen(choice_set set, int index)
+{
+    return set >> index & 1;
+}
+
+enum { ALL = -2 }; // of --root and --partners
+enum { BACKEND_AUTO = 0 };
+enum placement { PLACEMENT_OUT_OF_PLACE, PLACEMENT_IN_PLACE, PLACEMENT_BOTH };
+enum mpi_threads { MPI_THREADS_MULTIPLE, MPI_THREADS_SINGLE };
+enum { MOST_SWEEP_SIZES = 65536 };
+
+// NONE, or an empty set, where the option was not given and its default depends on the run.
+struct options {
+    bool help, version, verbose, strict;
+    int backend, placement, mpi_threads, split, format;
+    choice_set tests, collectives, dtypes, ops, waived;
+    int64_t min_bytes, max_bytes, step_bytes, step_factor;
+    int64_t iterations, warmup_iterations, cycles, check, seed;
+    int64_t root, partners, gpus, threads;
+    double timeout, tolerance_percent;
+    const char *json_path; // points into argv
+};
+
+// The choices that other parts of the program define. Each list ends with NULL.
+struct catalog {
+    const char *const *backends; // "auto" comes first
+    const char *const *collectives;
+};
+
+// Reads argv[1] onwards. On failure `complaint` is one line about the first bad option, and the
+// others have been read as far as they could be.
+bool options_parse(struct options *options, const struct catalog *catalog, int argc, char **argv,
+                   struct text *complaint);
+
+// What the sweep adds to each size, or NONE if it multiplies.
+int64_t options_step_bytes(const struct options *options);
+
+// False if the stream failed.
+bool options_print_help(const struct catalog *catalog, FILE *out);
+
+// Adds each option that has a value to the record's settings.
+void options_echo(const struct options *options, const struct catalog *catalog,
+                  struct record *record);
+
+// Those that are not at their defaults and must be the same on all ranks, as they could be typed.
+void options_summarise(const struct options *options, const struct catalog *catalog,
+                       struct text *text);
+
+#endif

@@ -1,0 +1,169 @@
+// Splits the command line into options, and checks those that bear on each other.
+#include "options/table.h"
+
+#include "base/alloc.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+// An option as the user wrote it, for quoting.
+struct spelling {
+    char flag[64];
+    const char *value;
+};
+
+struct parser {
+    struct options *options;
+    const struct catalog *catalog;
+    struct spelling *spellings; // one for each entry of the table
+};
+
+static bool is_called(const char *flag, const char *name, char letter)
+{
+    return flag[1] == '-' ? strcmp(flag + 2, name) == 0 : letter && flag[1] == letter;
+}
+
+static const struct option_spec *find_option(const char *flag)
+{
+    for (const struct option_spec *spec = option_table; spec->name; spec++)
+        if (is_called(flag, spec->name, spec->letter))
+            return spec;
+    return NULL;
+}
+
+static const struct spelling *spelling_of(const struct parser *parser, const char *flag)
+{
+    return &parser->spellings[find_option(flag) - option_table];
+}
+
+static void explain_unknown(const char *word, const char *flag, struct text *why)
+{
+    for (const struct foreign_option *foreign = foreign_options; foreign->name; foreign++) {
+        if (is_called(flag, foreign->name, foreign->letter)) {
+            text_add(why, "%s: ddpbench does not have this option of nccl-tests", flag);
+            return;
+        }
+    }
+    text_add(why, "%s: unknown option; see ddpbench --help", flag[1] == '-' ? flag : word);
+}
+
+// Reads the option at argv[*at], and moves *at to its last word.
+static void read_option(struct parser *parser, int argc, char **argv, int *at, struct text *why)
+{
+    const char *word = argv[*at];
+    if (word[0] != '-' || word[1] == '\0') {
+        text_add(why, "%s: unexpected argument; see ddpbench --help", word);
+        return;
+    }
+    bool is_long = word[1] == '-';
+    size_t length = is_long ? strcspn(word, "=") : 2;
+    struct spelling spelling = {.value = word[length] ? word + length + is_long : NULL};
+    PUT(spelling.flag, "%.*s", (int)length, word);
+
+    const struct option_spec *spec = find_option(spelling.flag);
+    if (!spec) {
+        explain_unknown(word, spelling.flag, why);
+        return;
+    }
+    if (spec->type == OPTION_FLAG && spelling.value) {
+        text_add(why, "%s: %s takes no value", word, spelling.flag);
+        return;
+    }
+    if (spec->type != OPTION_FLAG && !spelling.value) {
+        if (*at + 1 == argc) {
+            text_add(why, "%s: needs a value (%s)", spelling.flag, spec->placeholder);
+            return;
+        }
+        spelling.value = argv[++*at];
+    }
+    struct text problem = {0};
+    if (option_read(spec, parser->catalog, spelling.value, parser->options, &problem))
+        parser->spellings[spec - option_table] = spelling;
+    else
+        text_add(why, "%s: %s", spelling.flag, text_chars(&problem));
+    text_free(&problem);
+}
+
+static void check_sizes(const struct parser *parser, struct text *why)
+{
+    const struct options *options = parser->options;
+    const struct spelling *start = spelling_of(parser, "-b"), *end = spelling_of(parser, "-e");
+    if (options->max_bytes == NONE)
+        return;
+    if (options->min_bytes > options->max_bytes) {
+        text_add(why, "%s: the start, %s, is above the end, %s %s", start->flag, start->value,
+                 end->flag, end->value);
+        return;
+    }
+    int64_t step = options_step_bytes(options);
+    int64_t span = options->max_bytes - (options->min_bytes == NONE ? 0 : options->min_bytes);
+    if (step != NONE && span / step >= MOST_SWEEP_SIZES) {
+        const struct spelling *cause =
+            spelling_of(parser, options->step_bytes == NONE ? "-f" : "-i");
+        text_add(why, "%s: '%s' makes more than %d sizes up to %s %s", cause->flag, cause->value,
+                 MOST_SWEEP_SIZES, end->flag, end->value);
+    }
+}
+
+static void check_one_device(const struct parser *parser, struct text *why)
+{
+    int64_t gpus = parser->options->gpus, threads = parser->options->threads;
+    if (gpus <= 1 && threads <= 1)
+        return;
+    const struct spelling *cause = spelling_of(parser, gpus > 1 ? "-g" : "-t");
+    text_add(why,
+             "%s: a process drives one device; instead of %s %s use: mpirun -np %" PRId64
+             " ddpbench",
+             cause->flag, cause->flag, cause->value,
+             (gpus > 1 ? gpus : 1) * (threads > 1 ? threads : 1));
+}
+
+static void check_waivers(const struct parser *parser, struct text *why)
+{
+    for (int id = 0; id < FINDING_COUNT && why->length == 0; id++)
+        if (is_chosen(parser->options->waived, id) && finding_exit_codes[id] != EXIT_SETUP)
+            text_add(why, "--waive: '%s' is not a set-up or hardware finding", finding_names[id]);
+}
+
+static size_t set_defaults(struct options *options, const struct catalog *catalog,
+                           struct text *complaint)
+{
+    *options = (struct options){0};
+    size_t count = 0;
+    for (const struct option_spec *spec = option_table; spec->name; spec++, count++) {
+        if (spec->initial)
+            option_read(spec, catalog, spec->initial, options, complaint);
+        else if (spec->type == OPTION_INTEGER || spec->type == OPTION_SIZE)
+            *(int64_t *)((char *)options + spec->offset) = NONE;
+    }
+    return count;
+}
+
+int64_t options_step_bytes(const struct options *options)
+{
+    if (options->step_factor > 1)
+        return NONE;
+    return options->step_bytes == NONE && options->step_factor == 1 ? 1 << 20 : options->step_bytes;
+}
+
+bool options_parse(struct options *options, const struct catalog *catalog, int argc, char **argv,
+                   struct text *complaint)
+{
+    size_t option_count = set_defaults(options, catalog, complaint);
+    struct parser parser = {options, catalog, NEW_ARRAY(struct spelling, option_count)};
+    struct text later = {0};
+    for (int at = 1; at < argc; at++)
+        read_option(&parser, argc, argv, &at, complaint->length ? &later : complaint);
+    text_free(&later);
+
+    static void (*const checks[])(const struct parser *,
+                                  struct text *) = {check_sizes, check_one_device, check_waivers};
+    for (size_t i = 0; i < COUNT_OF(checks) && complaint->length == 0; i++)
+        checks[i](&parser, complaint);
+    free(parser.spellings);
+    if (complaint->length)
+        text_make_printable(complaint->chars);
+    return complaint->length == 0;
+}

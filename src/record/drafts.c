@@ -1,0 +1,134 @@
+// Writing findings: who is named, in words and in lists.
+#include "record/record.h"
+
+#include "base/alloc.h"
+#include "base/sort.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct draft draft_finding(enum finding_id id, int test)
+{
+    return (struct draft){.id = id, .severity = SEVERITY_FAIL, .test = test};
+}
+
+void draft_blame(struct draft *draft, int rank)
+{
+    *APPEND(draft->ranks, draft->rank_count) = rank;
+}
+
+void draft_discard(struct draft *draft)
+{
+    free(draft->ranks);
+    text_free(&draft->message);
+    text_free(&draft->remedy);
+    *draft = draft_finding(draft->id, draft->test);
+}
+
+static int by_host_name(const void *left, const void *right)
+{
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+// The distinct known hosts of these ranks, sorted. The caller frees the array.
+static const char **hosts_of(const struct record *record, const int *ranks, int count, int *found)
+{
+    const char **hosts = NEW_ARRAY(const char *, count);
+    int known = 0;
+    for (int i = 0; i < count; i++)
+        if (ranks[i] < record->rank_count && record->ranks[ranks[i]].host[0])
+            hosts[known++] = record->ranks[ranks[i]].host;
+    qsort((void *)hosts, (size_t)known, sizeof *hosts, by_host_name);
+    *found = 0;
+    for (int i = 0; i < known; i++)
+        if (i == 0 || strcmp(hosts[i], hosts[*found - 1]) != 0)
+            hosts[(*found)++] = hosts[i];
+    return hosts;
+}
+
+void record_name_ranks(const struct record *record, struct text *text, const int *ranks, int count)
+{
+    text_add(text, "rank%s ", plural(count));
+    text_add_ranges(text, ranks, count);
+    int host_count;
+    const char **hosts = hosts_of(record, ranks, count, &host_count);
+    if (host_count > 0) {
+        text_add(text, " (");
+        text_add_hosts(text, hosts, host_count);
+        if (count == 1 && record->ranks[ranks[0]].device.is_present)
+            text_add(text, ", GPU %d", record->ranks[ranks[0]].device.index);
+        text_add(text, ")");
+    }
+    free((void *)hosts);
+}
+
+void record_name_rank(const struct record *record, struct text *text, int rank)
+{
+    record_name_ranks(record, text, &rank, 1);
+}
+
+void record_name_blamed(const struct record *record, struct text *text, struct draft *draft)
+{
+    draft->rank_count = sort_distinct(draft->ranks, draft->rank_count);
+    record_name_ranks(record, text, draft->ranks, draft->rank_count);
+}
+
+static bool is_repeat(const struct record *record, const struct draft *draft)
+{
+    for (int i = 0; draft->test != NONE && i < record->finding_count; i++) {
+        const struct finding *old = &record->findings[i];
+        if (old->id == (int)draft->id && old->test == draft->test &&
+            old->severity == (int)draft->severity && old->rank_count == draft->rank_count &&
+            (old->rank_count == 0 ||
+             memcmp(old->ranks, draft->ranks, (size_t)old->rank_count * sizeof *old->ranks) == 0))
+            return true;
+    }
+    return false;
+}
+
+static void append_finding(struct record *record, struct draft *draft)
+{
+    struct finding *finding = APPEND(record->findings, record->finding_count);
+    *finding = (struct finding){
+        .id = (int)draft->id,
+        .severity = (int)draft->severity,
+        .test = draft->test,
+        .names_a_path = draft->names_a_path && draft->rank_count > 0,
+        .ranks = draft->ranks,
+        .rank_count = draft->rank_count,
+        .message = alloc_string(text_chars(&draft->message)),
+        .remedy = alloc_string(text_chars(&draft->remedy)),
+    };
+    draft->ranks = NULL;
+    const char **hosts =
+        hosts_of(record, finding->ranks, finding->rank_count, &finding->host_count);
+    finding->hosts = NEW_ARRAY(struct host_name, finding->host_count);
+    for (int i = 0; i < finding->host_count; i++)
+        PUT(finding->hosts[i].chars, "%s", hosts[i]);
+    free((void *)hosts);
+}
+
+void record_add_finding(struct record *record, struct draft *draft)
+{
+    if (record->waived >> draft->id & 1) {
+        draft->severity = SEVERITY_INFO;
+        text_add(&draft->message, " (Waived.)");
+    } else if (record->strict && draft->severity == SEVERITY_WARN) {
+        draft->severity = SEVERITY_FAIL;
+    }
+    draft->rank_count = sort_distinct(draft->ranks, draft->rank_count);
+    if (!is_repeat(record, draft))
+        append_finding(record, draft);
+    draft_discard(draft);
+}
+
+void record_remove_finding(struct record *record, int index)
+{
+    struct finding *finding = &record->findings[index];
+    free(finding->ranks);
+    free(finding->hosts);
+    free(finding->message);
+    free(finding->remedy);
+    record->finding_count--;
+    memmove(finding, finding + 1, (size_t)(record->finding_count - index) * sizeof *finding);
+}

@@ -1,0 +1,109 @@
+#include "record/json.h"
+
+#include "base/alloc.h"
+#include "record/schema.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+
+static json_t *write_object(const struct field *fields, const char *object);
+static json_t *write_field(const struct field *field, const char *object);
+
+// Names come from the system and need not be UTF-8, which JSON must be.
+static json_t *write_string(const char *chars)
+{
+    json_t *string = json_string(chars);
+    if (string)
+        return string;
+    char *plain = alloc_string(chars);
+    for (char *at = plain; *at; at++)
+        if ((unsigned char)*at >= 0x80)
+            *at = '?';
+    string = json_string(plain);
+    free(plain);
+    return string;
+}
+
+static json_t *write_integer(int64_t value)
+{
+    return value == NONE ? json_null() : json_integer(value);
+}
+
+static json_t *write_array(const struct field *element, const char *elements, size_t size,
+                           int count)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        if (json_array_append_new(array, write_field(element, elements + (size_t)i * size)) != 0)
+            alloc_checked(NULL);
+    return array;
+}
+
+static void set_member(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) != 0)
+        alloc_checked(NULL);
+}
+
+static json_t *write_columns(const struct field *field, const char *elements, int count)
+{
+    json_t *columns = json_object();
+    for (const struct field *column = field->members; column->type != FIELD_END; column++)
+        set_member(columns, column->key, write_array(column, elements, field->size, count));
+    return columns;
+}
+
+static json_t *write_field(const struct field *field, const char *object)
+{
+    const void *value = object + field->offset;
+    const int *count = (const void *)(object + field->count_offset);
+    switch (field->type) {
+    case FIELD_INT:
+        return write_integer(*(const int *)value);
+    case FIELD_INT64:
+        return write_integer(*(const int64_t *)value);
+    case FIELD_REAL:
+        return isfinite(*(const double *)value) ? json_real(*(const double *)value) : json_null();
+    case FIELD_BOOL:
+        return json_boolean(*(const bool *)value);
+    case FIELD_CHARS:
+        return *(const char *)value ? write_string(value) : json_null();
+    case FIELD_STRING:
+        return write_string(*(char *const *)value);
+    case FIELD_NAME:
+        return *(const int *)value == NONE ? json_null()
+                                           : json_string(field->names[*(const int *)value]);
+    case FIELD_OBJECT:
+        return write_object(field->members, value);
+    case FIELD_OPTIONAL:
+        return *(const bool *)value ? write_object(field->members, value) : json_null();
+    case FIELD_PAIR:
+        return write_array(field->members, value, field->size, 2);
+    case FIELD_LIST:
+        return write_array(field->members, *(char *const *)value, field->size, *count);
+    case FIELD_COLUMNS:
+        return *count ? write_columns(field, *(char *const *)value, *count) : json_null();
+    case FIELD_END:
+        break;
+    }
+    return json_null();
+}
+
+static json_t *write_object(const struct field *fields, const char *object)
+{
+    json_t *json = json_object();
+    for (const struct field *field = fields; field->type != FIELD_END; field++)
+        set_member(json, field->key, write_field(field, object));
+    return json;
+}
+
+bool record_write_json(const struct record *record, FILE *out)
+{
+    json_t *json = write_object(record_schema, (const char *)record);
+    // The key is part of every report, whether or not a workload was replayed.
+    set_member(json, "workloads", json_array());
+    bool written = json_dumpf(json, out, JSON_INDENT(1) | JSON_REAL_PRECISION(12)) == 0;
+    json_decref(json);
+    return written && fputc('\n', out) != EOF;
+}

@@ -1,0 +1,93 @@
+#include "record/record.h"
+
+#include "base/alloc.h"
+#include "base/version.h"
+#include "record/schema.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const verdict_names[] = {"incomplete", "pass", "fail", NULL};
+const char *const rank_status_names[] = {"unknown", "ok", "suspect", "faulty", NULL};
+const char *const result_status_names[] = {"pass", "fail", "skipped", NULL};
+const char *const link_scope_names[] = {"intra-node", "inter-node", NULL};
+const char *const link_status_names[] = {"not-judged", "ok", "slow", "dead", NULL};
+const char *const test_state_names[] = {"not-asked", "not-run", "started", "finished", NULL};
+
+void record_init(struct record *record)
+{
+    *record = (struct record){
+        .schema_version = RECORD_SCHEMA_VERSION,
+        .version = DDPBENCH_VERSION,
+        .exit_code = EXIT_INTERRUPTED,
+        .seed = NONE,
+        .run_id = NONE,
+        .nodes = NONE,
+        .verified = true,
+    };
+    for (int scope = 0; scope < SCOPE_COUNT; scope++)
+        record->coverage[scope].resolution_percent = NAN;
+}
+
+void record_free(struct record *record)
+{
+    for (int i = 0; i < record->result_count; i++)
+        free(record->results[i].histogram);
+    schema_free(record_schema, record);
+    record_init(record);
+}
+
+void record_set_rank_count(struct record *record, int count)
+{
+    free(record->ranks);
+    record->ranks = NEW_ARRAY(struct rank_record, count);
+    record->rank_count = count;
+    for (int rank = 0; rank < count; rank++)
+        record->ranks[rank] = (struct rank_record){.rank = rank, .node = NONE, .local_rank = NONE};
+}
+
+bool record_same_node(const struct record *record, int rank, int other)
+{
+    const struct rank_record *a = &record->ranks[rank], *b = &record->ranks[other];
+    return a->node == NONE ? a->host[0] && strcmp(a->host, b->host) == 0 : a->node == b->node;
+}
+
+struct link *record_link(struct record *record, int sender, int receiver)
+{
+    for (int tried = 0; tried < record->link_count; tried++) {
+        int at = (record->next_link + tried) % record->link_count;
+        if (record->links[at].ranks[0] == sender && record->links[at].ranks[1] == receiver) {
+            record->next_link = at + 1;
+            return &record->links[at];
+        }
+    }
+    return record_new_link(record, sender, receiver);
+}
+
+struct link *record_new_link(struct record *record, int sender, int receiver)
+{
+    bool same_node = record_same_node(record, sender, receiver);
+    struct link *link = APPEND(record->links, record->link_count);
+    *link = (struct link){.ranks = {sender, receiver},
+                          .scope = same_node ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE,
+                          .bytes = NONE,
+                          .bandwidth_gb_s = NAN};
+    return link;
+}
+
+void record_add_note(struct record *record, int test, const char *format, ...)
+{
+    struct note note = {.test = test};
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(note.text, sizeof note.text, format, arguments);
+    va_end(arguments);
+    for (int i = 0; i < record->note_count; i++)
+        if (record->notes[i].test == test && strcmp(record->notes[i].text, note.text) == 0)
+            return;
+    if (length > 0)
+        *APPEND(record->notes, record->note_count) = note;
+}

@@ -1,0 +1,200 @@
+// The plain data of a run. Tests fill it, the judge reads and marks it, renderers only read it.
+// What does not exist is NONE in an integer, NaN in a double and "" in a string.
+#ifndef RECORD_RECORD_H
+#define RECORD_RECORD_H
+
+#include "base/names.h"
+#include "base/text.h"
+#include "record/findings.h"
+#include "record/histogram.h"
+
+#include <stdint.h>
+
+enum { RECORD_SCHEMA_VERSION = 1, NAME_BYTES = 32, HOST_BYTES = 128, SENTENCE_BYTES = 256 };
+
+enum verdict { VERDICT_INCOMPLETE, VERDICT_PASS, VERDICT_FAIL };
+enum rank_status { RANK_UNKNOWN, RANK_OK, RANK_SUSPECT, RANK_FAULTY };
+enum result_status { RESULT_PASS, RESULT_FAIL, RESULT_SKIPPED };
+enum link_scope { SCOPE_INTRA_NODE, SCOPE_INTER_NODE, SCOPE_COUNT };
+enum link_status { LINK_NOT_JUDGED, LINK_OK, LINK_SLOW, LINK_DEAD };
+enum test_state { TEST_NOT_ASKED, TEST_NOT_RUN, TEST_STARTED, TEST_FINISHED };
+extern const char *const verdict_names[];
+extern const char *const rank_status_names[];
+extern const char *const result_status_names[];
+extern const char *const link_scope_names[];
+extern const char *const link_status_names[];
+extern const char *const test_state_names[];
+
+struct device_identity {
+    bool is_present;
+    int index;
+    char uuid[48], bus_id[NAME_BYTES], name[96];
+};
+
+struct rank_record {
+    int rank, node, local_rank;
+    int status; // enum rank_status
+    char host[HOST_BYTES], slurm_node[HOST_BYTES];
+    struct device_identity device;
+    int64_t wrong; // elements that this rank saw wrong, in all tests
+};
+
+struct rank_figures {
+    int rank;
+    double time_us;
+    int64_t wrong;
+};
+
+// What was measured. Rows with equal keys merge.
+struct result_key {
+    int test; // enum test
+    char collective[NAME_BYTES];
+    int dtype, op;
+    bool in_place;
+    int root, group;
+    int64_t bytes, count;
+};
+
+struct result {
+    struct result_key key;
+    int status; // enum result_status
+    char reason[SENTENCE_BYTES];
+    int64_t iterations, verified_iterations, wrong;
+    double time_us, algbw_gb_s, busbw_gb_s;
+    double min_us, p50_us, p90_us, p99_us, max_us;
+    int slowest_rank;
+    struct rank_figures *per_rank;
+    int rank_count;
+    struct histogram *histogram; // behind the percentiles; not stored
+};
+
+// One direction of one pair.
+struct link {
+    int ranks[2]; // sender, receiver
+    int scope;    // enum link_scope
+    int status;   // enum link_status
+    int64_t bytes;
+    double bandwidth_gb_s;
+};
+
+struct link_coverage {
+    int64_t pairs, possible_pairs; // between nodes: of pairs on the same rail
+    int rounds;
+    double resolution_percent;       // the smallest deficit that could have been confirmed
+    char not_judged[SENTENCE_BYTES]; // why no speed was judged
+};
+
+struct host_name {
+    char chars[HOST_BYTES];
+};
+
+struct finding {
+    int id;            // enum finding_id
+    int severity;      // enum severity
+    int test;          // the enum test that found it
+    bool names_a_path; // its ranks are the ends of a link, and either may be healthy
+    int *ranks;        // only those at fault, ascending
+    int rank_count;
+    struct host_name *hosts;
+    int host_count;
+    char *message, *remedy;
+};
+
+struct note {
+    int test;
+    char text[SENTENCE_BYTES];
+};
+
+struct setting {
+    char name[NAME_BYTES];
+    char *value;
+};
+
+struct record {
+    int schema_version;
+    char version[NAME_BYTES];
+    int verdict; // enum verdict
+    int exit_code;
+    char started[NAME_BYTES]; // UTC
+    double elapsed_s;
+    int64_t seed;
+    int64_t run_id; // random, so that a rank can tell this run's file from another's
+    char backend[NAME_BYTES], library[96], memory[NAME_BYTES];
+    char backend_reason[SENTENCE_BYTES];
+    char mpi_library[96], mpi_threads[NAME_BYTES];
+    int nodes;
+    bool verified, strict;
+    int split;        // enum split
+    bool set_up;      // the set-up checks have been made
+    bool finished;    // the run was not cut short
+    bool was_stopped; // by a watchdog, which has had the last word
+    int64_t cycles;   // completed
+    char interrupted_by[NAME_BYTES];
+    char usage_error[2 * SENTENCE_BYTES];
+    char output_error[2 * SENTENCE_BYTES]; // a report could not be written
+    int tests[TEST_COUNT];                 // enum test_state
+    struct link_coverage coverage[SCOPE_COUNT];
+
+    struct setting *settings;
+    struct finding *findings;
+    struct note *notes;
+    struct rank_record *ranks;
+    struct result *results;
+    struct link *links;
+    int setting_count, finding_count, note_count, rank_count, result_count, link_count;
+
+    uint64_t waived;           // one bit for each finding id; not stored
+    int next_merge, next_link; // where searches start; not stored
+};
+
+void record_init(struct record *record);
+void record_free(struct record *record);
+
+// Makes `count` ranks, of which nothing is known yet.
+void record_set_rank_count(struct record *record, int count);
+
+// By host name, if the job stopped before its nodes were known.
+bool record_same_node(const struct record *record, int rank, int other);
+
+// A row that holds no figure.
+struct result result_blank(const struct result_key *key);
+
+// Adds a row, or merges it into the one with its key, and takes over its arrays.
+// Times and bandwidths are derived here, from `per_rank` and `histogram`.
+struct result *record_merge_result(struct record *record, struct result *row, double bus_factor);
+
+// The entry for this direction, made if need be. Quick when asked in the order of the entries.
+struct link *record_link(struct record *record, int sender, int receiver);
+
+// The same for a direction that is known to have no entry yet.
+struct link *record_new_link(struct record *record, int sender, int receiver);
+
+// A note that is already there is not repeated.
+void record_add_note(struct record *record, int test, const char *format, ...) PRINTF_LIKE(3);
+
+// A finding in the making. record_add_finding() empties it.
+struct draft {
+    enum finding_id id;
+    enum severity severity;
+    int test;
+    bool names_a_path;
+    int *ranks; // in any order, repeats allowed
+    int rank_count;
+    struct text message, remedy;
+};
+struct draft draft_finding(enum finding_id id, int test);
+void draft_blame(struct draft *draft, int rank);
+void draft_discard(struct draft *draft);
+
+// Applies --waive and --strict. A finding with the same id, test, severity and ranks as an earlier
+// run finding is dropped, so that a soak stays in constant memory.
+void record_add_finding(struct record *record, struct draft *draft);
+
+void record_remove_finding(struct record *record, int index);
+
+// "rank 19 (gpu03, GPU 3)", "ranks 0-7 (gpu[01-02])". Ascending, without repeats.
+void record_name_ranks(const struct record *record, struct text *text, const int *ranks, int count);
+void record_name_rank(const struct record *record, struct text *text, int rank);
+void record_name_blamed(const struct record *record, struct text *text, struct draft *draft);
+
+#endif

@@ -1,0 +1,124 @@
+// Rows of results, and how repeated measurements merge into them.
+#include "record/record.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct result result_blank(const struct result_key *key)
+{
+    return (struct result){
+        .key = *key,
+        .wrong = NONE,
+        .time_us = NAN,
+        .algbw_gb_s = NAN,
+        .busbw_gb_s = NAN,
+        .min_us = NAN,
+        .p50_us = NAN,
+        .p90_us = NAN,
+        .p99_us = NAN,
+        .max_us = NAN,
+        .slowest_rank = NONE,
+    };
+}
+
+static bool same_key(const struct result_key *a, const struct result_key *b)
+{
+    return a->bytes == b->bytes && a->group == b->group && a->test == b->test &&
+           a->dtype == b->dtype && a->op == b->op && a->in_place == b->in_place &&
+           a->root == b->root && strcmp(a->collective, b->collective) == 0;
+}
+
+// The first cycle only adds rows. Later ones repeat its order, so the search is short.
+static struct result *find_row(struct record *record, const struct result_key *key)
+{
+    for (int tried = 0; record->cycles > 0 && tried < record->result_count; tried++) {
+        int at = (record->next_merge + tried) % record->result_count;
+        if (same_key(&record->results[at].key, key)) {
+            record->next_merge = at + 1;
+            return &record->results[at];
+        }
+    }
+    return NULL;
+}
+
+static int64_t add_counts(int64_t a, int64_t b)
+{
+    return a == NONE ? b : b == NONE ? a : a + b;
+}
+
+static void merge_ranks(struct result *into, struct result *from)
+{
+    if (into->rank_count == 0) {
+        into->per_rank = from->per_rank;
+        into->rank_count = from->rank_count;
+        return;
+    }
+    double weight = (double)from->iterations / (double)(into->iterations + from->iterations);
+    for (int i = 0; i < from->rank_count && i < into->rank_count; i++) {
+        struct rank_figures *figures = &into->per_rank[i];
+        if (from->iterations > 0)
+            figures->time_us = into->iterations == 0 ? from->per_rank[i].time_us
+                                                     : figures->time_us * (1 - weight) +
+                                                           from->per_rank[i].time_us * weight;
+        figures->wrong = add_counts(figures->wrong, from->per_rank[i].wrong);
+    }
+    free(from->per_rank);
+}
+
+static void merge(struct result *into, struct result *from)
+{
+    merge_ranks(into, from);
+    into->iterations += from->iterations;
+    into->verified_iterations += from->verified_iterations;
+    into->wrong = add_counts(into->wrong, from->wrong);
+    if (from->status == RESULT_FAIL && into->status != RESULT_FAIL) {
+        into->status = RESULT_FAIL;
+        PUT(into->reason, "%s", from->reason);
+    }
+    if (!into->histogram) {
+        into->histogram = from->histogram;
+    } else if (from->histogram) {
+        histogram_merge(into->histogram, from->histogram);
+        free(from->histogram);
+    }
+}
+
+static void derive_figures(struct result *row, double bus_factor)
+{
+    row->time_us = NAN;
+    for (int i = 0; i < row->rank_count; i++) {
+        double time_us = row->per_rank[i].time_us;
+        if (isnan(time_us) || time_us <= row->time_us)
+            continue;
+        row->time_us = time_us;
+        row->slowest_rank = row->per_rank[i].rank;
+    }
+    if (row->time_us > 0 && row->key.test == TEST_BANDWIDTH) {
+        row->algbw_gb_s = (double)row->key.bytes / row->time_us / 1e3;
+        row->busbw_gb_s = row->algbw_gb_s * bus_factor;
+    }
+    if (row->histogram) {
+        row->min_us = histogram_percentile(row->histogram, 0);
+        row->p50_us = histogram_percentile(row->histogram, 50);
+        row->p90_us = histogram_percentile(row->histogram, 90);
+        row->p99_us = histogram_percentile(row->histogram, 99);
+        row->max_us = histogram_percentile(row->histogram, 100);
+    }
+}
+
+struct result *record_merge_result(struct record *record, struct result *row, double bus_factor)
+{
+    struct result *kept = find_row(record, &row->key);
+    if (kept) {
+        merge(kept, row);
+    } else {
+        kept = APPEND(record->results, record->result_count);
+        *kept = *row;
+    }
+    *row = result_blank(&kept->key);
+    derive_figures(kept, bus_factor);
+    return kept;
+}

@@ -1,0 +1,68 @@
+// What each rank says of itself, and of its neighbours, once the job has stopped.
+#ifndef RECORD_TESTIMONY_H
+#define RECORD_TESTIMONY_H
+
+#include "base/error.h"
+#include "record/record.h"
+
+enum phase {
+    PHASE_MPI_INIT,
+    PHASE_FIRST_EXCHANGE,
+    PHASE_DEVICE_SETUP,
+    PHASE_COMM_SETUP,
+    PHASE_TEST,
+    PHASE_TEARDOWN,
+    PHASE_LEAVING, // some ranks may already be in MPI_Finalize, where they cannot answer
+    PHASE_MPI_FINALIZE,
+};
+
+// Between two meetings of all ranks, a rank goes through these in order.
+enum activity {
+    ACTIVITY_MEETING,  // waiting for other ranks, in bookkeeping
+    ACTIVITY_WORKING,  // on something that needs no other rank
+    ACTIVITY_CALLING,  // inside the library under test
+    ACTIVITY_AWAITING, // waiting for its device to finish the calls
+};
+
+enum { MOST_PROBES = 100 };
+
+struct probe {
+    int rank;
+    bool answered;
+};
+
+struct testimony {
+    bool is_present;
+    bool came_directly; // and not only through another rank
+    int rank;
+    char host[HOST_BYTES];
+
+    enum phase phase;
+    int test;
+    char subject[128]; // such as "allreduce float32 sum, 8 MiB"
+    enum activity activity;
+    uint64_t meetings;   // how many it has entered
+    uint64_t calls;      // how many it has entered since the last meeting
+    uint64_t first_call; // the number of the first of those, within its subject
+    int partner;         // in a pair transfer
+    double quiet_s, allowance_s;
+
+    struct error error;
+    int early_leaver; // a rank that left a barrier which this rank had not entered
+    bool device_is_silent;
+    bool network_is_silent; // TCP segments go unacknowledged, which a stopped process never causes
+
+    int probe_count;
+    struct probe probes[MOST_PROBES];
+};
+
+// All that one rank could gather. Without a way to talk, that is its own testimony alone.
+struct inquest {
+    int judge; // the rank that gathered it
+    int rank_count;
+    bool could_talk;
+    bool data_uses_mpi_network; // so the probes took the same paths as the calls under test
+    struct testimony *testimonies;
+};
+
+#endif

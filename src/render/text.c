@@ -1,0 +1,245 @@
+// The order of the text report, with its header and its verdict.
+#include "render/text_parts.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { SECTION_INDENT = 19, VERDICT_INDENT = 6 };
+static const double CYCLE_LINE_EVERY_SECONDS = 5;
+
+void text_section(struct text *out, const char *name, const char *status, struct text *body)
+{
+    char lead[2 * NAME_BYTES];
+    PUT(lead, "%-12s %s", name, status);
+    text_add_paragraph(out, *name ? lead : "", SECTION_INDENT, text_chars(body));
+    text_free(body);
+}
+
+void text_notes(struct text *out, const struct record *record, int test)
+{
+    for (int i = 0; i < record->note_count; i++)
+        if (record->notes[i].test == test)
+            text_add_paragraph(out, "", SECTION_INDENT, record->notes[i].text);
+}
+
+const char *text_status(const struct record *record, int test)
+{
+    bool has_run = test == NONE || (test == TEST_LINKS && record->link_count > 0);
+    for (int i = 0; i < record->finding_count; i++)
+        if (record->findings[i].test == test && record->findings[i].severity == SEVERITY_FAIL &&
+            (test != NONE || finding_exit_codes[record->findings[i].id] == EXIT_SETUP))
+            return "FAIL";
+    for (int i = 0; i < record->result_count; i++) {
+        if (record->results[i].key.test == test && record->results[i].status == RESULT_FAIL)
+            return "FAIL";
+        has_run |= record->results[i].key.test == test && record->results[i].status == RESULT_PASS;
+    }
+    if (test != NONE && record->tests[test] != TEST_FINISHED)
+        return "part";
+    return has_run ? "ok" : "skip";
+}
+
+static void add_devices(struct text *text, const struct record *record)
+{
+    const char *name = NULL;
+    for (int rank = 0; rank < record->rank_count; rank++) {
+        const struct device_identity *device = &record->ranks[rank].device;
+        if (device->is_present && name && strcmp(name, device->name) != 0) {
+            text_add(text, " and others");
+            return;
+        }
+        if (device->is_present && !name)
+            text_add(text, " on %s", name = device->name);
+    }
+}
+
+static void add_header(struct text *out, const struct record *record)
+{
+    struct text line = {0};
+    text_add(&line, "ddpbench %s", record->version);
+    if (record->backend[0])
+        text_add(&line, "   back end %s", record->backend);
+    text_add(&line, "   %d rank%s", record->rank_count, plural(record->rank_count));
+    if (record->nodes != NONE)
+        text_add(&line, " on %d node%s", record->nodes, plural(record->nodes));
+    if (record->seed != NONE)
+        text_add(&line, "   seed %" PRId64, record->seed);
+    text_add_paragraph(out, "", 0, line.chars);
+    text_free(&line);
+
+    text_add(&line, "%s", record->library[0] ? record->library : record->mpi_library);
+    if (strcmp(record->memory, "host") == 0)
+        text_add(&line, " on host memory");
+    if (record->library[0])
+        add_devices(&line, record);
+    if (record->backend_reason[0])
+        text_add(&line, ", since %s", record->backend_reason);
+    text_add_paragraph(out, "", 0, text_chars(&line));
+    text_free(&line);
+    if (!record->verified)
+        text_add(out, "Verification is off (-c 0): no data is checked.\n");
+    text_add(out, "\n");
+}
+
+static void add_set_up(struct text *out, const struct record *record)
+{
+    struct text body = {0};
+    const char *status = text_status(record, NONE);
+    int remarks = 0;
+    for (int i = 0; i < record->finding_count; i++)
+        remarks += finding_exit_codes[record->findings[i].id] == EXIT_SETUP;
+    if (remarks > 0)
+        text_add(&body, "%d finding%s, below", remarks, plural(remarks));
+    else if (record->ranks[0].device.is_present)
+        text_add(&body, "%d distinct GPUs; the options agree", record->rank_count);
+    else
+        text_add(&body, "the options agree");
+    text_section(out, "set-up", status, &body);
+    text_notes(out, record, NONE);
+}
+
+static void add_test(struct text *out, const struct record *record, struct text_view *view,
+                     int test)
+{
+    if (test == TEST_LINKS)
+        text_links(out, record);
+    if (test == TEST_CORRECTNESS)
+        text_correctness(out, record, view->verbose);
+    if (test == TEST_BARRIER)
+        text_barrier(out, record);
+    if (test == TEST_BANDWIDTH) {
+        text_bandwidth_rows(out, record, view);
+        text_bandwidth_end(out, record, view);
+    }
+    text_notes(out, record, test);
+}
+
+static void add_tests(struct text *out, const struct record *record, struct text_view *view,
+                      bool is_over)
+{
+    for (; view->next_test < TEST_COUNT; view->next_test++) {
+        int test = view->next_test, state = record->tests[test];
+        if (state == TEST_FINISHED || (is_over && state == TEST_STARTED)) {
+            add_test(out, record, view, test);
+        } else if (!is_over && state != TEST_NOT_ASKED) {
+            if (test == TEST_BANDWIDTH)
+                text_bandwidth_rows(out, record, view);
+            return;
+        }
+    }
+}
+
+static void add_opening(struct text *out, const struct record *record, struct text_view *view)
+{
+    if (view->has_header)
+        return;
+    view->has_header = true;
+    add_header(out, record);
+    if (record->set_up)
+        add_set_up(out, record);
+}
+
+void render_text_progress(struct text_view *view, const struct record *record, struct text *out)
+{
+    if (!record->set_up)
+        return;
+    add_opening(out, record, view);
+    add_tests(out, record, view, false);
+    if (record->cycles < 2 || record->cycles == view->cycles ||
+        (view->cycles > 0 && record->elapsed_s - view->cycle_shown_at_s < CYCLE_LINE_EVERY_SECONDS))
+        return;
+    int failures = 0;
+    for (int i = 0; i < record->finding_count; i++)
+        failures += record->findings[i].severity == SEVERITY_FAIL;
+    text_add(out, "%scycle %" PRId64 " done after %s s, with %d failure%s so far\n",
+             view->cycles ? "" : "\n", record->cycles, label_figure(record->elapsed_s).chars,
+             failures, plural(failures));
+    view->cycles = record->cycles;
+    view->cycle_shown_at_s = record->elapsed_s;
+}
+
+void render_text_skip_finished(struct text_view *view, const struct record *record)
+{
+    struct text unshown = {0};
+    render_text_progress(view, record, &unshown);
+    text_free(&unshown);
+}
+
+static void add_findings(struct text *out, const struct record *record, enum severity severity)
+{
+    static const char *const LEADS[] = {
+        [SEVERITY_FAIL] = "FAIL", [SEVERITY_WARN] = "WARN", [SEVERITY_INFO] = "INFO"};
+    for (int i = 0; i < record->finding_count; i++) {
+        const struct finding *finding = &record->findings[i];
+        if (finding->severity != (int)severity)
+            continue;
+        struct text body = {0};
+        text_add(&body, "[%s] %s", finding_names[finding->id], finding->message);
+        text_add(out, "\n");
+        text_add_paragraph(out, LEADS[severity], VERDICT_INDENT, body.chars);
+        if (severity != SEVERITY_INFO)
+            text_add_paragraph(out, "", VERDICT_INDENT, finding->remedy);
+        text_free(&body);
+    }
+}
+
+static void describe_pass(struct text *body, const struct record *record)
+{
+    bool has_data = record->link_count > 0, has_speeds = record->split != SPLIT_NONE;
+    for (int i = 0; i < record->result_count; i++)
+        has_data |=
+            record->results[i].status == RESULT_PASS && record->results[i].key.test != TEST_BARRIER;
+    for (int scope = 0; scope < SCOPE_COUNT; scope++)
+        has_speeds |= !isnan(record->coverage[scope].resolution_percent);
+    text_add(body, "%s%s",
+             !record->verified ? "Verification was off, so no data was checked. "
+             : has_data        ? "Every byte was verified on every rank. "
+                               : "The barrier held. ",
+             has_speeds ? "Speed was compared among peers only, with no pass marks."
+                        : "Speed was not judged.");
+}
+
+static void add_verdict(struct text *out, const struct record *record)
+{
+    bool has_failure = false;
+    for (int i = 0; i < record->finding_count; i++)
+        has_failure |= record->findings[i].severity == SEVERITY_FAIL;
+    struct text body = {0};
+    if (record->verdict == VERDICT_PASS)
+        describe_pass(&body, record);
+    else if (record->verdict == VERDICT_INCOMPLETE)
+        text_add(&body,
+                 "The run was ended%s%s before it finished. Nothing had failed so far, but this "
+                 "is not a pass.",
+                 record->interrupted_by[0] ? " by " : "", record->interrupted_by);
+    else if (record->output_error[0])
+        text_add(&body, "%s", record->output_error);
+    else if (!has_failure)
+        text_add(&body, "Nothing that was asked for could run, so nothing has passed.");
+    if (body.length > 0) {
+        const char *lead = record->verdict == VERDICT_PASS   ? "PASS"
+                           : record->verdict == VERDICT_FAIL ? "FAIL"
+                                                             : "INCOMPLETE";
+        text_add(out, "\n");
+        text_add_paragraph(out, lead, (int)strlen(lead) + 2, body.chars);
+    }
+    text_free(&body);
+}
+
+void render_text_end(struct text_view *view, const struct record *record, struct text *out)
+{
+    add_opening(out, record, view);
+    add_tests(out, record, view, true);
+    if (record->cycles > 1) {
+        text_add(out, "\nOver all %" PRId64 " cycles:\n", record->cycles);
+        struct text_view again = {.verbose = view->verbose};
+        add_tests(out, record, &again, true);
+    }
+    if (record->nodes != NONE)
+        text_ranks(out, record, view->verbose);
+    add_findings(out, record, SEVERITY_INFO);
+    add_findings(out, record, SEVERITY_WARN);
+    add_findings(out, record, SEVERITY_FAIL);
+    add_verdict(out, record);
+}

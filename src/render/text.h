@@ -1,0 +1,26 @@
+// The report for a terminal of 80 columns. It is built up in whole lines as the record grows.
+#ifndef RENDER_TEXT_H
+#define RENDER_TEXT_H
+
+#include "record/record.h"
+
+// How much has been shown. Zero, but for `verbose`, is nothing yet.
+struct text_view {
+    bool verbose;
+    bool has_header;
+    int next_test, next_row;
+    int last_table_row; // one more than its index
+    int64_t cycles;
+    double cycle_shown_at_s;
+};
+
+// Adds what is new and final in the record.
+void render_text_progress(struct text_view *view, const struct record *record, struct text *out);
+
+// Takes all that is final as shown, for a rank that carries on from another.
+void render_text_skip_finished(struct text_view *view, const struct record *record);
+
+// Adds the rest: what is unfinished, the ranks, the findings and the verdict.
+void render_text_end(struct text_view *view, const struct record *record, struct text *out);
+
+#endif

@@ -1,0 +1,25 @@
+// The parts of the text report.
+#ifndef RENDER_TEXT_PARTS_H
+#define RENDER_TEXT_PARTS_H
+
+#include "render/text.h"
+
+// "name  status  body", with the body wrapped under itself. Empties `body`.
+void text_section(struct text *out, const char *name, const char *status, struct text *body);
+void text_notes(struct text *out, const struct record *record, int test);
+
+// "FAIL" if the test, or the set-up for NONE, has a failure; else "ok", or why there is neither.
+const char *text_status(const struct record *record, int test);
+
+void text_links(struct text *out, const struct record *record);
+void text_correctness(struct text *out, const struct record *record, bool verbose);
+void text_barrier(struct text *out, const struct record *record);
+
+// Adds the rows that the view has not shown; and what follows the last of them.
+void text_bandwidth_rows(struct text *out, const struct record *record, struct text_view *view);
+void text_bandwidth_end(struct text *out, const struct record *record,
+                        const struct text_view *view);
+
+void text_ranks(struct text *out, const struct record *record, bool verbose);
+
+#endif

@@ -1,0 +1,130 @@
+// The table of ranks.
+#include "render/text_parts.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EVERY_RANK_UP_TO = 32, WIDEST_HOST = 30, DEVICE_WIDTH = 12 };
+
+struct figures {
+    double sent[SCOPE_COUNT], received[SCOPE_COUNT]; // its best, in GB/s
+    double time_us;                                  // at the sweep's last size
+};
+
+struct table {
+    const struct record *record;
+    struct figures *figures;
+    int rank_width, host_width, device_width;
+};
+
+static struct figures *collect_figures(const struct record *record)
+{
+    struct figures *all = NEW_ARRAY(struct figures, record->rank_count);
+    for (int rank = 0; rank < record->rank_count; rank++)
+        all[rank] = (struct figures){{NAN, NAN}, {NAN, NAN}, NAN};
+    for (int i = 0; i < record->link_count; i++) {
+        const struct link *link = &record->links[i];
+        double *sent = &all[link->ranks[0]].sent[link->scope],
+               *received = &all[link->ranks[1]].received[link->scope];
+        *sent = fmax(*sent, link->bandwidth_gb_s);
+        *received = fmax(*received, link->bandwidth_gb_s);
+    }
+    for (int i = 0; i < record->result_count; i++) {
+        const struct result *row = &record->results[i];
+        for (int k = 0; row->key.test == TEST_BANDWIDTH && k < row->rank_count; k++)
+            all[row->per_rank[k].rank].time_us = row->per_rank[k].time_us;
+    }
+    return all;
+}
+
+// With its best partner, in its slower direction, and between nodes if it has been measured there.
+static double link_speed(const struct figures *figures)
+{
+    int scope = isnan(figures->sent[SCOPE_INTER_NODE]) ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE;
+    return fmin(figures->sent[scope], figures->received[scope]);
+}
+
+static void add_line(struct text *out, const struct table *table, const char *const cells[8])
+{
+    // The end of a name is what tells it from its neighbours; its domain is not.
+    const char *host = cells[1];
+    int length = (int)strlen(host);
+    if (length > table->host_width && !strchr(host, '['))
+        length = (int)strcspn(host, ".");
+    int cut = length > table->host_width ? length - table->host_width + 1 : 0;
+    text_add(out, "%*s  %s%-*.*s %5s", table->rank_width, cells[0], cut ? "~" : "",
+             table->host_width - (cut > 0), length - cut, host + cut, cells[2]);
+    if (table->device_width > 0)
+        text_add(out, "  %-*s", table->device_width, cells[3]);
+    text_add(out, " %9s %8s %6s  %s\n", cells[4], cells[5], cells[6], cells[7]);
+}
+
+// One line for the ranks from `first` to `last`, with the worst of their figures.
+static void add_ranks(struct text *out, const struct table *table, int first, int last)
+{
+    const struct record *record = table->record;
+    const struct rank_record *rank = &record->ranks[first];
+    const char **names = NULL;
+    int name_count = 0;
+    double speed = NAN, time_us = NAN;
+    for (int at = first; at <= last; at++) {
+        speed = fmin(speed, link_speed(&table->figures[at]));
+        time_us = fmax(time_us, table->figures[at].time_us);
+        if (at == first ||
+            (record->ranks[at].local_rank == 0 && record->ranks[at].node != rank->node))
+            *APPEND(names, name_count) = record->ranks[at].host;
+    }
+    struct text hosts = {0};
+    text_add_hosts(&hosts, names, name_count);
+    char range[NAME_BYTES];
+    PUT(range, first == last ? "%d" : "%d-%d", first, last);
+    struct label local = label_count(first == last ? rank->local_rank : NONE),
+                 link = label_figure(speed), time = label_microseconds(time_us),
+                 wrong = label_count(record->verified ? rank->wrong : NONE);
+    const char *device = first == last && rank->device.is_present ? rank->device.bus_id : "-";
+    add_line(out, table,
+             (const char *const[]){range, text_chars(&hosts), local.chars, device, link.chars,
+                                   time.chars, wrong.chars, rank_status_names[rank->status]});
+    text_free(&hosts);
+    free((void *)names);
+}
+
+static bool is_unremarkable(const struct rank_record *rank)
+{
+    return rank->wrong == 0 && (rank->status == RANK_OK || rank->status == RANK_UNKNOWN);
+}
+
+void text_ranks(struct text *out, const struct record *record, bool verbose)
+{
+    bool folds = !verbose && record->rank_count > EVERY_RANK_UP_TO;
+    int digits = (int)strlen(label_count(record->rank_count - 1).chars);
+    struct table table = {record, collect_figures(record),
+                          .rank_width = folds        ? 2 * digits + 1
+                                        : digits > 4 ? digits
+                                                     : 4,
+                          .host_width = folds ? WIDEST_HOST : 4};
+    for (int rank = 0; rank < record->rank_count; rank++) {
+        table.host_width = (int)fmax(table.host_width, (double)strlen(record->ranks[rank].host));
+        table.device_width =
+            record->ranks[rank].device.is_present ? DEVICE_WIDTH : table.device_width;
+    }
+    enum { OTHER_COLUMNS = 43 };
+    int room = TERMINAL_COLUMNS - OTHER_COLUMNS - table.rank_width -
+               (table.device_width ? DEVICE_WIDTH + 2 : 0);
+    table.host_width = (int)fmin(table.host_width, room);
+
+    text_add(out, "\n");
+    add_line(out, &table,
+             (const char *const[]){"rank", "host", "local", "device", "link GB/s", "time", "wrong",
+                                   "status"});
+    for (int first = 0, last = 0; first < record->rank_count; first = ++last) {
+        while (folds && last + 1 < record->rank_count && is_unremarkable(&record->ranks[first]) &&
+               is_unremarkable(&record->ranks[last + 1]))
+            last++;
+        add_ranks(out, &table, first, last);
+    }
+    free(table.figures);
+}

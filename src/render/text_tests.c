@@ -1,0 +1,152 @@
+// The lines that sum up the links, correctness and barrier tests.
+#include "render/text_parts.h"
+
+#include "base/alloc.h"
+#include "base/sort.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void describe_scope(struct text *body, const struct record *record, int scope)
+{
+    const struct link_coverage *coverage = &record->coverage[scope];
+    double *speeds = NEW_ARRAY(double, record->link_count);
+    int count = 0;
+    int64_t bytes = 0;
+    for (int i = 0; i < record->link_count; i++) {
+        const struct link *link = &record->links[i];
+        if (link->scope == scope && !isnan(link->bandwidth_gb_s)) {
+            speeds[count++] = link->bandwidth_gb_s;
+            bytes = link->bytes;
+        }
+    }
+    if (count > 0) {
+        text_add(body, "%s: ", scope == SCOPE_INTRA_NODE ? "inside nodes" : "between nodes");
+        if (coverage->pairs > 0)
+            text_add(body, "%" PRId64 " of %" PRId64, coverage->pairs, coverage->possible_pairs);
+        else
+            text_add(body, "%d", count / 2);
+        text_add(body, " %spairs, %s GB/s at %s", scope == SCOPE_INTER_NODE ? "same-rail " : "",
+                 label_figure(sort_quantile(speeds, count, 0.5)).chars,
+                 label_bytes((uint64_t)bytes).chars);
+        if (coverage->not_judged[0])
+            text_add(body, "; speed not judged: %s", coverage->not_judged);
+        else if (coverage->resolution_percent > 99)
+            text_add(body, "; too noisy to show any deficit");
+        else if (!isnan(coverage->resolution_percent))
+            text_add(body, "; would show a deficit of %.0f%%",
+                     ceil(coverage->resolution_percent - 0.01));
+    }
+    free(speeds);
+}
+
+void text_links(struct text *out, const struct record *record)
+{
+    const char *name = test_names[TEST_LINKS];
+    struct text body = {0};
+    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+        describe_scope(&body, record, scope);
+        if (body.length > 0) {
+            text_section(out, name, text_status(record, TEST_LINKS), &body);
+            name = "";
+        }
+    }
+    if (*name) {
+        text_add(&body, record->rank_count == 1 ? "skipped: one rank has no partner"
+                                                : "no pair was measured");
+        text_section(out, name, text_status(record, TEST_LINKS), &body);
+    }
+}
+
+static void describe_row(struct text *body, const struct result *row)
+{
+    text_add(body, "%s %s", row->key.collective, dtype_names[row->key.dtype]);
+    if (row->key.op != NONE)
+        text_add(body, " %s", op_names[row->key.op]);
+    if (row->key.root != NONE)
+        text_add(body, ", root %d", row->key.root);
+    text_add(body, ", %s: %s", row->key.in_place ? "in place" : "out of place",
+             row->status == RESULT_PASS ? "ok" : row->reason);
+}
+
+static bool is_skipped_for(const struct result *row, const char *reason)
+{
+    return row->key.test == TEST_CORRECTNESS && row->status == RESULT_SKIPPED &&
+           strcmp(row->reason, reason) == 0;
+}
+
+// One line for each reason.
+static void add_skips(struct text *out, const struct record *record)
+{
+    bool *is_told = NEW_ARRAY(bool, record->result_count);
+    for (int i = 0; i < record->result_count; i++) {
+        const char *reason = record->results[i].reason;
+        int count = 0;
+        for (int k = i; *reason && !is_told[i] && k < record->result_count; k++)
+            count += is_skipped_for(&record->results[k], reason);
+        if (count == 0)
+            continue;
+        for (int k = i; k < record->result_count; k++)
+            is_told[k] |= is_skipped_for(&record->results[k], reason);
+        struct text body = {0};
+        text_add(&body, "%d skipped: %s", count, reason);
+        text_section(out, "", "", &body);
+    }
+    free(is_told);
+}
+
+void text_correctness(struct text *out, const struct record *record, bool verbose)
+{
+    enum { MOST_FAILURES_LISTED = 5 };
+    unsigned dtypes = 0, ops = 0;
+    int cases = 0, failures = 0;
+    int64_t calls = 0;
+    for (int i = 0; i < record->result_count; i++) {
+        const struct result *row = &record->results[i];
+        if (row->key.test != TEST_CORRECTNESS || row->status == RESULT_SKIPPED)
+            continue;
+        dtypes |= 1U << row->key.dtype;
+        ops |= row->key.op == NONE ? 0 : 1U << row->key.op;
+        cases++;
+        failures += row->status == RESULT_FAIL;
+        calls += row->iterations;
+    }
+    struct text body = {0};
+    int dtype_count = __builtin_popcount(dtypes), op_count = __builtin_popcount(ops);
+    if (failures > 0)
+        text_add(&body, "%d of %d cases failed; ", failures, cases);
+    if (cases > 0)
+        text_add(&body, "%d type%s x %d operation%s, in and out of place; %" PRId64 " calls",
+                 dtype_count, plural(dtype_count), op_count, plural(op_count), calls);
+    else
+        text_add(&body, "no case was run");
+    text_section(out, test_names[TEST_CORRECTNESS], text_status(record, TEST_CORRECTNESS), &body);
+
+    for (int i = 0, listed = 0; i < record->result_count; i++) {
+        const struct result *row = &record->results[i];
+        if (row->key.test == TEST_CORRECTNESS &&
+            (verbose || (row->status == RESULT_FAIL && listed++ < MOST_FAILURES_LISTED))) {
+            describe_row(&body, row);
+            text_section(out, "", "", &body);
+        }
+    }
+    add_skips(out, record);
+}
+
+void text_barrier(struct text *out, const struct record *record)
+{
+    struct text body = {0};
+    for (int i = 0; i < record->result_count; i++) {
+        const struct result *row = &record->results[i];
+        if (row->key.test == TEST_BARRIER && row->status == RESULT_PASS)
+            text_add(&body, "%s; nobody left before a late rank arrived",
+                     label_microseconds(row->time_us).chars);
+        else if (row->key.test == TEST_BARRIER)
+            text_add(&body, "%s", row->reason);
+    }
+    if (body.length == 0)
+        text_add(&body, "not measured");
+    text_section(out, test_names[TEST_BARRIER], text_status(record, TEST_BARRIER), &body);
+}

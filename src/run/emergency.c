@@ -1,0 +1,108 @@
+#include "run/emergency.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "job/signals.h"
+#include "judge/stoppage.h"
+
+#include <unistd.h>
+
+static const double LOCK_SECONDS = 1, ABORT_SECONDS = 2, REPORT_SECONDS = 8;
+
+static void give_up(void *context, enum exit_code exit_code)
+{
+    (void)context;
+    _exit((int)exit_code);
+}
+
+struct fuse {
+    double seconds;
+    enum exit_code exit_code;
+};
+
+static void *burn(void *argument)
+{
+    const struct fuse *fuse = argument;
+    for (double start = clock_now(); clock_now() - start < fuse->seconds;)
+        clock_sleep(0.1);
+    _exit((int)fuse->exit_code);
+}
+
+// Writing a file, and even MPI_Abort, can hang too. The fuse lives on a stack that never unwinds.
+static void light(struct fuse *fuse)
+{
+    pthread_t thread;
+    (void)pthread_create(&thread, NULL, burn, fuse); // without it there is only less certainty
+}
+
+static noreturn void end_job(MPI_Comm abort_on, enum exit_code exit_code)
+{
+    struct fuse fuse = {ABORT_SECONDS, exit_code};
+    light(&fuse);
+    if (abort_on != MPI_COMM_NULL)
+        (void)MPI_Abort(abort_on, (int)exit_code);
+    _exit((int)exit_code);
+}
+
+// The main thread may itself be stuck while it holds the record, as on a dead file system.
+static bool seize_record(struct run *run)
+{
+    for (double start = clock_now(); clock_now() - start < LOCK_SECONDS; clock_sleep(0.005))
+        if (pthread_mutex_trylock(&run->reports.ledger.lock) == 0)
+            return true;
+    return false;
+}
+
+static void interrupted(void *context, int signal_number)
+{
+    struct run *run = context;
+    if (!seize_record(run))
+        return;
+    struct ledger *ledger = &run->reports.ledger;
+    PUT(ledger->record.interrupted_by, "%s", signal_name(signal_number));
+    ledger->changed(ledger->context, true);
+    unlock(&ledger->lock);
+}
+
+static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
+{
+    struct run *run = context;
+    struct reports *reports = &run->reports;
+    struct record *record = &reports->ledger.record;
+    enum exit_code fallback = !inquest ? EXIT_INTERRUPTED
+                              : inquest->testimonies[inquest->judge].error.origin == ERROR_NONE
+                                  ? EXIT_HANG
+                                  : EXIT_ERROR;
+    if (!seize_record(run)) {
+        static const char STUCK[] =
+            "ddpbench: stuck while writing a report; check the file system\n";
+        (void)!write(STDERR_FILENO, STUCK, sizeof STUCK - 1);
+        end_job(abort_on, fallback);
+    }
+    if (reports->is_concluded) {
+        unlock(&reports->ledger.lock);
+        return;
+    }
+    struct fuse fuse = {REPORT_SECONDS, fallback};
+    light(&fuse);
+    // The rank that got there first is ending the job, with its own exit code.
+    if (reports_are_taken_over(reports))
+        burn(&fuse);
+    if (!atomic_load(&run->keeps_record))
+        reports_adopt_saved(reports);
+    // The reporter has shown the results already, if it got as far as any.
+    if (!reports->is_reporter && record->set_up)
+        render_text_skip_finished(&reports->view, record);
+    record->finished = false;
+    record->was_stopped = true;
+    if (inquest) {
+        inquest->data_uses_mpi_network = run->backend.kind && run->backend.kind->uses_mpi_network;
+        judge_stoppage(record, inquest);
+    }
+    end_job(abort_on, reports_conclude(reports));
+}
+
+struct watchdog_client emergency_client(struct run *run)
+{
+    return (struct watchdog_client){run, interrupted, conclude, give_up};
+}

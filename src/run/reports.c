@@ -1,0 +1,162 @@
+#include "run/reports.h"
+
+#include "base/clock.h"
+#include "judge/verdict.h"
+#include "mpi_common/library.h"
+#include "record/json.h"
+
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static const double SAVE_EVERY_SECONDS = 2;
+enum { WORK_PER_SAVE = 20 }; // a large record is saved less often, rather than slow the run
+
+static bool print(struct text *text)
+{
+    bool printed = text->length == 0 || (fputs(text->chars, stdout) != EOF && fflush(stdout) == 0);
+    text_free(text);
+    return printed;
+}
+
+static bool save(struct reports *reports, bool is_final, struct text *why)
+{
+    struct record *record = &reports->ledger.record;
+    double start = clock_now();
+    record->elapsed_s = start - reports->started_at;
+    judge_verdict(record);
+    bool saved = !reports->json.path || output_file_write(&reports->json, record, is_final);
+    if (!saved)
+        text_add(why, "--json: '%s' cannot be written: %s", reports->json.path, strerror(errno));
+    reports->saved_at = clock_now();
+    reports->save_took = reports->saved_at - start;
+    return saved;
+}
+
+bool reports_save(struct reports *reports, struct text *why)
+{
+    return save(reports, false, why);
+}
+
+static void changed(void *context, bool is_milestone)
+{
+    struct reports *reports = context;
+    if (!reports->is_reporter || reports->is_concluded)
+        return;
+    double since = clock_now() - reports->saved_at;
+    bool is_due =
+        is_milestone || (since > SAVE_EVERY_SECONDS && since > WORK_PER_SAVE * reports->save_took);
+    // If either of these fails now it is tried again at the end, and only that counts.
+    struct text text = {0};
+    if (is_due && !reports_are_taken_over(reports))
+        (void)save(reports, false, &text);
+    text_free(&text);
+    reports->ledger.record.elapsed_s = clock_now() - reports->started_at;
+    render_text_progress(&reports->view, &reports->ledger.record, &text);
+    (void)print(&text);
+}
+
+void reports_init(struct reports *reports, const struct options *options,
+                  const struct catalog *catalog)
+{
+    *reports = (struct reports){
+        .ledger = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = changed, .context = reports},
+        .started_at = clock_now(),
+        .view = {.verbose = options->verbose},
+        .json = {.path = options->json_path, .render = record_write_json},
+    };
+    struct record *record = &reports->ledger.record;
+    record_init(record);
+    time_t now = time(NULL);
+    struct tm utc;
+    if (!gmtime_r(&now, &utc) ||
+        !strftime(record->started, sizeof record->started, "%Y-%m-%dT%H:%M:%SZ", &utc))
+        record->started[0] = '\0';
+    mpi_library_name(record->mpi_library, sizeof record->mpi_library);
+    record->verified = options->check > 0;
+    record->strict = options->strict;
+    record->waived = options->waived;
+    record->split = options->split;
+    for (int test = 0; test < TEST_COUNT; test++)
+        record->tests[test] = is_chosen(options->tests, test) ? TEST_NOT_RUN : TEST_NOT_ASKED;
+    options_echo(options, catalog, record);
+}
+
+void reports_free(struct reports *reports)
+{
+    record_free(&reports->ledger.record);
+}
+
+// The saved record, if it is this run's.
+static bool read_saved(const struct reports *reports, struct record *saved)
+{
+    record_init(saved);
+    if (!reports->json.path || output_file_is_stream(&reports->json))
+        return false;
+    FILE *in = fopen(reports->json.path, "re");
+    if (!in)
+        return false;
+    struct text why = {0};
+    bool ok = record_read_json(saved, in, &why) && saved->run_id != NONE &&
+              saved->run_id == reports->ledger.record.run_id;
+    text_free(&why);
+    return fclose(in) == 0 && ok;
+}
+
+bool reports_are_taken_over(const struct reports *reports)
+{
+    if (reports->is_reporter && !output_file_was_replaced(&reports->json))
+        return false;
+    struct record saved;
+    bool is_taken_over = read_saved(reports, &saved) && saved.was_stopped;
+    record_free(&saved);
+    return is_taken_over;
+}
+
+void reports_adopt_saved(struct reports *reports)
+{
+    struct record saved, *record = &reports->ledger.record;
+    if (read_saved(reports, &saved)) {
+        record_free(record);
+        *record = saved;
+    } else {
+        record_free(&saved);
+    }
+}
+
+static enum exit_code conclude_usage(struct reports *reports)
+{
+    (void)fprintf(stderr, "ddpbench: %s\n", reports->ledger.record.usage_error);
+    // No new file appears for a run that never started, but an old pass must not stay.
+    struct text why = {0};
+    if (reports->json.path && !output_file_is_stream(&reports->json) &&
+        access(reports->json.path, F_OK) == 0)
+        (void)save(reports, true, &why);
+    text_free(&why);
+    return EXIT_USAGE;
+}
+
+enum exit_code reports_conclude(struct reports *reports)
+{
+    struct record *record = &reports->ledger.record;
+    reports->is_concluded = true;
+    if (record->usage_error[0])
+        return conclude_usage(reports);
+
+    // Files first: the launcher may not wait for more.
+    struct text text = {0};
+    if (!save(reports, true, &text)) {
+        PUT(record->output_error, "%s", text.chars);
+        judge_verdict(record);
+    }
+    text_free(&text);
+    render_text_end(&reports->view, record, &text);
+    if (!print(&text) && !record->output_error[0]) {
+        PUT(record->output_error, "standard output cannot be written: %s", strerror(errno));
+        (void)fprintf(stderr, "ddpbench: %s\n", record->output_error);
+        (void)save(reports, true, &text);
+        text_free(&text);
+    }
+    return (enum exit_code)record->exit_code;
+}

@@ -1,0 +1,36 @@
+// Gets the record out, to standard output and to files: as it grows, and once at the end.
+#ifndef RUN_REPORTS_H
+#define RUN_REPORTS_H
+
+#include "options/options.h"
+#include "record/ledger.h"
+#include "render/text.h"
+#include "run/output_file.h"
+
+// All under the ledger's lock.
+struct reports {
+    struct ledger ledger;
+    bool is_reporter; // else nothing is written, unless this rank has to take over
+    bool is_concluded;
+    double started_at, saved_at, save_took;
+    struct text_view view;
+    struct output_file json; // without a path if none was asked for
+};
+
+void reports_init(struct reports *reports, const struct options *options,
+                  const struct catalog *catalog);
+void reports_free(struct reports *reports);
+
+// Writes the files as they stand. False, with the reason in `why`, if one cannot be written.
+bool reports_save(struct reports *reports, struct text *why);
+
+// Whether another rank has already written this run's last word.
+bool reports_are_taken_over(const struct reports *reports);
+
+// For a rank that keeps no record: continues from the last one that was saved, if it can be read.
+void reports_adopt_saved(struct reports *reports);
+
+// Writes everything for the last time, and returns the exit code.
+enum exit_code reports_conclude(struct reports *reports);
+
+#endif

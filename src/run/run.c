@@ -1,0 +1,162 @@
+#include "run/run.h"
+
+#include "base/lock.h"
+#include "base/version.h"
+#include "job/signals.h"
+#include "mpi_common/check.h"
+#include "run/emergency.h"
+#include "run/setup.h"
+#include "suite/sizes.h"
+#include "suite/tests.h"
+
+void run_init(struct run *run, int argc, char **argv)
+{
+    *run = (struct run){.backend_names = {[BACKEND_AUTO] = "auto"}};
+    for (int i = 0; i < backend_kind_count; i++)
+        run->backend_names[i + 1] = backend_kinds[i].name;
+    for (int i = 0; i < collective_count; i++)
+        run->collective_names[i] = collectives[i]->name;
+    run->catalog = (struct catalog){run->backend_names, run->collective_names};
+    options_parse(&run->options, &run->catalog, argc, argv, &run->complaint);
+    reports_init(&run->reports, &run->options, &run->catalog);
+    pulse_init(&run->pulse, run->options.timeout);
+    run->session = (struct session){
+        .options = &run->options,
+        .job = &run->job,
+        .backend = &run->backend,
+        .ledger = &run->reports.ledger,
+        .device_sharers = 1,
+    };
+}
+
+void run_free(struct run *run)
+{
+    wrong_case_free(&run->session.wrong_case);
+    reports_free(&run->reports);
+    text_free(&run->complaint);
+}
+
+bool run_answer_query(struct run *run, bool prints, enum exit_code *exit_code)
+{
+    bool printed = true;
+    if (prints && run->options.help)
+        printed = options_print_help(&run->catalog, stdout);
+    else if (prints && run->options.version)
+        printed = puts("ddpbench " DDPBENCH_VERSION) != EOF && fflush(stdout) == 0;
+    *exit_code = printed ? EXIT_PASS : EXIT_ERROR;
+    return run->options.help || run->options.version;
+}
+
+enum exit_code run_refuse(struct run *run)
+{
+    PUT(run->reports.ledger.record.usage_error, "%s", text_chars(&run->complaint));
+    return reports_conclude(&run->reports);
+}
+
+bool run_arm(struct run *run, struct launch launch)
+{
+    run->reports.is_reporter = launch.rank == REPORTER;
+    // Before MPI_Init, which may never return: an old pass must not be mistaken for this run's.
+    if (run->reports.is_reporter && run->complaint.length == 0)
+        (void)reports_save(&run->reports, &run->complaint);
+    struct watchdog_client client = emergency_client(run);
+    return watchdog_start(&run->watchdog, &run->pulse, launch, &client);
+}
+
+static const char *thread_level_name(int level)
+{
+    return level == MPI_THREAD_MULTIPLE     ? "multiple"
+           : level == MPI_THREAD_SERIALIZED ? "serialized"
+           : level == MPI_THREAD_FUNNELED   ? "funneled"
+                                            : "single";
+}
+
+static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
+{
+    struct error error = {0};
+    int rank = 0, size = 0, level = 0;
+    if (!CHECK_MPI(&error, MPI_Comm_rank, comm, &rank) ||
+        !CHECK_MPI(&error, MPI_Comm_size, comm, &size) ||
+        !CHECK_MPI(&error, MPI_Query_thread, &level))
+        pulse_fail(&run->pulse, &error);
+    if (level != MPI_THREAD_MULTIPLE || run->options.mpi_threads == MPI_THREADS_SINGLE)
+        *channel = MPI_COMM_NULL;
+
+    struct ledger *ledger = &run->reports.ledger;
+    lock(&ledger->lock);
+    run->reports.is_reporter = rank == REPORTER;
+    PUT(ledger->record.mpi_threads, "%s", thread_level_name(level));
+    unlock(&ledger->lock);
+
+    pulse_phase(&run->pulse, PHASE_FIRST_EXCHANGE, NONE);
+    watchdog_set_channel(&run->watchdog, *channel, rank, size, size - 1);
+    job_join(&run->job, comm, &run->pulse);
+    watchdog_set_channel(&run->watchdog, *channel, rank, size, run->job.deputy);
+    atomic_store(&run->keeps_record, job_keeps_record(&run->job));
+}
+
+static void mark_set_up(struct session *session)
+{
+    struct record *record = session_edit(session);
+    if (record) {
+        record->set_up = true;
+        session_commit(session, true);
+    }
+}
+
+static void test(struct run *run)
+{
+    struct session *session = &run->session;
+    session->world = session_connect(session, 0, "");
+    // After the communicator, which takes memory of its own.
+    pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
+    bool has_memory = sizes_allocate(session);
+    mark_set_up(session);
+    run->is_complete = !has_memory || tests_run(session);
+
+    pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
+    session_disconnect(session, session->world);
+    sizes_release(session);
+}
+
+void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
+{
+    struct session *session = &run->session;
+    join(run, comm, &channel);
+    run->is_complete = true;
+    if (setup_agree_on_usage(run)) {
+        if (setup_open_backend(run))
+            test(run);
+        else
+            mark_set_up(session);
+    }
+    pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
+    watchdog_set_device(&run->watchdog, NULL, NULL);
+    session_require(session, backend_close(&run->backend));
+
+    struct record *record = session_edit(session);
+    if (record && session->stop_signal)
+        PUT(record->interrupted_by, "%s", signal_name(session->stop_signal));
+    if (record)
+        session_commit(session, session->stop_signal != 0);
+    job_meet(&run->job);
+    // A rank that falls silent from here on may simply have left.
+    pulse_phase(&run->pulse, PHASE_LEAVING, NONE);
+    job_meet(&run->job);
+    watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, run->job.rank, run->job.size,
+                         run->job.deputy);
+    job_leave(&run->job);
+}
+
+enum exit_code run_conclude(struct run *run)
+{
+    struct reports *reports = &run->reports;
+    enum exit_code exit_code = EXIT_PASS;
+    lock(&reports->ledger.lock);
+    reports->ledger.record.finished = run->is_complete;
+    if (reports->is_reporter)
+        exit_code = reports_conclude(reports);
+    reports->is_concluded = true;
+    unlock(&reports->ledger.lock);
+    return exit_code;
+}

@@ -1,0 +1,47 @@
+// One run from start to end: the order of its phases. The program and the library both drive it.
+#ifndef RUN_RUN_H
+#define RUN_RUN_H
+
+#include "job/watchdog.h"
+#include "run/reports.h"
+#include "suite/session.h"
+
+enum { MOST_CHOICES = 64 };
+
+struct run {
+    const char *backend_names[MOST_CHOICES], *collective_names[MOST_CHOICES];
+    struct catalog catalog;
+    struct options options;
+    struct text complaint; // about the options, as this rank read them
+
+    struct reports reports;
+    struct pulse pulse;
+    struct watchdog watchdog;
+    struct job job;
+    struct backend backend;
+    struct session session;
+    atomic_bool keeps_record; // this rank's record is as full as the reporter's
+    bool is_complete;         // no signal cut the tests short
+};
+
+// Reads the options. A bad one is only noted, so that the job can report it once.
+void run_init(struct run *run, int argc, char **argv);
+void run_free(struct run *run);
+
+// Answers --help or --version if either was asked for, and then returns true.
+bool run_answer_query(struct run *run, bool prints, enum exit_code *exit_code);
+
+// Reports the complaint without MPI, for a process that has no peers to agree with.
+enum exit_code run_refuse(struct run *run);
+
+// Arms the watchdog, and marks the reports as incomplete. False if no thread can be started.
+bool run_arm(struct run *run, struct launch launch);
+
+// Everything between MPI_Init and MPI_Finalize, collectively over `comm`. The watchdogs talk on
+// `channel`, if MPI lets threads call it.
+void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel);
+
+// Writes the reports on the reporter, and returns the exit code there; 0 on other ranks.
+enum exit_code run_conclude(struct run *run);
+
+#endif

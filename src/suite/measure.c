@@ -1,0 +1,215 @@
+// Every decision here rests on agreed figures, so that all ranks make the same calls.
+#include "suite/measure.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "suite/mismatches.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const double WARM_UP_SECONDS = 0.004, TIMED_SECONDS = 0.03;
+static const double LONGEST_BATCH_SECONDS = 0.25; // signals are heeded between batches
+// Reading the clock then costs under 0.5% of a call. An event costs far more than a clock.
+static const double HOST_SINGLY_SECONDS = 10e-6, DEVICE_SINGLY_SECONDS = 500e-6;
+static const double SLOW_CALL_SECONDS = 0.02;
+static const double SLOWEST_LINK_BYTES_PER_SECOND = 1e6;
+enum { FEWEST_ITERATIONS = 5, FEWEST_SLOW_ITERATIONS = 3, MOST_ITERATIONS = 20000 };
+// Further than this, a size that was bound by latency would predict absurdly long calls.
+enum { PREDICTION_REACH = 16 };
+
+static uint64_t trial_bytes(const struct trial *trial, int ranks)
+{
+    return trial->collective->bytes_for(trial->count, dtype_size(trial->dtype), ranks);
+}
+
+void trial_describe(const struct trial *trial, int ranks, char *text, size_t size)
+{
+    const struct collective *collective = trial->collective;
+    struct text words = {0};
+    text_add(&words, "%s", trial->waits_for_each ? "barrier" : collective->name);
+    if (collective->reduces && !trial->waits_for_each)
+        text_add(&words, " %s %s", dtype_names[trial->dtype], op_names[trial->op]);
+    if (trial->count > 0 && !trial->waits_for_each)
+        text_add(&words, ", %s", label_bytes(trial_bytes(trial, ranks)).chars);
+    text_put(text, size, "%s%s", words.chars, trial->in_place ? ", in place" : "");
+    text_free(&words);
+}
+
+// Sizes are reckoned for the whole job, since groups may differ in size and must stay in step.
+static uint64_t agreed_bytes(const struct session *session, const struct trial *trial)
+{
+    uint64_t bytes = trial_bytes(trial, session->job->size);
+    return bytes > 0 ? bytes : 1;
+}
+
+// How much longer than the last batch's a call of this trial may take; 0 if there is no telling.
+static double growth(const struct session *session, const struct trial *trial)
+{
+    double ratio = (double)agreed_bytes(session, trial) / (double)session->pace.bytes;
+    return ratio > PREDICTION_REACH + 1 ? 0 : ratio < 1.0 / PREDICTION_REACH ? 0 : fmax(ratio, 1);
+}
+
+static uint32_t batch_length(const struct session *session, const struct trial *trial,
+                             uint64_t wanted, bool singly)
+{
+    double wall = session->pace.wall_seconds * growth(session, trial);
+    uint64_t by_room = session->arena_bytes / batch_slot_bytes(trial, session->job->size);
+    double most = wall > 0 ? LONGEST_BATCH_SECONDS / wall : 1;
+    most = fmin(most, singly ? MOST_CALLS_TIMED_SINGLY : MOST_BATCH_CALLS);
+    most = fmax(1, floor(fmin(most, (double)by_room)));
+    // Of even length, since a short last batch would be timed less well.
+    return (uint32_t)ceil((double)wanted / ceil((double)wanted / most));
+}
+
+static void start_together(struct session *session, const struct trial *trial, enum timing timing)
+{
+    if (timing != UNTIMED)
+        job_meet(session->job);
+    if (timing == TIMED)
+        job_align(session->job);
+    if (timing == TIMED_IN_PAIRS && trial->comm)
+        job_handshake(session->job, trial->partner);
+}
+
+static void run_batch(struct session *session, const struct trial *trial, uint32_t calls,
+                      enum timing timing, const struct hooks *hooks, struct outcome *outcome)
+{
+    struct job *job = session->job;
+    struct batch batch = {trial, outcome->calls, calls};
+    char subject[sizeof job->pulse->state.subject];
+    trial_describe(trial, trial->comm ? trial->comm->size : job->size, subject, sizeof subject);
+    pulse_subject(job->pulse, subject, batch.first_call, trial->partner,
+                  session->pace.wall_seconds * growth(session, trial) * calls);
+
+    double began = clock_now();
+    batch_prepare(session, &batch);
+    bool minds_cpu = timing != UNTIMED && !session_is_on_device(session) && outcome->minds_cpu;
+    start_together(session, trial, timing);
+    if (hooks)
+        hooks->before(session, hooks->context);
+    double cpu_wait = minds_cpu ? clock_cpu_wait() : 0;
+    double seconds = batch_run(session, &batch, timing == TIMED ? outcome->each : NULL);
+    cpu_wait = minds_cpu ? clock_cpu_wait() - cpu_wait : 0;
+    if (hooks)
+        hooks->after(session, hooks->context);
+    if (timing != UNTIMED)
+        job_meet(job); // an early rank's checking would disturb a late rank's call
+    struct mismatch mismatch = batch_check(session, &batch);
+
+    double agreed[] = {seconds / calls, (clock_now() - began) / calls, mismatch.wrong > 0};
+    session_agree(session, agreed, COUNT_OF(agreed));
+    session->pace = (struct pace){agreed_bytes(session, trial), agreed[0], agreed[1]};
+    outcome->calls += calls;
+    outcome->wrong += mismatch.wrong;
+    if (timing != UNTIMED) {
+        outcome->iterations += calls;
+        outcome->seconds += seconds;
+        outcome->cpu_wait += cpu_wait;
+    }
+    if (agreed[2] > 0) {
+        outcome->anyone_saw_wrong = true;
+        mismatches_record(session, subject, &mismatch);
+    }
+}
+
+// A large first call on a slow link must not pass for a hang, so smaller ones come first to
+// predict it.
+static void approach(struct session *session, const struct trial *trial, struct outcome *outcome)
+{
+    double safe_bytes = session->options->timeout * SLOWEST_LINK_BYTES_PER_SECOND;
+    int steps = 0;
+    struct trial pilot = *trial;
+    while ((double)agreed_bytes(session, &pilot) > safe_bytes && growth(session, &pilot) == 0 &&
+           pilot.count >= PREDICTION_REACH) {
+        pilot.count /= PREDICTION_REACH;
+        steps++;
+    }
+    for (; steps > 0; steps--) {
+        pilot.count = trial->count >> (steps * __builtin_ctz(PREDICTION_REACH));
+        run_batch(session, &pilot, 1, UNTIMED, NULL, outcome);
+    }
+}
+
+void measure_batch(struct session *session, const struct trial *trial, uint32_t calls,
+                   enum timing timing, struct outcome *outcome)
+{
+    approach(session, trial, outcome);
+    run_batch(session, trial, calls, timing, NULL, outcome);
+}
+
+void measure_with_hooks(struct session *session, const struct trial *trial,
+                        const struct hooks *hooks, struct outcome *outcome)
+{
+    run_batch(session, trial, 1, UNTIMED, hooks, outcome);
+    session->pace = (struct pace){0}; // the hooks' time predicts nothing
+}
+
+void measure_untimed(struct session *session, const struct trial *trial, uint64_t calls,
+                     struct outcome *outcome)
+{
+    for (uint32_t length; calls > 0 && !session->stop_signal; calls -= length) {
+        length = batch_length(session, trial, calls, false);
+        measure_batch(session, trial, length, UNTIMED, outcome);
+    }
+}
+
+// How many calls fill this much time. The wall clock counts too, since a device's clock leaves
+// out what the host spends on launching and checking.
+static double calls_in(const struct session *session, const struct trial *trial, double seconds)
+{
+    const struct pace *pace = &session->pace;
+    double each = fmax(pace->call_seconds, pace->wall_seconds / 2) * growth(session, trial);
+    return each > 0 ? fmin(floor(seconds / each), MOST_ITERATIONS) : 1;
+}
+
+static void warm_up(struct session *session, const struct trial *trial, struct outcome *outcome)
+{
+    if (session->options->warmup_iterations != NONE) {
+        measure_untimed(session, trial, (uint64_t)session->options->warmup_iterations, outcome);
+        return;
+    }
+    // The first call may connect, and a short batch is mostly overhead, so each batch gives a
+    // better measure for the next.
+    measure_untimed(session, trial, 1, outcome);
+    if (session->pace.call_seconds < 10 * SLOW_CALL_SECONDS && session->pace.bytes < 1 << 20)
+        measure_untimed(session, trial, 4, outcome);
+    measure_untimed(session, trial, (uint64_t)calls_in(session, trial, WARM_UP_SECONDS), outcome);
+}
+
+void measure(struct session *session, const struct trial *trial, struct outcome *outcome)
+{
+    warm_up(session, trial, outcome);
+    double expected = session->pace.call_seconds * growth(session, trial);
+    double singly_from =
+        session_is_on_device(session) ? DEVICE_SINGLY_SECONDS : HOST_SINGLY_SECONDS;
+    // With nothing to go by, the first batch is a single call, which can always be timed.
+    if (expected == 0 || expected >= singly_from)
+        outcome->each = NEW_ARRAY(struct histogram, 1);
+
+    int64_t wanted = session->options->iterations;
+    if (wanted == NONE)
+        wanted = (int64_t)fmax(calls_in(session, trial, TIMED_SECONDS), expected > SLOW_CALL_SECONDS
+                                                                            ? FEWEST_SLOW_ITERATIONS
+                                                                            : FEWEST_ITERATIONS);
+    while (outcome->iterations < (uint64_t)wanted && !session->stop_signal) {
+        uint32_t calls = batch_length(session, trial, (uint64_t)wanted - outcome->iterations,
+                                      outcome->each != NULL);
+        measure_batch(session, trial, calls, TIMED, outcome);
+        if (expected == 0 && (expected = session->pace.call_seconds) < singly_from) {
+            free(outcome->each);
+            outcome->each = NULL;
+        }
+    }
+}
+
+const char *measure_obstacle(struct session *session, const struct trial *trial)
+{
+    const struct transport *transport = session->backend->transport;
+    const char *reason = transport->ops->lacks(transport, trial->dtype, trial->op);
+    if (!reason && trial->collective->reduces)
+        reason = pattern_obstacle(trial->dtype, trial->op, trial->comm->size);
+    if (!job_any(session->job, reason != NULL))
+        return NULL;
+    return reason ? reason : "the library or device of another rank lacks it";
+}

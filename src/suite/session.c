@@ -1,0 +1,75 @@
+#include "suite/session.h"
+
+#include "base/hash.h"
+#include "base/lock.h"
+#include "job/signals.h"
+
+struct record *session_edit(struct session *session)
+{
+    if (!job_keeps_record(session->job))
+        return NULL;
+    lock(&session->ledger->lock);
+    return &session->ledger->record;
+}
+
+void session_commit(struct session *session, bool is_milestone)
+{
+    session->ledger->changed(session->ledger->context, is_milestone);
+    unlock(&session->ledger->lock);
+}
+
+void session_require(struct session *session, bool ok)
+{
+    if (!ok)
+        pulse_fail(session->job->pulse, &session->backend->error);
+}
+
+void session_agree(struct session *session, double *values, int count)
+{
+    enum { MOST_VALUES = 6 };
+    int received = signals_received();
+    // Apart, so that an urgent signal wins whatever the numbers of the two are.
+    double all[2 + MOST_VALUES] = {signal_is_urgent(received) ? received : 0, received};
+    for (int i = 0; i < count; i++)
+        all[2 + i] = values[i];
+    job_max(session->job, all, 2 + count);
+    for (int i = 0; i < count; i++)
+        values[i] = all[2 + i];
+    session->stop_signal = (int)(all[0] > 0 ? all[0] : all[1]);
+}
+
+struct comm *session_connect(struct session *session, int group, const char *purpose)
+{
+    struct job *job = session->job;
+    struct transport *transport = session->backend->transport;
+    pulse_phase(job->pulse, PHASE_COMM_SETUP, session->world ? (int)session->test : NONE);
+    MPI_Comm members = job_split(job, group);
+    struct comm *comm = NULL;
+    if (group != NONE) {
+        pulse_activity(job->pulse, ACTIVITY_CALLING);
+        comm = transport->ops->connect(transport, members, purpose);
+        session_require(session, comm != NULL);
+    }
+    job_meet(job);
+    job_free_comm(job, &members);
+    pulse_phase(job->pulse, PHASE_TEST, (int)session->test);
+    session->pace = (struct pace){0};
+    return comm;
+}
+
+void session_disconnect(struct session *session, struct comm *comm)
+{
+    job_meet(session->job);
+    if (comm) {
+        pulse_activity(session->job->pulse, ACTIVITY_CALLING);
+        session_require(session, comm->transport->ops->disconnect(comm));
+    }
+    job_meet(session->job);
+    session->pace = (struct pace){0};
+}
+
+uint64_t session_next_seed(struct session *session)
+{
+    uint64_t seed = hash_number(hash_number(0, session->seed), (uint64_t)session->cycle);
+    return hash_number(hash_number(seed, session->test), session->trial_number++);
+}

@@ -1,0 +1,65 @@
+// What every test works with. Unless it says otherwise, each function in src/suite is collective
+// over all ranks, and an error ends the job through the watchdog.
+#ifndef SUITE_SESSION_H
+#define SUITE_SESSION_H
+
+#include "backend/backend.h"
+#include "job/job.h"
+#include "judge/wrong_data.h"
+#include "options/options.h"
+#include "record/ledger.h"
+
+// The last batch, from which the next one's length and deadline are predicted.
+struct pace {
+    uint64_t bytes;
+    double call_seconds; // by the back end's clock
+    double wall_seconds; // for one call, with its filling and checking
+};
+
+struct session {
+    const struct options *options;
+    struct job *job;
+    struct backend *backend;
+    struct ledger *ledger;
+    struct comm *world;
+    int device_sharers; // the most ranks on one device; 1 on a host
+    uint64_t seed;
+
+    unsigned char *arena;
+    uint64_t arena_bytes;
+    uint64_t room; // what each rank may use, the library's scratch included
+
+    int64_t cycle;
+    enum test test;
+    uint64_t trial_number; // within the test
+    struct pace pace;
+    int stop_signal; // agreed by all ranks; 0 if none
+
+    struct wrong_case wrong_case; // on the keepers
+    int traces;
+    bool is_tracing; // mismatches are then expected, and only counted
+};
+
+// Local. The record, locked, on a keeper, who must then commit it. NULL on other ranks.
+struct record *session_edit(struct session *session);
+void session_commit(struct session *session, bool is_milestone);
+
+// Local. Ends the job with the back end's error unless `ok`.
+void session_require(struct session *session, bool ok);
+
+// Like job_max, for up to 6 values. All ranks also learn of a signal that any has received.
+void session_agree(struct session *session, double *values, int count);
+
+// A communicator under test for the ranks with the same `group`; NULL for NONE.
+struct comm *session_connect(struct session *session, int group, const char *purpose);
+void session_disconnect(struct session *session, struct comm *comm);
+
+// Local. The seed of the next trial's data, which depends on no timing.
+uint64_t session_next_seed(struct session *session);
+
+static inline bool session_is_on_device(const struct session *session)
+{
+    return session->backend->memory->ops->is_device;
+}
+
+#endif

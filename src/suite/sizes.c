@@ -1,0 +1,221 @@
+#include "suite/sizes.h"
+
+#include "suite/batch.h"
+
+#include <stdlib.h>
+
+#define MIB (UINT64_C(1) << 20)
+
+struct defaults {
+    uint64_t sweep_end, correctness, links;
+    uint64_t batch; // the arena that small calls are spread over
+};
+static const struct defaults HOST = {64 * MIB, 1 * MIB, 16 * MIB, 16 * MIB};
+static const struct defaults DEVICE = {8192 * MIB, 16 * MIB, 256 * MIB, 1024 * MIB};
+enum { SWEEP_START = 8, SLOT_OVERHEAD = 4 * MEMORY_ALIGNMENT, SMALLEST_CALL = 1024 };
+
+static const struct defaults *defaults_of(const struct session *session)
+{
+    return session_is_on_device(session) ? &DEVICE : &HOST;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t most(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+struct sweep sizes_sweep(const struct session *session)
+{
+    const struct options *options = session->options;
+    struct sweep sweep = {(uint64_t)options->min_bytes, (uint64_t)options->max_bytes,
+                          .is_open_ended = options->max_bytes == NONE};
+    if (options->min_bytes == NONE)
+        sweep.first = least(SWEEP_START, sweep.last);
+    if (sweep.is_open_ended)
+        sweep.last = most(defaults_of(session)->sweep_end, sweep.first);
+    return sweep;
+}
+
+uint64_t sizes_next(const struct session *session, const struct sweep *sweep, uint64_t bytes)
+{
+    int64_t step = options_step_bytes(session->options);
+    uint64_t factor =
+        session->options->step_factor > 1 ? (uint64_t)session->options->step_factor : 2;
+    uint64_t next = bytes + (uint64_t)step;
+    if (step == NONE && __builtin_mul_overflow(bytes, factor, &next))
+        return 0;
+    next = most(next, 1);
+    return next <= sweep->last ? next : 0;
+}
+
+static uint64_t scratch_for(const struct session *session, uint64_t bytes)
+{
+    const struct transport_ops *ops = session->backend->transport->ops;
+    return ops->takes_scratch ? least(bytes, ops->split_above ? ops->split_above : bytes) : 0;
+}
+
+// No collective's two buffers are larger than its size in bytes.
+static uint64_t arena_for(uint64_t bytes, bool in_place)
+{
+    return (in_place ? 1 : 2) * bytes + SLOT_OVERHEAD;
+}
+
+static uint64_t need_for(const struct session *session, uint64_t bytes, bool in_place)
+{
+    return arena_for(bytes, in_place) + scratch_for(session, bytes);
+}
+
+static uint64_t largest_fitting(const struct session *session, bool in_place)
+{
+    uint64_t bytes = 0;
+    for (uint64_t bit = UINT64_C(1) << 60; bit > 0; bit /= 2)
+        if (need_for(session, bytes | bit, in_place) <= session->room)
+            bytes |= bit;
+    return bytes;
+}
+
+bool sizes_fit(const struct session *session, const struct trial *trial)
+{
+    int ranks = session->job->size;
+    uint64_t bytes = trial->collective->bytes_for(trial->count, dtype_size(trial->dtype), ranks);
+    return batch_slot_bytes(trial, ranks) <= session->arena_bytes &&
+           need_for(session, bytes, trial->in_place) <= session->room;
+}
+
+static uint64_t capped(const struct session *session, uint64_t usual)
+{
+    uint64_t bytes = least(usual, (uint64_t)session->options->max_bytes);
+    while (bytes > 0 && need_for(session, bytes, false) > session->room)
+        bytes /= 2;
+    return bytes;
+}
+
+uint64_t sizes_for_correctness(const struct session *session)
+{
+    return capped(session, defaults_of(session)->correctness);
+}
+
+uint64_t sizes_usual_for_links(const struct session *session)
+{
+    return defaults_of(session)->links;
+}
+
+uint64_t sizes_for_links(const struct session *session)
+{
+    return capped(session, defaults_of(session)->links);
+}
+
+// The sweep's last size that is no larger than `limit`, or 0.
+static uint64_t last_size(const struct session *session, uint64_t limit)
+{
+    struct sweep sweep = sizes_sweep(session);
+    sweep.last = least(sweep.last, limit);
+    if (!is_chosen(session->options->tests, TEST_BANDWIDTH) || sweep.first > sweep.last)
+        return 0;
+    int64_t step = options_step_bytes(session->options);
+    if (step != NONE)
+        return sweep.last - (sweep.last - sweep.first) % (uint64_t)step;
+    uint64_t bytes = sweep.first;
+    for (uint64_t next; (next = sizes_next(session, &sweep, bytes));)
+        bytes = next;
+    return bytes;
+}
+
+// The largest size that the user named, and that must therefore fit.
+static uint64_t asked_for(const struct session *session)
+{
+    struct sweep sweep = sizes_sweep(session);
+    return most(SMALLEST_CALL, last_size(session, sweep.is_open_ended ? sweep.first : sweep.last));
+}
+
+static uint64_t arena_wanted(const struct session *session, bool in_place)
+{
+    uint64_t sweep = last_size(session, largest_fitting(session, in_place));
+    uint64_t other = most(sizes_for_correctness(session), SMALLEST_CALL);
+    if (is_chosen(session->options->tests, TEST_LINKS))
+        other = most(other, sizes_for_links(session));
+    uint64_t for_batches = least(defaults_of(session)->batch, session->room / 2);
+    return most(most(arena_for(sweep, in_place), arena_for(other, false)), for_batches);
+}
+
+static void report_shortage(struct session *session, uint64_t own_room, bool in_place)
+{
+    uint64_t asked = asked_for(session), need = need_for(session, asked, in_place);
+    uint64_t *rooms = job_gather(session->job, &own_room, sizeof own_room);
+    struct record *record = session_edit(session);
+    if (!record)
+        return;
+    struct draft draft = draft_finding(FINDING_OUT_OF_MEMORY, NONE);
+    for (int rank = 0; rank < record->rank_count; rank++)
+        if (rooms[rank] < need)
+            draft_blame(&draft, rank);
+    // A size that fits nowhere is no rank's fault.
+    if (draft.rank_count == record->rank_count)
+        draft.rank_count = 0;
+
+    // Rounded down to three or four figures, so that it can be typed.
+    uint64_t largest = largest_fitting(session, in_place), unit = 1;
+    while (largest / unit >= UINT64_C(16) * 1024)
+        unit *= 1024;
+    largest = largest / unit * unit;
+    text_add(&draft.message, "A size of %s needs %s of %s memory on each rank, and %s is free",
+             label_bytes(asked).chars, label_bytes(need).chars,
+             session_is_on_device(session) ? "device" : "host", label_bytes(session->room).chars);
+    if (draft.rank_count > 0) {
+        text_add(&draft.message, " on ");
+        record_name_blamed(record, &draft.message, &draft);
+    }
+    text_add(&draft.message, ". The largest size that fits is %s.", label_bytes(largest).chars);
+    text_add(&draft.remedy, "Use -e %s or less%s, or free the memory.",
+             label_size_option(largest).chars,
+             in_place ? "" : ", or --placement in-place, which needs one buffer and not two");
+    record_add_finding(record, &draft);
+    session_commit(session, true);
+    free(rooms);
+}
+
+bool sizes_allocate(struct session *session)
+{
+    struct memory *memory = session->backend->memory;
+    bool in_place = session->options->placement == PLACEMENT_IN_PLACE;
+    uint64_t own_room = 0;
+    session_require(session, memory->ops->available(memory, &own_room));
+    own_room /=
+        (uint64_t)(memory->ops->is_device ? session->device_sharers : session->job->local_size);
+
+    // An allocation can fail though memory is free, so each failure lowers the estimate.
+    for (bool is_reported = false;;) {
+        double negated = -(double)own_room;
+        job_max(session->job, &negated, 1);
+        session->room = (uint64_t)-negated;
+        if (!is_reported && need_for(session, asked_for(session), in_place) > session->room) {
+            report_shortage(session, own_room, in_place);
+            is_reported = true;
+        }
+        if (is_reported && (!is_chosen(session->options->waived, FINDING_OUT_OF_MEMORY) ||
+                            need_for(session, SMALLEST_CALL, false) > session->room))
+            return false;
+        session->arena_bytes = arena_wanted(session, in_place);
+        void *arena = NULL;
+        session_require(session, memory->ops->allocate(memory, session->arena_bytes, &arena));
+        session->arena = arena;
+        if (!job_any(session->job, !arena))
+            return true;
+        own_room = arena ? own_room : session->arena_bytes / 4 * 3;
+        sizes_release(session);
+    }
+}
+
+void sizes_release(struct session *session)
+{
+    struct memory *memory = session->backend->memory;
+    if (session->arena)
+        session_require(session,
+                        memory->ops->release(memory, session->arena, session->arena_bytes));
+    session->arena = NULL;
+}

@@ -1,0 +1,31 @@
+// How large each test's calls are, and the memory that they take.
+#ifndef SUITE_SIZES_H
+#define SUITE_SIZES_H
+
+#include "suite/collective.h"
+#include "suite/session.h"
+
+// All but sizes_allocate() are local, and give the same on every rank.
+
+// The sweep's sizes in bytes, before they are rounded to a count.
+struct sweep {
+    uint64_t first, last;
+    bool is_open_ended; // the user named no end, so it may stop early
+};
+struct sweep sizes_sweep(const struct session *session);
+
+// 0 after the last.
+uint64_t sizes_next(const struct session *session, const struct sweep *sweep, uint64_t bytes);
+
+bool sizes_fit(const struct session *session, const struct trial *trial);
+
+// The usual bytes, or less if -e or the memory says so.
+uint64_t sizes_for_correctness(const struct session *session);
+uint64_t sizes_for_links(const struct session *session);
+uint64_t sizes_usual_for_links(const struct session *session);
+
+// Makes the arena. False, with a finding, if what was asked for cannot fit.
+bool sizes_allocate(struct session *session);
+void sizes_release(struct session *session);
+
+#endif

@@ -1,0 +1,79 @@
+#include "suite/trace.h"
+
+#include "base/clock.h"
+#include "judge/pairing.h"
+
+#include <stdlib.h>
+
+// A fault that shows in every row needs tracing once, and one that hides gets a few chances.
+enum { MOST_TRACES = 3, ROUNDS = 4, CALLS_AT_A_TIME = 8, MOST_CALLS = 64 };
+static const double ROUND_SECONDS = 0.3;
+
+static bool repeat_call(struct session *session, const struct trial *trial)
+{
+    struct outcome outcome = {0};
+    double start = clock_now();
+    do
+        measure_untimed(session, trial, outcome.calls ? CALLS_AT_A_TIME : 1, &outcome);
+    while (outcome.calls < MOST_CALLS && !session->stop_signal &&
+           !job_any(session->job, clock_now() - start > ROUND_SECONDS));
+    return outcome.wrong > 0;
+}
+
+static bool repeat_in_pair(struct session *session, const struct trial *failed, int partner)
+{
+    int rank = session->job->rank;
+    int lower = partner == NONE ? NONE : rank < partner ? rank : partner;
+    struct trial trial = *failed;
+    trial.partner = partner;
+    if (trial.collective == &transfer_collective) {
+        trial.comm = partner == NONE ? NULL : session->world;
+        trial.root = lower;
+        bool saw_wrong = repeat_call(session, &trial);
+        trial.root = rank + partner - lower;
+        return repeat_call(session, &trial) || saw_wrong;
+    }
+    trial.comm = session_connect(session, lower, "pair");
+    trial.root = trial.collective->has_root ? 0 : NONE;
+    bool saw_wrong = repeat_call(session, &trial);
+    session_disconnect(session, trial.comm);
+    return saw_wrong;
+}
+
+static void run_round(struct session *session, const struct trial *failed, int partner)
+{
+    struct pair_report mine = {partner, repeat_in_pair(session, failed, partner)};
+    struct pair_report *all = job_gather(session->job, &mine, sizeof mine);
+    // A round that was cut short has not cleared anyone.
+    if (all && !session->stop_signal)
+        wrong_case_add_round(&session->wrong_case, all);
+    free(all);
+}
+
+void trace_if_wrong(struct session *session, const struct trial *trial,
+                    const struct outcome *outcome)
+{
+    struct job *job = session->job;
+    if (!outcome->anyone_saw_wrong || session->traces >= MOST_TRACES || job->size == 1)
+        return;
+    session->is_tracing = true;
+    // The pairs that failed go first, in case the fault is the path's.
+    if (trial->collective == &transfer_collective)
+        run_round(session, trial, trial->partner);
+    int available = tournament_rounds(job->size);
+    int rounds = available < ROUNDS ? available : ROUNDS;
+    // Rounds far apart give partners far apart, and so on different nodes.
+    for (int round = 0; round < rounds && !session->stop_signal; round++)
+        run_round(
+            session, trial,
+            tournament_partner(job->size, (int)((int64_t)round * available / rounds), job->rank));
+    session->is_tracing = false;
+
+    bool is_solved = false;
+    struct record *record = session_edit(session);
+    if (record) {
+        is_solved = wrong_case_judge(&session->wrong_case, record);
+        session_commit(session, true);
+    }
+    session->traces = job_any(job, is_solved) ? MOST_TRACES : session->traces + 1;
+}

@@ -1,0 +1,144 @@
+// Compares the device's fill and check kernels with the host's patterns, and plants errors for the
+// check to find. It runs on a real GPU, or on the simulator.
+#include "backend/cuda/module.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/version.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { COUNT = 40001, SLOTS = 3, STRIDE = 8 * COUNT + 248, SAMPLES = 24 };
+
+struct bed {
+    struct memory *memory;
+    unsigned char *buffer;
+    int passed, failed;
+};
+
+static struct fetched fetch(struct bed *bed, const void *element, unsigned bytes)
+{
+    const struct memory_ops *ops = bed->memory->ops;
+    enum progress progress =
+        ops->fetch(bed->memory, element, bytes) ? PROGRESS_BUSY : PROGRESS_FAILED;
+    for (struct backoff backoff = backoff_start(); progress == PROGRESS_BUSY;
+         backoff_pause(&backoff))
+        progress = ops->poll(bed->memory);
+    return *ops->fetched(bed->memory);
+}
+
+static unsigned char *address(const struct pattern_region *region, uint64_t slot, uint64_t element)
+{
+    return (unsigned char *)region->base + slot * region->stride +
+           element * (region->pattern.bits / 8);
+}
+
+static bool matches_host(struct bed *bed, const struct pattern_region *region)
+{
+    bool ok = true;
+    for (uint64_t sample = 0; sample < SAMPLES; sample++) {
+        uint64_t slot = sample % SLOTS;
+        uint64_t element = sample < 6 ? sample : sample < 12 ? COUNT + 5 - sample : sample * 1657;
+        struct pattern pattern = region->pattern;
+        pattern.call += slot;
+        ok &= fetch(bed, address(region, slot, element), pattern.bits / 8).element ==
+              pattern_element(&pattern, region->first + element);
+    }
+    return ok;
+}
+
+static bool finds_poison(struct bed *bed, const struct pattern_region *region, enum dtype dtype)
+{
+    const struct memory_ops *ops = bed->memory->ops;
+    static const uint64_t places[][2] = {{1, 0}, {1, 20000}, {2, COUNT - 1}};
+    bool ok = true;
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        struct pattern_region spot = {.pattern = pattern_poison(dtype),
+                                      .base = address(region, places[i][0], places[i][1]),
+                                      .count = 1,
+                                      .slots = 1};
+        ok &= ops->fill(bed->memory, &spot);
+    }
+    ok &= ops->check(bed->memory, region);
+    struct pattern_tally tally = fetch(bed, NULL, 0).tally;
+    return ok && tally.wrong == COUNT_OF(places) && tally.first == COUNT;
+}
+
+static void try_pattern(struct bed *bed, struct pattern pattern, enum dtype dtype, const char *what,
+                        bool is_answer)
+{
+    const struct memory_ops *ops = bed->memory->ops;
+    // Aligned; shifted in step with the pattern; shifted against it; across a segment's end.
+    static const uint64_t layouts[][2] = {{0, 0}, {1, 1}, {3, 0}, {0, (UINT64_C(1) << 34) - 4096}};
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        struct pattern_region region = {pattern, bed->buffer + layouts[i][0] * dtype_size(dtype),
+                                        STRIDE,  layouts[i][1],
+                                        COUNT,   SLOTS};
+        bool ok = ops->fill(bed->memory, &region) && matches_host(bed, &region) &&
+                  ops->check(bed->memory, &region) && fetch(bed, NULL, 0).tally.wrong == 0 &&
+                  (!is_answer || finds_poison(bed, &region, dtype));
+        if (!ok)
+            printf("FAILED: %s %s, %u ranks, layout %zu\n", dtype_names[dtype], what, pattern.ranks,
+                   i);
+        bed->passed += ok;
+        bed->failed += !ok;
+    }
+}
+
+static void try_all(struct bed *bed)
+{
+    static const int rank_counts[] = {3, 4096};
+    for (int choice = 0; choice < DTYPE_COUNT * OP_COUNT * (int)COUNT_OF(rank_counts); choice++) {
+        struct pattern_call call = {.seed = 77,
+                                    .call = (uint64_t)choice,
+                                    .dtype = (enum dtype)(choice % DTYPE_COUNT),
+                                    .op = (enum op)(choice / DTYPE_COUNT % OP_COUNT),
+                                    .ranks = rank_counts[choice / DTYPE_COUNT / OP_COUNT]};
+        if (pattern_obstacle(call.dtype, call.op, call.ranks))
+            continue;
+        try_pattern(bed, pattern_input(&call, 1), call.dtype, op_names[call.op], false);
+        try_pattern(bed, pattern_answer(&call), call.dtype, op_names[call.op], true);
+    }
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        try_pattern(bed, pattern_copy(77, 1, (enum dtype)dtype, 5), (enum dtype)dtype, "copy",
+                    true);
+}
+
+static const struct memory_ops *load_module(void)
+{
+    char program[PATH_MAX], path[PATH_MAX + 64];
+    if (!realpath("/proc/self/exe", program))
+        return NULL;
+    *strrchr(program, '/') = '\0';
+    PUT(path, "%s/../%s", program, CUDA_MODULE_FILE);
+    void *module = dlopen(path, RTLD_NOW);
+    cuda_module_entry *entry = NULL;
+    if (module)
+        *(void **)&entry = dlsym(module, CUDA_MODULE_ENTRY);
+    return entry ? entry(DDPBENCH_VERSION) : NULL;
+}
+
+int main(void)
+{
+    const struct memory_ops *ops = load_module();
+    if (!ops) {
+        printf("the CUDA module cannot be loaded: %s\n", dlerror());
+        return EXIT_FAILURE;
+    }
+    struct error error = {0};
+    struct bed bed = {.memory = ops->open(0, &error)};
+    const uint64_t bytes = (uint64_t)SLOTS * STRIDE;
+    void *buffer = NULL;
+    if (bed.memory && ops->allocate(bed.memory, bytes, &buffer) && buffer) {
+        bed.buffer = buffer;
+        try_all(&bed);
+        bed.failed += !ops->release(bed.memory, buffer, bytes);
+    }
+    bed.failed += !bed.memory || !ops->close(bed.memory) || error.origin != ERROR_NONE;
+    printf("%s%s%d passed, %d failed\n", error.message, error.message[0] ? "\n" : "", bed.passed,
+           bed.failed);
+    return bed.passed > 0 && bed.failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
