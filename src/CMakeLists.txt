@@ -41,6 +41,7 @@ if(BUILD_CUDA)
     set_target_properties(ddpbench_cuda PROPERTIES
         OUTPUT_NAME ddpbench-cuda
         PREFIX ""
+        BUILD_RPATH "${CUDAToolkit_LIBRARY_DIR}"
         CUDA_RUNTIME_LIBRARY Shared
         CUDA_VISIBILITY_PRESET hidden)
 endif()

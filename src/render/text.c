@@ -2,7 +2,6 @@
 #include "render/text_parts.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 enum { SECTION_INDENT = 19, VERDICT_INDENT = 6 };
@@ -191,7 +190,7 @@ static void describe_pass(struct text *body, const struct record *record)
         has_data |=
             record->results[i].status == RESULT_PASS && record->results[i].key.test != TEST_BARRIER;
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        has_speeds |= !isnan(record->coverage[scope].resolution_percent);
+        has_speeds |= record->coverage[scope].resolution_percent <= HOPELESS_RESOLUTION_PERCENT;
     text_add(body, "%s%s",
              !record->verified ? "Verification was off, so no data was checked. "
              : has_data        ? "Every byte was verified on every rank. "

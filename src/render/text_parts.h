@@ -4,6 +4,8 @@
 
 #include "render/text.h"
 
+enum { HOPELESS_RESOLUTION_PERCENT = 99 };
+
 // "name  status  body", with the body wrapped under itself. Empties `body`.
 void text_section(struct text *out, const char *name, const char *status, struct text *body);
 void text_notes(struct text *out, const struct record *record, int test);

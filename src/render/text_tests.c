@@ -33,7 +33,7 @@ static void describe_scope(struct text *body, const struct record *record, int s
                  label_bytes((uint64_t)bytes).chars);
         if (coverage->not_judged[0])
             text_add(body, "; speed not judged: %s", coverage->not_judged);
-        else if (coverage->resolution_percent > 99)
+        else if (coverage->resolution_percent > HOPELESS_RESOLUTION_PERCENT)
             text_add(body, "; too noisy to show any deficit");
         else if (!isnan(coverage->resolution_percent))
             text_add(body, "; would show a deficit of %.0f%%",

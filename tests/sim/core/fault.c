@@ -58,6 +58,7 @@ static bool is_due(const struct sim_rule *rule, uint64_t ordinal)
     if (rule->period_ns && (sim_now_ns() - start_ns) / rule->period_ns % 2 == 1)
         return false;
     return (rule->call == 0 || ordinal == rule->call) && ordinal >= rule->from &&
+ (rule->until == 0 || ordinal <= rule->until) &&
            ordinal % rule->every == 0;
 }
 

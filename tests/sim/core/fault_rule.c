@@ -148,6 +148,8 @@ static bool parse_setting(struct sim_rule *rule, const char *key, const char *va
         rule->max_bytes = sim_parse_integer(what, value, 0, UINT64_MAX);
     else if (strcmp(key, "call") == 0)
         rule->call = sim_parse_integer(what, value, 1, UINT64_MAX);
+    else if (strcmp(key, "until") == 0)
+        rule->until = sim_parse_integer(what, value, 1, UINT64_MAX);
     else if (strcmp(key, "from") == 0)
         rule->from = sim_parse_integer(what, value, 1, UINT64_MAX);
     else if (strcmp(key, "every") == 0)

@@ -19,6 +19,7 @@ struct sim_rule {
     uint64_t max_bytes;
     uint64_t call;
     uint64_t from;
+    uint64_t until;
     uint64_t every;
     uint64_t period_ns;
     int code;
