@@ -8,13 +8,13 @@ function(sources_in variable)
 endfunction()
 
 # Neither MPI nor a vendor's header is on this target's path, so these parts cannot come to need one.
-sources_in(pure_sources base pattern record options doctor judge render)
-add_library(pure STATIC ${pure_sources})
+sources_in(pure_sources base pattern record options input workload doctor judge render)
+add_library(pure STATIC ${pure_sources} backend/half_reduce.c)
 target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR})
 target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY})
 
-sources_in(engine_sources mpi_common job backend suite suite/collectives run)
-list(FILTER engine_sources EXCLUDE REGEX "run/library\\.c$")
+sources_in(engine_sources mpi_common job backend backend/gaudi probe suite suite/collectives run)
+list(FILTER engine_sources EXCLUDE REGEX "(run/library|backend/half_reduce)\\.c$")
 add_library(engine STATIC ${engine_sources})
 target_link_libraries(engine PUBLIC pure MPI::MPI_C ${CMAKE_DL_LIBS})
 

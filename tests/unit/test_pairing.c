@@ -1,0 +1,129 @@
+#include "synthetic_cluster.h"
+
+#include <limits.h>
+
+static void test_a_tournament_pairs_everyone_once(void **state)
+{
+    (void)state;
+    for (int members = 1; members <= 33; members++) {
+        for (int member = 0; member < members; member++) {
+            uint64_t met = 0;
+            for (int round = 0; round < tournament_rounds(members); round++) {
+                int partner = tournament_partner(members, round, member);
+                if (partner == NONE)
+                    continue;
+                assert_int_equal(tournament_partner(members, round, partner), member);
+                assert_false(met >> partner & 1);
+                met |= UINT64_C(1) << partner;
+            }
+            assert_int_equal(met, ((UINT64_C(1) << members) - 1) & ~(UINT64_C(1) << member));
+        }
+    }
+}
+
+// Checks that each round's pairs are disjoint and in scope. Returns each rank's partner count.
+static int *count_partners(const struct record *record, const struct schedule *schedule,
+                           enum link_scope scope)
+{
+    int *partners = NEW_ARRAY(int, record->rank_count);
+    int *busy_until = NEW_ARRAY(int, record->rank_count);
+    for (int i = 0; i < schedule->pair_count; i++) {
+        const struct pair *pair = &schedule->pairs[i];
+        assert_int_equal(record_same_node(record, pair->ranks[0], pair->ranks[1]),
+                         scope == SCOPE_INTRA_NODE);
+        assert_in_range(pair->round, 0, schedule->rounds - 1);
+        for (int end = 0; end < 2; end++) {
+            assert_true(busy_until[pair->ranks[end]] <= pair->round);
+            busy_until[pair->ranks[end]] = pair->round + 1;
+            partners[pair->ranks[end]]++;
+        }
+    }
+    free(busy_until);
+    return partners;
+}
+
+static struct schedule schedule_for(const struct record *record, enum link_scope scope,
+                                    int partners)
+{
+    struct cluster cluster;
+    cluster_init(&cluster, record);
+    struct schedule schedule = schedule_pairs(&cluster, scope, partners);
+    cluster_free(&cluster);
+    return schedule;
+}
+
+static void test_rounds_do_not_grow_with_the_cluster(void **state)
+{
+    (void)state;
+    static const int node_counts[] = {8, 9, 64, 1023, 4096};
+    for (size_t i = 0; i < COUNT_OF(node_counts); i++) {
+        struct record record;
+        make_even_cluster(&record, node_counts[i], 8);
+        for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+            struct schedule schedule = schedule_for(&record, (enum link_scope)scope, 3);
+            assert_int_equal(schedule.rounds,
+                             scope == SCOPE_INTER_NODE ? 3 + node_counts[i] % 2 : 3);
+            int *partners = count_partners(&record, &schedule, (enum link_scope)scope);
+            for (int rank = 0; rank < record.rank_count; rank++)
+                assert_in_range(partners[rank], 3, 4);
+            free(partners);
+            free(schedule.pairs);
+        }
+        record_free(&record);
+    }
+}
+
+static void test_all_partners_covers_every_pair_on_every_rail(void **state)
+{
+    (void)state;
+    for (int nodes = 2; nodes <= 12; nodes++) {
+        struct record record;
+        make_even_cluster(&record, nodes, 2);
+        struct schedule schedule = schedule_for(&record, SCOPE_INTER_NODE, INT_MAX);
+        bool seen[24][24] = {{false}};
+        for (int i = 0; i < schedule.pair_count; i++) {
+            const int *ranks = schedule.pairs[i].ranks;
+            assert_int_equal(record.ranks[ranks[0]].local_rank, record.ranks[ranks[1]].local_rank);
+            assert_false(seen[ranks[0]][ranks[1]]);
+            seen[ranks[0]][ranks[1]] = true;
+        }
+        assert_int_equal(schedule.pair_count, nodes * (nodes - 1));
+        assert_int_equal(schedule.possible_pairs, schedule.pair_count);
+        free(schedule.pairs);
+        record_free(&record);
+    }
+}
+
+static void test_uneven_nodes_leave_nobody_out(void **state)
+{
+    (void)state;
+    uint64_t random = 1;
+    for (int trial = 0; trial < 300; trial++) {
+        int widths[9], nodes = 2 + random_below(&random, 8);
+        for (int node = 0; node < nodes; node++)
+            widths[node] = 1 + random_below(&random, 8);
+        struct record record;
+        make_cluster(&record, nodes, widths);
+        for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+            struct schedule schedule = schedule_for(&record, (enum link_scope)scope, 1 + trial % 3);
+            int *partners = count_partners(&record, &schedule, (enum link_scope)scope);
+            for (int rank = 0; rank < record.rank_count; rank++)
+                assert_int_equal(partners[rank] > 0,
+                                 scope == SCOPE_INTER_NODE || widths[record.ranks[rank].node] > 1);
+            free(partners);
+            free(schedule.pairs);
+        }
+        record_free(&record);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_tournament_pairs_everyone_once),
+        cmocka_unit_test(test_rounds_do_not_grow_with_the_cluster),
+        cmocka_unit_test(test_all_partners_covers_every_pair_on_every_rail),
+        cmocka_unit_test(test_uneven_nodes_leave_nobody_out),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
