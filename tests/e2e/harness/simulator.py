@@ -1,4 +1,4 @@
-"""Settings of the simulated CUDA and NCCL libraries."""
+"""Settings of the simulated vendor libraries."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ class Simulator:
     memory_mib: int | None = None
     nccl_version: int | None = None
     capability: int | None = None
+    gaudis: int = 0
 
     def environment(self):
         machine.require_cuda_build()
         settings = {
             "LD_LIBRARY_PATH": machine.BUILD / "sim",
             "DDPSIM_GPUS": self.gpus,
+            "DDPSIM_GAUDIS": self.gaudis,
             "DDPSIM_FAULT": self.fault,
             "DDPSIM_MEMORY_MIB": self.memory_mib,
             "DDPSIM_NCCL_VERSION": self.nccl_version,
