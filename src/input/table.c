@@ -1,0 +1,324 @@
+#include "input/table.h"
+
+#include "base/alloc.h"
+#include "base/names.h"
+#include "input/encoding.h"
+#include "input/numeral.h"
+#include "input/row.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct reader {
+    struct table *table;
+    struct text *problem;
+    struct row_cursor cursor;
+    struct row row;
+    int header_width;
+    char *kept; // the free part of the table's characters
+    size_t cell_count;
+};
+
+bool table_refuse_line(const struct table *table, int line, struct text *problem,
+                       const char *format, ...)
+{
+    char cause[512];
+    va_list arguments;
+    va_start(arguments, format);
+    if (vsnprintf(cause, sizeof cause, format, arguments) < 0)
+        cause[0] = '\0';
+    va_end(arguments);
+    if (line > 0)
+        text_add(problem, "%s:%d: %s", table->file, line, cause);
+    else
+        text_add(problem, "%s: %s", table->file, cause);
+    text_make_printable(problem->chars);
+    return false;
+}
+
+// How much of a cell a message quotes. It never ends inside a character.
+static int quoted_length(const char *text)
+{
+    int length = (int)strnlen(text, 60);
+    while (length > 0 && (text[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
+bool table_refuse_cell(const struct table *table, const struct table_cell *cell,
+                       struct text *problem, const char *cause)
+{
+    const char *name = table->format->columns[cell->column].name;
+    if (!*cell->text)
+        return table_refuse_line(table, cell->line, problem, "%s is empty", name);
+    int length = quoted_length(cell->text);
+    return table_refuse_line(table, cell->line, problem, "%s '%.*s%s' %s", name, length, cell->text,
+                             cell->text[length] ? "..." : "", cause);
+}
+
+static const char *skip_punctuation(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80 && !isalnum((unsigned char)*text))
+        text++;
+    return text;
+}
+
+// What follows `start` in `heading`, going by letters and digits; NULL if it starts otherwise.
+static const char *heading_after(const char *heading, const char *start)
+{
+    for (;; heading++, start++) {
+        heading = skip_punctuation(heading);
+        start = skip_punctuation(start);
+        if (!*start)
+            return heading;
+        if (tolower((unsigned char)*heading) != tolower((unsigned char)*start))
+            return NULL;
+    }
+}
+
+static bool heading_is(const char *heading, const char *name)
+{
+    const char *rest = heading_after(heading, name);
+    return rest && !*rest;
+}
+
+static int find_heading(const struct row *row, const char *name, int from)
+{
+    for (int at = from; at < row->field_count; at++)
+        if (heading_is(row->fields[at].text, name))
+            return at;
+    return NONE;
+}
+
+// How many required columns the row names. `missing` gets one that it lacks, or NULL.
+static int count_required(const struct table_format *format, const struct row *row,
+                          const char **missing)
+{
+    int found = 0;
+    *missing = NULL;
+    for (int i = format->column_count; i-- > 0;) {
+        if (!format->columns[i].required)
+            continue;
+        if (find_heading(row, format->columns[i].name, 0) == NONE)
+            *missing = format->columns[i].name;
+        else
+            found++;
+    }
+    return found;
+}
+
+static bool refuse_headless(const struct reader *reader)
+{
+    const struct table_format *format = reader->table->format;
+    struct text names = {0};
+    for (int i = 0; i < format->column_count; i++)
+        if (format->columns[i].required)
+            text_add(&names, "%s%s", names.length ? ", " : "", format->columns[i].name);
+    table_refuse_line(reader->table, 1, reader->problem,
+                      "no header%s names the columns %s, separated by commas, semicolons or tabs",
+                      *reader->cursor.at ? " in the first 200 lines" : "", text_chars(&names));
+    text_free(&names);
+    return false;
+}
+
+// Tries every separator on each line, since a title says nothing of the one that the table uses.
+static bool find_header(struct reader *reader)
+{
+    struct table *table = reader->table;
+    int most = 0;
+    const char *lacking = NULL;
+    for (; *reader->cursor.at && reader->cursor.line <= TABLE_MAX_TITLE_LINES;
+         row_skip_line(&reader->cursor)) {
+        for (const char *separator = ",;\t|"; *separator; separator++) {
+            struct row_cursor after = reader->cursor;
+            if (row_split(&reader->row, &after, *separator))
+                continue;
+            const char *missing = NULL;
+            int found = count_required(table->format, &reader->row, &missing);
+            if (found <= most)
+                continue;
+            most = found;
+            lacking = missing;
+            table->header_line = reader->cursor.line;
+            table->separator = *separator;
+            if (!missing) {
+                reader->cursor = after;
+                return true;
+            }
+        }
+    }
+    if (!lacking)
+        return refuse_headless(reader);
+    return table_refuse_line(table, table->header_line, reader->problem,
+                             "the header has no column '%s'", lacking);
+}
+
+static bool place_column(const struct reader *reader, int index)
+{
+    const struct table *table = reader->table;
+    const struct table_column *column = &table->format->columns[index];
+    const struct row *header = &reader->row;
+    int position = find_heading(header, column->name, 0);
+    table->positions[index] = position;
+    if (position != NONE && find_heading(header, column->name, position + 1) != NONE)
+        return table_refuse_line(table, table->header_line, reader->problem,
+                                 "the header has two columns '%s'", column->name);
+    for (int at = 0; position == NONE && column->stem && at < header->field_count; at++) {
+        const char *heading = header->fields[at].text;
+        if (heading_after(heading, column->stem))
+            return table_refuse_line(table, table->header_line, reader->problem,
+                                     "the column '%.*s' is not known; is '%s' meant?",
+                                     quoted_length(heading), heading, column->name);
+    }
+    return true;
+}
+
+static bool read_header(struct reader *reader)
+{
+    if (!find_header(reader))
+        return false;
+    reader->header_width = reader->row.field_count;
+    for (int i = 0; i < reader->table->format->column_count; i++)
+        if (!place_column(reader, i))
+            return false;
+    return true;
+}
+
+static const char *field_text(const struct row *row, int position)
+{
+    return position != NONE && position < row->field_count ? row->fields[position].text : "";
+}
+
+// Files that were joined end to end have their header more than once.
+static bool repeats_header(const struct table *table, const struct row *row)
+{
+    for (int i = 0; i < table->format->column_count; i++)
+        if (table_has_column(table, i) &&
+            !heading_is(field_text(row, table->positions[i]), table->format->columns[i].name))
+            return false;
+    return true;
+}
+
+// A row with text in extra columns alone is a note. But one that was typed with another separator
+// is kept, so that the caller refuses it.
+static bool has_content(const struct reader *reader)
+{
+    const struct table *table = reader->table;
+    const struct row *row = &reader->row;
+    for (int i = 0; i < table->format->column_count; i++)
+        if (*field_text(row, table->positions[i]))
+            return !repeats_header(table, row);
+    return row->field_count == 1 && strpbrk(row->fields[0].text, ",;|");
+}
+
+// "#N/A" and "#REF!" are a spreadsheet's errors, and "#1" can be the value of an extra column.
+static bool at_comment(const struct reader *reader)
+{
+    const char *at = reader->cursor.at + strspn(reader->cursor.at, " ");
+    if (*at != '#')
+        return false;
+    size_t capitals = strspn(at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+    char after = at[1 + capitals];
+    return after != '!' && after != '?' && strncmp(at, "#N/A", 4) != 0 &&
+           !isdigit((unsigned char)at[1]);
+}
+
+static void note_decimal_mark(struct table *table, const char *text)
+{
+    struct numeral numeral;
+    if (!numeral_read(text, &numeral) || numeral.may_group)
+        return;
+    table->shows_point |= numeral.mark == '.';
+    table->shows_comma |= numeral.mark == ',';
+}
+
+static bool keep_row(struct reader *reader)
+{
+    struct table *table = reader->table;
+    const struct row *row = &reader->row;
+    int line = row->fields[0].line;
+    for (int at = reader->header_width; at < row->field_count; at++)
+        if (*row->fields[at].text)
+            return table_refuse_line(table, line, reader->problem,
+                                     "the row has more cells than the header's %d; put quotes "
+                                     "around a value that holds the separator",
+                                     reader->header_width);
+    if (table->row_count == table->format->max_rows)
+        return table_refuse_line(table, line, reader->problem, "more rows than the limit of %d",
+                                 table->format->max_rows);
+    table->row_count++;
+    for (int i = 0; i < table->format->column_count; i++) {
+        const char *text = field_text(row, table->positions[i]);
+        struct table_cell cell = {"", line, i};
+        if (*text) {
+            cell = (struct table_cell){reader->kept, row->fields[table->positions[i]].line, i};
+            reader->kept = stpcpy(reader->kept, text) + 1;
+        }
+        *APPEND(table->cells, reader->cell_count) = cell;
+        if (table->format->columns[i].numeric)
+            note_decimal_mark(table, text);
+    }
+    return true;
+}
+
+static bool read_rows(struct reader *reader)
+{
+    struct table *table = reader->table;
+    while (*reader->cursor.at) {
+        if (*reader->cursor.at == '\n' || at_comment(reader)) {
+            row_skip_line(&reader->cursor);
+            continue;
+        }
+        const char *cause = row_split(&reader->row, &reader->cursor, table->separator);
+        if (cause)
+            return table_refuse_line(table, reader->cursor.line, reader->problem, "%s", cause);
+        if (has_content(reader) && !keep_row(reader))
+            return false;
+    }
+    return table->row_count > 0 || table_refuse_line(table, table->header_line, reader->problem,
+                                                     "no rows follow the header");
+}
+
+bool table_read(struct table *table, const struct table_format *format, const char *file,
+                const char *bytes, size_t size, struct text *problem)
+{
+    *table = (struct table){.file = file, .format = format};
+    if (size > TABLE_MAX_BYTES)
+        return table_refuse_line(table, 0, problem, "is larger than the limit of %s",
+                                 label_bytes(TABLE_MAX_BYTES).chars);
+    if (size == 0)
+        return table_refuse_line(table, 0, problem, "is empty");
+    const char *why = NULL;
+    char *text = encoding_to_utf8(bytes, size, &why);
+    if (!text)
+        return table_refuse_line(table, 0, problem, "%s", why);
+
+    table->positions = NEW_ARRAY(int, format->column_count);
+    table->chars = NEW_ARRAY(char, strlen(text) + 1);
+    struct reader reader = {table, problem, {text, 1}, .kept = table->chars};
+    bool read = read_header(&reader) && read_rows(&reader);
+    row_free(&reader.row);
+    free(text);
+    return read;
+}
+
+void table_free(struct table *table)
+{
+    free(table->positions);
+    free(table->cells);
+    free(table->chars);
+    *table = (struct table){0};
+}
+
+bool table_has_column(const struct table *table, int column)
+{
+    return table->positions[column] != NONE;
+}
+
+const struct table_cell *table_cell(const struct table *table, int row, int column)
+{
+    return &table->cells[(size_t)row * (size_t)table->format->column_count + (size_t)column];
+}

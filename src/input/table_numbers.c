@@ -1,0 +1,105 @@
+#include "input/numeral.h"
+#include "input/table.h"
+#include "options/size.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char AMBIGUOUS[] = "could have decimals or a thousands separator; write it without "
+                                "the separator, or with one more decimal";
+
+// Spreadsheets separate with semicolons where the comma is the decimal mark.
+static bool is_decimal_mark(const struct table *table, char mark)
+{
+    if (mark == ',')
+        return !table->shows_point && (table->shows_comma || table->separator == ';');
+    return !table->shows_comma && (table->shows_point || table->separator != ';');
+}
+
+static bool is_ambiguous(const struct table *table, const struct numeral *numeral)
+{
+    return numeral->may_group && !is_decimal_mark(table, numeral->mark);
+}
+
+static bool refuse_malformed(const struct table *table, const struct table_cell *cell,
+                             struct text *problem, const char *cause)
+{
+    struct numeral numeral;
+    bool negative = cell->text[0] == '-' && numeral_read(cell->text + 1, &numeral);
+    return table_refuse_cell(table, cell, problem, negative ? "is negative" : cause);
+}
+
+bool table_number(const struct table *table, const struct table_cell *cell, const char *unit,
+                  double *value, struct text *problem)
+{
+    struct numeral numeral;
+    if (!numeral_read(cell->text, &numeral) ||
+        (*numeral.suffix && (!unit || strcmp(numeral.suffix, unit) != 0)))
+        return refuse_malformed(table, cell, problem, "is not a number");
+    if (is_ambiguous(table, &numeral))
+        return table_refuse_cell(table, cell, problem, AMBIGUOUS);
+    // With no decimal mark, strtod reads the same in every locale.
+    char plain[sizeof numeral.digits + 16];
+    PUT(plain, "%se%d", numeral.digits, numeral.exponent - numeral.decimals);
+    *value = strtod(plain, NULL);
+    return isfinite(*value) || table_refuse_cell(table, cell, problem, "is too large");
+}
+
+// Returns NULL, or what is wrong.
+static const char *to_whole(const struct table *table, struct numeral *numeral, int64_t *value)
+{
+    int length = (int)strlen(numeral->digits);
+    int decimals = numeral->decimals - numeral->exponent;
+    if (decimals < 0)
+        return "has lost digits, as a spreadsheet shortens a long number; write it in full";
+    bool whole =
+        decimals <= length && (int)strspn(numeral->digits + length - decimals, "0") == decimals;
+    // 1,024 can only be 1024, but 8,000 can be 8 too.
+    if (whole && is_ambiguous(table, numeral))
+        return AMBIGUOUS;
+    if (!whole && !numeral->may_group)
+        return "is not a whole number";
+    if (whole)
+        numeral->digits[length - decimals] = '\0';
+    *value = 0;
+    return numeral->digits[0] ? size_parse(numeral->digits, value) : NULL;
+}
+
+bool table_integer(const struct table *table, const struct table_cell *cell, int64_t *value,
+                   struct text *problem)
+{
+    struct numeral numeral;
+    if (!numeral_read(cell->text, &numeral) || *numeral.suffix)
+        return refuse_malformed(table, cell, problem, "is not a whole number");
+    const char *cause = to_whole(table, &numeral, value);
+    return !cause || table_refuse_cell(table, cell, problem, cause);
+}
+
+static const char *to_scaled(const struct table *table, const struct numeral *numeral,
+                             int64_t *bytes)
+{
+    if (is_ambiguous(table, numeral))
+        return AMBIGUOUS;
+    int whole = (int)strlen(numeral->digits) - numeral->decimals;
+    char plain[sizeof numeral->digits + 16];
+    PUT(plain, "%.*s.%s %.8s", whole, numeral->digits, numeral->digits + whole, numeral->suffix);
+    return size_parse(plain, bytes);
+}
+
+bool table_size(const struct table *table, const struct table_cell *cell, int64_t *bytes,
+                struct text *problem)
+{
+    static const char not_a_size[] = "is not a size such as 8, 64K or 8 GiB";
+    struct numeral numeral;
+    if (!numeral_read(cell->text, &numeral))
+        return refuse_malformed(table, cell, problem, not_a_size);
+    const char *suffix = numeral.suffix;
+    const char *cause = not_a_size;
+    if (!*suffix || strcasecmp(suffix, "B") == 0 || strcasecmp(suffix, "bytes") == 0)
+        cause = to_whole(table, &numeral, bytes);
+    else if (!numeral.has_exponent)
+        cause = to_scaled(table, &numeral, bytes);
+    return !cause || table_refuse_cell(table, cell, problem, cause);
+}
