@@ -65,5 +65,8 @@ endif()
 
 add_subdirectory(src)
 add_subdirectory(bench)
+if(EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+    add_subdirectory(examples)
+endif()
 enable_testing()
 add_subdirectory(tests)

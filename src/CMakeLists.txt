@@ -13,6 +13,8 @@ add_library(pure STATIC ${pure_sources} backend/half_reduce.c)
 target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR})
 target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY})
 
+include(render/html.cmake OPTIONAL)
+
 sources_in(engine_sources mpi_common job backend backend/gaudi probe suite suite/collectives run)
 list(FILTER engine_sources EXCLUDE REGEX "(run/library|backend/half_reduce)\\.c$")
 add_library(engine STATIC ${engine_sources})
@@ -27,6 +29,10 @@ target_link_libraries(ddpbench PRIVATE engine)
 add_library(ddpbench_library SHARED run/library.c)
 target_include_directories(ddpbench_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ddpbench_library PRIVATE engine PUBLIC MPI::MPI_C)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/run/library.map)
+    target_link_options(ddpbench_library PRIVATE
+        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/run/library.map)
+endif()
 set_target_properties(ddpbench_library PROPERTIES OUTPUT_NAME ddpbench SOVERSION 0)
 
 if(BUILD_CUDA)

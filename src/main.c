@@ -1,7 +1,8 @@
 // The program: it owns MPI's start and end, and the signals.
 #include "job/signals.h"
 #include "mpi_common/check.h"
-#include "run/run.h"
+#include "run/checkup.h"
+#include "run/report_command.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,18 +35,27 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     return exit_code;
 }
 
+static enum exit_code dispatch(struct run *run, struct launch launch)
+{
+    enum command command = run->options.command;
+    if (run->complaint.length > 0 && (!launch.has_launcher || command == COMMAND_REPORT))
+        return run_refuse(run);
+    if (command == COMMAND_REPORT)
+        return report_command(run);
+    if (command == COMMAND_DOCTOR && !launch.has_launcher)
+        return doctor_alone(run);
+    enum exit_code exit_code;
+    return checkup_before_mpi(run, launch, &exit_code) ? run_under_mpi(run, launch) : exit_code;
+}
+
 int main(int argc, char **argv)
 {
     static struct run run;
     run_init(&run, argc, argv);
     struct launch launch = launch_from_environment();
     enum exit_code exit_code;
-    if (!run_answer_query(&run, launch.rank == REPORTER, &exit_code)) {
-        if (run.complaint.length > 0 && !launch.has_launcher)
-            exit_code = run_refuse(&run);
-        else
-            exit_code = run_under_mpi(&run, launch);
-    }
+    if (!run_answer_query(&run, launch.rank == REPORTER, &exit_code))
+        exit_code = dispatch(&run, launch);
     run_free(&run);
     return (int)exit_code;
 }

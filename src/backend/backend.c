@@ -7,6 +7,7 @@
 const struct backend_kind backend_kinds[] = {
     {"nccl", cuda_memory, &nccl_transport, .pci_vendor = PCI_VENDOR_NVIDIA,
      .device_file = "/dev/nvidia0"},
+    {"mpi-cuda", cuda_memory, &mpi_transport, .uses_mpi_network = true},
     {"mpi", host_memory, &mpi_transport, .uses_mpi_network = true},
 };
 const int backend_kind_count = COUNT_OF(backend_kinds);

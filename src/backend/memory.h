@@ -29,6 +29,8 @@ struct memory_ops {
     // NULL on failure.
     struct memory *(*open)(int device_index, struct error *error);
     bool (*close)(struct memory *memory);
+    // Adds what only an open device tells of itself. NULL if the survey knows it all.
+    bool (*identify)(struct memory *memory, struct device_identity *device);
 
     // The bytes that can be used for buffers, by all the ranks that share this memory.
     bool (*available)(struct memory *memory, uint64_t *bytes);

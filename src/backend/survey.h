@@ -14,6 +14,8 @@ struct obstacle {
 
 struct device_survey {
     int count;
+    bool has_current; // this thread has already chosen a device
+    int current;
     struct device_identity devices[MOST_VISIBLE_DEVICES];
     bool is_installed;               // the driver gives signs of one, usable or not
     char visibility[SENTENCE_BYTES]; // such as "CUDA_VISIBLE_DEVICES=0", if that is set

@@ -9,19 +9,37 @@
 
 enum call_kind {
     CALL_ALLREDUCE,
+    CALL_ALLGATHER,
+    CALL_REDUCESCATTER,
+    CALL_BROADCAST,
+    CALL_REDUCE,
+    CALL_ALLTOALL,
+    CALL_SENDRECV, // to the next rank, and from the one before
+    CALL_GATHER,
+    CALL_SCATTER,
     CALL_SEND, // one way, to or from `peer`; at most 1 GiB
     CALL_RECEIVE,
     CALL_BARRIER,
     CALL_KIND_COUNT,
 };
 
+// The buffers are laid out as NCCL takes them, and both are valid on every rank. In place, they are
+// equal, or the smaller is this rank's share of the larger.
 struct call {
-    const void *send; // equal to `receive` in place
+    const void *send;
     void *receive;
-    uint64_t count;
+    uint64_t count; // one rank's share, where the collective has shares
     enum dtype dtype;
     enum op op;
-    int peer;
+    int peer; // or the root
+    bool in_place;
+};
+
+// One send or receive of an exchange, of the call's count and type.
+struct message {
+    bool is_send;
+    int peer; // may be this rank itself
+    void *buffer;
 };
 
 // The start of each implementation's own state.
@@ -30,6 +48,8 @@ struct transport {
     struct error *error;
     struct memory *memory;
     char library[96]; // its name and version
+    unsigned
+        absent_calls; // one bit for each kind in `calls` that this version of the library lacks
 };
 
 struct comm {
@@ -42,14 +62,16 @@ typedef bool transport_call(struct comm *comm, const struct call *call);
 struct transport_ops {
     uint64_t split_above;    // bytes; 0 if no call is ever split
     bool takes_scratch;      // the library allocates up to the size of each call for itself
+    unsigned never_in_place; // one bit for each call kind
+    bool can_be_captured;    // in a graph
     const char *load_remedy; // for when open() fails
 
     // Local to the rank. NULL on failure.
     struct transport *(*open)(struct memory *memory, struct error *error);
     bool (*close)(struct transport *transport);
 
-    // Why this rank cannot reduce so, or NULL if it can.
-    const char *(*lacks)(const struct transport *transport, enum dtype dtype, enum op op);
+    // Why this rank cannot reduce so, or NULL if it can. `op` is NONE for data that is only moved.
+    const char *(*lacks)(const struct transport *transport, enum dtype dtype, int op);
 
     // Collective over `group`, which carries the bootstrap and is not kept. NULL on failure.
     struct comm *(*connect)(struct transport *transport, MPI_Comm group, const char *purpose);
@@ -58,7 +80,12 @@ struct transport_ops {
     // False once the communicator has failed in the background. NULL if calls are synchronous.
     bool (*is_healthy)(struct comm *comm);
 
-    transport_call *calls[CALL_KIND_COUNT]; // NULL where the library has none
+    // NULL where the library has none. Alltoall, sendrecv, gather and scatter are then exchanges.
+    transport_call *calls[CALL_KIND_COUNT];
+    // Messages that all proceed at once. They come in steps of a send and a receive, or of one
+    // alone, in an order that lets a library with a limit take any run of whole steps as one group.
+    bool (*exchange)(struct comm *comm, const struct call *call, const struct message *messages,
+                     int count);
 };
 
 extern const struct transport_ops mpi_transport, nccl_transport;

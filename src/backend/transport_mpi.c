@@ -123,7 +123,7 @@ static struct transport *open_mpi(struct memory *memory, struct error *error)
     return NULL;
 }
 
-static const char *lacks(const struct transport *transport, enum dtype dtype, enum op op)
+static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
 {
     (void)transport;
     if (dtype == DTYPE_FP8_E4M3 || dtype == DTYPE_FP8_E5M2)

@@ -139,7 +139,7 @@ static bool close_nccl(struct transport *transport)
     return true;
 }
 
-static const char *lacks(const struct transport *transport, enum dtype dtype, enum op op)
+static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
 {
     (void)op;
     if (nccl_dtypes[dtype] == NONE)

@@ -26,9 +26,20 @@ enum dtype {
 enum op { OP_SUM, OP_PROD, OP_MIN, OP_MAX, OP_AVG, OP_COUNT };
 
 // In the order in which they run.
-enum test { TEST_LINKS, TEST_CORRECTNESS, TEST_BARRIER, TEST_BANDWIDTH, TEST_COUNT };
+enum test {
+    TEST_LINKS,
+    TEST_CORRECTNESS,
+    TEST_BARRIER,
+    TEST_BANDWIDTH,
+    TEST_DDP,
+    TEST_FSDP,
+    TEST_COUNT
+};
 
-enum split { SPLIT_NONE, SPLIT_NODE, SPLIT_RAIL };
+enum command { COMMAND_RUN, COMMAND_DOCTOR, COMMAND_REPORT };
+
+// SPLIT_BY_RANK is nccl-tests' arithmetic on the rank number.
+enum split { SPLIT_NONE, SPLIT_NODE, SPLIT_RAIL, SPLIT_BY_RANK };
 
 // Stands for "does not apply" wherever an enum, a rank or an index is expected.
 enum { NONE = -1 };
@@ -37,6 +48,7 @@ extern const char *const dtype_names[];
 extern const char *const op_names[];
 extern const char *const test_names[];
 extern const char *const split_names[];
+extern const char *const command_names[];
 
 // The index of `name`, or NONE.
 int name_index(const char *const *names, const char *name);

@@ -13,6 +13,7 @@ struct seat {
 
 struct facts {
     char host[HOST_BYTES], slurm_node[HOST_BYTES];
+    int pid;
     uint64_t options_hash;
     char options[SENTENCE_BYTES];
 

@@ -92,8 +92,10 @@ void pulse_early_leaver(struct pulse *pulse, int rank)
 noreturn void pulse_fail(struct pulse *pulse, const struct error *error)
 {
     begin_change(pulse)->error = *error;
-    atomic_store(&pulse->has_failed, true);
     end_change(pulse);
+    if (pulse->escape)
+        pulse->escape(pulse->escape_context);
+    atomic_store(&pulse->has_failed, true);
     wait_for_the_end();
 }
 

@@ -12,6 +12,9 @@ struct pulse {
     double timeout;
     atomic_uint_fast64_t beats, calls;
     atomic_bool is_frozen, has_failed;
+    // Lets the library leave pulse_fail() by longjmp where no rank would be stranded. May be NULL.
+    void (*escape)(void *context);
+    void *escape_context;
     pthread_mutex_t lock;
     struct testimony state; // under `lock`
 };

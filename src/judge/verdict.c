@@ -10,7 +10,10 @@ bool judge_anything_ran(const struct record *record)
     for (int i = 0; i < record->result_count; i++)
         if (record->results[i].status != RESULT_SKIPPED)
             return true;
-    return record->link_count > 0;
+    for (int i = 0; i < record->workload_count; i++)
+        if (record->workloads[i].status != RESULT_SKIPPED)
+            return true;
+    return record->link_count > 0 || (record->command == COMMAND_DOCTOR && record->set_up);
 }
 
 static enum exit_code exit_code_of(const struct record *record)

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { HELP_INDENT = 28 };
@@ -35,7 +36,9 @@ bool options_print_help(const struct catalog *catalog, FILE *out)
 {
     struct text page = {0};
     text_add(&page, "Usage: mpirun -np N ddpbench [OPTIONS]\n"
-                    "       srun --mpi=pmix ddpbench [OPTIONS]\n\n"
+                    "       srun --mpi=pmix ddpbench [OPTIONS]\n"
+                    "       ddpbench doctor [OPTIONS]             the set-up checks only\n"
+                    "       ddpbench report FILE.json [OPTIONS]   show or judge a stored run\n\n"
                     "Tests collective communication, with one process per device. Every byte is\n"
                     "verified, a hang is ended, and the rank or link at fault is named.\n");
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
@@ -71,6 +74,11 @@ void options_summarise(const struct options *options, const struct catalog *cata
 {
     struct options defaults;
     options_parse(&defaults, catalog, 0, NULL, text);
+    if (options->command != COMMAND_RUN)
+        text_add(text, "%s", command_names[options->command]);
+    if (options->split == SPLIT_BY_RANK)
+        text_add(text, "NCCL_TESTS_SPLIT=%c%" PRId64, options->rank_split.operation,
+                 options->rank_split.operand);
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         struct text value = {0}, usual = {0};
         option_show(spec, catalog, options, &value);

@@ -49,12 +49,25 @@ static void explain_unknown(const char *word, const char *flag, struct text *why
     text_add(why, "%s: unknown option; see ddpbench --help", flag[1] == '-' ? flag : word);
 }
 
+static void read_argument(struct options *options, const char *word, struct text *why)
+{
+    int command = options->command == COMMAND_RUN && !options->is_drop_in
+                      ? name_index(command_names, word)
+                      : NONE;
+    if (command > COMMAND_RUN)
+        options->command = (enum command)command;
+    else if (options->command == COMMAND_REPORT && !options->stored_run)
+        options->stored_run = word;
+    else
+        text_add(why, "%s: unexpected argument; see ddpbench --help", word);
+}
+
 // Reads the option at argv[*at], and moves *at to its last word.
 static void read_option(struct parser *parser, int argc, char **argv, int *at, struct text *why)
 {
     const char *word = argv[*at];
     if (word[0] != '-' || word[1] == '\0') {
-        text_add(why, "%s: unexpected argument; see ddpbench --help", word);
+        read_argument(parser->options, word, why);
         return;
     }
     bool is_long = word[1] == '-';
@@ -79,10 +92,12 @@ static void read_option(struct parser *parser, int argc, char **argv, int *at, s
         spelling.value = argv[++*at];
     }
     struct text problem = {0};
-    if (option_read(spec, parser->catalog, spelling.value, parser->options, &problem))
+    if (option_read(spec, parser->catalog, spelling.value, parser->options, &problem)) {
         parser->spellings[spec - option_table] = spelling;
-    else
+        parser->options->given |= UINT64_C(1) << (spec - option_table);
+    } else {
         text_add(why, "%s: %s", spelling.flag, text_chars(&problem));
+    }
     text_free(&problem);
 }
 
@@ -127,6 +142,38 @@ static void check_waivers(const struct parser *parser, struct text *why)
             text_add(why, "--waive: '%s' is not a set-up or hardware finding", finding_names[id]);
 }
 
+static void check_report(const struct parser *parser, struct text *why)
+{
+    const struct options *options = parser->options;
+    if (options->command != COMMAND_REPORT)
+        return;
+    for (int i = 0; option_table[i].name && why->length == 0; i++)
+        if (is_chosen(options->given, i) && !option_table[i].suits_report)
+            text_add(why, "%s: this is an option of a run, and not of ddpbench report",
+                     parser->spellings[i].flag);
+    if (!options->stored_run && why->length == 0)
+        text_add(why, "report: needs the JSON file of a run");
+}
+
+static void check_average(const struct parser *parser, struct text *why)
+{
+    if (parser->options->average != NONE && parser->options->format != FORMAT_NCCL_TESTS)
+        text_add(
+            why,
+            "%s: applies only to --format nccl-tests; elsewhere the time is the slowest rank's",
+            spelling_of(parser, "-a")->flag);
+}
+
+static void check_files(const struct parser *parser, struct text *why)
+{
+    const char *const *files = parser->options->files;
+    for (int i = 0; i < FILE_COUNT; i++)
+        for (int k = 0; files[i] && k < i && why->length == 0; k++)
+            if (files[k] && strcmp(files[i], files[k]) == 0 && strncmp(files[i], "/dev/", 5) != 0)
+                text_add(why, "--%s: '%s' is also the file of --%s", options_file_name(i), files[i],
+                         options_file_name(k));
+}
+
 static size_t set_defaults(struct options *options, const struct catalog *catalog,
                            struct text *complaint)
 {
@@ -158,11 +205,15 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
         read_option(&parser, argc, argv, &at, complaint->length ? &later : complaint);
     text_free(&later);
 
-    static void (*const checks[])(const struct parser *,
-                                  struct text *) = {check_sizes, check_one_device, check_waivers};
+    static void (*const checks[])(const struct parser *, struct text *) = {
+        check_report, check_sizes, check_one_device, check_waivers, check_average, check_files};
     for (size_t i = 0; i < COUNT_OF(checks) && complaint->length == 0; i++)
         checks[i](&parser, complaint);
     free(parser.spellings);
+    if (options->command == COMMAND_DOCTOR)
+        options->tests = 0;
+    if (options->duration > 0 && !options_has(options, "run_cycles"))
+        options->cycles = 0;
     if (complaint->length)
         text_make_printable(complaint->chars);
     return complaint->length == 0;

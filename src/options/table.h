@@ -9,6 +9,8 @@ enum option_type {
     OPTION_INTEGER, // int64_t
     OPTION_SIZE,    // int64_t
     OPTION_REAL,    // double
+    OPTION_REALS,   // struct number_list
+    OPTION_TIME,    // double, in seconds
     OPTION_CHOICE,  // int
     OPTION_SET,     // choice_set
     OPTION_PATH,    // const char *
@@ -30,8 +32,9 @@ struct option_spec {
     const char *initial; // the default, as it would be typed; NULL if there is none
     int64_t least, most;
     bool takes_all;
-    bool accumulates; // a set that grows each time the option is given
-    bool is_local;    // may differ between ranks
+    bool accumulates;  // a set that grows each time the option is given
+    bool is_local;     // may differ between ranks
+    bool suits_report; // `ddpbench report` takes it
     enum name_source source;
     const char *const *names;
     const struct alias *aliases;

@@ -2,6 +2,7 @@
 #include "options/table.h"
 
 #include "base/alloc.h"
+#include "options/duration.h"
 #include "options/size.h"
 
 #include <ctype.h>
@@ -83,6 +84,34 @@ static bool read_real(const struct option_spec *spec, const char *typed, double 
     return true;
 }
 
+static bool read_reals(const struct option_spec *spec, const char *typed, struct number_list *value,
+                       struct text *why)
+{
+    char *words = alloc_string(typed);
+    struct number_list list = {0};
+    bool ok = true;
+    for (char *rest = words; rest && ok;) {
+        ok = list.count < MOST_LISTED_NUMBERS
+                 ? read_real(spec, strsep(&rest, ","), &list.values[list.count++], why)
+                 : refuse(why, typed, "has more than 16 entries");
+    }
+    free(words);
+    if (ok)
+        *value = list;
+    return ok;
+}
+
+static bool read_time(const struct option_spec *spec, const char *typed, double *value,
+                      struct text *why)
+{
+    double seconds = 0;
+    const char *problem = duration_parse(typed, &seconds);
+    if (problem || seconds >= (double)spec->most)
+        return refuse(why, typed, problem ? problem : "is too long");
+    *value = seconds;
+    return true;
+}
+
 static int find_choice(const struct option_spec *spec, const char *const *names, const char *typed,
                        struct text *why)
 {
@@ -134,6 +163,10 @@ bool option_read(const struct option_spec *spec, const struct catalog *catalog, 
         return read_size(spec, typed, value, why);
     case OPTION_REAL:
         return read_real(spec, typed, value, why);
+    case OPTION_REALS:
+        return read_reals(spec, typed, value, why);
+    case OPTION_TIME:
+        return read_time(spec, typed, value, why);
     case OPTION_CHOICE: {
         int index = find_choice(spec, option_names(spec, catalog), typed, why);
         if (index != NONE)
@@ -169,10 +202,19 @@ void option_show(const struct option_spec *spec, const struct catalog *catalog,
             text_add(text, "%" PRId64, *(const int64_t *)value);
         break;
     case OPTION_REAL:
-        text_add(text, "%g", *(const double *)value);
+    case OPTION_TIME:
+        if (*(const double *)value > 0)
+            text_add(text, "%.10g", *(const double *)value);
+        break;
+    case OPTION_REALS:
+        for (int i = 0; i < ((const struct number_list *)value)->count; i++)
+            text_add(text, "%s%.10g", i ? "," : "", ((const struct number_list *)value)->values[i]);
         break;
     case OPTION_CHOICE:
-        text_add(text, "%s", names[*(const int *)value]);
+        // A drop-in's environment can choose what the option has no name for.
+        for (int i = 0; names[i]; i++)
+            if (i == *(const int *)value)
+                text_add(text, "%s", names[i]);
         break;
     case OPTION_SET:
         for (int i = 0, shown = 0; names[i]; i++)

@@ -56,9 +56,24 @@ void record_name_ranks(const struct record *record, struct text *text, const int
         text_add(text, " (");
         text_add_hosts(text, hosts, host_count);
         if (count == 1 && record->ranks[ranks[0]].device.is_present)
-            text_add(text, ", GPU %d", record->ranks[ranks[0]].device.index);
+            text_add(text, ", %s %d", record_device_word(record),
+                     record->ranks[ranks[0]].device.index);
         text_add(text, ")");
     }
+    free((void *)hosts);
+}
+
+void record_add_inventory(struct record *record, const char *name, const char *value,
+                          const int *ranks, int count)
+{
+    int host_count;
+    const char **hosts = hosts_of(record, ranks, count, &host_count);
+    struct text folded = {0};
+    text_add_hosts(&folded, hosts, host_count);
+    *APPEND(record->inventory, record->inventory_count) = (struct inventory_item){
+        alloc_string(name), alloc_string(value), alloc_string(text_chars(&folded)),
+        count > 0 ? count : record->rank_count};
+    text_free(&folded);
     free((void *)hosts);
 }
 
@@ -73,17 +88,22 @@ void record_name_blamed(const struct record *record, struct text *text, struct d
     record_name_ranks(record, text, draft->ranks, draft->rank_count);
 }
 
-static bool is_repeat(const struct record *record, const struct draft *draft)
+static struct finding *earlier_finding(const struct record *record, const struct draft *draft)
 {
     for (int i = 0; draft->test != NONE && i < record->finding_count; i++) {
-        const struct finding *old = &record->findings[i];
+        struct finding *old = &record->findings[i];
         if (old->id == (int)draft->id && old->test == draft->test &&
             old->severity == (int)draft->severity && old->rank_count == draft->rank_count &&
             (old->rank_count == 0 ||
              memcmp(old->ranks, draft->ranks, (size_t)old->rank_count * sizeof *old->ranks) == 0))
-            return true;
+            return old;
     }
-    return false;
+    return NULL;
+}
+
+static int64_t cycle_of(const struct record *record, const struct draft *draft)
+{
+    return draft->test == NONE || record->finished ? NONE : record->cycles + 1;
 }
 
 static void append_finding(struct record *record, struct draft *draft)
@@ -98,6 +118,8 @@ static void append_finding(struct record *record, struct draft *draft)
         .rank_count = draft->rank_count,
         .message = alloc_string(text_chars(&draft->message)),
         .remedy = alloc_string(text_chars(&draft->remedy)),
+        .first_cycle = cycle_of(record, draft),
+        .last_cycle = cycle_of(record, draft),
     };
     draft->ranks = NULL;
     const char **hosts =
@@ -117,7 +139,10 @@ void record_add_finding(struct record *record, struct draft *draft)
         draft->severity = SEVERITY_FAIL;
     }
     draft->rank_count = sort_distinct(draft->ranks, draft->rank_count);
-    if (!is_repeat(record, draft))
+    struct finding *earlier = earlier_finding(record, draft);
+    if (earlier)
+        earlier->last_cycle = cycle_of(record, draft);
+    else
         append_finding(record, draft);
     draft_discard(draft);
 }

@@ -132,6 +132,13 @@ static bool ranks_are_in_range(const struct record *record)
     for (int i = 0; i < record->result_count; i++)
         for (int k = 0; k < record->results[i].rank_count; k++)
             ok &= is_rank(record, record->results[i].per_rank[k].rank);
+    for (int i = 0; i < record->span_count; i++)
+        ok &= is_rank(record, record->timeline[i].rank);
+    for (int i = 0; i < record->workload_count; i++)
+        ok &= record->workloads[i].slowest_rank < record->rank_count &&
+              record->workloads[i].slowest_call < record->workloads[i].call_count;
+    for (int i = 0; i < record->result_count; i++)
+        ok &= record->results[i].slowest_rank < record->rank_count;
     return ok;
 }
 

@@ -101,8 +101,6 @@ static json_t *write_object(const struct field *fields, const char *object)
 bool record_write_json(const struct record *record, FILE *out)
 {
     json_t *json = write_object(record_schema, (const char *)record);
-    // The key is part of every report, whether or not a workload was replayed.
-    set_member(json, "workloads", json_array());
     bool written = json_dumpf(json, out, JSON_INDENT(1) | JSON_REAL_PRECISION(12)) == 0;
     json_decref(json);
     return written && fputc('\n', out) != EOF;

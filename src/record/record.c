@@ -17,6 +17,9 @@ const char *const link_scope_names[] = {"intra-node", "inter-node", NULL};
 const char *const link_status_names[] = {"not-judged", "ok", "slow", "dead", NULL};
 const char *const test_state_names[] = {"not-asked", "not-run", "started", "finished", NULL};
 
+const char *const mark_kind_names[] = {"criteria", "baseline", "for-information", NULL};
+const char *const mark_status_names[] = {"not-measured", "met", "missed", NULL};
+
 void record_init(struct record *record)
 {
     *record = (struct record){
@@ -46,7 +49,8 @@ void record_set_rank_count(struct record *record, int count)
     record->ranks = NEW_ARRAY(struct rank_record, count);
     record->rank_count = count;
     for (int rank = 0; rank < count; rank++)
-        record->ranks[rank] = (struct rank_record){.rank = rank, .node = NONE, .local_rank = NONE};
+        record->ranks[rank] =
+            (struct rank_record){.rank = rank, .node = NONE, .local_rank = NONE, .pid = NONE};
 }
 
 bool record_same_node(const struct record *record, int rank, int other)
@@ -90,4 +94,17 @@ void record_add_note(struct record *record, int test, const char *format, ...)
             return;
     if (length > 0)
         *APPEND(record->notes, record->note_count) = note;
+}
+
+const char *record_setting(const struct record *record, const char *name)
+{
+    for (int i = 0; i < record->setting_count; i++)
+        if (strcmp(record->settings[i].name, name) == 0)
+            return record->settings[i].value;
+    return NULL;
+}
+
+const char *record_device_word(const struct record *record)
+{
+    return strcmp(record->memory, "gaudi") == 0 ? "Gaudi" : "GPU";
 }

@@ -17,6 +17,8 @@ enum rank_status { RANK_UNKNOWN, RANK_OK, RANK_SUSPECT, RANK_FAULTY };
 enum result_status { RESULT_PASS, RESULT_FAIL, RESULT_SKIPPED };
 enum link_scope { SCOPE_INTRA_NODE, SCOPE_INTER_NODE, SCOPE_COUNT };
 enum link_status { LINK_NOT_JUDGED, LINK_OK, LINK_SLOW, LINK_DEAD };
+enum mark_kind { MARK_CRITERIA, MARK_BASELINE, MARK_FOR_INFORMATION };
+enum mark_status { MARK_NOT_MEASURED, MARK_MET, MARK_MISSED };
 enum test_state { TEST_NOT_ASKED, TEST_NOT_RUN, TEST_STARTED, TEST_FINISHED };
 extern const char *const verdict_names[];
 extern const char *const rank_status_names[];
@@ -24,6 +26,8 @@ extern const char *const result_status_names[];
 extern const char *const link_scope_names[];
 extern const char *const link_status_names[];
 extern const char *const test_state_names[];
+extern const char *const mark_kind_names[];
+extern const char *const mark_status_names[];
 
 struct device_identity {
     bool is_present;
@@ -37,6 +41,7 @@ struct rank_record {
     char host[HOST_BYTES], slurm_node[HOST_BYTES];
     struct device_identity device;
     int64_t wrong; // elements that this rank saw wrong, in all tests
+    int pid;
 };
 
 struct rank_figures {
@@ -98,6 +103,7 @@ struct finding {
     struct host_name *hosts;
     int host_count;
     char *message, *remedy;
+    int64_t first_cycle, last_cycle; // in which a test found it, from 1
 };
 
 struct note {
@@ -110,9 +116,71 @@ struct setting {
     char *value;
 };
 
+// One value of one fact about the machines, and who has it.
+struct inventory_item {
+    char *name, *value;
+    char *hosts; // folded into ranges
+    int rank_count;
+};
+
+// A pass mark or a baseline's figure, beside the row of the sweep that it applies to.
+struct mark {
+    int kind;   // enum mark_kind
+    int status; // enum mark_status
+    struct result_key key;
+    double min_busbw_gb_s, max_time_us; // the limits, after any tolerance
+    double baseline_busbw_gb_s, baseline_time_us;
+    double busbw_gb_s, time_us; // as measured
+    char source[SENTENCE_BYTES];
+};
+
+struct workload_call {
+    char collective[NAME_BYTES];
+    int64_t bytes;  // of the whole, unsharded buffer
+    double time_us; // the mean over steps, on the slowest rank
+};
+
+// The replay of one training step.
+struct workload {
+    int test;   // TEST_DDP or TEST_FSDP
+    int status; // enum result_status
+    char reason[SENTENCE_BYTES];
+    char model[SENTENCE_BYTES];
+    int dtype;
+    double bucket_mb;          // NaN for PyTorch's own limits, and for fsdp
+    int64_t parameters, bytes; // of the model; of all the calls of one step
+    int64_t steps, verified_steps, wrong;
+    double step_time_us; // the mean over steps, on the slowest rank
+    double fastest_step_us, slowest_step_us;
+    double fastest_rank_us; // the mean on that rank
+    int slowest_rank, slowest_call;
+    double algbw_gb_s, busbw_gb_s;
+    struct workload_call *calls; // of one step, in the order of issue
+    int call_count;
+};
+
+// A stretch of a soak. Neighbours merge as the soak grows, so that there are never many.
+struct epoch {
+    int64_t first_cycle, cycles;
+    char ended[NAME_BYTES]; // UTC
+    double elapsed_s;       // at its end
+    double busbw_gb_s,
+        least_busbw_gb_s; // at the sweep's largest size: the mean, and the worst cycle
+    double latency_us, most_latency_us; // at its smallest size, or else of the barrier
+    int64_t faulty_cycles;              // in which a test found a fault
+};
+
+// A phase or a test on one rank, from the start of the job. Clocks are aligned at one meeting.
+struct span {
+    int rank;
+    char name[NAME_BYTES];
+    double start_us, duration_us;
+};
+
 struct record {
     int schema_version;
     char version[NAME_BYTES];
+    int command; // enum command: a run, or the set-up checks alone
     int verdict; // enum verdict
     int exit_code;
     char started[NAME_BYTES]; // UTC
@@ -121,6 +189,9 @@ struct record {
     int64_t run_id; // random, so that a rank can tell this run's file from another's
     char backend[NAME_BYTES], library[96], memory[NAME_BYTES];
     char backend_reason[SENTENCE_BYTES];
+    char network[96]; // that the library chose between nodes
+    char slurm_job_id[NAME_BYTES];
+    char set_up_summary[SENTENCE_BYTES]; // what the set-up checks saw, if they found nothing
     char mpi_library[96], mpi_threads[NAME_BYTES];
     int nodes;
     bool verified, strict;
@@ -141,7 +212,13 @@ struct record {
     struct rank_record *ranks;
     struct result *results;
     struct link *links;
+    struct workload *workloads;
+    struct mark *marks;
+    struct inventory_item *inventory;
+    struct epoch *history;
+    struct span *timeline;
     int setting_count, finding_count, note_count, rank_count, result_count, link_count;
+    int workload_count, mark_count, inventory_count, epoch_count, span_count;
 
     uint64_t waived;           // one bit for each finding id; not stored
     int next_merge, next_link; // where searches start; not stored
@@ -171,6 +248,16 @@ struct link *record_new_link(struct record *record, int sender, int receiver);
 
 // A note that is already there is not repeated.
 void record_add_note(struct record *record, int test, const char *format, ...) PRINTF_LIKE(3);
+
+// One value of a fact, and the ranks that have it. Without ranks, it holds for the whole job.
+void record_add_inventory(struct record *record, const char *name, const char *value,
+                          const int *ranks, int count);
+
+// The value of an option, as it could be typed; NULL if it had none.
+const char *record_setting(const struct record *record, const char *name);
+
+// "GPU" or "Gaudi", for messages.
+const char *record_device_word(const struct record *record);
 
 // A finding in the making. record_add_finding() empties it.
 struct draft {

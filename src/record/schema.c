@@ -32,6 +32,7 @@ static const struct field rank_fields[] = {
     PLAIN(INT, node),
     PLAIN(INT, local_rank),
     NAMED(status, rank_status_names),
+    PLAIN(INT, pid),
     PLAIN(INT64, wrong),
     KEYED("device", OPTIONAL, device, .members = device_fields),
     {0},
@@ -43,17 +44,20 @@ static const struct field figure_fields[] = {
     PLAIN(INT, rank), PLAIN(REAL, time_us), PLAIN(INT64, wrong), {0}};
 #undef OWNER
 
+#define RESULT_KEY                                                                  \
+    KEYED("test", NAME, key.test, .names = test_names),                             \
+        KEYED("collective", CHARS, key.collective, .size = NAME_BYTES),             \
+        KEYED("dtype", NAME, key.dtype, .names = dtype_names, .may_be_none = true), \
+        KEYED("op", NAME, key.op, .names = op_names, .may_be_none = true),          \
+        KEYED("in_place", BOOL, key.in_place, .size = sizeof(bool)),                \
+        KEYED("root", INT, key.root, .size = sizeof(int)),                          \
+        KEYED("group", INT, key.group, .size = sizeof(int)),                        \
+        KEYED("bytes", INT64, key.bytes, .size = sizeof(int64_t)),                  \
+        KEYED("count", INT64, key.count, .size = sizeof(int64_t))
+
 #define OWNER struct result
 static const struct field result_fields[] = {
-    KEYED("test", NAME, key.test, .names = test_names),
-    KEYED("collective", CHARS, key.collective, .size = NAME_BYTES),
-    KEYED("dtype", NAME, key.dtype, .names = dtype_names, .may_be_none = true),
-    KEYED("op", NAME, key.op, .names = op_names, .may_be_none = true),
-    KEYED("in_place", BOOL, key.in_place, .size = sizeof(bool)),
-    KEYED("root", INT, key.root, .size = sizeof(int)),
-    KEYED("group", INT, key.group, .size = sizeof(int)),
-    KEYED("bytes", INT64, key.bytes, .size = sizeof(int64_t)),
-    KEYED("count", INT64, key.count, .size = sizeof(int64_t)),
+    RESULT_KEY,
     NAMED(status, result_status_names),
     PLAIN(CHARS, reason),
     PLAIN(INT64, iterations),
@@ -102,6 +106,8 @@ static const struct field finding_fields[] = {
     PLAIN(BOOL, names_a_path),
     PLAIN(STRING, message),
     PLAIN(STRING, remedy),
+    PLAIN(INT64, first_cycle),
+    PLAIN(INT64, last_cycle),
     {0},
 };
 #undef OWNER
@@ -115,12 +121,87 @@ static const struct field note_fields[] = {
 static const struct field setting_fields[] = {PLAIN(CHARS, name), PLAIN(STRING, value), {0}};
 #undef OWNER
 
+#define OWNER struct inventory_item
+static const struct field inventory_fields[] = {
+    PLAIN(STRING, name), PLAIN(STRING, value), PLAIN(STRING, hosts), PLAIN(INT, rank_count), {0},
+};
+#undef OWNER
+
+#define OWNER struct mark
+static const struct field mark_fields[] = {
+    NAMED(kind, mark_kind_names),
+    NAMED(status, mark_status_names),
+    RESULT_KEY,
+    PLAIN(REAL, min_busbw_gb_s),
+    PLAIN(REAL, max_time_us),
+    PLAIN(REAL, baseline_busbw_gb_s),
+    PLAIN(REAL, baseline_time_us),
+    PLAIN(REAL, busbw_gb_s),
+    PLAIN(REAL, time_us),
+    PLAIN(CHARS, source),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct workload_call
+static const struct field call_fields[] = {
+    PLAIN(CHARS, collective),
+    PLAIN(INT64, bytes),
+    PLAIN(REAL, time_us),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct workload
+static const struct field workload_fields[] = {
+    NAMED(test, test_names),
+    PLAIN(CHARS, model),
+    NAMED(dtype, dtype_names),
+    PLAIN(REAL, bucket_mb),
+    NAMED(status, result_status_names),
+    PLAIN(CHARS, reason),
+    PLAIN(INT64, parameters),
+    PLAIN(INT64, bytes),
+    PLAIN(INT64, steps),
+    PLAIN(INT64, verified_steps),
+    PLAIN(INT64, wrong),
+    PLAIN(REAL, step_time_us),
+    PLAIN(REAL, fastest_step_us),
+    PLAIN(REAL, slowest_step_us),
+    PLAIN(REAL, fastest_rank_us),
+    PLAIN(INT, slowest_rank),
+    PLAIN(INT, slowest_call),
+    PLAIN(REAL, algbw_gb_s),
+    PLAIN(REAL, busbw_gb_s),
+    ARRAY("calls", LIST, calls, call_count, OBJECTS(call_fields)),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct epoch
+static const struct field epoch_fields[] = {
+    PLAIN(INT64, first_cycle),   PLAIN(INT64, cycles),
+    PLAIN(CHARS, ended),         PLAIN(REAL, elapsed_s),
+    PLAIN(REAL, busbw_gb_s),     PLAIN(REAL, least_busbw_gb_s),
+    PLAIN(REAL, latency_us),     PLAIN(REAL, most_latency_us),
+    PLAIN(INT64, faulty_cycles), {0},
+};
+#undef OWNER
+
+#define OWNER struct span
+static const struct field span_fields[] = {
+    PLAIN(INT, rank), PLAIN(CHARS, name), PLAIN(REAL, start_us), PLAIN(REAL, duration_us), {0},
+};
+#undef OWNER
+
 #define OWNER struct record
 static const struct field test_fields[] = {
     KEYED("links", NAME, tests[TEST_LINKS], .names = test_state_names),
     KEYED("correctness", NAME, tests[TEST_CORRECTNESS], .names = test_state_names),
     KEYED("barrier", NAME, tests[TEST_BARRIER], .names = test_state_names),
     KEYED("bandwidth", NAME, tests[TEST_BANDWIDTH], .names = test_state_names),
+    KEYED("ddp", NAME, tests[TEST_DDP], .names = test_state_names),
+    KEYED("fsdp", NAME, tests[TEST_FSDP], .names = test_state_names),
     {0},
 };
 
@@ -133,6 +214,7 @@ static const struct field scope_fields[] = {
 const struct field record_schema[] = {
     PLAIN(INT, schema_version),
     PLAIN(CHARS, version),
+    NAMED(command, command_names),
     NAMED(verdict, verdict_names),
     PLAIN(INT, exit_code),
     ARRAY("findings", LIST, findings, finding_count, OBJECTS(finding_fields)),
@@ -141,6 +223,9 @@ const struct field record_schema[] = {
     PLAIN(CHARS, backend_reason),
     PLAIN(CHARS, library),
     PLAIN(CHARS, memory),
+    PLAIN(CHARS, network),
+    PLAIN(CHARS, slurm_job_id),
+    PLAIN(CHARS, set_up_summary),
     PLAIN(CHARS, mpi_library),
     PLAIN(CHARS, mpi_threads),
     PLAIN(INT64, seed),
@@ -164,6 +249,11 @@ const struct field record_schema[] = {
     ARRAY("ranks", LIST, ranks, rank_count, OBJECTS(rank_fields)),
     ARRAY("results", LIST, results, result_count, OBJECTS(result_fields)),
     ARRAY("links", LIST, links, link_count, OBJECTS(link_fields)),
+    ARRAY("workloads", LIST, workloads, workload_count, OBJECTS(workload_fields)),
+    ARRAY("marks", LIST, marks, mark_count, OBJECTS(mark_fields)),
+    ARRAY("inventory", LIST, inventory, inventory_count, OBJECTS(inventory_fields)),
+    ARRAY("history", LIST, history, epoch_count, OBJECTS(epoch_fields)),
+    ARRAY("timeline", COLUMNS, timeline, span_count, span_fields),
     {0},
 };
 #undef OWNER

@@ -34,6 +34,11 @@ const char *text_status(const struct record *record, int test)
             return "FAIL";
         has_run |= record->results[i].key.test == test && record->results[i].status == RESULT_PASS;
     }
+    for (int i = 0; i < record->workload_count; i++) {
+        if (record->workloads[i].test == test && record->workloads[i].status == RESULT_FAIL)
+            return "FAIL";
+        has_run |= record->workloads[i].test == test && record->workloads[i].status == RESULT_PASS;
+    }
     if (test != NONE && record->tests[test] != TEST_FINISHED)
         return "part";
     return has_run ? "ok" : "skip";
@@ -68,6 +73,8 @@ static void add_header(struct text *out, const struct record *record)
     text_free(&line);
 
     text_add(&line, "%s", record->library[0] ? record->library : record->mpi_library);
+    if (record->network[0])
+        text_add(&line, " over %s", record->network);
     if (strcmp(record->memory, "host") == 0)
         text_add(&line, " on host memory");
     if (record->library[0])
@@ -76,6 +83,8 @@ static void add_header(struct text *out, const struct record *record)
         text_add(&line, ", since %s", record->backend_reason);
     text_add_paragraph(out, "", 0, text_chars(&line));
     text_free(&line);
+    if (record->slurm_job_id[0])
+        text_add(out, "Slurm job %s\n", record->slurm_job_id);
     if (!record->verified)
         text_add(out, "Verification is off (-c 0): no data is checked.\n");
     text_add(out, "\n");
@@ -90,10 +99,8 @@ static void add_set_up(struct text *out, const struct record *record)
         remarks += finding_exit_codes[record->findings[i].id] == EXIT_SETUP;
     if (remarks > 0)
         text_add(&body, "%d finding%s, below", remarks, plural(remarks));
-    else if (record->ranks[0].device.is_present)
-        text_add(&body, "%d distinct GPUs; the options agree", record->rank_count);
     else
-        text_add(&body, "the options agree");
+        text_add(&body, "%s", record->set_up_summary[0] ? record->set_up_summary : "nothing found");
     text_section(out, "set-up", status, &body);
     text_notes(out, record, NONE);
 }
@@ -111,6 +118,8 @@ static void add_test(struct text *out, const struct record *record, struct text_
         text_bandwidth_rows(out, record, view);
         text_bandwidth_end(out, record, view);
     }
+    if (test == TEST_DDP || test == TEST_FSDP)
+        text_workloads(out, record, test, view->verbose);
     text_notes(out, record, test);
 }
 
@@ -185,7 +194,16 @@ static void add_findings(struct text *out, const struct record *record, enum sev
 
 static void describe_pass(struct text *body, const struct record *record)
 {
-    bool has_data = record->link_count > 0, has_speeds = record->split != SPLIT_NONE;
+    if (record->command == COMMAND_DOCTOR) {
+        text_add(body, "The set-up checks found no fault. No test was run.");
+        return;
+    }
+    bool has_marks = false;
+    for (int i = 0; i < record->mark_count; i++)
+        has_marks |= record->marks[i].kind != MARK_FOR_INFORMATION &&
+                     record->marks[i].status != MARK_NOT_MEASURED;
+    bool has_data = record->link_count > 0 || record->workload_count > 0,
+         has_speeds = record->split != SPLIT_NONE;
     for (int i = 0; i < record->result_count; i++)
         has_data |=
             record->results[i].status == RESULT_PASS && record->results[i].key.test != TEST_BARRIER;
@@ -195,8 +213,9 @@ static void describe_pass(struct text *body, const struct record *record)
              !record->verified ? "Verification was off, so no data was checked. "
              : has_data        ? "Every byte was verified on every rank. "
                                : "The barrier held. ",
-             has_speeds ? "Speed was compared among peers only, with no pass marks."
-                        : "Speed was not judged.");
+             has_marks    ? "Speed was judged by the pass marks above."
+             : has_speeds ? "Speed was compared among peers only, with no pass marks."
+                          : "Speed was not judged.");
 }
 
 static void add_verdict(struct text *out, const struct record *record)
@@ -235,6 +254,9 @@ void render_text_end(struct text_view *view, const struct record *record, struct
         struct text_view again = {.verbose = view->verbose};
         add_tests(out, record, &again, true);
     }
+    text_marks(out, record, view->verbose);
+    if (view->verbose || record->command == COMMAND_DOCTOR)
+        text_inventory(out, record);
     if (record->nodes != NONE)
         text_ranks(out, record, view->verbose);
     add_findings(out, record, SEVERITY_INFO);

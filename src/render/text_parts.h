@@ -22,6 +22,11 @@ void text_bandwidth_rows(struct text *out, const struct record *record, struct t
 void text_bandwidth_end(struct text *out, const struct record *record,
                         const struct text_view *view);
 
+// For TEST_DDP or TEST_FSDP.
+void text_workloads(struct text *out, const struct record *record, int test, bool verbose);
+
+void text_marks(struct text *out, const struct record *record, bool verbose);
+void text_inventory(struct text *out, const struct record *record);
 void text_ranks(struct text *out, const struct record *record, bool verbose);
 
 #endif

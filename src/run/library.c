@@ -50,6 +50,7 @@ int ddpbench_run(MPI_Comm comm, int argc, char **argv)
     }
     struct run *run = NEW_ARRAY(struct run, 1);
     run_init(run, argc, argv);
+    run->is_library = true;
     enum exit_code exit_code;
     if (!run_answer_query(run, place.rank == REPORTER, &exit_code))
         exit_code = run_on(run, comm, place);

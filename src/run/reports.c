@@ -4,8 +4,10 @@
 #include "judge/verdict.h"
 #include "mpi_common/library.h"
 #include "record/json.h"
+#include "render/files.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,11 +26,20 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
 {
     struct record *record = &reports->ledger.record;
     double start = clock_now();
-    record->elapsed_s = start - reports->started_at;
+    if (!reports->is_stored)
+        record->elapsed_s = start - reports->started_at;
     judge_verdict(record);
-    bool saved = !reports->json.path || output_file_write(&reports->json, record, is_final);
-    if (!saved)
-        text_add(why, "--json: '%s' cannot be written: %s", reports->json.path, strerror(errno));
+    // Every file is tried, so that none is left holding an old pass.
+    bool saved = true;
+    for (int i = 0; i < FILE_COUNT; i++) {
+        struct output_file *file = &reports->files[i];
+        if (!file->path || output_file_write(file, record, is_final))
+            continue;
+        if (saved)
+            text_add(why, "--%s: '%s' cannot be written: %s", options_file_name(i), file->path,
+                     strerror(errno));
+        saved = false;
+    }
     reports->saved_at = clock_now();
     reports->save_took = reports->saved_at - start;
     return saved;
@@ -58,14 +69,20 @@ static void changed(void *context, bool is_milestone)
 }
 
 void reports_init(struct reports *reports, const struct options *options,
-                  const struct catalog *catalog)
+                  const struct catalog *catalog, const struct inputs *inputs)
 {
+    static bool (*const RENDERERS[FILE_COUNT])(const struct record *, FILE *) = {
+        record_write_json, render_csv,   render_junit, render_prometheus,
+        render_html,       render_trace, render_drain};
     *reports = (struct reports){
         .ledger = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = changed, .context = reports},
         .started_at = clock_now(),
         .view = {.verbose = options->verbose},
-        .json = {.path = options->json_path, .render = record_write_json},
+        .options = options,
+        .inputs = inputs,
     };
+    for (int i = 0; i < FILE_COUNT; i++)
+        reports->files[i] = (struct output_file){.path = options->files[i], .render = RENDERERS[i]};
     struct record *record = &reports->ledger.record;
     record_init(record);
     time_t now = time(NULL);
@@ -74,6 +91,10 @@ void reports_init(struct reports *reports, const struct options *options,
         !strftime(record->started, sizeof record->started, "%Y-%m-%dT%H:%M:%SZ", &utc))
         record->started[0] = '\0';
     mpi_library_name(record->mpi_library, sizeof record->mpi_library);
+    const char *job_id = getenv("SLURM_JOB_ID");
+    PUT(record->slurm_job_id, "%s", job_id ? job_id : "");
+    text_make_printable(record->slurm_job_id);
+    record->command = (int)options->command;
     record->verified = options->check > 0;
     record->strict = options->strict;
     record->waived = options->waived;
@@ -92,9 +113,9 @@ void reports_free(struct reports *reports)
 static bool read_saved(const struct reports *reports, struct record *saved)
 {
     record_init(saved);
-    if (!reports->json.path || output_file_is_stream(&reports->json))
+    if (!reports->files[FILE_JSON].path || output_file_is_stream(&reports->files[FILE_JSON]))
         return false;
-    FILE *in = fopen(reports->json.path, "re");
+    FILE *in = fopen(reports->files[FILE_JSON].path, "re");
     if (!in)
         return false;
     struct text why = {0};
@@ -106,7 +127,7 @@ static bool read_saved(const struct reports *reports, struct record *saved)
 
 bool reports_are_taken_over(const struct reports *reports)
 {
-    if (reports->is_reporter && !output_file_was_replaced(&reports->json))
+    if (reports->is_reporter && !output_file_was_replaced(&reports->files[FILE_JSON]))
         return false;
     struct record saved;
     bool is_taken_over = read_saved(reports, &saved) && saved.was_stopped;
@@ -129,9 +150,13 @@ static enum exit_code conclude_usage(struct reports *reports)
 {
     (void)fprintf(stderr, "ddpbench: %s\n", reports->ledger.record.usage_error);
     // No new file appears for a run that never started, but an old pass must not stay.
+    for (int i = 0; i < FILE_COUNT; i++) {
+        struct output_file *file = &reports->files[i];
+        if (file->path && (output_file_is_stream(file) || access(file->path, F_OK) != 0))
+            file->path = NULL;
+    }
     struct text why = {0};
-    if (reports->json.path && !output_file_is_stream(&reports->json) &&
-        access(reports->json.path, F_OK) == 0)
+    if (reports->options->command != COMMAND_REPORT)
         (void)save(reports, true, &why);
     text_free(&why);
     return EXIT_USAGE;
@@ -144,11 +169,12 @@ enum exit_code reports_conclude(struct reports *reports)
     if (record->usage_error[0])
         return conclude_usage(reports);
 
+    inputs_judge(reports->inputs, reports->options, record);
     // Files first: the launcher may not wait for more.
     struct text text = {0};
     if (!save(reports, true, &text)) {
         PUT(record->output_error, "%s", text.chars);
-        judge_verdict(record);
+        (void)save(reports, true, &text); // so that the other files agree with the exit code
     }
     text_free(&text);
     render_text_end(&reports->view, record, &text);

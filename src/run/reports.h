@@ -5,6 +5,7 @@
 #include "options/options.h"
 #include "record/ledger.h"
 #include "render/text.h"
+#include "run/inputs.h"
 #include "run/output_file.h"
 
 // All under the ledger's lock.
@@ -14,11 +15,14 @@ struct reports {
     bool is_concluded;
     double started_at, saved_at, save_took;
     struct text_view view;
-    struct output_file json; // without a path if none was asked for
+    struct output_file files[FILE_COUNT]; // without a path where none was asked for
+    const struct options *options;
+    const struct inputs *inputs; // the pass marks, applied at the end
+    bool is_stored;              // the record comes from a file, and keeps its own times
 };
 
 void reports_init(struct reports *reports, const struct options *options,
-                  const struct catalog *catalog);
+                  const struct catalog *catalog, const struct inputs *inputs);
 void reports_free(struct reports *reports);
 
 // Writes the files as they stand. False, with the reason in `why`, if one cannot be written.

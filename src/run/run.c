@@ -4,7 +4,9 @@
 #include "base/version.h"
 #include "job/signals.h"
 #include "mpi_common/check.h"
+#include "run/checkup.h"
 #include "run/emergency.h"
+#include "run/model_input.h"
 #include "run/setup.h"
 #include "suite/sizes.h"
 #include "suite/tests.h"
@@ -18,7 +20,7 @@ void run_init(struct run *run, int argc, char **argv)
         run->collective_names[i] = collectives[i]->name;
     run->catalog = (struct catalog){run->backend_names, run->collective_names};
     options_parse(&run->options, &run->catalog, argc, argv, &run->complaint);
-    reports_init(&run->reports, &run->options, &run->catalog);
+    reports_init(&run->reports, &run->options, &run->catalog, &run->inputs);
     pulse_init(&run->pulse, run->options.timeout);
     run->session = (struct session){
         .options = &run->options,
@@ -31,6 +33,9 @@ void run_init(struct run *run, int argc, char **argv)
 
 void run_free(struct run *run)
 {
+    checkup_free(run);
+    inputs_free(run);
+    model_input_free(run);
     wrong_case_free(&run->session.wrong_case);
     reports_free(&run->reports);
     text_free(&run->complaint);
@@ -56,6 +61,7 @@ enum exit_code run_refuse(struct run *run)
 bool run_arm(struct run *run, struct launch launch)
 {
     run->reports.is_reporter = launch.rank == REPORTER;
+    inputs_read_early(run);
     // Before MPI_Init, which may never return: an old pass must not be mistaken for this run's.
     if (run->reports.is_reporter && run->complaint.length == 0)
         (void)reports_save(&run->reports, &run->complaint);
@@ -110,10 +116,14 @@ static void test(struct run *run)
     session->world = session_connect(session, 0, "");
     // After the communicator, which takes memory of its own.
     pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
-    bool has_memory = sizes_allocate(session);
+    bool can_test = checkup_after_connect(run) && run->options.command == COMMAND_RUN &&
+                    sizes_allocate(session);
     mark_set_up(session);
-    run->is_complete = !has_memory || tests_run(session);
-
+    if (can_test) {
+        run->is_complete = tests_run(session);
+        pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
+        checkup_after_tests(run);
+    }
     pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
     session_disconnect(session, session->world);
     sizes_release(session);
@@ -124,12 +134,11 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
     struct session *session = &run->session;
     join(run, comm, &channel);
     run->is_complete = true;
-    if (setup_agree_on_usage(run)) {
-        if (setup_open_backend(run))
-            test(run);
-        else
-            mark_set_up(session);
-    }
+    if (setup_agree_on_usage(run) && setup_agree_on_options(run) && inputs_load(run) &&
+        model_input_load(run) && setup_open_backend(run) && inputs_apply(run))
+        test(run);
+    else if (!run->reports.ledger.record.usage_error[0])
+        mark_set_up(session);
     pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
     watchdog_set_device(&run->watchdog, NULL, NULL);
     session_require(session, backend_close(&run->backend));

@@ -14,6 +14,9 @@ struct run {
     struct options options;
     struct text complaint; // about the options, as this rank read them
 
+    bool is_library; // the host program owns MPI, the signals and the environment
+    struct inputs inputs;
+    struct checkup *checkup; // what the set-up checks keep until after the tests
     struct reports reports;
     struct pulse pulse;
     struct watchdog watchdog;

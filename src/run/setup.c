@@ -59,6 +59,7 @@ static void share_seed(struct run *run)
 
 static void identify(struct run *run, struct facts *facts)
 {
+    facts->pid = (int)getpid();
     PUT(facts->host, "%s", pulse_read(&run->pulse).host);
     const char *slurm_node = getenv("SLURMD_NODENAME");
     PUT(facts->slurm_node, "%s", slurm_node ? slurm_node : "");
@@ -79,6 +80,7 @@ static void record_ranks(const struct job *job, const struct facts *all, struct 
         entry->node = job->node_of[rank];
         entry->local_rank = job->local_rank_of[rank];
         entry->device = all[rank].device;
+        entry->pid = all[rank].pid;
         PUT(entry->host, "%s", all[rank].host);
         PUT(entry->slurm_node, "%s", all[rank].slurm_node);
     }
@@ -126,7 +128,7 @@ static bool is_on_this_node(const struct candidate *candidate)
 }
 
 // An accelerator that cannot be used is a finding, never a reason to test host memory instead.
-static void choose_backend(struct run *run, struct candidate *choice, struct facts *facts)
+static void choose_backend(struct run *run, struct candidate *choice)
 {
     bool is_auto = run->options.backend == BACKEND_AUTO;
     for (int i = 0; is_auto && i < backend_kind_count; i++) {
@@ -137,10 +139,6 @@ static void choose_backend(struct run *run, struct candidate *choice, struct fac
             return;
     }
     survey(choice, &backend_kinds[is_auto ? backend_kind_count - 1 : run->options.backend - 1]);
-    if (is_auto && pci_accelerator_count(PCI_VENDOR_HABANA) > 0) {
-        PUT(facts->obstacle.cause, "the node has a Gaudi, and ddpbench has no back end for it");
-        PUT(facts->obstacle.remedy, "Its accelerators cannot be tested.");
-    }
 }
 
 static void take_seat(struct run *run, const struct candidate *choice, struct facts *facts)
@@ -174,7 +172,8 @@ static void open_backend(struct run *run, const struct candidate *choice, struct
         "See with nvidia-smi whether another process holds that GPU in exclusive mode, "
         "and that ddpbench was built for its architecture.";
     backend->memory = choice->memory->open(facts->device.index, &backend->error);
-    if (backend->memory && backend_wait(backend, NULL)) {
+    if (backend->memory && backend_wait(backend, NULL) &&
+        (!choice->memory->identify || choice->memory->identify(backend->memory, &facts->device))) {
         backend->transport = transport->open(backend->memory, &backend->error);
         remedy = transport->load_remedy;
     }
@@ -205,17 +204,22 @@ static void record_backend(struct run *run, const struct candidate *choice)
     unlock(&ledger->lock);
 }
 
-bool setup_open_backend(struct run *run)
+bool setup_agree_on_options(struct run *run)
 {
     struct facts facts = {0};
     share_seed(run);
     identify(run, &facts);
-    if (!apply(run, &facts, rules_check_options))
-        return false;
+    return apply(run, &facts, rules_check_options);
+}
+
+bool setup_open_backend(struct run *run)
+{
+    struct facts facts = {0};
+    identify(run, &facts);
 
     pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
     struct candidate choice;
-    choose_backend(run, &choice, &facts);
+    choose_backend(run, &choice);
     take_seat(run, &choice, &facts);
     record_backend(run, &choice);
     if (!apply(run, &facts, rules_check_devices))

@@ -7,6 +7,9 @@
 // False if any rank has a complaint about its options. The first is put on record.
 bool setup_agree_on_usage(struct run *run);
 
+// Shares the seed, and names the ranks. False, with a finding, if their options differ.
+bool setup_agree_on_options(struct run *run);
+
 // Chooses the back end, places the ranks on devices and opens them. False, with findings, if the
 // run cannot go on.
 bool setup_open_backend(struct run *run);

@@ -16,8 +16,17 @@ struct pace {
     double wall_seconds; // for one call, with its filling and checking
 };
 
+// A size that the sweep must measure besides its own, since a pass mark names it.
+struct wanted_size {
+    int collective, dtype, op; // NONE for any; the first is an index into `collectives`
+    uint64_t bytes;
+};
+
 struct session {
     const struct options *options;
+    struct model *model;              // NULL unless a replay was asked for
+    struct wanted_size *wanted_sizes; // the same on every rank, in any order
+    int wanted_size_count;
     struct job *job;
     struct backend *backend;
     struct ledger *ledger;

@@ -1,6 +1,7 @@
 #include "suite/sizes.h"
 
 #include "suite/batch.h"
+#include "suite/replay.h"
 
 #include <stdlib.h>
 
@@ -140,6 +141,9 @@ static uint64_t arena_wanted(const struct session *session, bool in_place)
     if (is_chosen(session->options->tests, TEST_LINKS))
         other = most(other, sizes_for_links(session));
     uint64_t for_batches = least(defaults_of(session)->batch, session->room / 2);
+    uint64_t for_replay = replay_arena_bytes(session);
+    if (for_replay <= session->room)
+        for_batches = most(for_batches, for_replay);
     return most(most(arena_for(sweep, in_place), arena_for(other, false)), for_batches);
 }
 

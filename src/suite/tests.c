@@ -1,12 +1,12 @@
 #include "suite/tests.h"
 
 #include "job/signals.h"
+#include "suite/replay.h"
 
 static void (*const TESTS[TEST_COUNT])(struct session *) = {
-    [TEST_LINKS] = test_links,
-    [TEST_CORRECTNESS] = test_correctness,
-    [TEST_BARRIER] = test_barrier,
-    [TEST_BANDWIDTH] = test_bandwidth,
+    [TEST_LINKS] = test_links,     [TEST_CORRECTNESS] = test_correctness,
+    [TEST_BARRIER] = test_barrier, [TEST_BANDWIDTH] = test_bandwidth,
+    [TEST_DDP] = test_replay,      [TEST_FSDP] = test_replay,
 };
 
 static void set_state(struct session *session, enum test_state state)

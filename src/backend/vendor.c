@@ -1,0 +1,28 @@
+#include "backend/vendor.h"
+
+#include "mpi_common/check.h"
+
+#include <dlfcn.h>
+
+bool vendor_bind(void *library, const struct vendor_symbol *symbols, size_t count, void *functions)
+{
+    for (size_t i = 0; i < count; i++) {
+        void **function = (void **)((char *)functions + symbols[i].offset);
+        *function = dlsym(library, symbols[i].name);
+        if (!*function && !symbols[i].is_optional)
+            return false;
+    }
+    return true;
+}
+
+bool vendor_share_id(struct comm *comm, MPI_Comm group,
+                     bool (*make_id)(struct transport *transport, void *id), void *id, int bytes)
+{
+    struct error *error = comm->transport->error;
+    // Without the barrier, the root could block in the library with its broadcast still unsent.
+    return CHECK_MPI(error, MPI_Comm_rank, group, &comm->rank) &&
+           CHECK_MPI(error, MPI_Comm_size, group, &comm->size) &&
+           (comm->rank != 0 || make_id(comm->transport, id)) &&
+           CHECK_MPI(error, MPI_Bcast, id, bytes, MPI_BYTE, 0, group) &&
+           CHECK_MPI(error, MPI_Barrier, group);
+}
