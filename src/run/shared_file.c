@@ -1,0 +1,50 @@
+#include "run/shared_file.h"
+
+#include "base/alloc.h"
+
+#include <unistd.h>
+
+// The reporter looks alone first, which spares a shared file system a request from every rank.
+static int find_owner(struct job *job, const char *path)
+{
+    if (job_any(job, job->rank == REPORTER && access(path, R_OK) == 0))
+        return REPORTER;
+    double from_the_end = access(path, R_OK) == 0 ? job->size - job->rank : 0;
+    job_max(job, &from_the_end, 1);
+    return from_the_end > 0 ? job->size - (int)from_the_end : REPORTER;
+}
+
+bool shared_file_load(struct job *job, const char *path, size_t limit, enum audience audience,
+                      struct input_file *file, struct text *problem)
+{
+    *file = (struct input_file){0};
+    int owner = find_owner(job, path);
+    if (job->rank == owner)
+        (void)input_file_read(file, path, limit); // the outcome is passed on
+    return shared_file_pass_on(job, owner, path, limit, audience, file, problem);
+}
+
+bool shared_file_pass_on(struct job *job, int owner, const char *path, size_t limit,
+                         enum audience audience, struct input_file *file, struct text *problem)
+{
+    int64_t outcome[] = {(int64_t)file->size, file->error};
+    job_broadcast(job, owner, outcome, sizeof outcome);
+    if (job->rank != owner) {
+        input_file_free(file);
+        *file = (struct input_file){.size = (size_t)outcome[0], .error = (int)outcome[1]};
+    }
+    if (file->error != 0) {
+        input_file_explain(file, path, limit, problem);
+        return false;
+    }
+    bool is_audience = audience == TO_ALL_RANKS || job_keeps_record(job);
+    if (is_audience && !file->bytes)
+        file->bytes = NEW_ARRAY(char, file->size);
+    if (audience == TO_ALL_RANKS)
+        job_broadcast(job, owner, file->bytes, file->size);
+    else
+        job_send_to_keepers(job, owner, file->bytes, file->size);
+    if (!is_audience)
+        input_file_free(file);
+    return true;
+}
