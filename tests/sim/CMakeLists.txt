@@ -8,21 +8,18 @@ target_include_directories(sim_common SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIR
 target_link_libraries(sim_common INTERFACE Threads::Threads m rt)
 
 # The version scripts decide what is exported.
-function(sim_objects name)
-  add_library(${name} OBJECT ${ARGN})
+function(sim_objects name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  add_library(${name} OBJECT ${sources})
   target_link_libraries(${name} PRIVATE sim_common)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
                                            C_VISIBILITY_PRESET default)
 endfunction()
 
-sim_objects(sim_core core/fault.c core/fault_rule.c core/memory.c core/settings.c core/stream.c
-            core/support.c)
-sim_objects(sim_cuda_front cuda/buffers.c cuda/devices.c cuda/errors.c cuda/events.c
-            cuda/inventory.c cuda/launch.c cuda/streams.c)
-sim_objects(sim_engine engine/allreduce.c engine/arithmetic.c engine/collective.c engine/fp8.c
-            engine/launch.c engine/nic.c engine/offer.c engine/payload.c engine/shared.c
-            engine/team.c engine/team_wait.c engine/transfer.c)
-sim_objects(sim_nccl_front nccl/calls.c nccl/communicator.c nccl/group.c nccl/library.c)
+sim_objects(sim_core core)
+sim_objects(sim_cuda_front cuda)
+sim_objects(sim_engine engine)
+sim_objects(sim_nccl_front nccl)
 
 # These loops set the speed of every simulated run, in debug and sanitizer builds too.
 set_source_files_properties(

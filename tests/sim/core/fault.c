@@ -39,12 +39,19 @@ static void load_rules(void)
     sim_require(pthread_once(&once, read_rules), "pthread_once");
 }
 
+static bool applies_to(const struct sim_rule *rule, const struct sim_call *call)
+{
+    if (call->occasion == (rule->kind == SIM_ERROR ? SIM_REPLAYED : SIM_CAPTURED))
+        return false;
+    const struct sim_function *function = sim_function_named(call->function);
+    return rule->function ? rule->function == function : rule->roles & function->role;
+}
+
 // The scopes in which the call meets the rule's selectors; 0 if it does not.
 static unsigned matching_scopes(const struct sim_rule *rule, const struct sim_call *call)
 {
     if ((rule->rank != SIM_ANY_RANK && rule->rank != sim_settings()->world_rank) ||
-        !(rule->functions & sim_function_bit(call->function)) || call->bytes < rule->min_bytes ||
-        call->bytes > rule->max_bytes)
+        !applies_to(rule, call) || call->bytes < rule->min_bytes || call->bytes > rule->max_bytes)
         return 0;
     unsigned scopes = call->peer_count == 0 && rule->peer == SIM_ANY_RANK ? SIM_INTRA : 0;
     for (int i = 0; i < call->peer_count; i++)
@@ -58,8 +65,7 @@ static bool is_due(const struct sim_rule *rule, uint64_t ordinal)
     if (rule->period_ns && (sim_now_ns() - start_ns) / rule->period_ns % 2 == 1)
         return false;
     return (rule->call == 0 || ordinal == rule->call) && ordinal >= rule->from &&
- (rule->until == 0 || ordinal <= rule->until) &&
-           ordinal % rule->every == 0;
+           (rule->until == 0 || ordinal <= rule->until) && ordinal % rule->every == 0;
 }
 
 struct sim_effects sim_faults_for(const struct sim_call *call)

@@ -34,11 +34,15 @@ struct sim_peer {
     bool remote;
 };
 
+// A call in a graph meets `error` when it is captured, and every other kind at each launch.
+enum sim_occasion { SIM_DIRECT, SIM_CAPTURED, SIM_REPLAYED };
+
 struct sim_call {
     const char *function;
     uint64_t bytes;
     const struct sim_peer *peers; // the other ranks of a transfer
     int peer_count;
+    enum sim_occasion occasion;
 };
 
 // The faults that strike one call, taken together.

@@ -7,102 +7,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum role {
-    HOST = 1,
-    QUEUED = 2,
-    SEND = 4,
-    RECEIVE = 8,
-    COLLECTIVE = 16,
-    TRANSFER = SEND | RECEIVE | COLLECTIVE,
-    ANY_ROLE = HOST | QUEUED | TRANSFER,
+enum {
+    SENDING = SIM_ROLE_SEND | SIM_ROLE_COLLECTIVE,
+    RECEIVING = SIM_ROLE_RECEIVE | SIM_ROLE_COLLECTIVE,
 };
-
-struct named_roles {
-    const char *name;
-    unsigned roles;
-};
-
-static const struct named_roles functions[] = {
-    {"ncclAllReduce", COLLECTIVE},
-    {"ncclSend", SEND},
-    {"ncclRecv", RECEIVE},
-    {"ncclGetVersion", HOST},
-    {"ncclGetUniqueId", HOST},
-    {"ncclCommInitRank", HOST},
-    {"ncclCommDestroy", HOST},
-    {"ncclCommAbort", HOST},
-    {"ncclCommGetAsyncError", HOST},
-    {"ncclGroupStart", HOST},
-    {"ncclGroupEnd", HOST},
-    {"cudaLaunchKernel", QUEUED},
-    {"cudaMemcpyAsync", QUEUED},
-    {"cudaMemsetAsync", QUEUED},
-    {"cudaGetDeviceCount", HOST},
-    {"cudaDriverGetVersion", HOST},
-    {"cudaRuntimeGetVersion", HOST},
-    {"cudaGetDeviceProperties", HOST},
-    {"cudaDeviceGetPCIBusId", HOST},
-    {"cudaDeviceGetAttribute", HOST},
-    {"cudaSetDevice", HOST},
-    {"cudaGetDevice", HOST},
-    {"cudaMemGetInfo", HOST},
-    {"cudaMalloc", HOST},
-    {"cudaFree", HOST},
-    {"cudaMallocHost", HOST},
-    {"cudaFreeHost", HOST},
-    {"cudaStreamCreateWithFlags", HOST},
-    {"cudaStreamDestroy", HOST},
-    {"cudaStreamQuery", HOST},
-    {"cudaStreamSynchronize", HOST},
-    {"cudaEventCreate", HOST},
-    {"cudaEventRecord", HOST},
-    {"cudaEventQuery", HOST},
-    {"cudaEventElapsedTime", HOST},
-    {"cudaEventDestroy", HOST},
-    {"cudaGetLastError", HOST},
-};
-_Static_assert(SIM_LENGTH(functions) <= 64, "a rule keeps its functions in 64 bits");
 
 // With the roles of the functions that each kind can strike.
-static const struct named_roles kinds[SIM_FAULT_KINDS] = {
-    [SIM_ERROR] = {"error", ANY_ROLE},
-    [SIM_ASYNC_ERROR] = {"async-error", TRANSFER},
-    [SIM_DEVICE_ERROR] = {"device-error", ANY_ROLE},
-    [SIM_DELAY] = {"delay", ANY_ROLE},
-    [SIM_STALL] = {"stall", ANY_ROLE},
-    [SIM_FREEZE] = {"freeze", ANY_ROLE},
-    [SIM_FLIP] = {"flip", RECEIVE | COLLECTIVE},
-    [SIM_STALE] = {"stale", RECEIVE | COLLECTIVE},
-    [SIM_SHORT] = {"short", RECEIVE | COLLECTIVE},
-    [SIM_SWAP] = {"swap", RECEIVE | COLLECTIVE},
-    [SIM_NAN] = {"nan", RECEIVE | COLLECTIVE},
-    [SIM_OVERRUN] = {"overrun", RECEIVE | COLLECTIVE},
-    [SIM_SEND_FLIP] = {"send-flip", SEND | COLLECTIVE},
-    [SIM_DROP] = {"drop", SEND | COLLECTIVE},
-    [SIM_DUPLICATE] = {"duplicate", SEND | COLLECTIVE},
-    [SIM_CLOBBER] = {"clobber", SEND | COLLECTIVE},
-    [SIM_NO_WAIT] = {"no-wait", COLLECTIVE},
-    [SIM_SLOW] = {"slow", TRANSFER},
-    [SIM_SHARE_NIC] = {"share-nic", TRANSFER},
-    [SIM_DEAD_NIC] = {"dead-nic", TRANSFER},
+static const struct {
+    const char *name;
+    unsigned roles;
+} kinds[SIM_FAULT_KINDS] = {
+    [SIM_ERROR] = {"error", SIM_ROLE_ANY},
+    [SIM_ASYNC_ERROR] = {"async-error", SIM_ROLE_TRANSFER},
+    [SIM_DEVICE_ERROR] = {"device-error", SIM_ROLE_ANY},
+    [SIM_DELAY] = {"delay", SIM_ROLE_ANY},
+    [SIM_STALL] = {"stall", SIM_ROLE_ANY},
+    [SIM_FREEZE] = {"freeze", SIM_ROLE_ANY},
+    [SIM_FLIP] = {"flip", RECEIVING},
+    [SIM_STALE] = {"stale", RECEIVING},
+    [SIM_SHORT] = {"short", RECEIVING},
+    [SIM_SWAP] = {"swap", RECEIVING},
+    [SIM_NAN] = {"nan", RECEIVING},
+    [SIM_OVERRUN] = {"overrun", RECEIVING},
+    [SIM_SEND_FLIP] = {"send-flip", SENDING},
+    [SIM_DROP] = {"drop", SENDING},
+    [SIM_DUPLICATE] = {"duplicate", SENDING},
+    [SIM_CLOBBER] = {"clobber", SENDING},
+    [SIM_NO_WAIT] = {"no-wait", SIM_ROLE_COLLECTIVE},
+    [SIM_SLOW] = {"slow", SIM_ROLE_TRANSFER},
+    [SIM_SHARE_NIC] = {"share-nic", SIM_ROLE_TRANSFER},
+    [SIM_DEAD_NIC] = {"dead-nic", SIM_ROLE_TRANSFER},
 };
-
-uint64_t sim_function_bit(const char *name)
-{
-    for (size_t i = 0; i < SIM_LENGTH(functions); i++)
-        if (strcmp(functions[i].name, name) == 0)
-            return UINT64_C(1) << i;
-    sim_die("DDPSIM_FAULT: unknown function '%s'", name);
-}
-
-static uint64_t functions_with(unsigned roles)
-{
-    uint64_t set = 0;
-    for (size_t i = 0; i < SIM_LENGTH(functions); i++)
-        if (functions[i].roles & roles)
-            set |= UINT64_C(1) << i;
-    return set;
-}
 
 static enum sim_fault_kind parse_kind(const char *name)
 {
@@ -139,7 +74,7 @@ static bool parse_setting(struct sim_rule *rule, const char *key, const char *va
     else if (strcmp(key, "peer") == 0)
         rule->peer = (int)sim_parse_integer(what, value, 0, INT_MAX);
     else if (strcmp(key, "in") == 0)
-        rule->functions = sim_function_bit(value);
+        rule->function = sim_function_named(value);
     else if (strcmp(key, "scope") == 0 && rule->kind != SIM_DEAD_NIC)
         rule->scopes = parse_scope(value);
     else if (strcmp(key, "min_bytes") == 0)
@@ -171,9 +106,9 @@ static bool parse_setting(struct sim_rule *rule, const char *key, const char *va
 static const char *objection_to(const struct sim_rule *rule)
 {
     bool selects_peers = rule->peer != SIM_ANY_RANK || rule->scopes != (SIM_INTRA | SIM_INTER);
-    if (!(rule->functions & functions_with(kinds[rule->kind].roles)))
+    if (rule->function && !(rule->function->role & kinds[rule->kind].roles))
         return "cannot strike that function";
-    if (selects_peers && !(rule->functions & functions_with(TRANSFER)))
+    if (selects_peers && rule->function && !(rule->function->role & SIM_ROLE_TRANSFER))
         return "takes peer and scope only in a transfer";
     if (takes_code(rule->kind) && rule->code == 0)
         return "needs code";
@@ -194,7 +129,7 @@ static struct sim_rule parse_rule(char *text)
     enum sim_fault_kind kind = parse_kind(name);
     struct sim_rule rule = {
         .kind = kind,
-        .functions = functions_with(kinds[kind].roles & TRANSFER),
+        .roles = kinds[kind].roles & SIM_ROLE_TRANSFER,
         .rank = SIM_ANY_RANK,
         .peer = SIM_ANY_RANK,
         .scopes = kind == SIM_DEAD_NIC ? SIM_INTER : SIM_INTRA | SIM_INTER,

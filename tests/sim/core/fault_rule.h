@@ -3,6 +3,7 @@
 #define SIM_FAULT_RULE_H
 
 #include "core/fault.h"
+#include "core/functions.h"
 
 #include <stddef.h>
 
@@ -11,7 +12,8 @@ enum { SIM_INTRA = 1, SIM_INTER = 2 };
 
 struct sim_rule {
     enum sim_fault_kind kind;
-    uint64_t functions; // a set of sim_function_bit
+    const struct sim_function *function; // NULL for all that have one of the roles
+    unsigned roles;
     int rank;
     int peer;
     unsigned scopes;
@@ -26,9 +28,6 @@ struct sim_rule {
     uint64_t delay_ns;
     double factor;
 };
-
-// Aborts on a name that no fault can select.
-uint64_t sim_function_bit(const char *name);
 
 // Returns the number of rules. Aborts on malformed text.
 size_t sim_parse_rules(const char *text, struct sim_rule rules[SIM_MAX_RULES]);

@@ -119,6 +119,18 @@ void *sim_memory_view(int owner, const void *address, size_t bytes)
     return place.owner == owner && bytes <= place.room ? place.view : NULL;
 }
 
+bool sim_memory_view_lives(const void *view, size_t bytes)
+{
+    bool lives = false;
+    sim_lock(&mutex);
+    for (const struct allocation *each = allocations; each && !lives; each = each->next) {
+        uintptr_t offset = (uintptr_t)view - (uintptr_t)each->view;
+        lives = offset <= each->bytes && bytes <= each->bytes - offset;
+    }
+    sim_unlock(&mutex);
+    return lives;
+}
+
 void *sim_device_span(const void *device_address, size_t bytes)
 {
     struct place place = locate(device_address);

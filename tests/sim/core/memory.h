@@ -16,6 +16,8 @@ bool sim_memory_free(void *address);
 int sim_memory_owner(const void *address);
 // The host's view of the range, or NULL unless it lies inside one allocation of that owner.
 void *sim_memory_view(int owner, const void *address, size_t bytes);
+// Whether a view that was taken earlier still lies inside an allocation.
+bool sim_memory_view_lives(const void *view, size_t bytes);
 uint64_t sim_memory_available(int device);
 
 #endif

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static struct sim_settings settings;
@@ -56,11 +57,22 @@ static int launcher_rank(void)
     return 0;
 }
 
+// The word keeps a simulated figure from passing for a measurement.
+static void read_device_name(void)
+{
+    const char *name = getenv("DDPSIM_NAME");
+    sim_format(settings.device_name, sizeof settings.device_name, "%s", name ? name : "");
+    if (*settings.device_name && !strstr(settings.device_name, "simulated"))
+        sim_die("DDPSIM_NAME: '%s' lacks the word 'simulated'", settings.device_name);
+}
+
 static void read_settings(void)
 {
     sim_require(gethostname(settings.hostname, sizeof settings.hostname - 1), "gethostname");
     settings.world_rank = launcher_rank();
     settings.gpus = integer_variable("DDPSIM_GPUS", 0, 0, SIM_MAX_DEVICES);
+    settings.gaudis = integer_variable("DDPSIM_GAUDIS", 0, 0, SIM_MAX_GAUDIS);
+    read_device_name();
     settings.memory_bytes = SIM_MIB * integer_variable("DDPSIM_MEMORY_MIB", 1024, 1, INT_MAX);
     settings.capability = integer_variable("DDPSIM_CAPABILITY", 90, 10, 999);
     settings.init_error = integer_variable("DDPSIM_INIT_ERROR", 0, 0, 999);

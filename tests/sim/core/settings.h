@@ -5,12 +5,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { SIM_MAX_DEVICES = 64, SIM_HOST_NAME_SIZE = 256 };
+enum {
+    SIM_MAX_DEVICES = 64,
+    SIM_MAX_GAUDIS = 8,
+    SIM_HOST_NAME_SIZE = 256,
+    SIM_DEVICE_NAME_SIZE = 128
+};
 
 struct sim_settings {
     char hostname[SIM_HOST_NAME_SIZE];
     int world_rank;
     int gpus;
+    int gaudis;
+    char device_name[SIM_DEVICE_NAME_SIZE]; // empty for the vendor's default
     uint64_t memory_bytes;
     int capability;
     int init_error;

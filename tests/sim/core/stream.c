@@ -9,16 +9,23 @@
 
 enum { LOCAL_LATENCY_NS = 2000, LOCAL_GB_S = 100, TIMER_SLACK_NS = 1000 };
 
+struct queue {
+    struct sim_task *first;
+    struct sim_task *last;
+};
+
 struct sim_stream {
     struct sim_stream *next;
     int device;
     uint64_t serial;
     pthread_cond_t has_work;
-    struct sim_task *first;
-    struct sim_task *last;
+    struct queue work;
     uint64_t queued;
     uint64_t finished;
     bool destroyed;
+    _Atomic uint64_t capture;
+    atomic_bool capture_spoilt;
+    struct queue captured;
 };
 
 static struct {
@@ -32,6 +39,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static struct sim_stream *streams;
 static uint64_t streams_created;
+static _Atomic uint64_t captures_begun;
 static _Thread_local int current_device;
 
 static void await(pthread_cond_t *condition)
@@ -90,11 +98,11 @@ void sim_device_drain(int device)
 static struct sim_task *next_task(struct sim_stream *stream)
 {
     sim_lock(&mutex);
-    while (!stream->first && !stream->destroyed)
+    while (!stream->work.first && !stream->destroyed)
         await(&stream->has_work);
-    struct sim_task *task = stream->first;
+    struct sim_task *task = stream->work.first;
     if (task)
-        stream->first = task->next;
+        stream->work.first = task->next;
     sim_unlock(&mutex);
     return task;
 }
@@ -199,18 +207,27 @@ uint64_t sim_stream_serial(const struct sim_stream *stream)
     return stream->serial;
 }
 
-void sim_stream_enqueue(struct sim_stream *stream, struct sim_task *task)
+static void append(struct queue *queue, struct sim_task *task)
 {
     task->next = NULL;
-    sim_lock(&mutex);
-    if (stream->first)
-        stream->last->next = task;
+    if (queue->first)
+        queue->last->next = task;
     else
-        stream->first = task;
-    stream->last = task;
-    stream->queued++;
-    devices[stream->device].unfinished++;
-    announce(&stream->has_work);
+        queue->first = task;
+    queue->last = task;
+}
+
+void sim_stream_enqueue(struct sim_stream *stream, struct sim_task *task)
+{
+    sim_lock(&mutex);
+    if (stream->capture) {
+        append(&stream->captured, task);
+    } else {
+        append(&stream->work, task);
+        stream->queued++;
+        devices[stream->device].unfinished++;
+        announce(&stream->has_work);
+    }
     sim_unlock(&mutex);
 }
 
@@ -230,6 +247,37 @@ void sim_stream_drain(struct sim_stream *stream)
     while ((stream->finished < target || devices[device].frozen) && !devices[device].error)
         await(&progress);
     sim_unlock(&mutex);
+}
+
+void sim_capture_begin(struct sim_stream *stream)
+{
+    stream->capture_spoilt = false;
+    stream->capture = ++captures_begun;
+}
+
+uint64_t sim_capture_of(const struct sim_stream *stream)
+{
+    return stream->capture;
+}
+
+void sim_capture_spoil(struct sim_stream *stream)
+{
+    stream->capture_spoilt = true;
+}
+
+bool sim_capture_spoilt(const struct sim_stream *stream)
+{
+    return stream->capture && stream->capture_spoilt;
+}
+
+struct sim_task *sim_capture_end(struct sim_stream *stream)
+{
+    sim_lock(&mutex);
+    struct sim_task *tasks = stream->captured.first;
+    stream->captured.first = NULL;
+    stream->capture = 0;
+    sim_unlock(&mutex);
+    return tasks;
 }
 
 uint64_t sim_local_cost_ns(uint64_t bytes)

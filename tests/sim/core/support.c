@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000 };
+enum { NS_PER_SECOND = 1000000000, LONGEST_SPIN_NS = 12000 };
 
 // One write, so that the lines of several ranks do not interleave.
 __attribute__((format(printf, 1, 0))) static void log_line(const char *format, va_list arguments)
@@ -98,6 +98,12 @@ void sim_sleep_until(uint64_t deadline_ns)
 
 void sim_futex_wait(atomic_uint *word, unsigned seen, uint64_t deadline_ns)
 {
+    // On a busy machine, giving up the CPU for microseconds loses it for milliseconds.
+    if (deadline_ns <= sim_now_ns() + LONGEST_SPIN_NS) {
+        while (*word == seen && sim_now_ns() < deadline_ns)
+            continue;
+        return;
+    }
     struct timespec deadline = {.tv_sec = (time_t)(deadline_ns / NS_PER_SECOND),
                                 .tv_nsec = (long)(deadline_ns % NS_PER_SECOND)};
     long status =

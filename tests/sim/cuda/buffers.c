@@ -8,14 +8,15 @@
 #include <string.h>
 
 struct copy {
-    struct runtime_work work;
+    struct sim_work work;
     void *target;
     const void *source;
+    bool is_download;
     unsigned char snapshot[]; // of a pageable source, which the caller may reuse at once
 };
 
 struct fill {
-    struct runtime_work work;
+    struct sim_work work;
     void *target;
     int value;
 };
@@ -47,6 +48,8 @@ cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
 static cudaError_t allocate(const char *function, int owner, void **address, size_t bytes)
 {
     cudaError_t error = runtime_enter_device(function, bytes);
+    if (!error)
+        error = runtime_forbid_in_capture(function, NULL);
     if (error || !address)
         return runtime_result(error ? error : cudaErrorInvalidValue);
     *address = bytes > 0 ? sim_memory_allocate(owner, bytes) : NULL;
@@ -57,6 +60,8 @@ static cudaError_t allocate(const char *function, int owner, void **address, siz
 static cudaError_t release(const char *function, bool pinned, void *address)
 {
     cudaError_t error = runtime_enter_device(function, 0);
+    if (!error)
+        error = runtime_forbid_in_capture(function, NULL);
     if (error || !address)
         return error;
     int owner = sim_memory_owner(address);
@@ -90,10 +95,20 @@ cudaError_t cudaFreeHost(void *ptr)
     return release(__func__, true, ptr);
 }
 
-static bool perform_copy(struct runtime_work *work)
+// cudaFree waits for queued work, but not for a graph that may be launched again.
+static bool was_freed(const struct sim_work *work, const void *view)
+{
+    return work->in_graph && !sim_memory_view_lives(view, work->bytes);
+}
+
+static bool perform_copy(struct sim_work *work)
 {
     struct copy *copy = (struct copy *)work;
+    if (was_freed(work, copy->target) || was_freed(work, copy->source))
+        return false;
     memmove(copy->target, copy->source, work->bytes);
+    if (copy->is_download)
+        device_to_host_bytes += work->bytes;
     return true;
 }
 
@@ -107,7 +122,7 @@ static enum cudaMemcpyKind direction(int source_owner, int target_owner)
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
-    struct runtime_work work;
+    struct sim_work work;
     cudaError_t error = runtime_prepare(__func__, count, stream, &work);
     if (error || count == 0)
         return error;
@@ -123,19 +138,20 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     if (kind != cudaMemcpyDefault && kind != actual)
         return runtime_refuse(cudaErrorInvalidValue, __func__,
                               "the pointers contradict the direction");
-    if (actual == cudaMemcpyDeviceToHost) {
-        if (count > SIM_MIB)
-            return runtime_refuse(cudaErrorInvalidValue, __func__,
-                                  "more than 1 MiB from device to host; check data on the device");
-        device_to_host_bytes += count;
-    }
+    if (actual == cudaMemcpyDeviceToHost && count > SIM_MIB)
+        return runtime_refuse(cudaErrorInvalidValue, __func__,
+                              "more than 1 MiB from device to host; check data on the device");
+    if ((pageable_source || pageable_target) && sim_capture_of(work.stream))
+        return runtime_forbid_in_capture("cudaMemcpyAsync with pageable memory", work.stream);
 
-    struct copy *copy = sim_allocate(sizeof *copy + (pageable_source ? count : 0));
+    size_t size = sizeof(struct copy) + (pageable_source ? count : 0);
+    struct copy *copy = sim_allocate(size);
     copy->work = work;
     copy->work.perform = perform_copy;
     copy->target = target;
+    copy->is_download = actual == cudaMemcpyDeviceToHost;
     copy->source = pageable_source ? memcpy(copy->snapshot, source, count) : source;
-    runtime_submit(&copy->work);
+    sim_work_submit(&copy->work, size);
     if (!pageable_target)
         return cudaSuccess;
     // As in CUDA, only a copy to pinned or device memory is asynchronous.
@@ -143,16 +159,18 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     return runtime_result(sim_device_error(sim_current_device()));
 }
 
-static bool perform_fill(struct runtime_work *work)
+static bool perform_fill(struct sim_work *work)
 {
     struct fill *fill = (struct fill *)work;
+    if (was_freed(work, fill->target))
+        return false;
     memset(fill->target, fill->value, work->bytes);
     return true;
 }
 
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
 {
-    struct runtime_work work;
+    struct sim_work work;
     cudaError_t error = runtime_prepare(__func__, count, stream, &work);
     if (error || count == 0)
         return error;
@@ -163,6 +181,6 @@ cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t 
     struct fill *fill = sim_allocate(sizeof *fill);
     *fill = (struct fill){.work = work, .target = target, .value = value};
     fill->work.perform = perform_fill;
-    runtime_submit(&fill->work);
+    sim_work_submit(&fill->work, sizeof *fill);
     return cudaSuccess;
 }

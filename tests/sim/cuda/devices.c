@@ -88,7 +88,9 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
         .ECCEnabled = 1,
         .unifiedAddressing = 1,
     };
-    sim_format(prop->name, sizeof prop->name, "simulated GPU%s", gpu->is_mig_slice ? " MIG" : "");
+    const char *name = sim_settings()->device_name;
+    sim_format(prop->name, sizeof prop->name, "%s%s", *name ? name : "simulated GPU",
+               gpu->is_mig_slice ? " MIG" : "");
     memcpy(prop->uuid.bytes, gpu->uuid, sizeof prop->uuid.bytes);
     return cudaSuccess;
 }

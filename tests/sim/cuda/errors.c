@@ -31,6 +31,7 @@ static const struct description {
     DESCRIBE(cudaErrorNvlinkUncorrectable, "uncorrectable NVLink error"),
     DESCRIBE(cudaErrorUnsupportedPtxVersion, "the PTX is newer than the driver"),
     DESCRIBE(cudaErrorInvalidResourceHandle, "invalid resource handle"),
+    DESCRIBE(cudaErrorIllegalState, "the operation is not possible in the present state"),
     DESCRIBE(cudaErrorNotReady, "device not ready"),
     DESCRIBE(cudaErrorIllegalAddress, "illegal memory access"),
     DESCRIBE(cudaErrorLaunchTimeout, "the launch timed out"),
@@ -40,6 +41,10 @@ static const struct description {
     DESCRIBE(cudaErrorSystemNotReady, "the system is not ready"),
     DESCRIBE(cudaErrorSystemDriverMismatch, "the user-space and kernel drivers differ"),
     DESCRIBE(cudaErrorCompatNotSupportedOnDevice, "the device lacks forward compatibility"),
+    DESCRIBE(cudaErrorStreamCaptureUnsupported, "not permitted while a stream is capturing"),
+    DESCRIBE(cudaErrorStreamCaptureInvalidated, "an earlier error invalidated the capture"),
+    DESCRIBE(cudaErrorCapturedEvent, "the event was last recorded in a capture"),
+    DESCRIBE(cudaErrorStreamCaptureWrongThread, "another thread began the capture"),
     DESCRIBE(cudaErrorUnknown, "unknown error"),
 };
 

@@ -19,11 +19,10 @@ struct registration {
 };
 
 struct launch {
-    struct runtime_work work;
+    struct sim_work work;
     const struct sim_kernel *kernel;
     dim3 grid;
     dim3 block;
-    void *arguments[SIM_MAX_KERNEL_ARGUMENTS];
     max_align_t values[];
 };
 
@@ -66,30 +65,35 @@ static size_t cells_for(size_t bytes)
     return (bytes + sizeof(max_align_t) - 1) / sizeof(max_align_t);
 }
 
-static struct launch *copy_arguments(const struct sim_kernel *kernel, void **arguments)
+static size_t launch_size(const struct sim_kernel *kernel)
 {
     size_t cells = 0;
     for (int i = 0; i < kernel->argument_count; i++)
         cells += cells_for(kernel->argument_sizes[i]);
-    struct launch *launch = sim_allocate(sizeof *launch + cells * sizeof(max_align_t));
-    max_align_t *value = launch->values;
-    for (int i = 0; i < kernel->argument_count; i++) {
-        launch->arguments[i] = memcpy(value, arguments[i], kernel->argument_sizes[i]);
-        value += cells_for(kernel->argument_sizes[i]);
-    }
-    return launch;
+    return sizeof(struct launch) + cells * sizeof(max_align_t);
 }
 
-static bool perform_launch(struct runtime_work *work)
+static void *argument_of(struct launch *launch, int index)
+{
+    max_align_t *value = launch->values;
+    for (int i = 0; i < index; i++)
+        value += cells_for(launch->kernel->argument_sizes[i]);
+    return value;
+}
+
+static bool perform_launch(struct sim_work *work)
 {
     struct launch *launch = (struct launch *)work;
-    return launch->kernel->run(launch->grid, launch->block, launch->arguments);
+    void *arguments[SIM_MAX_KERNEL_ARGUMENTS];
+    for (int i = 0; i < launch->kernel->argument_count; i++)
+        arguments[i] = argument_of(launch, i);
+    return launch->kernel->run(launch->grid, launch->block, arguments);
 }
 
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)
 {
-    struct runtime_work work;
+    struct sim_work work;
     cudaError_t error = runtime_prepare(__func__, 0, stream, &work);
     if (error)
         return error;
@@ -103,13 +107,15 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     if (!args && kernel->argument_count > 0)
         return runtime_refuse(cudaErrorInvalidValue, __func__, "the arguments are missing");
 
-    struct launch *launch = copy_arguments(kernel, args);
+    struct launch *launch = sim_allocate(launch_size(kernel));
     launch->work = work;
     launch->work.perform = perform_launch;
     launch->kernel = kernel;
     launch->grid = gridDim;
     launch->block = blockDim;
-    runtime_submit(&launch->work);
+    for (int i = 0; i < kernel->argument_count; i++)
+        memcpy(argument_of(launch, i), args[i], kernel->argument_sizes[i]);
+    sim_work_submit(&launch->work, launch_size(kernel));
     return cudaSuccess;
 }
 

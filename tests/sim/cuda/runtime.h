@@ -3,8 +3,7 @@
 #ifndef SIM_RUNTIME_H
 #define SIM_RUNTIME_H
 
-#include "core/fault.h"
-#include "core/stream.h"
+#include "core/work.h"
 
 #include <cuda_runtime_api.h>
 
@@ -16,25 +15,14 @@ cudaError_t runtime_refuse(cudaError_t code, const char *function, const char *r
 cudaError_t runtime_enter(const char *function);
 cudaError_t runtime_enter_device(const char *function, uint64_t bytes);
 
-// Finds a stream of the current device.
-cudaError_t runtime_find_stream(const char *function, cudaStream_t handle,
-                                struct sim_stream **stream);
+// Whether work may be put on what sim_stream_find returned.
+cudaError_t runtime_check_stream(const char *function, const struct sim_stream *stream);
+// Fails, and spoils the capture, if this thread or the stream is capturing. The stream may be NULL.
+cudaError_t runtime_forbid_in_capture(const char *function, struct sim_stream *stream);
 
-// A kernel, a copy or a fill: the first member of a structure that holds its arguments.
-struct runtime_work {
-    struct sim_task task;
-    struct sim_stream *stream;
-    struct sim_effects effects;
-    uint64_t bytes;
-    // False means an illegal address.
-    bool (*perform)(struct runtime_work *work);
-};
-
-// Opens a call that queues work, and sets every member but `perform`.
+// Opens a call that queues work.
 cudaError_t runtime_prepare(const char *function, uint64_t bytes, cudaStream_t handle,
-                            struct runtime_work *work);
-// The work is the start of a heap block, which the stream frees.
-void runtime_submit(struct runtime_work *work);
+                            struct sim_work *work);
 
 // Only the simulator has this symbol, so it also tells which library was loaded.
 uint64_t sim_device_to_host_bytes(void);

@@ -1,63 +1,26 @@
-// Streams, and the work that the runtime itself puts on them.
+// Streams.
 #include "core/support.h"
 #include "cuda/inventory.h"
 #include "cuda/runtime.h"
 
-#include <stdlib.h>
-
-cudaError_t runtime_find_stream(const char *function, cudaStream_t handle,
-                                struct sim_stream **stream)
+cudaError_t runtime_check_stream(const char *function, const struct sim_stream *stream)
 {
-    *stream = sim_stream_find(handle);
-    if (*stream && sim_stream_device(*stream) == sim_current_device())
-        return cudaSuccess;
-    return runtime_refuse(cudaErrorInvalidResourceHandle, function,
-                          "not a stream of the current device");
-}
-
-static uint64_t run_work(struct sim_task *task, uint64_t clock_ns)
-{
-    (void)clock_ns;
-    struct runtime_work *work = (struct runtime_work *)task;
-    int device = sim_stream_device(work->stream);
-    uint64_t start_ns = sim_now_ns();
-    sim_strike_device(&work->effects, device);
-    if (work->effects.has[SIM_STALL] || sim_device_frozen(device))
-        sim_sleep_until(SIM_NEVER);
-    if (sim_device_error(device))
-        return 0;
-    sim_sleep_until(start_ns + work->effects.delay_ns);
-    if (!work->perform(work))
-        sim_device_fail(device, cudaErrorIllegalAddress);
-    uint64_t cost_ns = work->effects.delay_ns + sim_local_cost_ns(work->bytes);
-    sim_sleep_until(start_ns + cost_ns);
-    return cost_ns;
-}
-
-static void release_work(struct sim_task *task)
-{
-    free(task);
+    if (!stream || sim_stream_device(stream) != sim_current_device())
+        return runtime_refuse(cudaErrorInvalidResourceHandle, function,
+                              "not a stream of the current device");
+    return runtime_result(sim_capture_spoilt(stream) ? cudaErrorStreamCaptureInvalidated : 0);
 }
 
 cudaError_t runtime_prepare(const char *function, uint64_t bytes, cudaStream_t handle,
-                            struct runtime_work *work)
+                            struct sim_work *work)
 {
-    *work = (struct runtime_work){
-        .task = {.run = run_work, .release = release_work},
-        .effects = sim_faults_for(&(struct sim_call){.function = function, .bytes = bytes}),
-        .bytes = bytes,
-    };
+    *work = sim_work_for(function, bytes, sim_stream_find(handle));
     int error = work->effects.code[SIM_ERROR];
     if (!error)
         error = sim_inventory()->error;
     if (!error)
         error = sim_device_error(sim_current_device());
-    return error ? runtime_result(error) : runtime_find_stream(function, handle, &work->stream);
-}
-
-void runtime_submit(struct runtime_work *work)
-{
-    sim_stream_enqueue(work->stream, &work->task);
+    return error ? runtime_result(error) : runtime_check_stream(function, work->stream);
 }
 
 // Querying, waiting and destroying work from any thread, whatever its current device.
@@ -68,7 +31,7 @@ static cudaError_t enter_stream(const char *function, cudaStream_t handle,
     if (error)
         return error;
     *stream = sim_stream_find(handle);
-    return *stream ? cudaSuccess
+    return *stream ? runtime_forbid_in_capture(function, *stream)
                    : runtime_refuse(cudaErrorInvalidResourceHandle, function, "not a live stream");
 }
 

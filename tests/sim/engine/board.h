@@ -1,5 +1,5 @@
 // The memory that the ranks of one team share: this header, a member for each rank, a channel for
-// each ordered pair, a staging slot for each rank, and one slot for results.
+// each ordered pair, staging slots for each rank, and one slot for results.
 #ifndef SIM_BOARD_H
 #define SIM_BOARD_H
 
@@ -29,10 +29,13 @@ struct offer {
     int kind;
     int type;
     int op;
+    int root;
     uint64_t count;
+    unsigned place_in_graph;
     int copies; // how often its contribution counts
     bool alone; // it is the only transfer of its launch
     bool shares_nic;
+    uint64_t made_ns;
     uint64_t delay_ns;
     uint64_t wire_ns;
 };
@@ -42,7 +45,7 @@ struct member {
     struct identity identity;
     atomic_uint doorbell; // rung when one of its channels changes
     _Atomic uint64_t collectives_entered;
-    struct offer offer;
+    struct offer offers[2]; // in turn, since others may still be reading the last one
     uint64_t settled_ns;
 };
 

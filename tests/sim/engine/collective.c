@@ -1,45 +1,54 @@
-#include "engine/collective.h"
-
+// The frame of every collective: agree on the call, pass the inputs through the slots in chunks,
+// and take the modelled time.
 #include "core/support.h"
+#include "engine/collect.h"
 #include "engine/nic.h"
 #include "engine/offer.h"
 #include "engine/payload.h"
 
 struct progress {
     struct offer joint;
-    uint64_t start_ns;
     struct nic_use nic;
 };
 
 // Runs once all ranks have arrived, which is when the modelled time starts.
 static bool agree(struct team *team, struct progress *progress)
 {
-    const struct offer *own = &team->board->members[team->rank].offer;
+    const struct offer *own = team_offer(team, team->rank);
     progress->joint = *own;
     for (int rank = 0; rank < team->size; rank++) {
-        const struct offer *theirs = &team->board->members[rank].offer;
+        const struct offer *theirs = team_offer(team, rank);
         if (!offers_match(team, own, rank, theirs))
             return false;
         merge_offers(&progress->joint, theirs);
     }
-    progress->start_ns = sim_now_ns();
     progress->nic = nic_begin(own->shares_nic);
     return true;
 }
 
-static bool move_data(struct team *team, const struct operation *operation,
-                      const struct collective_steps *steps, struct progress *progress)
+static void stage(const struct team *team, const struct operation *operation,
+                  const struct chunk *chunk)
 {
-    uint64_t bytes = operation_bytes(operation);
+    if (!operation->input)
+        return;
+    unsigned char *slot = team_slot(team, team->rank, chunk->slots);
+    payload_stage(operation, slot, chunk->offset, chunk->length);
+    if (operation->op == REDUCE_AVG)
+        average_before_sum(operation->type, slot, chunk->length / element_size(operation->type),
+                           team->size);
+}
+
+static bool move_data(struct team *team, const struct operation *operation,
+                      struct progress *progress)
+{
+    uint64_t bytes = operation->input_bytes;
     for (uint64_t offset = 0; offset < bytes; offset += team->slot_bytes) {
-        size_t length = sim_min(team->slot_bytes, bytes - offset);
-        steps->stage(team, operation, offset, length);
-        if (!team_barrier(team) || (offset == 0 && !agree(team, progress)))
+        struct chunk chunk = {offset, sim_min(team->slot_bytes, bytes - offset),
+                              team->chunks_staged++ % 2 ? SLOT_ODD_CHUNKS : SLOT_EVEN_CHUNKS};
+        stage(team, operation, &chunk);
+        if (!team_barrier(team) || (offset == 0 && !agree(team, progress)) ||
+            !collect(team, operation, &chunk))
             return false;
-        steps->combine(team, operation, length);
-        if (!team_barrier(team))
-            return false;
-        steps->deliver(team, operation, offset, length);
     }
     payload_finish(operation, team->device);
     return true;
@@ -49,7 +58,7 @@ static bool take_time(struct team *team, const struct operation *operation,
                       const struct progress *progress, uint64_t *cost_ns)
 {
     uint64_t own_ns = offer_cost_ns(&progress->joint);
-    if (!team_sleep_until(team, progress->start_ns + own_ns))
+    if (!team_sleep_until(team, progress->joint.made_ns + own_ns))
         return false;
     if (progress->joint.shares_nic) {
         struct member *members = team->board->members;
@@ -62,18 +71,16 @@ static bool take_time(struct team *team, const struct operation *operation,
             own_ns = sim_max(own_ns, members[rank].settled_ns);
     }
     *cost_ns += own_ns;
-    return team_sleep_until(team, progress->start_ns + own_ns);
+    return team_sleep_until(team, progress->joint.made_ns + own_ns);
 }
 
-bool run_collective(struct team *team, const struct operation *operation,
-                    const struct collective_steps *steps, uint64_t *cost_ns)
+bool run_collective(struct team *team, const struct operation *operation, uint64_t *cost_ns)
 {
-    struct member *self = &team->board->members[team->rank];
-    self->offer = make_offer(team, operation);
-    self->collectives_entered++;
+    team->board->members[team->rank].collectives_entered++;
+    *team_offer(team, team->rank) = make_offer(team, operation);
     struct progress progress = {0};
-    bool finished = move_data(team, operation, steps, &progress) &&
-                    take_time(team, operation, &progress, cost_ns);
+    bool finished =
+        move_data(team, operation, &progress) && take_time(team, operation, &progress, cost_ns);
     nic_end(&progress.nic);
     return finished;
 }

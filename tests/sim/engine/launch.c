@@ -1,6 +1,7 @@
 // Puts operations on a stream, and plays the faults that decide whether they finish.
+#include "core/memory.h"
 #include "core/support.h"
-#include "engine/operation.h"
+#include "engine/request.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,23 +22,12 @@ struct debt {
     unsigned char input[];
 };
 
-static bool dispatch_collective(struct team *team, const struct operation *operation,
-                                uint64_t *cost_ns)
-{
-    switch (operation->kind) {
-    case OPERATION_ALLREDUCE:
-        return run_allreduce(team, operation, cost_ns);
-    default:
-        sim_die("operation %d is not a collective", (int)operation->kind);
-    }
-}
-
 static uint64_t run_debt(struct sim_task *task, uint64_t clock_ns)
 {
     (void)clock_ns;
     struct debt *debt = (struct debt *)task;
     uint64_t cost_ns = 0;
-    if (team_halted(debt->team) || !dispatch_collective(debt->team, &debt->operation, &cost_ns))
+    if (team_halted(debt->team) || !run_collective(debt->team, &debt->operation, &cost_ns))
         team_park(debt->team);
     return cost_ns;
 }
@@ -52,12 +42,13 @@ static void release_debt(struct sim_task *task)
 
 static void leave_early(struct team *team, const struct operation *operation)
 {
-    uint64_t bytes = operation_bytes(operation);
+    uint64_t bytes = operation->input ? operation->input_bytes : 0;
     struct debt *debt = sim_allocate(sizeof *debt + bytes);
     debt->task = (struct sim_task){.run = run_debt, .release = release_debt};
     debt->team = team;
     debt->operation = *operation;
-    debt->operation.input = memcpy(debt->input, operation->input, bytes);
+    if (operation->input)
+        debt->operation.input = memcpy(debt->input, operation->input, bytes);
     debt->operation.output = NULL;
     if (!team->debt_stream)
         team->debt_stream = sim_stream_create(team->device);
@@ -78,7 +69,7 @@ static bool perform_collective(struct team *team, const struct operation *operat
     if (has[SIM_STALL] || has[SIM_DEAD_NIC])
         return false;
     if (!has[SIM_NO_WAIT])
-        return pay_debts(team) && dispatch_collective(team, operation, cost_ns);
+        return pay_debts(team) && run_collective(team, operation, cost_ns);
     leave_early(team, operation);
     *cost_ns += sim_local_cost_ns(0);
     return true;
@@ -129,17 +120,76 @@ static void release_launch(struct sim_task *task)
     free(launch);
 }
 
-void launch_operations(struct team *team, struct sim_stream *stream,
-                       const struct operation *operations, size_t count)
+static struct launch *new_launch(struct team *team, const struct operation *operations,
+                                 size_t count)
 {
     struct launch *launch = sim_allocate(sizeof *launch + count * sizeof *operations);
-    launch->task = (struct sim_task){.run = run_launch, .release = release_launch};
     launch->team = team;
-    launch->ticket = atomic_fetch_add(&team->launches_issued, 1);
     launch->count = count;
     memcpy(launch->operations, operations, count * sizeof *operations);
     team_retain(team);
+    return launch;
+}
+
+static void start_launch(struct launch *launch, struct sim_stream *stream)
+{
+    launch->task = (struct sim_task){.run = run_launch, .release = release_launch};
+    launch->ticket = atomic_fetch_add(&launch->team->launches_issued, 1);
     sim_stream_enqueue(stream, &launch->task);
+}
+
+static bool buffers_live(const struct operation *operation)
+{
+    return (!operation->input || sim_memory_view_lives(operation->input, operation->input_bytes)) &&
+           (!operation->output ||
+            sim_memory_view_lives(operation->output, operation->output_bytes));
+}
+
+static void replay_captured(const struct sim_task *task, struct sim_stream *stream)
+{
+    const struct launch *captured = (const struct launch *)task;
+    struct team *team = captured->team;
+    struct launch *launch = new_launch(team, captured->operations, captured->count);
+    for (size_t i = 0; i < launch->count; i++) {
+        operation_draw_faults(team, &launch->operations[i], SIM_REPLAYED);
+        if (team->aborted || !buffers_live(&launch->operations[i]))
+            sim_device_fail(team->device, SIM_ILLEGAL_ADDRESS);
+    }
+    start_launch(launch, stream);
+}
+
+static void release_captured(struct sim_task *task)
+{
+    struct launch *captured = (struct launch *)task;
+    captured->team->captured_launches--;
+    team_release(captured->team);
+    free(captured);
+}
+
+static void capture_launch(struct launch *launch, struct sim_stream *stream)
+{
+    struct team *team = launch->team;
+    if (team->latest_capture != sim_capture_of(stream)) {
+        team->latest_capture = sim_capture_of(stream);
+        team->collectives_in_capture = 0;
+    }
+    for (size_t i = 0; i < launch->count; i++) {
+        struct operation *operation = &launch->operations[i];
+        operation->place_in_graph = is_collective(operation) ? ++team->collectives_in_capture : 1;
+    }
+    team->captured_launches++;
+    launch->task = (struct sim_task){.release = release_captured, .replay = replay_captured};
+    sim_stream_enqueue(stream, &launch->task);
+}
+
+void launch_operations(struct team *team, struct sim_stream *stream,
+                       const struct operation *operations, size_t count)
+{
+    struct launch *launch = new_launch(team, operations, count);
+    if (sim_capture_of(stream))
+        capture_launch(launch, stream);
+    else
+        start_launch(launch, stream);
 }
 
 bool finish_operations(struct team *team)

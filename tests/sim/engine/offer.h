@@ -9,7 +9,7 @@ struct offer make_offer(const struct team *team, const struct operation *operati
 // False, after raising the team's error, unless the two offers belong to one operation.
 bool offers_match(struct team *team, const struct offer *own, int peer, const struct offer *theirs);
 
-// Keeps in `joint` the longer delay and the longer time on the wire.
+// Keeps in `joint` the later start, the longer delay and the longer time on the wire.
 void merge_offers(struct offer *joint, const struct offer *other);
 uint64_t offer_cost_ns(const struct offer *joint);
 // The cost if this rank's NIC gave it only half its rate.

@@ -29,13 +29,16 @@ static bool map_board(struct team *team, const struct team_id *id)
     size_t channels_at = sizeof(struct board) + size * sizeof(struct member);
     size_t channels_end = channels_at + size * size * sizeof(struct channel);
     size_t slots_at = (channels_end + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
-    team->slot_bytes = sim_min(MAX_SLOT_BYTES, STAGING_BYTES / size / PAGE_BYTES * PAGE_BYTES);
-    team->board_bytes = slots_at + (size + 1) * team->slot_bytes;
+    size_t slots = size * SLOT_USES;
+    team->slot_bytes = sim_min(MAX_SLOT_BYTES, STAGING_BYTES / slots / PAGE_BYTES * PAGE_BYTES);
+    team->board_bytes = slots_at + (slots + 1) * team->slot_bytes;
     team->board = shared_map(id->name, team->board_bytes, false);
     if (!team->board)
         return false;
     team->channels = (struct channel *)&team->board->members[size];
     team->slots = (unsigned char *)team->board + slots_at;
+    team->results = team->slots + slots * team->slot_bytes;
+    team->scratch = sim_allocate(team->slot_bytes);
     return true;
 }
 
@@ -154,6 +157,7 @@ void team_release(struct team *team)
         sim_stream_destroy(team->debt_stream);
     if (team->board)
         shared_unmap(team->board, team->board_bytes);
+    free(team->scratch);
     free(team->peers);
     free(team->others);
     free(team);

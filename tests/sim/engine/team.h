@@ -10,6 +10,10 @@
 // NCCL's ncclInvalidUsage: what the engine raises where ranks disagree.
 enum { TEAM_MISUSE = 5, TEAM_MAX_SIZE = 1024 };
 
+// Each rank has one staging slot of each kind. Collectives take their two in turn, so that one
+// barrier for each chunk is enough.
+enum slot_use { SLOT_EVEN_CHUNKS, SLOT_ODD_CHUNKS, SLOT_LARGE_SEND, SLOT_SMALL_SENDS, SLOT_USES };
+
 struct team_id {
     char name[SHARED_NAME_SIZE];
 };
@@ -27,6 +31,9 @@ struct team {
     struct channel *channels;
     unsigned char *slots;
     size_t slot_bytes;
+    unsigned char *results; // a slot that all ranks share
+    unsigned char *scratch; // as large, and private
+    uint64_t chunks_staged;
 
     atomic_int references;
     atomic_uint aborted;
@@ -34,6 +41,9 @@ struct team {
     // Launches run in the order of their issue, whatever their streams.
     atomic_uint launches_issued;
     atomic_uint launches_done;
+    atomic_int captured_launches; // those that live graphs hold
+    uint64_t latest_capture;
+    unsigned collectives_in_capture;
     // Collectives that this rank left early, and still owes to the others.
     struct sim_stream *debt_stream;
     unsigned debts_made;
@@ -64,10 +74,16 @@ bool team_await(const struct team *team, atomic_uint *word, unsigned value);
 bool team_sleep_until(struct team *team, uint64_t deadline_ns);
 bool team_barrier(const struct team *team);
 
-// The slot after the last rank's is the one for results.
-static inline unsigned char *team_slot(const struct team *team, int rank)
+static inline unsigned char *team_slot(const struct team *team, int rank, enum slot_use use)
 {
-    return team->slots + (size_t)rank * team->slot_bytes;
+    return team->slots + ((size_t)rank * SLOT_USES + use) * team->slot_bytes;
+}
+
+// That rank's offer for the collective that this one is in.
+static inline struct offer *team_offer(const struct team *team, int rank)
+{
+    struct member *members = team->board->members;
+    return &members[rank].offers[members[team->rank].collectives_entered % 2];
 }
 
 #endif

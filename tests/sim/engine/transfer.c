@@ -1,5 +1,6 @@
 // Sends and receives. All those of one launch advance together, each as a small state machine.
-// A sender fills its one slot only for a receiver that has posted, so the slot always empties.
+// Large sends take turns at one slot, which is filled only for a receiver that has posted and so
+// always empties. Small ones have a lane for each peer.
 #include "core/support.h"
 #include "engine/nic.h"
 #include "engine/offer.h"
@@ -115,6 +116,34 @@ static bool match(struct batch *batch, struct transfer *transfer)
     return true;
 }
 
+static size_t lane_bytes(const struct team *team)
+{
+    return team->slot_bytes / (size_t)team->size;
+}
+
+static bool is_small(const struct team *team, const struct transfer *transfer)
+{
+    return operation_bytes(transfer->operation) <= lane_bytes(team);
+}
+
+static unsigned char *slot_of(const struct team *team, const struct transfer *transfer)
+{
+    int sender = is_send(transfer) ? team->rank : transfer->operation->peer;
+    int receiver = is_send(transfer) ? transfer->operation->peer : team->rank;
+    if (!is_small(team, transfer))
+        return team_slot(team, sender, SLOT_LARGE_SEND);
+    return team_slot(team, sender, SLOT_SMALL_SENDS) + (size_t)receiver * lane_bytes(team);
+}
+
+static bool claim_slot(struct batch *batch, const struct transfer *transfer)
+{
+    if (is_small(batch->team, transfer))
+        return true;
+    if (!batch->slot_user)
+        batch->slot_user = transfer;
+    return batch->slot_user == transfer;
+}
+
 static bool move(struct batch *batch, struct transfer *transfer)
 {
     struct team *team = batch->team;
@@ -131,11 +160,10 @@ static bool move(struct batch *batch, struct transfer *transfer)
     }
 
     size_t length = sim_min(team->slot_bytes, operation_bytes(operation) - transfer->offset);
-    if (is_send(transfer) && !batch->slot_user) {
-        batch->slot_user = transfer;
-        payload_stage(operation, team_slot(team, team->rank), transfer->offset, length);
+    if (is_send(transfer) && claim_slot(batch, transfer)) {
+        payload_stage(operation, slot_of(team, transfer), transfer->offset, length);
     } else if (!is_send(transfer) && slot_is_full) {
-        payload_deliver(operation, team_slot(team, operation->peer), transfer->offset, length);
+        payload_deliver(operation, slot_of(team, transfer), transfer->offset, length);
     } else {
         return false;
     }
@@ -156,6 +184,11 @@ static bool pace(struct batch *batch, struct transfer *transfer)
 {
     if (sim_now_ns() < deadline_of(transfer))
         return false;
+    // Without data, only settling shows that the peer has read this rank's offer.
+    if (!transfer->joint.shares_nic && transfer->operation->count > 0) {
+        transfer->phase = ENDING;
+        return true;
+    }
     if (nic_contended(&transfer->nic))
         transfer->cost_ns = contended_cost_ns(batch->team, transfer->operation, &transfer->joint);
     transfer->own->settled_ns = transfer->cost_ns;

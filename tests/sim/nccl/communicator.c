@@ -1,5 +1,6 @@
 // The life of a communicator.
 #include "cuda/inventory.h"
+#include "engine/group.h"
 #include "nccl/library.h"
 
 #include <stdlib.h>
@@ -134,6 +135,12 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm)
     struct team *team = communicator_acquire(comm);
     if (!team)
         return refuse_handle(__func__);
+    if (team->captured_launches > 0) {
+        team_release(team);
+        return library_fail(ncclInvalidUsage,
+                            "%s: a live graph uses the communicator, so NCCL would wait for ever",
+                            __func__);
+    }
     // On a frozen device, this waits for work that never ends.
     if (!finish_operations(team) && !team_error(team))
         team_park(team);

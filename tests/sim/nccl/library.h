@@ -20,11 +20,4 @@ ncclResult_t library_team_status(const struct team *team);
 // The team of a live communicator, which the caller must release; otherwise NULL.
 struct team *communicator_acquire(ncclComm_t comm);
 
-bool group_is_open(void);
-// Launches the operation now, or at the end of the group.
-ncclResult_t group_submit(struct team *team, struct sim_stream *stream,
-                          const struct operation *operation);
-// Makes an error fail the open group too, if there is one. Returns the result.
-ncclResult_t group_note(ncclResult_t result);
-
 #endif

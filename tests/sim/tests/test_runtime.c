@@ -86,6 +86,7 @@ static void copies_are_checked(void)
     CHECK(cudaMemcpyAsync(device + 1, host, 2 * SIM_MIB, cudaMemcpyHostToDevice, stream));
     CHECK(cudaMemsetAsync(device + 1, 0, 2 * SIM_MIB, stream));
     CHECK(cudaMemsetAsync(host, 0, 1, stream));
+    OK(cudaStreamSynchronize(stream));
     EQUAL(sim_device_to_host_bytes(), SIM_MIB);
     CHECK(cudaFree(host));
     OK(cudaFreeHost(host));
