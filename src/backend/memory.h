@@ -16,6 +16,7 @@ struct memory {
     const struct memory_ops *ops;
     struct error *error;
     void *stream;   // for the transport; NULL on a host
+    bool is_guest;  // in a host program, whose current device close() puts back
     int generation; // of the device, such as a GPU's major compute capability
 };
 
@@ -41,7 +42,7 @@ struct memory_ops {
     // These go on the stream, and may finish later.
     bool (*fill)(struct memory *memory, const struct pattern_region *region);
     bool (*check)(struct memory *memory, const struct pattern_region *region); // adds to the tally
-    bool (*mark)(struct memory *memory, int mark);
+    bool (*mark)(struct memory *memory, int mark); // NULL on a host, like elapsed()
     // Brings the tally to the host and clears it; with `element`, also up to 8 bytes from there.
     bool (*fetch)(struct memory *memory, const void *element, unsigned bytes);
 
@@ -50,6 +51,13 @@ struct memory_ops {
     // These need the stream to be done.
     bool (*elapsed)(struct memory *memory, int from_mark, int to_mark, double *seconds);
     const struct fetched *(*fetched)(struct memory *memory);
+
+    // One graph at a time: what goes on the stream between its beginning and its end does not run,
+    // but is launched, as often as wanted. NULL where there are no graphs.
+    bool (*begin_graph)(struct memory *memory);
+    bool (*end_graph)(struct memory *memory);
+    bool (*launch_graph)(struct memory *memory);
+    bool (*drop_graph)(struct memory *memory);
 
     // Whether the device still does work that is not behind the stream. Called from another
     // thread, and may never return. NULL on a host.

@@ -3,7 +3,6 @@
 
 #include "backend/host_limits.h"
 #include "base/alloc.h"
-#include "base/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,7 +11,7 @@
 
 struct host {
     struct memory memory;
-    double marks[MEMORY_MARKS];
+
     struct pattern_tally tally;
     struct fetched fetched;
 };
@@ -82,22 +81,10 @@ static bool check(struct memory *memory, const struct pattern_region *region)
     return true;
 }
 
-static bool mark(struct memory *memory, int index)
-{
-    host_of(memory)->marks[index] = clock_now();
-    return true;
-}
-
 static enum progress poll_host(struct memory *memory)
 {
     (void)memory;
     return PROGRESS_DONE;
-}
-
-static bool elapsed(struct memory *memory, int from_mark, int to_mark, double *seconds)
-{
-    *seconds = host_of(memory)->marks[to_mark] - host_of(memory)->marks[from_mark];
-    return true;
 }
 
 static const struct fetched *fetched(struct memory *memory)
@@ -117,10 +104,10 @@ const struct memory_ops *host_memory(struct device_survey *survey)
         .release = release,
         .fill = fill,
         .check = check,
-        .mark = mark,
+
         .fetch = fetch,
         .poll = poll_host,
-        .elapsed = elapsed,
+
         .fetched = fetched,
     };
     return &ops;

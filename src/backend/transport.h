@@ -20,6 +20,7 @@ enum call_kind {
     CALL_SEND, // one way, to or from `peer`; at most 1 GiB
     CALL_RECEIVE,
     CALL_BARRIER,
+    CALL_EXCHANGE, // no library has it, so it is always built from messages
     CALL_KIND_COUNT,
 };
 
@@ -60,11 +61,15 @@ struct comm {
 typedef bool transport_call(struct comm *comm, const struct call *call);
 
 struct transport_ops {
-    uint64_t split_above;    // bytes; 0 if no call is ever split
-    bool takes_scratch;      // the library allocates up to the size of each call for itself
-    unsigned never_in_place; // one bit for each call kind
-    bool can_be_captured;    // in a graph
-    const char *load_remedy; // for when open() fails
+    uint64_t split_above; // bytes; 0 if no call is ever split
+    bool takes_scratch;   // the library allocates up to the size of each call for itself
+    // One bit for each call kind.
+    unsigned never_in_place;
+    unsigned always_in_place; // it takes a single buffer
+    unsigned shares_start;    // in place, the result is at the start of the buffer on every rank
+    bool is_synchronous;      // a call returns when it is done, and is timed on the host
+    bool can_be_captured;     // in a graph
+    const char *load_remedy;  // for when open() fails
 
     // Local to the rank. NULL on failure.
     struct transport *(*open)(struct memory *memory, struct error *error);

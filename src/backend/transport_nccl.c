@@ -1,15 +1,18 @@
 // NCCL, opened at run time so that one build serves whichever version a site has. The few
 // declarations that are needed have not changed since 2.12.
-#include "backend/transport.h"
-
+#include "backend/vendor.h"
 #include "base/alloc.h"
-#include "mpi_common/check.h"
 
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdlib.h>
 
-enum { OLDEST_VERSION = 21200, FIRST_WITH_FP8 = 22400, FIRST_GPU_GENERATION_WITH_FP8 = 9 };
+enum {
+    OLDEST_VERSION = 21200,
+    FIRST_WITH_FP8 = 22400,
+    FIRST_WITH_ALLTOALL = 22803,
+    FIRST_GPU_GENERATION_WITH_FP8 = 9
+};
 enum { NCCL_SUCCESS = 0, NCCL_SYSTEM_ERROR = 2, NCCL_REMOTE_ERROR = 6, NCCL_IN_PROGRESS = 7 };
 
 static const int nccl_dtypes[DTYPE_COUNT] = {
@@ -25,6 +28,13 @@ struct unique_id {
     char bytes[128];
 };
 
+typedef int reducing_call(const void *send, void *receive, size_t count, int dtype, int op,
+                          void *comm, void *stream);
+typedef int moving_call(const void *send, void *receive, size_t count, int dtype, void *comm,
+                        void *stream);
+typedef int rooted_call(const void *send, void *receive, size_t count, int dtype, int root,
+                        void *comm, void *stream);
+
 struct nccl {
     struct transport transport;
     int version;
@@ -33,31 +43,38 @@ struct nccl {
     int (*ncclCommInitRank)(void **comm, int ranks, struct unique_id id, int rank);
     int (*ncclCommDestroy)(void *comm);
     int (*ncclCommGetAsyncError)(void *comm, int *state);
-    int (*ncclAllReduce)(const void *send, void *receive, size_t count, int dtype, int op,
-                         void *comm, void *stream);
+    int (*ncclGroupStart)(void), (*ncclGroupEnd)(void);
+    reducing_call *ncclAllReduce, *ncclReduceScatter;
+    moving_call *ncclAllGather, *ncclAlltoAll;
+    rooted_call *ncclBroadcast, *ncclGather, *ncclScatter;
+    int (*ncclReduce)(const void *send, void *receive, size_t count, int dtype, int op, int root,
+                      void *comm, void *stream);
     int (*ncclSend)(const void *send, size_t count, int dtype, int peer, void *comm, void *stream);
     int (*ncclRecv)(void *receive, size_t count, int dtype, int peer, void *comm, void *stream);
     const char *(*ncclGetErrorString)(int result);
     const char *(*ncclGetLastError)(void *comm); // from 2.13
 };
 
-#define SYMBOL(name_)                                          \
-    {                                                          \
-        .name = #name_, .offset = offsetof(struct nccl, name_) \
-    }
-static const struct {
-    const char *name;
-    size_t offset;
-} required_symbols[] = {
-    SYMBOL(ncclGetVersion),
-    SYMBOL(ncclGetUniqueId),
-    SYMBOL(ncclCommInitRank),
-    SYMBOL(ncclCommDestroy),
-    SYMBOL(ncclCommGetAsyncError),
-    SYMBOL(ncclAllReduce),
-    SYMBOL(ncclSend),
-    SYMBOL(ncclRecv),
-    SYMBOL(ncclGetErrorString),
+static const struct vendor_symbol SYMBOLS[] = {
+    VENDOR_SYMBOL(struct nccl, ncclGetVersion),
+    VENDOR_SYMBOL(struct nccl, ncclGetUniqueId),
+    VENDOR_SYMBOL(struct nccl, ncclCommInitRank),
+    VENDOR_SYMBOL(struct nccl, ncclCommDestroy),
+    VENDOR_SYMBOL(struct nccl, ncclCommGetAsyncError),
+    VENDOR_SYMBOL(struct nccl, ncclGroupStart),
+    VENDOR_SYMBOL(struct nccl, ncclGroupEnd),
+    VENDOR_SYMBOL(struct nccl, ncclAllReduce),
+    VENDOR_SYMBOL(struct nccl, ncclReduceScatter),
+    VENDOR_SYMBOL(struct nccl, ncclAllGather),
+    VENDOR_SYMBOL(struct nccl, ncclBroadcast),
+    VENDOR_SYMBOL(struct nccl, ncclReduce),
+    VENDOR_SYMBOL(struct nccl, ncclSend),
+    VENDOR_SYMBOL(struct nccl, ncclRecv),
+    VENDOR_SYMBOL(struct nccl, ncclGetErrorString),
+    OPTIONAL_SYMBOL(struct nccl, ncclGetLastError),
+    OPTIONAL_SYMBOL(struct nccl, ncclAlltoAll),
+    OPTIONAL_SYMBOL(struct nccl, ncclGather),
+    OPTIONAL_SYMBOL(struct nccl, ncclScatter),
 };
 
 struct nccl_comm {
@@ -105,16 +122,14 @@ static bool load(struct nccl *nccl)
     void *library = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return error_set(error, ERROR_LIBRARY, "NCCL cannot be loaded: %s", dlerror());
-    for (size_t i = 0; i < COUNT_OF(required_symbols); i++) {
-        void **function = (void **)((char *)nccl + required_symbols[i].offset);
-        *function = dlsym(library, required_symbols[i].name);
-        if (!*function)
-            return error_set(error, ERROR_LIBRARY, "NCCL 2.12 or newer is needed: %s", dlerror());
-    }
-    *(void **)&nccl->ncclGetLastError = dlsym(library, "ncclGetLastError");
+    if (!vendor_bind(library, SYMBOLS, COUNT_OF(SYMBOLS), nccl))
+        return error_set(error, ERROR_LIBRARY, "NCCL 2.12 or newer is needed: %s", dlerror());
     if (!succeeded(nccl, "ncclGetVersion", nccl->ncclGetVersion(&nccl->version)))
         return false;
 
+    if (nccl->version < FIRST_WITH_ALLTOALL || !nccl->ncclAlltoAll || !nccl->ncclGather ||
+        !nccl->ncclScatter)
+        nccl->transport.absent_calls = 1U << CALL_ALLTOALL | 1U << CALL_GATHER | 1U << CALL_SCATTER;
     int major_unit = nccl->version < 10000 ? 1000 : 10000; // the encoding changed after 2.8
     PUT(nccl->transport.library, "NCCL %d.%d.%d", nccl->version / major_unit,
         nccl->version % major_unit / 100, nccl->version % 100);
@@ -141,27 +156,21 @@ static bool close_nccl(struct transport *transport)
 
 static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
 {
-    (void)op;
     if (nccl_dtypes[dtype] == NONE)
         return "NCCL has no 16-bit integers";
     if (dtype != DTYPE_FP8_E4M3 && dtype != DTYPE_FP8_E5M2)
         return NULL;
     if (((const struct nccl *)transport)->version < FIRST_WITH_FP8)
         return "fp8 needs NCCL 2.24 or newer";
-    if (transport->memory->generation < FIRST_GPU_GENERATION_WITH_FP8)
+    if (op != NONE && transport->memory->generation < FIRST_GPU_GENERATION_WITH_FP8)
         return "NCCL reduces fp8 only on compute capability 9.0 or above";
     return NULL;
 }
 
-static bool share_id(struct nccl *nccl, MPI_Comm group, struct comm *comm, struct unique_id *id)
+static bool make_id(struct transport *transport, void *id)
 {
-    struct error *error = nccl->transport.error;
-    // Without the barrier, the root could block in NCCL with its broadcast still unsent.
-    return CHECK_MPI(error, MPI_Comm_rank, group, &comm->rank) &&
-           CHECK_MPI(error, MPI_Comm_size, group, &comm->size) &&
-           (comm->rank != 0 || succeeded(nccl, "ncclGetUniqueId", nccl->ncclGetUniqueId(id))) &&
-           CHECK_MPI(error, MPI_Bcast, id, sizeof *id, MPI_BYTE, 0, group) &&
-           CHECK_MPI(error, MPI_Barrier, group);
+    struct nccl *nccl = (struct nccl *)transport;
+    return succeeded(nccl, "ncclGetUniqueId", nccl->ncclGetUniqueId(id));
 }
 
 static struct comm *connect_nccl(struct transport *transport, MPI_Comm group, const char *purpose)
@@ -172,7 +181,7 @@ static struct comm *connect_nccl(struct transport *transport, MPI_Comm group, co
     struct comm *comm = &made->comm;
     comm->transport = transport;
     struct unique_id id = {{0}};
-    if (share_id(nccl, group, comm, &id) &&
+    if (vendor_share_id(comm, group, make_id, &id, sizeof id) &&
         settled(comm, "ncclCommInitRank",
                 nccl->ncclCommInitRank(&made->handle, comm->size, id, comm->rank)))
         return comm;
@@ -197,28 +206,76 @@ static bool is_healthy(struct comm *comm)
            (state == NCCL_IN_PROGRESS || succeeded(nccl, "NCCL, in the background", state));
 }
 
+#define ISSUE(comm, function, ...) \
+    settled(                       \
+        comm, #function,           \
+        nccl_of(comm)->function(__VA_ARGS__, handle_of(comm), (comm)->transport->memory->stream))
+#define ELEMENTS(call) (call)->count, nccl_dtypes[(call)->dtype]
+#define BUFFERS(call) (call)->send, (call)->receive, ELEMENTS(call)
+
 static bool allreduce(struct comm *comm, const struct call *call)
 {
-    return settled(comm, "ncclAllReduce",
-                   nccl_of(comm)->ncclAllReduce(call->send, call->receive, call->count,
-                                                nccl_dtypes[call->dtype], nccl_ops[call->op],
-                                                handle_of(comm), comm->transport->memory->stream));
+    return ISSUE(comm, ncclAllReduce, BUFFERS(call), nccl_ops[call->op]);
+}
+
+static bool reducescatter(struct comm *comm, const struct call *call)
+{
+    return ISSUE(comm, ncclReduceScatter, BUFFERS(call), nccl_ops[call->op]);
+}
+
+static bool reduce(struct comm *comm, const struct call *call)
+{
+    return ISSUE(comm, ncclReduce, BUFFERS(call), nccl_ops[call->op], call->peer);
+}
+
+static bool allgather(struct comm *comm, const struct call *call)
+{
+    return ISSUE(comm, ncclAllGather, BUFFERS(call));
+}
+
+static bool alltoall(struct comm *comm, const struct call *call)
+{
+    return ISSUE(comm, ncclAlltoAll, BUFFERS(call));
+}
+
+static bool broadcast(struct comm *comm, const struct call *call)
+{
+    return ISSUE(comm, ncclBroadcast, BUFFERS(call), call->peer);
+}
+
+static bool gather(struct comm *comm, const struct call *call)
+{
+    return ISSUE(comm, ncclGather, BUFFERS(call), call->peer);
+}
+
+static bool scatter(struct comm *comm, const struct call *call)
+{
+    return ISSUE(comm, ncclScatter, BUFFERS(call), call->peer);
 }
 
 static bool send_to_peer(struct comm *comm, const struct call *call)
 {
-    return settled(comm, "ncclSend",
-                   nccl_of(comm)->ncclSend(call->send, call->count, nccl_dtypes[call->dtype],
-                                           call->peer, handle_of(comm),
-                                           comm->transport->memory->stream));
+    return ISSUE(comm, ncclSend, call->send, ELEMENTS(call), call->peer);
 }
 
 static bool receive_from_peer(struct comm *comm, const struct call *call)
 {
-    return settled(comm, "ncclRecv",
-                   nccl_of(comm)->ncclRecv(call->receive, call->count, nccl_dtypes[call->dtype],
-                                           call->peer, handle_of(comm),
-                                           comm->transport->memory->stream));
+    return ISSUE(comm, ncclRecv, call->receive, ELEMENTS(call), call->peer);
+}
+
+static bool exchange(struct comm *comm, const struct call *call, const struct message *messages,
+                     int count)
+{
+    struct nccl *nccl = nccl_of(comm);
+    if (!succeeded(nccl, "ncclGroupStart", nccl->ncclGroupStart()))
+        return false;
+    bool ok = true;
+    for (const struct message *message = messages; ok && message < messages + count; message++)
+        ok = message->is_send
+                 ? ISSUE(comm, ncclSend, message->buffer, ELEMENTS(call), message->peer)
+                 : ISSUE(comm, ncclRecv, message->buffer, ELEMENTS(call), message->peer);
+    // A group that has failed must be ended too.
+    return settled(comm, "ncclGroupEnd", nccl->ncclGroupEnd()) && ok;
 }
 
 const struct transport_ops nccl_transport = {
@@ -231,7 +288,18 @@ const struct transport_ops nccl_transport = {
     .connect = connect_nccl,
     .disconnect = disconnect_nccl,
     .is_healthy = is_healthy,
+    .never_in_place = 1U << CALL_ALLTOALL | 1U << CALL_SENDRECV | 1U << CALL_EXCHANGE,
+    .can_be_captured = true,
+    .exchange = exchange,
     .calls = {[CALL_ALLREDUCE] = allreduce,
+              [CALL_ALLGATHER] = allgather,
+              [CALL_REDUCESCATTER] = reducescatter,
+              [CALL_BROADCAST] = broadcast,
+              [CALL_REDUCE] = reduce,
+              [CALL_ALLTOALL] = alltoall,
+              [CALL_GATHER] = gather,
+              [CALL_SCATTER] = scatter,
+
               [CALL_SEND] = send_to_peer,
               [CALL_RECEIVE] = receive_from_peer},
 };

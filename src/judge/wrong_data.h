@@ -16,6 +16,7 @@ struct mismatch {
     uint64_t expected, actual;
     unsigned element_bytes; // 0 if a second look found nothing
     bool is_unwritten;
+    bool has_one_reader; // no other rank could have seen it, whoever made it
 };
 
 // What one rank found when the call was repeated in pairs.

@@ -110,9 +110,22 @@ static void mark_set_up(struct session *session)
     }
 }
 
+// With `auto`, this cannot be known any earlier.
+static bool suits_backend(struct run *run)
+{
+    if (run->options.graph_launches == 0)
+        return true;
+    if (!run->backend.transport->ops->can_be_captured)
+        text_add(&run->complaint,
+                 "-G, --cudagraph: only the nccl back end has CUDA graphs, and this run's is %s",
+                 run->backend.kind->name);
+    return setup_agree_on_usage(run);
+}
+
 static void test(struct run *run)
 {
     struct session *session = &run->session;
+    session->widest = session->narrowest = run->job.size;
     session->world = session_connect(session, 0, "");
     // After the communicator, which takes memory of its own.
     pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
@@ -135,12 +148,14 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
     join(run, comm, &channel);
     run->is_complete = true;
     if (setup_agree_on_usage(run) && setup_agree_on_options(run) && inputs_load(run) &&
-        model_input_load(run) && setup_open_backend(run) && inputs_apply(run))
+        model_input_load(run) && setup_open_backend(run) && suits_backend(run) && inputs_apply(run))
         test(run);
     else if (!run->reports.ledger.record.usage_error[0])
         mark_set_up(session);
     pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
     watchdog_set_device(&run->watchdog, NULL, NULL);
+    if (run->backend.memory)
+        run->backend.memory->is_guest = run->is_library;
     session_require(session, backend_close(&run->backend));
 
     struct record *record = session_edit(session);

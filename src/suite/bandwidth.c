@@ -38,65 +38,91 @@ static double measure_size(struct session *session, struct trial *trial)
     return seconds;
 }
 
-// False if the sweep has to end here.
-static bool measure_placements(struct session *session, struct trial *trial, bool may_end_early)
+// A placement that the library lacks is skipped, and the other is still measured.
+struct placements {
+    bool is_measured[2]; // out of place, in place
+};
+
+static struct placements choose_placements(struct session *session, struct trial trial)
 {
+    struct placements placements = {0};
     int placement = session->options->placement;
-    uint64_t bytes = (uint64_t)row_key(session, trial).bytes;
-    double seconds = 0;
     for (int in_place = placement == PLACEMENT_IN_PLACE;
-         in_place <= (placement != PLACEMENT_OUT_OF_PLACE) && !session->stop_signal; in_place++) {
+         in_place <= (placement != PLACEMENT_OUT_OF_PLACE); in_place++) {
+        trial.in_place = in_place;
+        const char *obstacle = measure_obstacle(session, &trial);
+        placements.is_measured[in_place] = !obstacle;
+        if (obstacle)
+            rows_record_skip(session, row_key(session, &trial), obstacle);
+    }
+    return placements;
+}
+
+// Returns the seconds that a call took.
+static double measure_placements(struct session *session, struct trial *trial,
+                                 const struct placements *placements)
+{
+    double seconds = 0;
+    for (int in_place = 0; in_place < 2 && !session->stop_signal; in_place++) {
+        if (!placements->is_measured[in_place])
+            continue;
         trial->in_place = in_place;
         seconds = measure_size(session, trial);
     }
-    if (!may_end_early || seconds <= LONGEST_DEFAULT_CALL_SECONDS)
-        return true;
-    note(session, "The sweep ends early, at", bytes, ": a call took over 2 s");
-    return false;
+    return seconds;
+}
+
+// Leaves the largest size that was measured in `largest`. False if memory ran out first.
+static bool climb(struct session *session, const struct placements *placements,
+                  struct trial *largest)
+{
+    struct trial trial = *largest;
+    struct sweep sweep = sizes_sweep(session);
+    int sizes = 0;
+    for (uint64_t bytes; !session->stop_signal && sizes_take(session, &trial, &sweep, &bytes);) {
+        trial.count = collective_count_for(&trial, bytes, session->widest);
+        trial.in_place = !placements->is_measured[0];
+        if (trial.count <= largest->count)
+            continue;
+        if (!sizes_fit(session, &trial)) {
+            note(session, "The sweep ends early: there is no memory for", bytes, "");
+            return false;
+        }
+        if (sizes++ == MOST_SWEEP_SIZES) {
+            note(session, "The sweep ends early, before", bytes, ": it has too many sizes");
+            break;
+        }
+        *largest = trial;
+        double seconds = measure_placements(session, &trial, placements);
+        if (seconds > LONGEST_DEFAULT_CALL_SECONDS && sweep.is_open_ended && !sweep.is_over) {
+            note(session, "The sweep ends early, at", bytes, ": a call took over 2 s");
+            sweep.is_over = true;
+        }
+    }
+    return true;
 }
 
 static void sweep_choice(struct session *session, struct trial trial)
 {
-    trial.in_place = session->options->placement == PLACEMENT_IN_PLACE;
-    const char *obstacle = measure_obstacle(session, &trial);
-    struct sweep sweep = sizes_sweep(session);
-    struct trial largest = trial;
-    int sizes = 0;
-    for (uint64_t bytes = sweep.first; !obstacle && !session->stop_signal;) {
-        trial.count =
-            trial.collective->count_for(bytes, dtype_size(trial.dtype), session->job->size);
-        trial.in_place = session->options->placement == PLACEMENT_IN_PLACE;
-        if (!sizes_fit(session, &trial)) {
-            note(session, "The sweep ends early: there is no memory for", bytes, "");
-            obstacle = sizes == 0 ? "there is no memory for its first size" : NULL;
-            break;
-        }
-        bytes = sizes_next(session, &sweep, bytes);
-        if (trial.count > largest.count) {
-            largest = trial;
-            if (!measure_placements(session, &trial, sweep.is_open_ended && bytes > 0))
-                break;
-            sizes++;
-        }
-        if (bytes == 0)
-            break;
-        if (sizes == MOST_SWEEP_SIZES) {
-            note(session, "The sweep ends early, before", bytes, ": it has too many sizes");
-            break;
-        }
-    }
-    if (largest.count == 0 && !session->stop_signal)
+    struct placements placements = choose_placements(session, trial);
+    if (!placements.is_measured[0] && !placements.is_measured[1])
+        return;
+    trial.graph_launches = session->options->graph_launches;
+    trial.in_place = !placements.is_measured[0];
+    bool had_memory = climb(session, &placements, &trial);
+    if (session->stop_signal)
+        return;
+    if (trial.count == 0)
         rows_record_skip(session, row_key(session, &trial),
-                         obstacle ? obstacle : "every size is smaller than one element");
-    else if (session->options->split != SPLIT_NONE)
-        groups_compare(session, &largest);
+                         had_memory ? "every size is too small to give each rank an element"
+                                    : "there is no memory for its first size");
+    else if (session->group_of && session->options->split != SPLIT_BY_RANK)
+        groups_compare(session, &trial);
 }
 
 void test_bandwidth(struct session *session)
 {
-    int group = rows_group_of(session, session->job->rank);
-    struct comm *comm = group == NONE ? session->world : session_connect(session, group, "group");
+    struct comm *comm = groups_form(session);
     tests_each_choice(session, comm, 1 << DTYPE_FLOAT32, 1 << OP_SUM, sweep_choice);
-    if (group != NONE)
-        session_disconnect(session, comm);
+    groups_dissolve(session, comm);
 }

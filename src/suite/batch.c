@@ -1,38 +1,6 @@
 #include "suite/batch.h"
 
-// A slot is [guard, output, guard][input], or without the input when the call is in place.
-enum { GUARD_BYTES = 128 };
-
-struct layout {
-    uint64_t receive_at, receive_bytes, send_at, stride;
-};
-
-static uint64_t aligned(uint64_t bytes)
-{
-    return (bytes + MEMORY_ALIGNMENT - 1) / MEMORY_ALIGNMENT * MEMORY_ALIGNMENT;
-}
-
-static struct layout lay_out(const struct trial *trial, int ranks)
-{
-    unsigned size = dtype_size(trial->dtype);
-    struct shape shape = trial->collective->shape(trial, ranks);
-    struct layout layout = {
-        .receive_at = aligned(GUARD_BYTES) + (uint64_t)trial->receive_shift * size,
-        .receive_bytes = shape.receive_count * size,
-    };
-    layout.stride = aligned(layout.receive_at + layout.receive_bytes + GUARD_BYTES);
-    layout.send_at = layout.receive_at;
-    if (!trial->in_place) {
-        layout.send_at = layout.stride + (uint64_t)trial->send_shift * size;
-        layout.stride = aligned(layout.send_at + shape.send_count * size);
-    }
-    return layout;
-}
-
-uint64_t batch_slot_bytes(const struct trial *trial, int ranks)
-{
-    return lay_out(trial, ranks).stride;
-}
+#include "suite/slot.h"
 
 // Walks the regions of one part of the slots.
 struct cursor {
@@ -48,7 +16,7 @@ static bool next_region(struct cursor *cursor)
 {
     const struct batch *batch = cursor->batch;
     const struct trial *trial = batch->trial;
-    struct layout layout = lay_out(trial, trial->comm->size);
+    struct slot layout = slot_of(trial);
     struct stretch stretch;
     uint64_t offset;
     if (cursor->part == DAMAGE_BEFORE || cursor->part == DAMAGE_AFTER) {
@@ -57,8 +25,8 @@ static bool next_region(struct cursor *cursor)
         stretch =
             (struct stretch){pattern_copy(~trial->seed, batch->first_call, DTYPE_UINT8, source),
                              .count = GUARD_BYTES};
-        offset = cursor->part == DAMAGE_BEFORE ? layout.receive_at - GUARD_BYTES
-                                               : layout.receive_at + layout.receive_bytes;
+        offset = cursor->part == DAMAGE_BEFORE ? layout.guarded_at - GUARD_BYTES
+                                               : layout.guarded_at + layout.guarded_bytes;
         if (cursor->index > 0 || trial->count == 0)
             return false;
     } else {
@@ -84,83 +52,50 @@ static bool next_region(struct cursor *cursor)
     return true;
 }
 
-static void drain(struct session *session, struct comm *comm)
+static void drain(struct session *session)
 {
-    session_require(session, backend_wait(session->backend, comm));
+    session_require(session, backend_wait(session->backend, NULL));
 }
 
 static void fill_part(struct session *session, const struct batch *batch, enum damage part)
 {
     struct memory *memory = session->backend->memory;
-    for (struct cursor cursor = {session, batch, part, .index = 0}; next_region(&cursor);) {
-        if (part == DAMAGE_OUTPUT)
-            cursor.region.pattern = pattern_poison(batch->trial->dtype);
+    for (struct cursor cursor = {session, batch, part, .index = 0}; next_region(&cursor);)
         session_require(session, memory->ops->fill(memory, &cursor.region));
-    }
+}
+
+static void poison_output(struct session *session, const struct batch *batch)
+{
+    const struct trial *trial = batch->trial;
+    struct slot slot = slot_of(trial);
+    struct cursor output = {session, batch, DAMAGE_OUTPUT, .index = 0},
+                  input = {session, batch, DAMAGE_INPUT, .index = 0};
+    bool is_covered = slot.in_place && slot.send_bytes >= slot.receive_bytes && next_region(&input);
+    if (is_covered || !next_region(&output))
+        return;
+    output.region.pattern = pattern_poison(trial->dtype);
+    output.region.base = session->arena + slot.receive_at;
+    output.region.count = slot.receive_bytes / dtype_size(trial->dtype);
+    struct memory *memory = session->backend->memory;
+    session_require(session, memory->ops->fill(memory, &output.region));
 }
 
 void batch_prepare(struct session *session, const struct batch *batch)
 {
     if (!batch->trial->comm)
         return;
-    if (!batch->trial->in_place)
-        fill_part(session, batch, DAMAGE_OUTPUT);
+    poison_output(session, batch);
     fill_part(session, batch, DAMAGE_INPUT);
     fill_part(session, batch, DAMAGE_BEFORE);
     fill_part(session, batch, DAMAGE_AFTER);
-    drain(session, NULL);
-}
-
-static double between_marks(struct session *session, int from, int to)
-{
-    struct memory *memory = session->backend->memory;
-    double seconds = 0;
-    session_require(session, memory->ops->elapsed(memory, from, to, &seconds));
-    return seconds;
-}
-
-double batch_run(struct session *session, const struct batch *batch, struct histogram *each)
-{
-    const struct trial *trial = batch->trial;
-    struct comm *comm = trial->comm;
-    if (!comm)
-        return 0;
-    struct memory *memory = session->backend->memory;
-    struct pulse *pulse = session->job->pulse;
-    struct layout layout = lay_out(trial, comm->size);
-    transport_call *issue = comm->transport->ops->calls[trial->collective->kind(trial)];
-    struct call call = {.count = trial->count,
-                        .dtype = trial->dtype,
-                        .op = trial->op,
-                        .peer = trial->collective->has_root ? trial->root : trial->partner};
-    int last_mark = each ? (int)batch->calls : 1;
-
-    pulse_activity(pulse, ACTIVITY_CALLING);
-    bool ok = memory->ops->mark(memory, 0);
-    unsigned char *slot = session->arena;
-    for (uint32_t done = 1; ok && done <= batch->calls; done++, slot += layout.stride) {
-        call.send = slot + layout.send_at;
-        call.receive = slot + layout.receive_at;
-        pulse_call(pulse, done);
-        ok = issue(comm, &call) &&
-             (!trial->waits_for_each || backend_wait(session->backend, comm)) &&
-             (!each || memory->ops->mark(memory, (int)done));
-    }
-    session_require(session, ok && (each || memory->ops->mark(memory, last_mark)));
-    pulse_activity(pulse, ACTIVITY_AWAITING);
-    drain(session, comm);
-    pulse_activity(pulse, ACTIVITY_WORKING);
-
-    for (int mark = 0; each && mark < last_mark; mark++)
-        histogram_add(each, 1e6 * between_marks(session, mark, mark + 1));
-    return between_marks(session, 0, last_mark);
+    drain(session);
 }
 
 static struct fetched fetch(struct session *session, const void *element, unsigned bytes)
 {
     struct memory *memory = session->backend->memory;
     session_require(session, memory->ops->fetch(memory, element, bytes));
-    drain(session, NULL);
+    drain(session);
     return *memory->ops->fetched(memory);
 }
 
@@ -190,7 +125,7 @@ static void describe_first(struct session *session, const struct cursor *cursor,
 static void check_parts(struct session *session, const struct batch *batch, struct mismatch *first)
 {
     struct memory *memory = session->backend->memory;
-    bool checks_input = batch->trial->checks_input && !batch->trial->in_place;
+    bool checks_input = batch->trial->checks_input && !slot_of(batch->trial).in_place;
     for (int part = 0; part < DAMAGE_INPUT + checks_input; part++) {
         for (struct cursor cursor = {session, batch, part, .index = 0}; next_region(&cursor);) {
             session_require(session, memory->ops->check(memory, &cursor.region));
@@ -213,5 +148,9 @@ struct mismatch batch_check(struct session *session, const struct batch *batch)
     mismatch.wrong = (int64_t)fetch(session, NULL, 0).tally.wrong;
     if (mismatch.wrong > 0)
         check_parts(session, batch, &mismatch);
+    // Data that is only moved takes two readers besides its sender.
+    const struct collective *collective = batch->trial->collective;
+    mismatch.has_one_reader =
+        !collective->has_common_output || (!collective->reduces && batch->trial->comm->size < 3);
     return mismatch;
 }

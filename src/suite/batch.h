@@ -14,13 +14,7 @@ struct batch {
     uint32_t calls;
 };
 
-// The arena that one call takes, on a communicator of this many ranks.
-uint64_t batch_slot_bytes(const struct trial *trial, int ranks);
-
 void batch_prepare(struct session *session, const struct batch *batch);
-
-// Returns the seconds that all the calls took. With `each`, also times them one by one.
-double batch_run(struct session *session, const struct batch *batch, struct histogram *each);
 
 struct mismatch batch_check(struct session *session, const struct batch *batch);
 

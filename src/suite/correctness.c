@@ -16,8 +16,8 @@ static const struct awkward {
 
 static void check_counts(struct session *session, struct trial trial)
 {
-    uint64_t largest = trial.collective->count_for(sizes_for_correctness(session),
-                                                   dtype_size(trial.dtype), session->job->size);
+    uint64_t largest =
+        collective_count_for(&trial, sizes_for_correctness(session), session->job->size);
     largest = largest > 0 ? largest : 1;
     trial.checks_input = true;
     trial.seed = session_next_seed(session);
@@ -45,10 +45,10 @@ static void check_counts(struct session *session, struct trial trial)
 
 static void check_choice(struct session *session, struct trial trial)
 {
-    const char *obstacle = session->options->check == 0 ? "-c 0 turned verification off"
-                                                        : measure_obstacle(session, &trial);
     for (int in_place = 0; in_place < 2 && !session->stop_signal; in_place++) {
         trial.in_place = in_place;
+        const char *obstacle = session->options->check == 0 ? "-c 0 turned verification off"
+                                                            : measure_obstacle(session, &trial);
         if (obstacle)
             rows_record_skip(session, row_key(session, &trial), obstacle);
         else

@@ -1,5 +1,6 @@
 #include "suite/groups.h"
 
+#include "base/alloc.h"
 #include "judge/groups.h"
 #include "suite/rows.h"
 #include "suite/trace.h"
@@ -7,6 +8,58 @@
 #include <stdlib.h>
 
 enum { SMALLEST_JUDGED_BYTES = 1 << 20 };
+
+// Equal for the ranks of a group, and no greater than the rank.
+static int colour_of(const struct session *session, int rank)
+{
+    const struct options *options = session->options;
+    if (options->split != SPLIT_BY_RANK)
+        return options->split == SPLIT_NODE ? session->job->node_of[rank]
+                                            : session->job->local_rank_of[rank];
+    int64_t operand = options->rank_split.operand;
+    switch (options->rank_split.operation) {
+    case '&':
+        return (int)(rank & operand);
+    case '|':
+        return (int)(rank & ~operand); // makes the same groups
+    case '%':
+        return (int)(rank % operand);
+    default:
+        return (int)(rank / operand);
+    }
+}
+
+struct comm *groups_form(struct session *session)
+{
+    if (session->options->split == SPLIT_NONE)
+        return session->world;
+    int size = session->job->size, count = 0;
+    int *group_of = session->group_of = NEW_ARRAY(int, size);
+    int *number_of_colour = NEW_ARRAY(int, size),
+        *members = NEW_ARRAY(int, size); // numbers start at 1
+    for (int rank = 0; rank < size; rank++) {
+        int *number = &number_of_colour[colour_of(session, rank)];
+        *number = *number ? *number : ++count;
+        members[group_of[rank] = *number - 1]++;
+    }
+    session->widest = session->narrowest = members[0];
+    for (int group = 1; group < count; group++) {
+        session->widest = members[group] > session->widest ? members[group] : session->widest;
+        session->narrowest =
+            members[group] < session->narrowest ? members[group] : session->narrowest;
+    }
+    free(number_of_colour);
+    free(members);
+    return session_connect(session, group_of[session->job->rank], "group");
+}
+
+void groups_dissolve(struct session *session, struct comm *comm)
+{
+    if (session->group_of)
+        session_disconnect(session, comm);
+    free(session->group_of);
+    session->group_of = NULL;
+}
 
 void groups_compare(struct session *session, const struct trial *largest)
 {
@@ -31,7 +84,7 @@ void groups_compare(struct session *session, const struct trial *largest)
             record_add_note(record, TEST_BANDWIDTH, "The groups are not compared: %s.", obstacle);
         else
             judge_groups(record, all, bytes, session->options->tolerance_percent / 100,
-                         !session_is_on_device(session));
+                         session_is_timed_on_host(session));
         session_commit(session, false);
     }
     free(all);

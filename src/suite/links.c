@@ -154,7 +154,7 @@ void test_links(struct session *session)
         cluster_init(&cluster, &session->ledger->record);
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
         double margin = options->tolerance_percent / 100;
-        if (scope == SCOPE_INTRA_NODE && !session_is_on_device(session))
+        if (scope == SCOPE_INTRA_NODE && session_is_timed_on_host(session))
             margin = fmax(margin, SHARED_MEMORY_MARGIN);
         if (job_keeps_record(session->job))
             study_init(&studies[scope], &cluster, (enum link_scope)scope,

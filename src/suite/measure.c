@@ -3,7 +3,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "suite/calls.h"
 #include "suite/mismatches.h"
+#include "suite/slot.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -18,28 +20,27 @@ enum { FEWEST_ITERATIONS = 5, FEWEST_SLOW_ITERATIONS = 3, MOST_ITERATIONS = 2000
 // Further than this, a size that was bound by latency would predict absurdly long calls.
 enum { PREDICTION_REACH = 16 };
 
-static uint64_t trial_bytes(const struct trial *trial, int ranks)
-{
-    return trial->collective->bytes_for(trial->count, dtype_size(trial->dtype), ranks);
-}
-
 void trial_describe(const struct trial *trial, int ranks, char *text, size_t size)
 {
     const struct collective *collective = trial->collective;
     struct text words = {0};
     text_add(&words, "%s", trial->waits_for_each ? "barrier" : collective->name);
+    if (collective->bus_factor && !trial->waits_for_each)
+        text_add(&words, " %s", dtype_names[trial->dtype]);
     if (collective->reduces && !trial->waits_for_each)
-        text_add(&words, " %s %s", dtype_names[trial->dtype], op_names[trial->op]);
+        text_add(&words, " %s", op_names[trial->op]);
+    if (collective->has_root)
+        text_add(&words, ", root %d", trial->root);
     if (trial->count > 0 && !trial->waits_for_each)
-        text_add(&words, ", %s", label_bytes(trial_bytes(trial, ranks)).chars);
+        text_add(&words, ", %s", label_bytes(collective_bytes(trial, ranks)).chars);
     text_put(text, size, "%s%s", words.chars, trial->in_place ? ", in place" : "");
     text_free(&words);
 }
 
-// Sizes are reckoned for the whole job, since groups may differ in size and must stay in step.
+// Sizes are reckoned for the widest group, since groups may differ in size and must stay in step.
 static uint64_t agreed_bytes(const struct session *session, const struct trial *trial)
 {
-    uint64_t bytes = trial_bytes(trial, session->job->size);
+    uint64_t bytes = collective_bytes(trial, session->widest);
     return bytes > 0 ? bytes : 1;
 }
 
@@ -54,7 +55,7 @@ static uint32_t batch_length(const struct session *session, const struct trial *
                              uint64_t wanted, bool singly)
 {
     double wall = session->pace.wall_seconds * growth(session, trial);
-    uint64_t by_room = session->arena_bytes / batch_slot_bytes(trial, session->job->size);
+    uint64_t by_room = session->arena_bytes / slot_bytes(trial, session->widest);
     double most = wall > 0 ? LONGEST_BATCH_SECONDS / wall : 1;
     most = fmin(most, singly ? MOST_CALLS_TIMED_SINGLY : MOST_BATCH_CALLS);
     most = fmax(1, floor(fmin(most, (double)by_room)));
@@ -84,12 +85,12 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
 
     double began = clock_now();
     batch_prepare(session, &batch);
-    bool minds_cpu = timing != UNTIMED && !session_is_on_device(session) && outcome->minds_cpu;
+    bool minds_cpu = timing != UNTIMED && session_is_timed_on_host(session) && outcome->minds_cpu;
     start_together(session, trial, timing);
     if (hooks)
         hooks->before(session, hooks->context);
     double cpu_wait = minds_cpu ? clock_cpu_wait() : 0;
-    double seconds = batch_run(session, &batch, timing == TIMED ? outcome->each : NULL);
+    double seconds = calls_run(session, &batch, timing == TIMED ? outcome->each : NULL);
     cpu_wait = minds_cpu ? clock_cpu_wait() - cpu_wait : 0;
     if (hooks)
         hooks->after(session, hooks->context);
@@ -177,12 +178,37 @@ static void warm_up(struct session *session, const struct trial *trial, struct o
     measure_untimed(session, trial, (uint64_t)calls_in(session, trial, WARM_UP_SECONDS), outcome);
 }
 
+static void measure_as_graphs(struct session *session, const struct trial *trial,
+                              struct outcome *outcome)
+{
+    // Connecting allocates, which a capture must not do.
+    if (outcome->calls == 0)
+        measure_untimed(session, trial, 1, outcome);
+    int64_t wanted = session->options->iterations;
+    if (wanted == NONE)
+        wanted =
+            (int64_t)fmax(calls_in(session, trial, TIMED_SECONDS) / (double)trial->graph_launches,
+                          FEWEST_ITERATIONS);
+    for (uint32_t calls; wanted > 0 && !session->stop_signal; wanted -= calls) {
+        calls = batch_length(session, trial, (uint64_t)wanted, false);
+        calls_capture(session, &(struct batch){trial, outcome->calls, calls});
+        // The first launch also uploads the graph.
+        for (int64_t launch = 0; launch <= trial->graph_launches && !session->stop_signal; launch++)
+            run_batch(session, trial, calls, launch == 0 ? UNTIMED : TIMED, NULL, outcome);
+        calls_drop_graph(session);
+    }
+}
+
 void measure(struct session *session, const struct trial *trial, struct outcome *outcome)
 {
     warm_up(session, trial, outcome);
+    if (trial->graph_launches > 0) {
+        measure_as_graphs(session, trial, outcome);
+        return;
+    }
     double expected = session->pace.call_seconds * growth(session, trial);
     double singly_from =
-        session_is_on_device(session) ? DEVICE_SINGLY_SECONDS : HOST_SINGLY_SECONDS;
+        session_is_timed_on_host(session) ? HOST_SINGLY_SECONDS : DEVICE_SINGLY_SECONDS;
     // With nothing to go by, the first batch is a single call, which can always be timed.
     if (expected == 0 || expected >= singly_from)
         outcome->each = NEW_ARRAY(struct histogram, 1);
@@ -205,8 +231,9 @@ void measure(struct session *session, const struct trial *trial, struct outcome 
 
 const char *measure_obstacle(struct session *session, const struct trial *trial)
 {
-    const struct transport *transport = session->backend->transport;
-    const char *reason = transport->ops->lacks(transport, trial->dtype, trial->op);
+    const char *reason = calls_obstacle(session->backend->transport, trial);
+    if (!reason && trial->collective->has_root && trial->root >= session->narrowest)
+        reason = "a group is too small to have that root";
     if (!reason && trial->collective->reduces)
         reason = pattern_obstacle(trial->dtype, trial->op, trial->comm->size);
     if (!job_any(session->job, reason != NULL))

@@ -46,7 +46,7 @@ void measure_untimed(struct session *session, const struct trial *trial, uint64_
 // Warm-up and timed calls, as many as the options or the time allow. Free `outcome->each`.
 void measure(struct session *session, const struct trial *trial, struct outcome *outcome);
 
-// Why not every rank can run this reduction, or NULL if they can.
+// Why not every rank can run this trial, or NULL if they can.
 const char *measure_obstacle(struct session *session, const struct trial *trial);
 
 #endif

@@ -15,8 +15,7 @@ struct result_key row_key(const struct session *session, const struct trial *tri
         .in_place = trial->in_place,
         .root = collective->has_root ? trial->root : NONE,
         .group = NONE,
-        .bytes = (int64_t)collective->bytes_for(trial->count, dtype_size(trial->dtype),
-                                                session->job->size),
+        .bytes = (int64_t)collective_bytes(trial, session->widest),
         .count = (int64_t)trial->count,
     };
     PUT(key.collective, "%s", collective->name);
@@ -38,10 +37,7 @@ void rows_record_skip(struct session *session, struct result_key key, const char
 
 int rows_group_of(const struct session *session, int rank)
 {
-    if (session->test != TEST_BANDWIDTH || session->options->split == SPLIT_NONE)
-        return NONE;
-    const struct job *job = session->job;
-    return session->options->split == SPLIT_NODE ? job->node_of[rank] : job->local_rank_of[rank];
+    return session->group_of ? session->group_of[rank] : NONE;
 }
 
 // The percentiles are the slowest rank's, like the mean.
@@ -103,7 +99,7 @@ void rows_record(struct session *session, const struct trial *trial, struct outc
         free(each);
         return;
     }
-    // Groups are numbered from 0 without gaps, in the order of their first ranks or local ranks.
+    // Groups are numbered from 0 without gaps, in the order of their first ranks.
     struct result *rows = NULL;
     int row_count = 0;
     for (int rank = 0; rank < job->size; rank++) {
@@ -116,6 +112,8 @@ void rows_record(struct session *session, const struct trial *trial, struct outc
     for (int i = 0; i < row_count; i++) {
         double (*bus_factor)(int) = trial->collective->bus_factor;
         double factor = bus_factor ? bus_factor(rows[i].rank_count) : NAN;
+        if (session->group_of)
+            rows[i].key.bytes = (int64_t)collective_bytes(trial, rows[i].rank_count);
         rows[i].histogram = each; // there is none if there are several rows
         complete_row(&rows[i], outcome, verified == NONE && !is_checked ? 0 : verified);
         record_merge_result(record, &rows[i], factor);

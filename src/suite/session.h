@@ -41,6 +41,9 @@ struct session {
     int64_t cycle;
     enum test test;
     uint64_t trial_number; // within the test
+    int *group_of;         // for every rank, while the sweep is split; else NULL
+    int widest, narrowest; // the ranks of the largest and smallest communicators in this test
+    bool has_graph;
     struct pace pace;
     int stop_signal; // agreed by all ranks; 0 if none
 
@@ -65,6 +68,12 @@ void session_disconnect(struct session *session, struct comm *comm);
 
 // Local. The seed of the next trial's data, which depends on no timing.
 uint64_t session_next_seed(struct session *session);
+
+// So the figures include whatever else the CPU was doing.
+static inline bool session_is_timed_on_host(const struct session *session)
+{
+    return session->backend->transport->ops->is_synchronous;
+}
 
 static inline bool session_is_on_device(const struct session *session)
 {

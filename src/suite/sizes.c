@@ -1,7 +1,7 @@
 #include "suite/sizes.h"
 
-#include "suite/batch.h"
 #include "suite/replay.h"
+#include "suite/slot.h"
 
 #include <stdlib.h>
 
@@ -42,7 +42,8 @@ struct sweep sizes_sweep(const struct session *session)
     return sweep;
 }
 
-uint64_t sizes_next(const struct session *session, const struct sweep *sweep, uint64_t bytes)
+// 0 after the last.
+static uint64_t sizes_next(const struct session *session, const struct sweep *sweep, uint64_t bytes)
 {
     int64_t step = options_step_bytes(session->options);
     uint64_t factor =
@@ -52,6 +53,30 @@ uint64_t sizes_next(const struct session *session, const struct sweep *sweep, ui
         return 0;
     next = most(next, 1);
     return next <= sweep->last ? next : 0;
+}
+
+static bool is_wanted_for(const struct wanted_size *wanted, const struct trial *trial)
+{
+    return (wanted->collective == NONE || collectives[wanted->collective] == trial->collective) &&
+           (wanted->dtype == NONE || wanted->dtype == (int)trial->dtype) &&
+           (wanted->op == NONE || wanted->op == (int)trial->op || !trial->collective->reduces);
+}
+
+bool sizes_take(const struct session *session, const struct trial *trial, struct sweep *sweep,
+                uint64_t *bytes)
+{
+    *bytes = sweep->is_over ? UINT64_MAX : sweep->first;
+    for (int i = 0; i < session->wanted_size_count; i++) {
+        const struct wanted_size *wanted = &session->wanted_sizes[i];
+        if (wanted->bytes >= sweep->least_wanted && is_wanted_for(wanted, trial))
+            *bytes = least(*bytes, wanted->bytes);
+    }
+    if (!sweep->is_over && *bytes == sweep->first) {
+        sweep->first = sizes_next(session, sweep, sweep->first);
+        sweep->is_over = sweep->first == 0;
+    }
+    sweep->least_wanted = *bytes + 1;
+    return *bytes != UINT64_MAX;
 }
 
 static uint64_t scratch_for(const struct session *session, uint64_t bytes)
@@ -82,9 +107,9 @@ static uint64_t largest_fitting(const struct session *session, bool in_place)
 
 bool sizes_fit(const struct session *session, const struct trial *trial)
 {
-    int ranks = session->job->size;
-    uint64_t bytes = trial->collective->bytes_for(trial->count, dtype_size(trial->dtype), ranks);
-    return batch_slot_bytes(trial, ranks) <= session->arena_bytes &&
+    int ranks = session->widest;
+    uint64_t bytes = collective_bytes(trial, ranks);
+    return slot_bytes(trial, ranks) <= session->arena_bytes &&
            need_for(session, bytes, trial->in_place) <= session->room;
 }
 
@@ -127,16 +152,28 @@ static uint64_t last_size(const struct session *session, uint64_t limit)
     return bytes;
 }
 
+// The largest size that a pass mark names, of those no larger than `limit`; or 0.
+static uint64_t last_wanted(const struct session *session, uint64_t limit)
+{
+    uint64_t bytes = 0;
+    for (int i = 0; i < session->wanted_size_count; i++)
+        if (session->wanted_sizes[i].bytes <= limit)
+            bytes = most(bytes, session->wanted_sizes[i].bytes);
+    return bytes;
+}
+
 // The largest size that the user named, and that must therefore fit.
 static uint64_t asked_for(const struct session *session)
 {
     struct sweep sweep = sizes_sweep(session);
-    return most(SMALLEST_CALL, last_size(session, sweep.is_open_ended ? sweep.first : sweep.last));
+    uint64_t named = last_size(session, sweep.is_open_ended ? sweep.first : sweep.last);
+    return most(SMALLEST_CALL, most(named, last_wanted(session, UINT64_MAX)));
 }
 
 static uint64_t arena_wanted(const struct session *session, bool in_place)
 {
-    uint64_t sweep = last_size(session, largest_fitting(session, in_place));
+    uint64_t fitting = largest_fitting(session, in_place);
+    uint64_t sweep = most(last_size(session, fitting), last_wanted(session, fitting));
     uint64_t other = most(sizes_for_correctness(session), SMALLEST_CALL);
     if (is_chosen(session->options->tests, TEST_LINKS))
         other = most(other, sizes_for_links(session));

@@ -10,12 +10,16 @@
 // The sweep's sizes in bytes, before they are rounded to a count.
 struct sweep {
     uint64_t first, last;
-    bool is_open_ended; // the user named no end, so it may stop early
+    bool is_open_ended;    // the user named no end, so it may stop early
+    bool is_over;          // only the sizes that pass marks name are left
+    uint64_t least_wanted; // of those
 };
 struct sweep sizes_sweep(const struct session *session);
 
-// 0 after the last.
-uint64_t sizes_next(const struct session *session, const struct sweep *sweep, uint64_t bytes);
+// Takes the next size off the sweep, or one that a pass mark names for this trial if that is
+// smaller. False after the last.
+bool sizes_take(const struct session *session, const struct trial *trial, struct sweep *sweep,
+                uint64_t *bytes);
 
 bool sizes_fit(const struct session *session, const struct trial *trial);
 

@@ -26,6 +26,7 @@ static bool run_cycle(struct session *session)
             continue;
         session->test = (enum test)test;
         session->trial_number = 0;
+        session->widest = session->narrowest = session->job->size;
         session->pace = (struct pace){0};
         pulse_phase(session->job->pulse, PHASE_TEST, test);
         set_state(session, TEST_STARTED);
@@ -59,7 +60,7 @@ static void each_root(struct session *session, struct trial trial,
 {
     int64_t root = session->options->root;
     bool takes_all = trial.collective->has_root && root == ALL;
-    for (int turn = 0; turn < (takes_all ? session->job->size : 1) && !session->stop_signal;
+    for (int turn = 0; turn < (takes_all ? session->narrowest : 1) && !session->stop_signal;
          turn++) {
         trial.root = !trial.collective->has_root ? NONE : takes_all ? turn : (int)root;
         visit(session, trial);

@@ -34,8 +34,12 @@ static bool repeat_in_pair(struct session *session, const struct trial *failed, 
         return repeat_call(session, &trial) || saw_wrong;
     }
     trial.comm = session_connect(session, lower, "pair");
-    trial.root = trial.collective->has_root ? 0 : NONE;
-    bool saw_wrong = repeat_call(session, &trial);
+    bool saw_wrong = false;
+    // Each is the root in turn, so that both send and both receive.
+    for (int root = 0; root < (trial.collective->has_root ? 2 : 1); root++) {
+        trial.root = trial.collective->has_root ? root : NONE;
+        saw_wrong |= repeat_call(session, &trial);
+    }
     session_disconnect(session, trial.comm);
     return saw_wrong;
 }

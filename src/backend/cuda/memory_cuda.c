@@ -25,8 +25,9 @@ struct staging {
 
 struct cuda {
     struct memory memory;
-    int device;
+    int device, device_before;
     cudaStream_t stream, probe_stream;
+    cudaGraphExec_t graph;
     cudaEvent_t marks[MEMORY_MARKS];
     struct pattern_tally *tally; // and a spare one after it
     struct staging *staging;
@@ -75,6 +76,8 @@ static bool close_cuda(struct memory *memory)
     ok &= !cuda->probe_stream || CUDA(memory, cudaStreamDestroy, cuda->probe_stream);
     ok &= !cuda->tally || CUDA(memory, cudaFree, cuda->tally);
     ok &= !cuda->staging || CUDA(memory, cudaFreeHost, cuda->staging);
+    if (memory->is_guest && cuda->device_before != cuda->device)
+        ok &= CUDA(memory, cudaSetDevice, cuda->device_before);
     free(cuda);
     return ok;
 }
@@ -107,7 +110,8 @@ static bool check(struct memory *memory, const struct pattern_region *region)
 static bool acquire(struct cuda *cuda)
 {
     struct memory *memory = &cuda->memory;
-    if (!CUDA(memory, cudaSetDevice, cuda->device) ||
+    if (!CUDA(memory, cudaGetDevice, &cuda->device_before) ||
+        !CUDA(memory, cudaSetDevice, cuda->device) ||
         !CUDA(memory, cudaDeviceGetAttribute, &memory->generation,
               cudaDevAttrComputeCapabilityMajor, cuda->device) ||
         !CUDA(memory, cudaStreamCreateWithFlags, &cuda->stream, cudaStreamNonBlocking) ||
@@ -192,6 +196,32 @@ static const struct fetched *fetched(struct memory *memory)
     return &cuda_of(memory)->staging->fetched;
 }
 
+// Thread-local, since NCCL's own threads may allocate meanwhile.
+static bool begin_graph(struct memory *memory)
+{
+    return CUDA(memory, cudaStreamBeginCapture, cuda_of(memory)->stream,
+                cudaStreamCaptureModeThreadLocal);
+}
+
+static bool end_graph(struct memory *memory)
+{
+    struct cuda *cuda = cuda_of(memory);
+    cudaGraph_t captured = NULL;
+    return CUDA(memory, cudaStreamEndCapture, cuda->stream, &captured) &&
+           CUDA(memory, cudaGraphInstantiateWithFlags, &cuda->graph, captured, 0) &&
+           CUDA(memory, cudaGraphDestroy, captured);
+}
+
+static bool launch_graph(struct memory *memory)
+{
+    return CUDA(memory, cudaGraphLaunch, cuda_of(memory)->graph, cuda_of(memory)->stream);
+}
+
+static bool drop_graph(struct memory *memory)
+{
+    return CUDA(memory, cudaGraphExecDestroy, cuda_of(memory)->graph);
+}
+
 // A copy needs none of the multiprocessors that a stuck collective may be holding.
 static bool answers(struct memory *memory)
 {
@@ -223,6 +253,10 @@ static const struct memory_ops cuda_ops = {
     .poll = poll_cuda,
     .elapsed = elapsed,
     .fetched = fetched,
+    .begin_graph = begin_graph,
+    .end_graph = end_graph,
+    .launch_graph = launch_graph,
+    .drop_graph = drop_graph,
     .answers = answers,
 };
 

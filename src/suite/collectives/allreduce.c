@@ -1,43 +1,32 @@
+// Every rank gets the reduction of all inputs.
 #include "suite/collective.h"
-
-static enum call_kind kind(const struct trial *trial)
-{
-    (void)trial;
-    return CALL_ALLREDUCE;
-}
-
-static struct pattern_call data_of(const struct trial *trial, uint64_t call)
-{
-    return (struct pattern_call){trial->seed, call, trial->dtype, trial->op, trial->comm->size};
-}
 
 static bool input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
 {
-    struct pattern_call data = data_of(trial, call);
+    struct pattern_call data = reduction_data(trial, call);
     *stretch = (struct stretch){pattern_input(&data, trial->comm->rank), .count = trial->count};
     return index == 0;
 }
 
 static bool output(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
 {
-    struct pattern_call data = data_of(trial, call);
+    struct pattern_call data = reduction_data(trial, call);
     *stretch = (struct stretch){pattern_answer(&data), .count = trial->count};
     return index == 0;
 }
 
 static double bus_factor(int ranks)
 {
-    return 2.0 * (ranks - 1) / ranks;
+    return 2 * bus_factor_of_shares(ranks);
 }
 
 const struct collective allreduce_collective = {
     .name = "allreduce",
+    .program = "all_reduce_perf",
+    .kind = CALL_ALLREDUCE,
     .reduces = true,
-    .kind = kind,
-    .shape = shape_of_whole_buffers,
+    .has_common_output = true,
+    .bus_factor = bus_factor,
     .input = input,
     .output = output,
-    .count_for = count_of_whole_buffer,
-    .bytes_for = bytes_of_whole_buffer,
-    .bus_factor = bus_factor,
 };

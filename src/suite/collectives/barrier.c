@@ -1,11 +1,5 @@
 #include "suite/collective.h"
 
-static enum call_kind kind(const struct trial *trial)
-{
-    (void)trial;
-    return CALL_BARRIER;
-}
-
 static bool nothing(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
 {
     (void)trial, (void)call, (void)index, (void)stretch;
@@ -14,10 +8,7 @@ static bool nothing(const struct trial *trial, uint64_t call, int index, struct 
 
 const struct collective barrier_collective = {
     .name = "barrier",
-    .kind = kind,
-    .shape = shape_of_whole_buffers,
+    .kind = CALL_BARRIER,
     .input = nothing,
     .output = nothing,
-    .count_for = count_of_whole_buffer,
-    .bytes_for = bytes_of_whole_buffer,
 };

@@ -1,20 +1,14 @@
 // The MPI library itself, through its plain blocking collectives.
-#include "backend/transport.h"
+#include "backend/mpi/parts.h"
 
 #include "backend/half_reduce.h"
 #include "base/alloc.h"
-#include "base/clock.h"
+
 #include "mpi_common/check.h"
 #include "mpi_common/library.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
-
-// Counts are int, and some libraries also keep a call's bytes in one.
-enum { LARGEST_CALL_BYTES = 1 << 30 };
-
-// While a transfer moves no data, its ranks sleep between polls: on a shared CPU, spinning would
-// slow the pairs that are being measured beside it.
-static const double BUSY_POLL_SECONDS = 4e-6, IDLE_AFTER_SECONDS = 20e-6, NAP_SECONDS = 50e-6;
 
 enum { HALF_TYPES = 2, MPI_OP_COUNT = OP_AVG };
 
@@ -49,7 +43,7 @@ static MPI_User_function *const half_operators[HALF_TYPES][MPI_OP_COUNT] = {
 };
 
 // The sized names, since Open MPI 4 compares MPI_UNSIGNED_LONG as signed.
-static MPI_Datatype mpi_type(enum dtype dtype)
+MPI_Datatype mpi_type(enum dtype dtype)
 {
     switch (dtype) {
     case DTYPE_INT8:
@@ -77,7 +71,7 @@ static MPI_Datatype mpi_type(enum dtype dtype)
     }
 }
 
-static MPI_Op mpi_op(const struct comm *comm, const struct call *call)
+MPI_Op mpi_op(const struct comm *comm, const struct call *call)
 {
     if (call->dtype == DTYPE_FLOAT16 || call->dtype == DTYPE_BFLOAT16)
         return ((struct mpi *)comm->transport)->half_ops[call->dtype == DTYPE_BFLOAT16][call->op];
@@ -87,7 +81,7 @@ static MPI_Op mpi_op(const struct comm *comm, const struct call *call)
                                  : MPI_MAX;
 }
 
-static MPI_Comm handle_of(const struct comm *comm)
+MPI_Comm mpi_handle(const struct comm *comm)
 {
     return ((const struct mpi_comm *)comm)->handle;
 }
@@ -104,14 +98,20 @@ static bool close_mpi(struct transport *transport)
     return ok;
 }
 
-static struct transport *open_mpi(struct memory *memory, struct error *error)
+// Open MPI and MPICH both have this query. An MPI that cannot say is not risked: it would crash.
+static bool is_cuda_aware(void)
 {
+    int (*query)(void) = NULL;
+    *(void **)&query = dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
+    return query && query() == 1;
+}
+
+static struct transport *open_mpi(struct memory *memory, struct error *error) {
     struct mpi *mpi = NEW_ARRAY(struct mpi, 1);
     mpi->transport = (struct transport){.ops = &mpi_transport, .error = error, .memory = memory};
     mpi_library_name(mpi->transport.library, sizeof mpi->transport.library);
-    bool ok = true;
-    for (int type = 0; type < HALF_TYPES; type++) {
-        for (int op = 0; op < MPI_OP_COUNT; op++) {
+    bool ok = !memory->ops->is_device || is_cuda_aware() || error_set(error, ERROR_LIBRARY, "%s does not support CUDA, so it cannot be given GPU buffers", mpi->transport.library);
+for (int type = 0; type < HALF_TYPES; type++) { for (int op = 0; op < MPI_OP_COUNT; op++) {
             MPI_Op *made = &mpi->half_ops[type][op];
             *made = MPI_OP_NULL;
             ok = ok && CHECK_MPI(error, MPI_Op_create, half_operators[type][op], 1, made);
@@ -125,8 +125,9 @@ static struct transport *open_mpi(struct memory *memory, struct error *error)
 
 static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
 {
-    (void)transport;
-    if (dtype == DTYPE_FP8_E4M3 || dtype == DTYPE_FP8_E5M2)
+    if (op == NONE) return NULL;
+if (transport->memory->ops->is_device && (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16)) return "MPI has no 16-bit floats, and our operators for them need host memory";
+if (dtype == DTYPE_FP8_E4M3 || dtype == DTYPE_FP8_E5M2)
         return "MPI has no 8-bit floats";
     return op == OP_AVG ? "MPI has no average" : NULL;
 }
@@ -154,65 +155,6 @@ static bool disconnect_mpi(struct comm *comm)
     return ok;
 }
 
-static bool allreduce(struct comm *comm, const struct call *call)
-{
-    unsigned size = dtype_size(call->dtype);
-    uint64_t bytes = call->count * size;
-    for (uint64_t done = 0; done < bytes; done += LARGEST_CALL_BYTES) {
-        uint64_t piece = bytes - done < LARGEST_CALL_BYTES ? bytes - done : LARGEST_CALL_BYTES;
-        const void *send =
-            call->send == call->receive ? MPI_IN_PLACE : (const char *)call->send + done;
-        if (!CHECK_MPI(comm->transport->error, MPI_Allreduce, send, (char *)call->receive + done,
-                       (int)(piece >> __builtin_ctz(size)), mpi_type(call->dtype),
-                       mpi_op(comm, call), handle_of(comm)))
-            return false;
-    }
-    return true;
-}
-
-static bool complete(struct comm *comm, MPI_Request *request)
-{
-    double busy_at = clock_now();
-    for (int done = 0;;) {
-        double before = clock_now();
-        if (!CHECK_MPI(comm->transport->error, MPI_Test, request, &done, MPI_STATUS_IGNORE))
-            return false;
-        if (done)
-            return true;
-        double after = clock_now();
-        if (after - before > BUSY_POLL_SECONDS)
-            busy_at = after;
-        else if (after - busy_at > IDLE_AFTER_SECONDS)
-            clock_sleep(NAP_SECONDS);
-    }
-}
-
-// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Test completes
-static bool send_to_peer(struct comm *comm, const struct call *call)
-{
-    MPI_Request request;
-    return CHECK_MPI(comm->transport->error, MPI_Isend, call->send,
-                     (int)(call->count * dtype_size(call->dtype)), MPI_BYTE, call->peer, 0,
-                     handle_of(comm), &request) &&
-           complete(comm, &request);
-}
-
-static bool receive_from_peer(struct comm *comm, const struct call *call)
-{
-    MPI_Request request;
-    return CHECK_MPI(comm->transport->error, MPI_Irecv, call->receive,
-                     (int)(call->count * dtype_size(call->dtype)), MPI_BYTE, call->peer, 0,
-                     handle_of(comm), &request) &&
-           complete(comm, &request);
-}
-// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
-
-static bool barrier(struct comm *comm, const struct call *call)
-{
-    (void)call;
-    return CHECK_MPI(comm->transport->error, MPI_Barrier, handle_of(comm));
-}
-
 const struct transport_ops mpi_transport = {
     .split_above = LARGEST_CALL_BYTES,
     .takes_scratch = true,
@@ -221,8 +163,23 @@ const struct transport_ops mpi_transport = {
     .lacks = lacks,
     .connect = connect_mpi,
     .disconnect = disconnect_mpi,
-    .calls = {[CALL_ALLREDUCE] = allreduce,
-              [CALL_SEND] = send_to_peer,
-              [CALL_RECEIVE] = receive_from_peer,
-              [CALL_BARRIER] = barrier},
+    .never_in_place = 1U << CALL_EXCHANGE,
+.always_in_place = 1U << CALL_BROADCAST,
+.shares_start = 1U << CALL_REDUCESCATTER,
+.is_synchronous = true,
+.load_remedy = "Use an MPI that was built with CUDA (Open MPI: --with-cuda; MPICH: also set MPIR_CVAR_ENABLE_GPU=1), or test the GPUs with --backend nccl.",
+.exchange = call_exchange,
+.calls = {[CALL_ALLREDUCE] = call_allreduce,
+[CALL_ALLGATHER] = call_allgather,
+[CALL_REDUCESCATTER] = call_reducescatter,
+[CALL_BROADCAST] = call_broadcast,
+[CALL_REDUCE] = call_reduce,
+[CALL_ALLTOALL] = call_alltoall,
+[CALL_SENDRECV] = call_sendrecv,
+[CALL_GATHER] = call_gather,
+[CALL_SCATTER] = call_scatter,
+[CALL_SEND] = call_send,
+[CALL_RECEIVE] = call_receive,
+[CALL_BARRIER] = call_barrier,
+},
 };
