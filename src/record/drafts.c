@@ -106,7 +106,7 @@ static int64_t cycle_of(const struct record *record, const struct draft *draft)
     return draft->test == NONE || record->finished ? NONE : record->cycles + 1;
 }
 
-static void append_finding(struct record *record, struct draft *draft)
+static void append_finding(struct record *record, struct draft *draft, bool was_warning)
 {
     struct finding *finding = APPEND(record->findings, record->finding_count);
     *finding = (struct finding){
@@ -114,6 +114,7 @@ static void append_finding(struct record *record, struct draft *draft)
         .severity = (int)draft->severity,
         .test = draft->test,
         .names_a_path = draft->names_a_path && draft->rank_count > 0,
+        .was_warning = was_warning,
         .ranks = draft->ranks,
         .rank_count = draft->rank_count,
         .message = alloc_string(text_chars(&draft->message)),
@@ -132,18 +133,20 @@ static void append_finding(struct record *record, struct draft *draft)
 
 void record_add_finding(struct record *record, struct draft *draft)
 {
+    bool was_warning = false;
     if (record->waived >> draft->id & 1) {
         draft->severity = SEVERITY_INFO;
         text_add(&draft->message, " (Waived.)");
     } else if (record->strict && draft->severity == SEVERITY_WARN) {
         draft->severity = SEVERITY_FAIL;
+        was_warning = true;
     }
     draft->rank_count = sort_distinct(draft->ranks, draft->rank_count);
     struct finding *earlier = earlier_finding(record, draft);
     if (earlier)
         earlier->last_cycle = cycle_of(record, draft);
     else
-        append_finding(record, draft);
+        append_finding(record, draft, was_warning);
     draft_discard(draft);
 }
 

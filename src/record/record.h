@@ -98,6 +98,7 @@ struct finding {
     int severity;      // enum severity
     int test;          // the enum test that found it
     bool names_a_path; // its ranks are the ends of a link, and either may be healthy
+    bool was_warning;  // --strict made it a failure
     int *ranks;        // only those at fault, ascending
     int rank_count;
     struct host_name *hosts;
@@ -150,9 +151,9 @@ struct workload {
     double bucket_mb;          // NaN for PyTorch's own limits, and for fsdp
     int64_t parameters, bytes; // of the model; of all the calls of one step
     int64_t steps, verified_steps, wrong;
-    double step_time_us; // the mean over steps, on the slowest rank
+    double step_time_us; // the mean over steps of each step's slowest rank
     double fastest_step_us, slowest_step_us;
-    double fastest_rank_us; // the mean on that rank
+    double fastest_rank_us; // likewise of its fastest
     int slowest_rank, slowest_call;
     double algbw_gb_s, busbw_gb_s;
     struct workload_call *calls; // of one step, in the order of issue

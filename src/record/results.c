@@ -96,7 +96,7 @@ static void derive_figures(struct result *row, double bus_factor)
         row->time_us = time_us;
         row->slowest_rank = row->per_rank[i].rank;
     }
-    if (row->time_us > 0 && row->key.test == TEST_BANDWIDTH) {
+    if (row->time_us > 0 && row->key.bytes > 0) {
         row->algbw_gb_s = (double)row->key.bytes / row->time_us / 1e3;
         row->busbw_gb_s = row->algbw_gb_s * bus_factor;
     }

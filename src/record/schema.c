@@ -104,6 +104,7 @@ static const struct field finding_fields[] = {
     ARRAY("ranks", LIST, ranks, rank_count, ONLY(.type = FIELD_INT)),
     ARRAY("hosts", LIST, hosts, host_count, ONLY(.type = FIELD_CHARS, .size = HOST_BYTES)),
     PLAIN(BOOL, names_a_path),
+    PLAIN(BOOL, was_warning),
     PLAIN(STRING, message),
     PLAIN(STRING, remedy),
     PLAIN(INT64, first_cycle),

@@ -36,7 +36,8 @@ struct session {
 
     unsigned char *arena;
     uint64_t arena_bytes;
-    uint64_t room; // what each rank may use, the library's scratch included
+    uint64_t room;     // what each rank may use, the library's scratch included
+    uint64_t own_room; // what this rank could
 
     int64_t cycle;
     enum test test;

@@ -105,12 +105,16 @@ static uint64_t largest_fitting(const struct session *session, bool in_place)
     return bytes;
 }
 
+uint64_t sizes_need(const struct session *session, const struct trial *trial)
+{
+    return slot_bytes(trial, session->widest) +
+           scratch_for(session, collective_bytes(trial, session->widest));
+}
+
 bool sizes_fit(const struct session *session, const struct trial *trial)
 {
-    int ranks = session->widest;
-    uint64_t bytes = collective_bytes(trial, ranks);
-    return slot_bytes(trial, ranks) <= session->arena_bytes &&
-           need_for(session, bytes, trial->in_place) <= session->room;
+    return slot_bytes(trial, session->widest) <= session->arena_bytes &&
+           sizes_need(session, trial) <= session->room;
 }
 
 static uint64_t capped(const struct session *session, uint64_t usual)
@@ -234,6 +238,7 @@ bool sizes_allocate(struct session *session)
         double negated = -(double)own_room;
         job_max(session->job, &negated, 1);
         session->room = (uint64_t)-negated;
+        session->own_room = own_room;
         if (!is_reported && need_for(session, asked_for(session), in_place) > session->room) {
             report_shortage(session, own_room, in_place);
             is_reported = true;

@@ -21,6 +21,8 @@ struct sweep sizes_sweep(const struct session *session);
 bool sizes_take(const struct session *session, const struct trial *trial, struct sweep *sweep,
                 uint64_t *bytes);
 
+// The room that one call takes, with the library's scratch.
+uint64_t sizes_need(const struct session *session, const struct trial *trial);
 bool sizes_fit(const struct session *session, const struct trial *trial);
 
 // The usual bytes, or less if -e or the memory says so.
