@@ -1,7 +1,175 @@
+// A shell script that drains the convicted nodes. scripts/slurm/acceptance.sbatch joins several of
+// these, and counts their "# Looks bad:" lines.
 #include "render/files.h"
+
+#include "base/alloc.h"
+#include "judge/drain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const REPRIEVE_WORDS[REPRIEVE_COUNT] = {
+    [REPRIEVE_WARNING] = "a warning, or a waived finding, convicts no node",
+    [REPRIEVE_SET_UP] = "that is a fault of the set-up or the software, not of a node",
+    [REPRIEVE_OUTSIDE_TEST] = "it happened at start-up or teardown, not in a test",
+    [REPRIEVE_LINK] = "it concerns a link, and the node at either end may be healthy",
+    [REPRIEVE_NOBODY_NAMED] = "the evidence singles out no node",
+    [REPRIEVE_EXPLAINED] = "a set-up finding on the same node may be the cause",
+};
+
+// A node's state is read when the script is run, which may be long after it was written.
+static const char HELPERS[] =
+    "status=0\n"
+    "fail() { printf 'ddpbench: %s is not drained: %s\\n' \"$1\" \"$2\" >&2; status=1; }\n"
+    "\n"
+    "# True unless the node is out of service already, in which case its reason must stay.\n"
+    "may_drain() {\n"
+    "    node=$(scontrol show node \"$1\" 2>&1) || { fail \"$1\" \"$node\"; return 1; }\n"
+    "    shows() { printf '%s\\n' \"$node\" | grep -Eq \"(^| )$1\"; }\n"
+    "    # Slurm reads some names as lists of nodes.\n"
+    "    if printf '%s\\n' \"$node\" | sed -n 's/^NodeName=\\([^ ]*\\).*/\\1/p' |\n"
+    "        grep -Fqvx -e \"$1\"; then\n"
+    "        fail \"$1\" 'Slurm takes that name for other nodes'\n"
+    "        return 1\n"
+    "    fi\n"
+    "    # A node that Slurm itself has set down would return to service when it answers again.\n"
+    "    if shows 'State=[^ ]*(DRAIN|FAIL)' ||\n"
+    "        { shows 'State=DOWN' && ! shows 'Reason=Not responding'; }; then\n"
+    "        printf 'ddpbench: %s is left as it is, out of service already: %s\\n' \"$1\" \\\n"
+    "            \"$(printf '%s\\n' \"$node\" | sed -n 's/.*Reason=//p')\"\n"
+    "        return 1\n"
+    "    fi\n"
+    "}\n"
+    "\n"
+    "report() {\n"
+    "    if [ \"$1\" = 0 ]; then\n"
+    "        printf 'ddpbench: %s is drained\\n' \"$2\"\n"
+    "    else\n"
+    "        fail \"$2\" 'scontrol refused'\n"
+    "    fi\n"
+    "}\n";
+
+// As one word of the shell, on one line.
+static void add_word(struct text *out, const char *word)
+{
+    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+    if (word[0] && !word[strspn(word, PLAIN)]) {
+        text_add(out, "%s", word);
+        return;
+    }
+    char *line = alloc_string(word);
+    text_make_printable(line);
+    text_add(out, "'");
+    for (const char *at = line; *at; at++)
+        text_add(out, *at == '\'' ? "%c\\''" : "%c", *at);
+    text_add(out, "'");
+    free(line);
+}
+
+static void add_ids(struct text *out, finding_set ids)
+{
+    const char *separator = "";
+    for (int id = 0; id < FINDING_COUNT; id++) {
+        if (ids >> id & 1) {
+            text_add(out, "%s%s", separator, finding_names[id]);
+            separator = ", ";
+        }
+    }
+}
+
+// Makes the script print `sentence`, which is emptied.
+static void add_saying(struct text *out, struct text *sentence)
+{
+    text_add(out, "printf 'ddpbench: %%s\\n' ");
+    add_word(out, text_chars(sentence));
+    text_add(out, "\n");
+    text_free(sentence);
+}
+
+static void add_opening(struct text *out, const struct record *record,
+                        const struct drain_plan *plan)
+{
+    text_add(out, "#!/bin/sh\n# Written by ddpbench for the run of ");
+    add_word(out, record->started);
+    if (record->slurm_job_id[0]) {
+        text_add(out, ", Slurm job ");
+        add_word(out, record->slurm_job_id);
+    }
+    text_add(out, ".\n# Read it, then run it with sh as a Slurm administrator.\n");
+    for (int i = 0; i < plan->bad_count; i++)
+        text_add(out, "# Looks bad: %s\n", plan->bad[i].name);
+    text_add(out, "\n");
+}
+
+static void add_reprieves(struct text *out, const struct drain_plan *plan)
+{
+    for (int reprieve = 0; reprieve < REPRIEVE_COUNT; reprieve++) {
+        if (!plan->reprieved[reprieve])
+            continue;
+        struct text sentence = {0};
+        text_add(&sentence, "no drain for ");
+        add_ids(&sentence, plan->reprieved[reprieve]);
+        text_add(&sentence, ": %s", REPRIEVE_WORDS[reprieve]);
+        add_saying(out, &sentence);
+    }
+}
+
+static void add_why_nobody(struct text *out, const struct record *record,
+                           const struct drain_plan *plan)
+{
+    struct text sentence = {0};
+    text_add(&sentence, "nobody is drained: ");
+    if (plan->is_too_many) {
+        const char **names = NEW_ARRAY(const char *, plan->bad_count);
+        for (int i = 0; i < plan->bad_count; i++)
+            names[i] = plan->bad[i].name;
+        text_add(&sentence, "%d of %d nodes look bad (", plan->bad_count, plan->node_count);
+        text_add_hosts(&sentence, names, plan->bad_count);
+        text_add(&sentence, "), which is over a quarter, so look for a cause that they share");
+        free((void *)names);
+    } else {
+        text_add(&sentence, "%s",
+                 record->verdict == VERDICT_PASS ? "the run passed"
+                 : record->verdict == VERDICT_FAIL
+                     ? "the run failed, but convicted no node"
+                     : "the run did not finish, and convicted no node");
+    }
+    add_saying(out, &sentence);
+}
+
+static void add_drain(struct text *out, const struct record *record, const struct bad_node *node)
+{
+    struct text name = {0}, reason = {0};
+    add_word(&name, node->name);
+    text_add(&reason, "ddpbench: ");
+    add_ids(&reason, node->faults);
+    if (record->slurm_job_id[0])
+        text_add(&reason, " (job %s)", record->slurm_job_id);
+
+    text_add(out, "\nif may_drain %s; then\n", name.chars);
+    text_add(out, "    scontrol update NodeName=%s State=DRAIN Reason=", name.chars);
+    add_word(out, reason.chars);
+    text_add(out, "\n    report $? %s\nfi\n", name.chars);
+    text_free(&name);
+    text_free(&reason);
+}
 
 bool render_drain(const struct record *record, FILE *out)
 {
-    (void)record, (void)out;
-    return false;
+    struct drain_plan plan = drain_decide(record);
+    struct text script = {0};
+    add_opening(&script, record, &plan);
+    add_reprieves(&script, &plan);
+    if (plan.bad_count == 0 || plan.is_too_many) {
+        add_why_nobody(&script, record, &plan);
+    } else {
+        text_add(&script, "%s", HELPERS);
+        for (int i = 0; i < plan.bad_count; i++)
+            add_drain(&script, record, &plan.bad[i]);
+        text_add(&script, "exit \"$status\"\n");
+    }
+    bool written = fputs(script.chars, out) != EOF;
+    text_free(&script);
+    drain_plan_free(&plan);
+    return written;
 }

@@ -1,0 +1,307 @@
+// Who is drained, who is not, and what the script says of it.
+#include "synthetic_cluster.h"
+
+#include "judge/drain.h"
+#include "judge/verdict.h"
+#include "render/files.h"
+
+#include <string.h>
+
+enum { WIDTH = 2, NOBODY = -1 };
+
+static struct record cluster_of(int nodes)
+{
+    struct record record;
+    make_even_cluster(&record, nodes, WIDTH);
+    for (int rank = 0; rank < record.rank_count; rank++)
+        PUT(record.ranks[rank].slurm_node, "n%d", rank / WIDTH);
+    PUT(record.slurm_job_id, "42");
+    record.finished = true;
+    (void)record_new_link(&record, 0, 1);
+    return record;
+}
+
+// A draft that names the last rank of each node from `first` to `last`.
+static struct draft against(enum finding_id id, int test, int first, int last)
+{
+    struct draft draft = draft_finding(id, test);
+    for (int node = first; node != NOBODY && node <= last; node++)
+        draft_blame(&draft, node * WIDTH + WIDTH - 1);
+    return draft;
+}
+
+static void find(struct record *record, enum finding_id id, int test, int node)
+{
+    struct draft draft = against(id, test, node, node);
+    record_add_finding(record, &draft);
+}
+
+static void warn(struct record *record, enum finding_id id, int first, int last)
+{
+    struct draft draft = against(id, NONE, first, last);
+    draft.severity = SEVERITY_WARN;
+    record_add_finding(record, &draft);
+}
+
+// Checks the names that the script drains, as "n1 n2 ", and that it holds `words`. Frees `record`.
+static void expect(struct record *record, const char *drained, const char *words)
+{
+    char *script = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&script, &size);
+    assert_non_null(out);
+    judge_verdict(record);
+    assert_true(render_drain(record, out));
+    assert_int_equal(fclose(out), 0);
+
+    static const char COMMAND[] = "scontrol update NodeName=";
+    struct text names = {0};
+    for (const char *at = script; (at = strstr(at, COMMAND));) {
+        at += strlen(COMMAND);
+        text_add(&names, "%.*s ", (int)(strstr(at, " State=DRAIN") - at), at);
+    }
+    assert_string_equal(text_chars(&names), drained);
+    if (!strstr(script, words))
+        fail_msg("'%s' is not in:\n%s", words, script);
+    assert_int_equal(strstr(script, "nobody is drained: ") != NULL, !drained[0]);
+    assert_int_equal(strstr(script, "scontrol") == NULL, !drained[0]);
+    text_free(&names);
+    free(script);
+    record_free(record);
+}
+
+static bool convicts(enum finding_id id)
+{
+    static const char CONVICTING[] = " slow-rank slow-node flaky below-criteria regression "
+                                     "wrong-data hang library-error device-health port-health ";
+    char word[NAME_BYTES];
+    PUT(word, " %s ", finding_names[id]);
+    return strstr(CONVICTING, word) != NULL;
+}
+
+static void only_slowness_wrong_data_hangs_and_hardware_convict(void **state)
+{
+    (void)state;
+    for (int id = 0; id < FINDING_COUNT; id++) {
+        struct record record = cluster_of(4);
+        find(&record, id, finding_exit_codes[id] == EXIT_SETUP ? NONE : TEST_LINKS, 2);
+        char words[SENTENCE_BYTES];
+        PUT(words, convicts(id) ? "Reason='ddpbench: %s (job 42)'" : "no drain for %s: ",
+            finding_names[id]);
+        expect(&record, convicts(id) ? "n2 " : "", words);
+    }
+}
+
+static void a_run_without_findings_says_how_it_ended(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    expect(&record, "", "the run passed");
+    record = cluster_of(4);
+    record.finished = false;
+    expect(&record, "", "did not finish");
+    record_init(&record);
+    expect(&record, "", "did not finish");
+}
+
+static void a_set_up_mistake_drains_nobody(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    find(&record, FINDING_TOO_FEW_DEVICES, NONE, 1);
+    expect(&record, "", "too-few-devices: that is a fault of the set-up");
+}
+
+static void a_stoppage_outside_a_test_drains_nobody(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    find(&record, FINDING_HANG, NONE, 1);
+    find(&record, FINDING_LIBRARY_ERROR, NONE, 1);
+    expect(&record, "", "hang, library-error: it happened at start-up");
+}
+
+static void a_single_link_drains_neither_end(void **state)
+{
+    (void)state;
+    const enum finding_id ids[] = {FINDING_SLOW_LINK, FINDING_DEAD_LINK, FINDING_FLAKY,
+                                   FINDING_WRONG_DATA};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        struct record record = cluster_of(16);
+        struct draft draft = against(ids[i], TEST_LINKS, 1, 2);
+        draft.names_a_path = true;
+        record_add_finding(&record, &draft);
+        expect(&record, "", "it concerns a link");
+    }
+}
+
+static void a_finding_that_names_nobody_drains_nobody(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    find(&record, FINDING_WRONG_DATA, TEST_BANDWIDTH, NOBODY);
+    expect(&record, "", "wrong-data: the evidence singles out no node");
+}
+
+static void warnings_and_waived_findings_drain_nobody(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    record.waived = UINT64_C(1) << FINDING_PORT_HEALTH;
+    find(&record, FINDING_PORT_HEALTH, NONE, 1);
+    warn(&record, FINDING_DEVICE_HEALTH, 2, 2);
+    expect(&record, "", "device-health, port-health: a warning, or a waived finding");
+}
+
+static void strict_convicts_no_more_and_no_fewer(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(16);
+    record.strict = true;
+    warn(&record, FINDING_DEVICE_HEALTH, 1, 1);
+    warn(&record, FINDING_REGRESSION, 2, 2);
+    find(&record, FINDING_DEVICE_HEALTH, NONE, 3);
+    expect(&record, "n3 ", "device-health, regression: a warning");
+}
+
+static void slowness_that_a_set_up_mistake_explains_drains_nobody(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    find(&record, FINDING_SOCKET_FALLBACK, NONE, 1);
+    find(&record, FINDING_SLOW_NODE, TEST_LINKS, 1);
+    expect(&record, "", "slow-node: a set-up finding on the same node");
+}
+
+static void a_set_up_mistake_excuses_nothing_else(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    warn(&record, FINDING_DEVICE_BUSY, 1, 1);
+    find(&record, FINDING_WRONG_DATA, TEST_LINKS, 1);
+    expect(&record, "n1 ", "wrong-data (job 42)");
+
+    record = cluster_of(4);
+    warn(&record, FINDING_CPU_BINDING, 0, 3); // shared by all
+    warn(&record, FINDING_DEVICE_BUSY, 2, 2); // on another node
+    warn(&record, FINDING_HOSTNAME, 1, 1);    // costs no speed
+    find(&record, FINDING_SLOW_RANK, TEST_LINKS, 1);
+    expect(&record, "n1 ", "slow-rank (job 42)");
+}
+
+static void over_a_quarter_and_more_than_one_are_too_many(void **state)
+{
+    (void)state;
+    const struct {
+        int nodes, bad;
+        const char *drained, *words;
+    } cases[] = {
+        {1, 1, "n0 ", ""},
+        {2, 1, "n0 ", ""},
+        {2, 2, "", "2 of 2 nodes look bad (n[0-1]), which is over a quarter"},
+        {7, 2, "", "2 of 7 nodes"},
+        {8, 2, "n0 n1 ", ""},
+        {8, 3, "", "# Looks bad: n0\n# Looks bad: n1\n# Looks bad: n2\n"},
+        {12, 3, "n0 n1 n2 ", "# Looks bad: n2\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct record record = cluster_of(cases[i].nodes);
+        for (int node = 0; node < cases[i].bad; node++)
+            find(&record, node % 2 ? FINDING_SLOW_RANK : FINDING_WRONG_DATA, TEST_LINKS, node);
+        expect(&record, cases[i].drained, cases[i].words);
+    }
+}
+
+static void a_node_counts_once_and_gets_all_its_reasons(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    struct draft draft = against(FINDING_SLOW_NODE, TEST_LINKS, 3, 3);
+    draft_blame(&draft, 3 * WIDTH);
+    record_add_finding(&record, &draft);
+    find(&record, FINDING_PORT_HEALTH, NONE, 3);
+    find(&record, FINDING_NO_DEVICE, NONE, 0);
+    expect(&record, "n3 ", "Reason='ddpbench: port-health, slow-node (job 42)'");
+}
+
+static void outside_slurm_a_node_goes_by_its_short_hostname(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    record.slurm_job_id[0] = '\0';
+    for (int rank = 0; rank < record.rank_count; rank++) {
+        record.ranks[rank].slurm_node[0] = '\0';
+        PUT(record.ranks[rank].host, "h%d.example.org", rank / WIDTH);
+    }
+    find(&record, FINDING_HANG, TEST_BARRIER, 1);
+    expect(&record, "h1 ", "Reason='ddpbench: hang'");
+}
+
+static void a_name_that_two_hosts_claim_is_not_trusted(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    for (int rank = 0; rank < record.rank_count; rank++)
+        PUT(record.ranks[rank].slurm_node, "n0");
+    find(&record, FINDING_SLOW_NODE, TEST_LINKS, 2);
+    expect(&record, "gpu0002 ", "");
+}
+
+static void a_rank_whose_host_is_unknown_drains_nobody(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    record.ranks[1].host[0] = record.ranks[1].slurm_node[0] = '\0';
+    find(&record, FINDING_HANG, TEST_LINKS, 0);
+    expect(&record, "", "singles out no node");
+}
+
+static void names_stay_text(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    PUT(record.ranks[1].slurm_node, "it's $(x)\n`y`");
+    PUT(record.slurm_job_id, "1\n'; z");
+    find(&record, FINDING_FLAKY, TEST_LINKS, 0);
+    expect(&record, "'it'\\''s $(x) `y`' ", "Reason='ddpbench: flaky (job 1 '\\''; z)'\n");
+}
+
+static void the_largest_job_is_decided(void **state)
+{
+    (void)state;
+    enum { NODES = 8192 };
+    struct record record = cluster_of(NODES);
+    struct draft draft = against(FINDING_DEVICE_HEALTH, NONE, 0, NODES / 4 - 1);
+    record_add_finding(&record, &draft);
+    struct drain_plan plan = drain_decide(&record);
+    assert_int_equal(plan.node_count, NODES);
+    assert_int_equal(plan.bad_count, NODES / 4);
+    assert_false(plan.is_too_many);
+    assert_string_equal(plan.bad[10].name, "n10");
+    drain_plan_free(&plan);
+    record_free(&record);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_slowness_wrong_data_hangs_and_hardware_convict),
+        cmocka_unit_test(a_run_without_findings_says_how_it_ended),
+        cmocka_unit_test(a_set_up_mistake_drains_nobody),
+        cmocka_unit_test(a_stoppage_outside_a_test_drains_nobody),
+        cmocka_unit_test(a_single_link_drains_neither_end),
+        cmocka_unit_test(a_finding_that_names_nobody_drains_nobody),
+        cmocka_unit_test(warnings_and_waived_findings_drain_nobody),
+        cmocka_unit_test(strict_convicts_no_more_and_no_fewer),
+        cmocka_unit_test(slowness_that_a_set_up_mistake_explains_drains_nobody),
+        cmocka_unit_test(a_set_up_mistake_excuses_nothing_else),
+        cmocka_unit_test(over_a_quarter_and_more_than_one_are_too_many),
+        cmocka_unit_test(a_node_counts_once_and_gets_all_its_reasons),
+        cmocka_unit_test(outside_slurm_a_node_goes_by_its_short_hostname),
+        cmocka_unit_test(a_name_that_two_hosts_claim_is_not_trusted),
+        cmocka_unit_test(a_rank_whose_host_is_unknown_drains_nobody),
+        cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(the_largest_job_is_decided),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
