@@ -1,5 +1,6 @@
 #include "backend/backend.h"
 
+#include "backend/gaudi/gaudi.h"
 #include "backend/pci.h"
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -7,6 +8,8 @@
 const struct backend_kind backend_kinds[] = {
     {"nccl", cuda_memory, &nccl_transport, .pci_vendor = PCI_VENDOR_NVIDIA,
      .device_file = "/dev/nvidia0"},
+    {"hccl", gaudi_memory, &hccl_transport, .pci_vendor = PCI_VENDOR_HABANA,
+     .device_file = "/dev/accel/accel_controlD0"},
     {"mpi-cuda", cuda_memory, &mpi_transport, .uses_mpi_network = true},
     {"mpi", host_memory, &mpi_transport, .uses_mpi_network = true},
 };
