@@ -66,7 +66,6 @@ static const struct sim_function functions[] = {
     {"hcclAlltoAll", SIM_ROLE_COLLECTIVE},
     {"hcclSend", SIM_ROLE_SEND},
     {"hcclRecv", SIM_ROLE_RECEIVE},
-    {"hcclGetVersion", SIM_ROLE_HOST},
     {"hcclGetUniqueId", SIM_ROLE_HOST},
     {"hcclCommInitRank", SIM_ROLE_HOST},
     {"hcclCommDestroy", SIM_ROLE_HOST},
@@ -78,7 +77,7 @@ static const struct sim_function functions[] = {
     // Synapse
     {"synMemCopyAsync", SIM_ROLE_QUEUED},
     {"synMemCopyAsyncMultiple", SIM_ROLE_QUEUED},
-    {"synMemsetD8Async", SIM_ROLE_QUEUED},
+    {"synMemCopyAsyncMultiple", SIM_ROLE_QUEUED},
     {"synInitialize", SIM_ROLE_HOST},
     {"synDestroy", SIM_ROLE_HOST},
     {"synDriverGetVersion", SIM_ROLE_HOST},
@@ -93,8 +92,6 @@ static const struct sim_function functions[] = {
     {"synDeviceFree", SIM_ROLE_HOST},
     {"synHostMalloc", SIM_ROLE_HOST},
     {"synHostFree", SIM_ROLE_HOST},
-    {"synHostMap", SIM_ROLE_HOST},
-    {"synHostUnmap", SIM_ROLE_HOST},
     {"synStreamCreateGeneric", SIM_ROLE_HOST},
     {"synStreamDestroy", SIM_ROLE_HOST},
     {"synStreamQuery", SIM_ROLE_HOST},
@@ -102,7 +99,6 @@ static const struct sim_function functions[] = {
     {"synEventCreate", SIM_ROLE_HOST},
     {"synEventRecord", SIM_ROLE_HOST},
     {"synEventQuery", SIM_ROLE_HOST},
-    {"synEventSynchronize", SIM_ROLE_HOST},
     {"synEventElapsedTime", SIM_ROLE_HOST},
     {"synEventDestroy", SIM_ROLE_HOST},
 };
