@@ -1,4 +1,4 @@
-# Replacements for libcudart and libnccl. They land in build/sim and are never installed.
+# Replacements for libcudart, libcuda and libnccl. They land in build/sim and are never installed.
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
 
 add_library(sim_common INTERFACE)
@@ -18,6 +18,7 @@ endfunction()
 
 sim_objects(sim_core core)
 sim_objects(sim_cuda_front cuda)
+sim_objects(sim_driver_front driver)
 sim_objects(sim_engine engine)
 sim_objects(sim_nccl_front nccl)
 
@@ -35,10 +36,14 @@ function(sim_library target name major exports)
                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/sim)
 endfunction()
 
+add_library(sim_driver SHARED)
+target_link_libraries(sim_driver PRIVATE sim_driver_front)
+sim_library(sim_driver cuda 1 ${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map)
+
 configure_file(cuda/exports.map.in cudart.map @ONLY)
 add_library(sim_cudart SHARED kernels.c)
 target_include_directories(sim_cudart PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(sim_cudart PRIVATE sim_core sim_cuda_front)
+target_link_libraries(sim_cudart PRIVATE sim_core sim_cuda_front sim_driver)
 sim_library(sim_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cudart.map)
 
 add_library(sim_nccl SHARED)

@@ -2,6 +2,7 @@
 #include "core/support.h"
 #include "cuda/inventory.h"
 #include "cuda/runtime.h"
+#include "driver/context.h"
 
 #include <limits.h>
 #include <string.h>
@@ -62,9 +63,11 @@ cudaError_t cudaGetDevice(int *device)
 cudaError_t cudaSetDevice(int device)
 {
     cudaError_t error = enter_for(__func__, device);
-    if (!error)
-        sim_set_current_device(device);
-    return error;
+    if (error)
+        return error;
+    sim_set_current_device(device);
+    sim_bind_context(device);
+    return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)

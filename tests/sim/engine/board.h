@@ -19,6 +19,7 @@ struct error_cell {
 struct identity {
     char host[SIM_HOST_NAME_SIZE];
     char bus_id[BUS_ID_SIZE];
+    int physical_index;
     int world_rank;
     int library_version;
     int capability;

@@ -38,7 +38,8 @@ static ncclResult_t misuse(const char *function, const char *objection)
     return objection ? library_fail(ncclInvalidUsage, "%s: %s", function, objection) : ncclSuccess;
 }
 
-static ncclResult_t issue_on(struct team *team, const struct request *request, cudaStream_t handle)
+static ncclResult_t issue_on(struct team *team, const struct request *request, ncclComm_t comm,
+                             cudaStream_t handle)
 {
     const char *function = request->function;
     if (sim_current_device() != team->device)
@@ -66,6 +67,7 @@ static ncclResult_t issue_on(struct team *team, const struct request *request, c
         result = library_team_status(team);
     if (result || (is_collective(&operation) && operation.count == 0))
         return result;
+    communicator_connect(comm, &operation);
     return misuse(function, group_submit(team, stream, &operation));
 }
 
@@ -79,7 +81,7 @@ static ncclResult_t issue(const char *function, enum operation_kind kind, const 
             library_fail(ncclInvalidArgument, "%s: not a live communicator", function));
     struct request request = {
         function, kind, input, output, count, (enum element_type)type, (enum reduction)op, peer};
-    ncclResult_t result = issue_on(team, &request, stream);
+    ncclResult_t result = issue_on(team, &request, comm, stream);
     team_release(team);
     return group_note(result);
 }

@@ -2,6 +2,8 @@
 #include "cuda/inventory.h"
 #include "engine/group.h"
 #include "nccl/library.h"
+#include "nccl/log.h"
+#include "nccl/network.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +13,7 @@
 struct ncclComm {
     struct ncclComm *next;
     struct team *team;
+    unsigned char connections[]; // by rank
 };
 
 struct id_contents {
@@ -42,9 +45,20 @@ struct team *communicator_acquire(ncclComm_t comm)
     return team;
 }
 
+void communicator_connect(ncclComm_t comm, const struct operation *operation)
+{
+    if (!log_has_info())
+        return;
+    sim_lock(&mutex);
+    ncclComm_t found = *link_to(comm);
+    if (found)
+        network_connect(found->team, operation, found->connections);
+    sim_unlock(&mutex);
+}
+
 static ncclComm_t enrol(struct team *team)
 {
-    ncclComm_t comm = sim_allocate(sizeof *comm);
+    ncclComm_t comm = sim_allocate(sizeof *comm + (size_t)team->size);
     sim_lock(&mutex);
     *comm = (struct ncclComm){.next = communicators, .team = team};
     communicators = comm;
@@ -70,8 +84,21 @@ static ncclResult_t refuse_handle(const char *function)
     return library_fail(ncclInvalidArgument, "%s: not a live communicator", function);
 }
 
+static void greet(void)
+{
+    log_version(library_version());
+}
+
+// Reads the settings, as NCCL does in its first call of substance.
+static void start_library(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    sim_require(pthread_once(&once, greet), "pthread_once");
+}
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 {
+    start_library();
     ncclResult_t result = library_enter(__func__);
     if (result)
         return result;
@@ -86,18 +113,20 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 static struct identity own_identity(void)
 {
     const struct sim_settings *settings = sim_settings();
-    struct identity identity = {.world_rank = settings->world_rank,
+    const struct sim_gpu *gpu = &sim_inventory()->gpus[sim_current_device()];
+    struct identity identity = {.physical_index = gpu->physical_index,
+                                .world_rank = settings->world_rank,
                                 .library_version = library_version(),
                                 .capability = settings->capability};
-    const char *host_id = getenv("NCCL_HOSTID");
+    const char *host_id = nccl_variable("NCCL_HOSTID");
     sim_format(identity.host, sizeof identity.host, "%s", host_id ? host_id : settings->hostname);
-    sim_format(identity.bus_id, sizeof identity.bus_id, "%s",
-               sim_inventory()->gpus[sim_current_device()].bus_id);
+    sim_format(identity.bus_id, sizeof identity.bus_id, "%s", gpu->bus_id);
     return identity;
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank)
 {
+    start_library();
     ncclResult_t result = library_enter(__func__);
     if (result)
         return result;
@@ -118,12 +147,18 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
     if (group_is_open())
         return group_note(library_fail(ncclInvalidUsage, "%s: called inside a group", __func__));
 
+    if (!network_name())
+        return library_fail(ncclInvalidUsage, "Failed to initialize any NET plugin");
+    log_info(LOG_INIT, "Using network %s", network_name());
+
     struct identity identity = own_identity();
     char why[ERROR_TEXT_SIZE];
     struct team *team = team_join(&contents.team, nranks, rank, &identity, why);
     if (!team)
         return library_fail(ncclInvalidUsage, "%s: %s", __func__, why);
     *comm = enrol(team);
+    log_info(LOG_INIT, "%s comm %p rank %d nranks %d cudaDev %d - Init COMPLETE", __func__,
+             (void *)*comm, rank, nranks, team->device);
     return ncclSuccess;
 }
 

@@ -1,6 +1,8 @@
 // The version, and errors.
 #include "nccl/library.h"
 
+#include "nccl/log.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,11 +23,17 @@ ncclResult_t library_fail(int code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    sim_lock(&mutex);
-    if (vsnprintf(last_error, sizeof last_error, format, arguments) < 0)
-        last_error[0] = '\0';
-    sim_unlock(&mutex);
+    char text[LAST_ERROR_SIZE] = "";
+    int length = vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    sim_require(length < 0 ? -1 : 0, "vsnprintf");
+    sim_lock(&mutex);
+    // Every poll of a failed communicator comes here.
+    bool is_new = strcmp(text, last_error) != 0;
+    memcpy(last_error, text, sizeof text);
+    sim_unlock(&mutex);
+    if (is_new)
+        log_warning(text);
     return (ncclResult_t)code;
 }
 

@@ -19,5 +19,7 @@ ncclResult_t library_team_status(const struct team *team);
 
 // The team of a live communicator, which the caller must release; otherwise NULL.
 struct team *communicator_acquire(ncclComm_t comm);
+// As in NCCL, peers connect when they are first used.
+void communicator_connect(ncclComm_t comm, const struct operation *operation);
 
 #endif

@@ -4,8 +4,8 @@ target_link_libraries(sim_scenarios PUBLIC sim_common ${CMOCKA_LIBRARY})
 # The tests link the simulator's objects, with a kernel of their own instead of the product's.
 add_executable(sim_tests harness.c main.c)
 target_link_libraries(sim_tests PRIVATE sim_scenarios sim_core sim_cuda_front sim_engine
-                                        sim_nccl_front)
-foreach(suite arithmetic collectives devices faults nccl runtime timing)
+                                        sim_driver_front sim_nccl_front)
+foreach(suite arithmetic collectives devices faults graphs log nccl runtime timing)
   target_sources(sim_tests PRIVATE test_${suite}.c)
   add_test(NAME sim_${suite} COMMAND sim_tests ${suite})
   set_tests_properties(sim_${suite} PROPERTIES LABELS unit TIMEOUT 300)

@@ -7,8 +7,8 @@
 int main(int argc, char **argv)
 {
     const struct suite *const suites[] = {
-        &arithmetic_suite, &collectives_suite, &devices_suite, &faults_suite,
-        &nccl_suite,       &runtime_suite,     &timing_suite,  NULL};
+        &arithmetic_suite, &collectives_suite, &devices_suite, &faults_suite, &graphs_suite,
+        &log_suite,        &nccl_suite,        &runtime_suite, &timing_suite, NULL};
     int suites_run = 0;
     int failures = 0;
     for (const struct suite *const *suite = suites; *suite; suite++) {

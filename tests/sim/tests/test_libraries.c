@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 #include <dlfcn.h>
+#include <stdlib.h>
 
 static void can_stand_in_for_the_vendor_libraries(void **state)
 {
@@ -25,8 +26,29 @@ static void can_stand_in_for_the_vendor_libraries(void **state)
     assert_null(dlsym(nccl, "team_join"));
 }
 
+static void the_driver_knows_whether_a_device_was_chosen(void **state)
+{
+    (void)state;
+    assert_int_equal(setenv("DDPSIM_GPUS", "1", 1), 0);
+    assert_int_equal(unsetenv("CUDA_VISIBLE_DEVICES"), 0);
+    void *cudart = dlopen(SIM_DIRECTORY "/" CUDART_SONAME, RTLD_NOW);
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    assert_non_null(cudart);
+    assert_non_null(driver);
+    int (*set_device)(int) = (int (*)(int))dlsym(cudart, "cudaSetDevice");
+    int (*get_context)(void **) = (int (*)(void **))dlsym(driver, "cuCtxGetCurrent");
+    void *context = &context;
+    assert_int_equal(get_context(&context), 0);
+    assert_null(context);
+    assert_int_equal(set_device(0), 0);
+    assert_int_equal(get_context(&context), 0);
+    assert_non_null(context);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(can_stand_in_for_the_vendor_libraries)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(can_stand_in_for_the_vendor_libraries),
+        cmocka_unit_test(the_driver_knows_whether_a_device_was_chosen)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -138,6 +138,28 @@ static void launches_as_nvcc_does(void)
     EQUAL(store(device, 1, one, one), cudaErrorInvalidDeviceFunction);
 }
 
+static void a_captured_kernel_keeps_its_arguments(void)
+{
+    open_module();
+    sim_futex_advance(&gate);
+    int value = 0;
+    int *device = device_copy_of(&value, sizeof value);
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t executable = NULL;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    OK(store(device, 7, one, one));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+    for (int launch = 0; launch < 2; launch++) {
+        download(&value, device, sizeof value);
+        EQUAL(value, 0);
+        OK(cudaGraphLaunch(executable, stream));
+        download(&value, device, sizeof value);
+        EQUAL(value, 7);
+        OK(cudaMemsetAsync(device, 0, sizeof value, stream));
+    }
+}
+
 static void bad_launches_are_refused(void)
 {
     open_module();
@@ -180,6 +202,7 @@ static const struct scenario scenarios[] = {
     {"copies are checked", .run = copies_are_checked},
     {"streams are asynchronous", .run = streams_are_asynchronous},
     {"launches as nvcc does", .run = launches_as_nvcc_does},
+    {"a captured kernel keeps its arguments", .run = a_captured_kernel_keeps_its_arguments},
     {"bad launches are refused", bad_launches_are_refused, .environment = "DDPSIM_GPUS=2"},
     {"an illegal address sticks", .run = an_illegal_address_sticks},
     {"events need one clock", .run = events_need_one_clock},

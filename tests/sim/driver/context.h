@@ -1,0 +1,7 @@
+// The one part of libcuda that is simulated: whether a thread has chosen a device.
+#ifndef SIM_CONTEXT_H
+#define SIM_CONTEXT_H
+
+void sim_bind_context(int device);
+
+#endif
