@@ -279,7 +279,7 @@ static bool exchange(struct comm *comm, const struct call *call, const struct me
 }
 
 const struct transport_ops hccl_transport = {
-    .never_in_place = 1U << CALL_ALLTOALL,
+    .never_in_place = 1U << CALL_ALLTOALL | 1U << CALL_SENDRECV | 1U << CALL_EXCHANGE,
     .load_remedy = SYNAPSE_LOAD_REMEDY,
     .open = open_hccl,
     .close = close_hccl,
