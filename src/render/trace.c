@@ -1,7 +1,144 @@
+// Trace-event JSON: a process for each node, a thread for each rank, and one track for the run.
 #include "render/files.h"
+
+#include "base/alloc.h"
+#include "render/escape.h"
+#include "render/summary.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_SPANS_A_RANK = 64 };
+
+// Viewers take 0 for the idle task, and a thread with a process's number for its main thread. So
+// threads count from 1, the run comes after them, and the nodes after it.
+struct track {
+    int pid, tid;
+};
+
+static struct track run_track(const struct record *record)
+{
+    return (struct track){record->rank_count + 1, record->rank_count + 1};
+}
+
+// Whole, so that rounding cannot make neighbours overlap, which makes a viewer drop one.
+static double whole_us(double us)
+{
+    return isfinite(us) ? round(fmin(fmax(us, 0), 0x1p53)) : 0;
+}
+
+// The caller adds any further keys, and the closing brace.
+static void open_event(struct text *out, const char *phase, const char *name, struct track track,
+                       double at_us)
+{
+    json_add(out, ",\n{\"ph\":\"%s\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%.0f", phase, name,
+             track.pid, track.tid, whole_us(at_us));
+}
+
+// Empties `name`.
+static void add_name(struct text *out, const char *of, struct track track, struct text *name)
+{
+    open_event(out, "M", of, track, 0);
+    json_add(out, ",\"args\":{\"name\":\"%s\"}}", text_chars(name));
+    text_free(name);
+}
+
+// Returns the track of each rank.
+static struct track *add_tracks(struct text *out, const struct record *record)
+{
+    struct track *tracks = NEW_ARRAY(struct track, record->rank_count);
+    struct node_list nodes = summary_nodes(record);
+    struct text name = {0};
+    for (int node = 0; node < nodes.count; node++) {
+        int pid = run_track(record).pid + 1 + node;
+        summary_name_node(&name, nodes.nodes[node].ranks[0]);
+        add_name(out, "process_name", (struct track){pid, pid}, &name);
+        for (int i = 0; i < nodes.nodes[node].rank_count; i++) {
+            const struct rank_record *rank = nodes.nodes[node].ranks[i];
+            tracks[rank->rank] = (struct track){pid, rank->rank + 1};
+            text_add(&name, "rank %d (%s)", rank->rank, rank_status_names[rank->status]);
+            add_name(out, "thread_name", tracks[rank->rank], &name);
+        }
+    }
+    node_list_free(&nodes);
+    return tracks;
+}
+
+static void add_spans(struct text *out, const struct record *record, const struct track *tracks)
+{
+    int *counts = NEW_ARRAY(int, record->rank_count);
+    for (int i = 0; i < record->span_count; i++) {
+        const struct span *span = &record->timeline[i];
+        if (!isfinite(span->start_us) || counts[span->rank]++ >= MOST_SPANS_A_RANK)
+            continue;
+        double end_us = whole_us(span->start_us + fmax(span->duration_us, 0));
+        open_event(out, "X", span->name, tracks[span->rank], span->start_us);
+        json_add(out, ",\"dur\":%.0f,\"cat\":\"%s\",\"args\":{\"rank\":%d}}",
+                 fmax(end_us - whole_us(span->start_us), 0),
+                 name_index(test_names, span->name) == NONE ? "phase" : "test", span->rank);
+    }
+    free(counts);
+}
+
+static void add_counter(struct text *out, const struct record *record, const char *name,
+                        double at_us, double value)
+{
+    if (!isfinite(value))
+        return;
+    open_event(out, "C", name, run_track(record), at_us);
+    json_add(out, ",\"args\":{\"value\":%.9g}}", value);
+}
+
+static void add_run(struct text *out, const struct record *record)
+{
+    double end_us = fmax(1e6 * record->elapsed_s, 1);
+    for (int i = 0; i < record->span_count; i++)
+        end_us = fmax(end_us, record->timeline[i].start_us + record->timeline[i].duration_us);
+    struct text name = {0}, headline = {0};
+    text_add(&name, "verdict: %s", verdict_names[record->verdict]);
+    summary_headline(&headline, record);
+    open_event(out, "X", name.chars, run_track(record), 0);
+    json_add(out, ",\"dur\":%.0f,\"cat\":\"run\",\"args\":{\"summary\":\"%s\"}}", whole_us(end_us),
+             text_chars(&headline));
+    text_free(&name);
+    text_free(&headline);
+
+    // When a finding was made is not recorded, so they stand at the end.
+    for (int i = 0; i < record->finding_count; i++) {
+        const struct finding *finding = &record->findings[i];
+        open_event(out, "i", finding_names[finding->id], run_track(record), end_us);
+        json_add(out,
+                 ",\"s\":\"p\",\"cat\":\"finding\",\"args\":{\"severity\":\"%s\","
+                 "\"message\":\"%s\",\"remedy\":\"%s\"}}",
+                 severity_names[finding->severity], finding->message, finding->remedy);
+    }
+    for (int i = 0; i < record->epoch_count; i++) {
+        const struct epoch *epoch = &record->history[i];
+        double at_us = 1e6 * epoch->elapsed_s;
+        add_counter(out, record, "busbw_gb_s", at_us, epoch->busbw_gb_s);
+        add_counter(out, record, "latency_us", at_us, epoch->latency_us);
+        add_counter(out, record, "faulty_cycles", at_us, (double)epoch->faulty_cycles);
+    }
+}
 
 bool render_trace(const struct record *record, FILE *out)
 {
-    (void)record, (void)out;
-    return false;
+    struct text json = {0};
+    struct track run = run_track(record);
+    json_add(&json,
+             "{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"tid\":%d,"
+             "\"ts\":0,\"args\":{\"name\":\"ddpbench\"}}",
+             run.pid, run.tid);
+    add_run(&json, record);
+    struct track *tracks = add_tracks(&json, record);
+    add_spans(&json, record, tracks);
+    free(tracks);
+    json_add(&json,
+             "\n],\n\"displayTimeUnit\":\"ms\",\n\"otherData\":{\"verdict\":\"%s\",\"exit_code\":%d,"
+             "\"verified\":%s,\"version\":\"%s\",\"backend\":\"%s\",\"started\":\"%s\","
+             "\"slurm_job_id\":\"%s\"}}\n",
+             verdict_names[record->verdict], record->exit_code, record->verified ? "true" : "false",
+             record->version, record->backend, record->started, record->slurm_job_id);
+    return text_flush(&json, out);
 }

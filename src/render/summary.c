@@ -1,0 +1,286 @@
+#include "render/summary.h"
+
+#include "base/alloc.h"
+#include "base/sort.h"
+#include "render/text_parts.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const standing_names[] = {"not-asked", "not-run", "unfinished", "skipped",
+                                      "pass",      "fail",    NULL};
+
+static uint64_t failures_of(const struct record *record)
+{
+    uint64_t ids = 0;
+    for (int i = 0; i < record->finding_count; i++)
+        if (record->findings[i].severity == SEVERITY_FAIL)
+            ids |= UINT64_C(1) << record->findings[i].id;
+    return ids;
+}
+
+bool summary_fails_with(const struct record *record, enum finding_id id)
+{
+    return failures_of(record) >> id & 1;
+}
+
+static void describe_pass(struct text *body, const struct record *record)
+{
+    if (record->command == COMMAND_DOCTOR) {
+        text_add(body, "The set-up checks found no fault. No test was run.");
+        return;
+    }
+    bool has_marks = false;
+    for (int i = 0; i < record->mark_count; i++)
+        has_marks |= record->marks[i].kind != MARK_FOR_INFORMATION &&
+                     record->marks[i].status != MARK_NOT_MEASURED;
+    bool has_data = record->link_count > 0 || record->workload_count > 0,
+         has_speeds = record->split != SPLIT_NONE;
+    for (int i = 0; i < record->result_count; i++)
+        has_data |=
+            record->results[i].status == RESULT_PASS && record->results[i].key.test != TEST_BARRIER;
+    for (int scope = 0; scope < SCOPE_COUNT; scope++)
+        has_speeds |= record->coverage[scope].resolution_percent <= HOPELESS_RESOLUTION_PERCENT;
+    text_add(body, "%s%s",
+             !record->verified ? "Verification was off, so no data was checked. "
+             : has_data        ? "Every byte was verified on every rank. "
+                               : "The barrier held. ",
+             has_marks    ? "Speed was judged by the pass marks."
+             : has_speeds ? "Speed was compared among peers only, with no pass marks."
+                          : "Speed was not judged.");
+}
+
+void summary_verdict(struct text *body, const struct record *record)
+{
+    if (record->verdict == VERDICT_PASS)
+        describe_pass(body, record);
+    else if (record->verdict == VERDICT_INCOMPLETE && !record->was_stopped &&
+             !record->interrupted_by[0])
+        text_add(body, "The run had not finished when this was written. Nothing had failed so "
+                       "far, but this is not a pass.");
+    else if (record->verdict == VERDICT_INCOMPLETE)
+        text_add(body,
+                 "The run was ended%s%s before it finished. Nothing had failed so far, but this "
+                 "is not a pass.",
+                 record->interrupted_by[0] ? " by " : "", record->interrupted_by);
+    else if (record->usage_error[0] || record->output_error[0])
+        text_add(body, "%s", record->usage_error[0] ? record->usage_error : record->output_error);
+    else if (!failures_of(record))
+        text_add(body, "Nothing that was asked for could run, so nothing has passed.");
+}
+
+void summary_headline(struct text *body, const struct record *record)
+{
+    uint64_t failures = failures_of(record);
+    int left = __builtin_popcountll(failures);
+    text_add(body, "%s", failures ? "The run failed with " : "");
+    for (int id = 0; id < FINDING_COUNT; id++) {
+        if (failures >> id & 1) {
+            left--;
+            text_add(body, "%s%s", finding_names[id], left > 1 ? ", " : left ? " and " : ".");
+        }
+    }
+    if (failures && (record->usage_error[0] || record->output_error[0]))
+        text_add(body, " ");
+    summary_verdict(body, record);
+}
+
+enum standing summary_standing(const struct record *record, int test)
+{
+    const char *status = text_status(record, test);
+    if (strcmp(status, "FAIL") == 0)
+        return STANDING_FAIL;
+    if (test == NONE)
+        return record->set_up ? STANDING_PASS : STANDING_NOT_RUN;
+    switch (record->tests[test]) {
+    case TEST_FINISHED:
+        return strcmp(status, "ok") == 0 ? STANDING_PASS : STANDING_SKIPPED;
+    case TEST_STARTED:
+        return STANDING_UNFINISHED;
+    case TEST_NOT_RUN:
+        return record->command == COMMAND_DOCTOR ? STANDING_NOT_ASKED : STANDING_NOT_RUN;
+    default:
+        return STANDING_NOT_ASKED;
+    }
+}
+
+const char *summary_test_name(int test)
+{
+    return test == NONE ? "set-up" : test_names[test];
+}
+
+void summary_name_case(struct text *text, const struct result_key *key)
+{
+    text_add(text, "%s", key->collective);
+    if (key->dtype != NONE)
+        text_add(text, " %s", dtype_names[key->dtype]);
+    if (key->op != NONE)
+        text_add(text, " %s", op_names[key->op]);
+}
+
+// Rounded, two sizes could get one name.
+static struct label exact_size(int64_t bytes)
+{
+    struct label label = label_bytes((uint64_t)bytes);
+    int unit_bits = bytes > 0 ? (63 - __builtin_clzll((uint64_t)bytes)) / 10 * 10 : 0;
+    if (bytes % (INT64_C(1) << unit_bits) != 0)
+        PUT(label.chars, "%" PRId64 " B", bytes);
+    return label;
+}
+
+void summary_name_result(struct text *text, const struct record *record,
+                         const struct result_key *key)
+{
+    summary_name_case(text, key);
+    if (key->test >= TEST_BANDWIDTH && key->bytes != NONE)
+        text_add(text, ", %s", exact_size(key->bytes).chars);
+    if (key->test != TEST_BARRIER)
+        text_add(text, ", %s", key->in_place ? "in place" : "out of place");
+    if (key->root != NONE)
+        text_add(text, ", root %d", key->root);
+    if (key->group != NONE)
+        text_add(text, ", %s %d", split_names[record->split], key->group);
+}
+
+void summary_name_workload(struct text *text, const struct workload *workload)
+{
+    text_add(text, "%s %s", workload->model, dtype_names[workload->dtype]);
+    if (!isnan(workload->bucket_mb))
+        text_add(text, ", buckets of %g MB", workload->bucket_mb);
+}
+
+double summary_link_quantile(const struct record *record, int scope, double share)
+{
+    double *speeds = NEW_ARRAY(double, record->link_count);
+    int count = 0;
+    for (int i = 0; i < record->link_count; i++)
+        if (record->links[i].scope == scope && !isnan(record->links[i].bandwidth_gb_s))
+            speeds[count++] = record->links[i].bandwidth_gb_s;
+    double speed = sort_quantile(speeds, count, share);
+    free(speeds);
+    return speed;
+}
+
+void summary_links(struct text *body, const struct record *record, int scope)
+{
+    const struct link_coverage *coverage = &record->coverage[scope];
+    int count = 0;
+    int64_t bytes = 0;
+    for (int i = 0; i < record->link_count; i++) {
+        if (record->links[i].scope == scope && !isnan(record->links[i].bandwidth_gb_s)) {
+            count++;
+            bytes = record->links[i].bytes;
+        }
+    }
+    if (count == 0)
+        return;
+    text_add(body, "%s: ", scope == SCOPE_INTRA_NODE ? "inside nodes" : "between nodes");
+    if (coverage->pairs > 0)
+        text_add(body, "%" PRId64 " of %" PRId64, coverage->pairs, coverage->possible_pairs);
+    else
+        text_add(body, "%d", count / 2);
+    text_add(body, " %spairs, %s GB/s at %s", scope == SCOPE_INTER_NODE ? "same-rail " : "",
+             label_figure(summary_link_quantile(record, scope, 0.5)).chars,
+             label_bytes((uint64_t)bytes).chars);
+    if (coverage->not_judged[0])
+        text_add(body, "; speed not judged: %s", coverage->not_judged);
+    else if (coverage->resolution_percent > HOPELESS_RESOLUTION_PERCENT)
+        text_add(body, "; too noisy to show any deficit");
+    else if (!isnan(coverage->resolution_percent))
+        text_add(body, "; would show a deficit of %.0f%%",
+                 ceil(coverage->resolution_percent - 0.01));
+}
+
+static void note_link(struct rank_summary *all, const struct link *link)
+{
+    struct rank_summary *sender = &all[link->ranks[0]], *receiver = &all[link->ranks[1]];
+    int scope = link->scope;
+    sender->sent[scope] = fmax(sender->sent[scope], link->bandwidth_gb_s);
+    receiver->received[scope] = fmax(receiver->received[scope], link->bandwidth_gb_s);
+    for (int end = 0; end < 2; end++)
+        if (link->status > all[link->ranks[end]].worst_link[scope])
+            all[link->ranks[end]].worst_link[scope] = link->status;
+}
+
+struct rank_summary *summary_ranks(const struct record *record)
+{
+    struct rank_summary *all = NEW_ARRAY(struct rank_summary, record->rank_count);
+    for (int rank = 0; rank < record->rank_count; rank++)
+        all[rank] =
+            (struct rank_summary){.sent = {NAN, NAN}, .received = {NAN, NAN}, .time_us = NAN};
+    for (int i = 0; i < record->link_count; i++)
+        note_link(all, &record->links[i]);
+    for (int i = 0; i < record->result_count; i++) {
+        const struct result *row = &record->results[i];
+        for (int k = 0; row->key.test == TEST_BANDWIDTH && k < row->rank_count; k++)
+            all[row->per_rank[k].rank].time_us = row->per_rank[k].time_us;
+    }
+    for (int i = 0; i < record->finding_count; i++) {
+        const struct finding *finding = &record->findings[i];
+        for (int k = 0; finding->severity != SEVERITY_INFO && k < finding->rank_count; k++)
+            all[finding->ranks[k]].findings |= UINT64_C(1) << finding->id;
+    }
+    return all;
+}
+
+double summary_scope_speed(const struct rank_summary *rank, int scope)
+{
+    return fmin(rank->sent[scope], rank->received[scope]);
+}
+
+double summary_link_speed(const struct rank_summary *rank)
+{
+    return summary_scope_speed(rank, isnan(rank->sent[SCOPE_INTER_NODE]) ? SCOPE_INTRA_NODE
+                                                                         : SCOPE_INTER_NODE);
+}
+
+void summary_name_findings(struct text *text, uint64_t findings)
+{
+    for (int id = 0; findings >> id; id++)
+        if (findings >> id & 1)
+            text_add(text, "%s%s", finding_names[id], findings >> id == 1 ? "" : " ");
+}
+
+static int compare_nodes(const struct rank_record *a, const struct rank_record *b)
+{
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    return a->node == NONE ? strverscmp(a->host, b->host) : 0;
+}
+
+static int by_node_then_rank(const void *left, const void *right)
+{
+    const struct rank_record *a = *(const struct rank_record *const *)left,
+                             *b = *(const struct rank_record *const *)right;
+    int order = compare_nodes(a, b);
+    return order ? order : a->rank - b->rank;
+}
+
+struct node_list summary_nodes(const struct record *record)
+{
+    struct node_list list = {.by_node = NEW_ARRAY(const struct rank_record *, record->rank_count)};
+    for (int rank = 0; rank < record->rank_count; rank++)
+        list.by_node[rank] = &record->ranks[rank];
+    qsort((void *)list.by_node, (size_t)record->rank_count, sizeof(void *), by_node_then_rank);
+    for (int i = 0; i < record->rank_count; i++) {
+        if (i == 0 || compare_nodes(list.by_node[i - 1], list.by_node[i]) != 0)
+            APPEND(list.nodes, list.count)->ranks = &list.by_node[i];
+        list.nodes[list.count - 1].rank_count++;
+    }
+    return list;
+}
+
+void node_list_free(struct node_list *list)
+{
+    free(list->nodes);
+    free((void *)list->by_node);
+}
+
+void summary_name_node(struct text *text, const struct rank_record *rank)
+{
+    text_add(text, "%s", rank->host[0] ? rank->host : "unknown host");
+    if (rank->slurm_node[0] && strcmp(rank->slurm_node, rank->host) != 0)
+        text_add(text, " (Slurm: %s)", rank->slurm_node);
+}
