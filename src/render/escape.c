@@ -18,7 +18,8 @@ static escapes CSV = {['"'] = "\"\""};
 static bool is_harmless(uint32_t code)
 {
     bool is_control = (code < ' ' && code != '\t' && code != '\n') || (code >= 0x7f && code < 0xa0);
-    bool turns_text_round = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    bool turns_text_round =
+        (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
     bool is_not_xml = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff;
     return !is_control && !turns_text_round && !is_not_xml && code <= 0x10ffff;
 }
@@ -109,8 +110,8 @@ DEFINE_ADD(labels_add, LABEL)
 static bool starts_formula(const char *chars)
 {
     // Some spreadsheets also take the full-width forms of the four signs.
-    static const char *const SIGNS[] = {"=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20",
-                                        NULL};
+    static const char *const SIGNS[] = {"=",      "+",      "-",      "@", "\uff1d",
+                                        "\uff0b", "\uff0d", "\uff20", NULL};
     chars += strspn(chars, " \"");
     for (const char *const *sign = SIGNS; *sign; sign++)
         if (strncmp(chars, *sign, strlen(*sign)) == 0)

@@ -57,9 +57,9 @@ static enum ending ending_of(enum result_status status)
 static void add_verdict(struct suite *suite, const struct record *record)
 {
     struct test_case test = {.type = verdict_names[record->verdict], .seconds = record->elapsed_s};
-    test.ending = record->verdict == VERDICT_PASS                             ? PASSED
+    test.ending = record->verdict == VERDICT_PASS                              ? PASSED
                   : record->verdict == VERDICT_FAIL && !record->usage_error[0] ? FAILED
-                                                                              : BROKEN;
+                                                                               : BROKEN;
     text_add(&test.name, "verdict");
     summary_headline(&test.message, record);
     text_add(&test.details, "exit code %d", record->exit_code);

@@ -48,8 +48,9 @@ static void add_run(struct exposition *out, const struct record *record)
     gauge_write_one(out, "nodes", "The nodes in the job.", known(record->nodes));
 
     struct gauge info = {"info", "What ran. Always 1."};
-    labels_add(gauge_sample(&info, 1), "version=\"%s\",command=\"%s\",backend=\"%s\",library=\"%s\"",
-               record->version, command_names[record->command], record->backend,
+    labels_add(gauge_sample(&info, 1),
+               "version=\"%s\",command=\"%s\",backend=\"%s\",library=\"%s\"", record->version,
+               command_names[record->command], record->backend,
                record->library[0] ? record->library : record->mpi_library);
     gauge_write(out, &info);
 

@@ -32,8 +32,8 @@ static double whole_us(double us)
 static void open_event(struct text *out, const char *phase, const char *name, struct track track,
                        double at_us)
 {
-    json_add(out, ",\n{\"ph\":\"%s\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%.0f", phase, name,
-             track.pid, track.tid, whole_us(at_us));
+    json_add(out, ",\n{\"ph\":\"%s\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%.0f", phase,
+             name, track.pid, track.tid, whole_us(at_us));
 }
 
 // Empties `name`.
@@ -134,11 +134,12 @@ bool render_trace(const struct record *record, FILE *out)
     struct track *tracks = add_tracks(&json, record);
     add_spans(&json, record, tracks);
     free(tracks);
-    json_add(&json,
-             "\n],\n\"displayTimeUnit\":\"ms\",\n\"otherData\":{\"verdict\":\"%s\",\"exit_code\":%d,"
-             "\"verified\":%s,\"version\":\"%s\",\"backend\":\"%s\",\"started\":\"%s\","
-             "\"slurm_job_id\":\"%s\"}}\n",
-             verdict_names[record->verdict], record->exit_code, record->verified ? "true" : "false",
-             record->version, record->backend, record->started, record->slurm_job_id);
+    json_add(
+        &json,
+        "\n],\n\"displayTimeUnit\":\"ms\",\n\"otherData\":{\"verdict\":\"%s\",\"exit_code\":%d,"
+        "\"verified\":%s,\"version\":\"%s\",\"backend\":\"%s\",\"started\":\"%s\","
+        "\"slurm_job_id\":\"%s\"}}\n",
+        verdict_names[record->verdict], record->exit_code, record->verified ? "true" : "false",
+        record->version, record->backend, record->started, record->slurm_job_id);
     return text_flush(&json, out);
 }

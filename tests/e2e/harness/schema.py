@@ -1,0 +1,32 @@
+"""Checks a report against the published JSON Schema."""
+
+import functools
+import json
+
+import jsonschema
+
+from .machine import ROOT
+
+SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
+
+
+def inlined(schema):
+    """The same schema without references, which take longer to follow than to check."""
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return inlined(SCHEMA["$defs"][schema["$ref"].removeprefix("#/$defs/")])
+    return {key: inlined(value) for key, value in schema.items() if key != "description"}
+
+
+@functools.cache
+def validator():
+    return jsonschema.Draft202012Validator(inlined(SCHEMA))
+
+
+def validate(report):
+    problems = [
+        f"{'/'.join(map(str, error.absolute_path))}: {error.message[:200]}"
+        for error in validator().iter_errors(report)
+    ]
+    assert not problems, "the report breaks docs/report.schema.json:\n" + "\n".join(problems[:10])
