@@ -10,7 +10,8 @@
 
 struct group {
     int size;
-    uint64_t kind; // equal for groups of the same size and devices
+    int first_node, on_first_node;
+    uint64_t kind; // equal for groups of the same size and devices, spread alike over nodes
     double seconds[GROUP_SAMPLES], cpu_wait[GROUP_SAMPLES];
     double fastest;         // giving it the benefit of any time that its ranks waited for a CPU
     double typical_slowest; // of the groups like it; 0 if there are too few
@@ -19,14 +20,16 @@ struct group {
 static struct group *collect(const struct record *record, const struct group_reading *readings,
                              int *count)
 {
-    struct group *groups = NULL;
     *count = 0;
+    for (int rank = 0; rank < record->rank_count; rank++)
+        *count = readings[rank].group < *count ? *count : readings[rank].group + 1;
+    struct group *groups = NEW_ARRAY(struct group, *count);
     for (int rank = 0; rank < record->rank_count; rank++) {
         const struct group_reading *reading = &readings[rank];
-        while (*count <= reading->group)
-            (void)APPEND(groups, *count);
         struct group *group = &groups[reading->group];
-        group->size++;
+        if (group->size++ == 0)
+            group->first_node = record->ranks[rank].node;
+        group->on_first_node += record->ranks[rank].node == group->first_node;
         group->kind += hash_string(1, record->ranks[rank].device.name);
         for (int i = 0; i < GROUP_SAMPLES; i++) {
             group->seconds[i] = fmax(group->seconds[i], reading->seconds[i]);
@@ -34,6 +37,7 @@ static struct group *collect(const struct record *record, const struct group_rea
         }
     }
     for (int at = 0; at < *count; at++) {
+        groups[at].kind = hash_number(groups[at].kind, (uint64_t)groups[at].on_first_node);
         groups[at].fastest = INFINITY;
         for (int i = 0; i < GROUP_SAMPLES; i++)
             groups[at].fastest =
@@ -83,7 +87,7 @@ static void report(struct record *record, const struct group_reading *readings, 
              label_microseconds(1e6 * group->fastest).chars, label_bytes((uint64_t)bytes).chars,
              GROUP_SAMPLES, label_microseconds(1e6 * group->typical_slowest).chars);
     if (!is_node)
-        text_add(&draft.message, " One slow member slows a whole rail, so nobody is named.");
+        text_add(&draft.message, " One slow member slows a whole group, so nobody is named.");
     text_add(&draft.remedy, "Run --tests links --partners all to find the rank or the path.");
     record_add_finding(record, &draft);
 }
@@ -99,12 +103,13 @@ void judge_groups(struct record *record, const struct group_reading *readings, i
         if (!is_done[at])
             any_judged |= compare_like(groups, count, at, is_done);
 
-    bool is_shared_memory = is_host_memory && record->split == SPLIT_NODE;
-    double margin = is_shared_memory ? fmax(tolerance, SHARED_MEMORY_MARGIN) : tolerance;
-    for (int at = 0; at < count; at++)
+    for (int at = 0; at < count; at++) {
+        bool is_shared_memory = is_host_memory && groups[at].on_first_node == groups[at].size;
+        double margin = is_shared_memory ? fmax(tolerance, SHARED_MEMORY_MARGIN) : tolerance;
         if (groups[at].typical_slowest > 0 &&
             groups[at].fastest * (1 - margin) > groups[at].typical_slowest)
             report(record, readings, at, &groups[at], bytes);
+    }
     if (!any_judged)
         record_add_note(
             record, TEST_BANDWIDTH,

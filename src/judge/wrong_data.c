@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 static void describe(struct text *text, const struct record *record, int rank, const char *subject,
@@ -29,12 +30,6 @@ static void describe(struct text *text, const struct record *record, int rank, c
         text_add(text, "; rank %d was sending", seen->partner);
 }
 
-static bool is_same_error(const struct mismatch *a, const struct mismatch *b)
-{
-    return a->damage == DAMAGE_OUTPUT && b->damage == DAMAGE_OUTPUT && !a->is_unwritten &&
-           a->call == b->call && a->index == b->index && a->actual == b->actual;
-}
-
 void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum test test,
                         const char *subject, const struct mismatch *mismatches)
 {
@@ -43,7 +38,7 @@ void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum
         evidence->test = (int)test;
         evidence->is_witness = NEW_ARRAY(bool, evidence->size);
     }
-    const struct mismatch *previous = NULL;
+    int wrong_outputs = 0;
     for (int rank = 0; rank < evidence->size; rank++) {
         const struct mismatch *seen = &mismatches[rank];
         if (seen->wrong == 0)
@@ -51,13 +46,14 @@ void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum
         record->ranks[rank].wrong += seen->wrong;
         if (evidence->first.length == 0)
             describe(&evidence->first, record, rank, subject, seen);
-        // In a transfer only the receiver can see an error, whoever made it.
-        if (seen->partner != NONE && seen->damage == DAMAGE_OUTPUT)
+        // The only reader of some data sees its errors, whoever made them.
+        if ((seen->partner != NONE || seen->has_one_reader) && seen->damage == DAMAGE_OUTPUT)
             continue;
         evidence->is_witness[rank] = true;
-        evidence->has_spread |= previous && is_same_error(previous, seen);
-        previous = seen;
+        wrong_outputs += seen->damage == DAMAGE_OUTPUT;
     }
+    // Their bits need not agree: a faulty sender may damage each copy differently.
+    evidence->has_spread |= wrong_outputs > 1;
 }
 
 void wrong_case_add_round(struct wrong_case *evidence, const struct pair_report *reports)
@@ -75,11 +71,15 @@ static bool has_failed(const struct pair_evidence *pair)
     return pair->saw_wrong[0] || pair->saw_wrong[1];
 }
 
+// Two flaky ranks can both fail with the same healthy one, so it takes a third accuser to convict
+// a rank that is sometimes right.
+enum { ACCUSERS_IF_ALWAYS_WRONG = 2, ACCUSERS_IF_FLAKY = 3 };
+
 // One rank's part in the pairs.
 struct standing {
     int passes, failures;
-    int accusers; // distinct failing partners that passed with someone else: 0, 1 or more
-    int first_accuser;
+    int accusers[ACCUSERS_IF_FLAKY]; // distinct failing partners that passed with someone else
+    int accuser_count;
     bool accusers_differ; // they are not all on one other node, which could be the faulty one
     bool saw_wrong, partner_saw_wrong;
 };
@@ -87,11 +87,21 @@ struct standing {
 static void hear_accuser(const struct record *record, struct standing *standing, int rank,
                          int accuser)
 {
-    if (standing->accusers == 0)
-        standing->first_accuser = accuser;
-    standing->accusers += standing->accusers == 0 || accuser != standing->first_accuser;
+    bool is_new = standing->accuser_count < ACCUSERS_IF_FLAKY;
+    for (int i = 0; i < standing->accuser_count; i++)
+        is_new &= standing->accusers[i] != accuser;
+    if (is_new)
+        standing->accusers[standing->accuser_count++] = accuser;
     standing->accusers_differ |= record_same_node(record, rank, accuser) ||
-                                 !record_same_node(record, standing->first_accuser, accuser);
+                                 !record_same_node(record, standing->accusers[0], accuser);
+}
+
+static bool is_accused(const struct standing *standing, int all_failures)
+{
+    if (standing->passes == 0)
+        return standing->accusers_differ && standing->accuser_count >= ACCUSERS_IF_ALWAYS_WRONG;
+    return standing->accusers_differ && standing->accuser_count >= ACCUSERS_IF_FLAKY &&
+           standing->failures == all_failures;
 }
 
 static struct standing *weigh_pairs(const struct wrong_case *evidence, const struct record *record,
@@ -119,19 +129,65 @@ static struct standing *weigh_pairs(const struct wrong_case *evidence, const str
     return standings;
 }
 
+struct trials {
+    int tried, failed;
+};
+
+// The pairs that hold no accused rank: all of them, and those that leave each node.
+struct background {
+    struct trials all, *leaving;
+};
+
+static struct background weigh_background(const struct wrong_case *evidence,
+                                          const struct record *record,
+                                          const struct standing *standings, int failures)
+{
+    struct background background = {.leaving = NEW_ARRAY(struct trials, evidence->size)};
+    for (int i = 0; i < evidence->pair_count; i++) {
+        const struct pair_evidence *pair = &evidence->pairs[i];
+        const int *ranks = pair->ranks;
+        if (is_accused(&standings[ranks[0]], failures) ||
+            is_accused(&standings[ranks[1]], failures))
+            continue;
+        background.all.tried++;
+        background.all.failed += has_failed(pair);
+        for (int end = 0; end < 2 && !record_same_node(record, ranks[0], ranks[1]); end++) {
+            struct trials *leaving = &background.leaving[record->ranks[ranks[end]].node];
+            leaving->tried++;
+            leaving->failed += has_failed(pair);
+        }
+    }
+    return background;
+}
+
+// Where other pairs fail too, as with a library that is sometimes wrong, some rank of a large job
+// will fail with every partner by chance. What leaves its own node may share its fault, so is no
+// measure of chance.
+static bool could_be_chance(const struct background *background, const struct record *record,
+                            int rank, int its_failures)
+{
+    static const double NEGLIGIBLE = 1e-3;
+    const struct trials *own = &background->leaving[record->ranks[rank].node];
+    int tried = background->all.tried - own->tried, failed = background->all.failed - own->failed;
+    return failed > 0 &&
+           record->rank_count * pow((double)failed / tried, its_failures) > NEGLIGIBLE;
+}
+
 static bool convict_ranks(const struct wrong_case *evidence, const struct record *record,
                           const struct standing *standings, int failures, struct draft *draft)
 {
     bool sends = false, receives = false;
+    struct background background = weigh_background(evidence, record, standings, failures);
     for (int rank = 0; rank < evidence->size; rank++) {
         const struct standing *standing = &standings[rank];
-        if (standing->accusers < 2 || !standing->accusers_differ ||
-            (standing->passes > 0 && standing->failures < failures))
+        if (!is_accused(standing, failures) ||
+            could_be_chance(&background, record, rank, standing->failures))
             continue;
         draft_blame(draft, rank);
         sends |= standing->partner_saw_wrong;
         receives |= standing->saw_wrong && !standing->partner_saw_wrong;
     }
+    free(background.leaving);
     if (draft->rank_count == 0)
         return false;
     text_add(&draft->message, "Repeated in pairs, the call goes wrong wherever it includes ");
@@ -144,7 +200,17 @@ static bool convict_ranks(const struct wrong_case *evidence, const struct record
     return true;
 }
 
-// The pair that failed in the links test fails again, alone, and both ends are right with others.
+static bool has_ever_passed(const struct wrong_case *evidence, const struct pair_evidence *pair)
+{
+    for (int i = 0; i < evidence->pair_count; i++)
+        if (evidence->pairs[i].ranks[0] == pair->ranks[0] &&
+            evidence->pairs[i].ranks[1] == pair->ranks[1] && !has_failed(&evidence->pairs[i]))
+            return true;
+    return false;
+}
+
+// The pair that failed in the links test fails every time, alone, and both ends are right with
+// others.
 static bool convict_path(const struct wrong_case *evidence, const struct record *record,
                          const struct standing *standings, int failures, struct draft *draft)
 {
@@ -154,6 +220,8 @@ static bool convict_path(const struct wrong_case *evidence, const struct record 
         if (!has_failed(pair) || failures < 2 || a->failures < failures || b->failures < failures ||
             a->passes == 0 || b->passes == 0)
             continue;
+        if (has_ever_passed(evidence, pair))
+            return false;
         draft->names_a_path = true;
         draft_blame(draft, pair->ranks[0]);
         draft_blame(draft, pair->ranks[1]);

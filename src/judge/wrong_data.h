@@ -36,7 +36,7 @@ struct wrong_case {
     int64_t batches;
     struct text first; // the first mismatch, in words
     bool *is_witness;  // of an error in a collective
-    bool has_spread;   // several ranks saw the very same error, so one of them or another sent it
+    bool has_spread;   // several ranks saw wrong output in one batch, so it may have been sent
     struct pair_evidence *pairs;
     int pair_count;
 };

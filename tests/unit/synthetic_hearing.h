@@ -1,0 +1,125 @@
+// A stuck job with planted faults, and the testimony that its watchdogs would gather.
+#ifndef TESTS_SYNTHETIC_HEARING_H
+#define TESTS_SYNTHETIC_HEARING_H
+
+#include "judge/stoppage.h"
+#include "verdicts.h"
+
+enum { ALLOWANCE_SECONDS = 120, PROBES_ALL_UP_TO = 33 };
+
+struct scene {
+    struct record record;
+    int size, width, deputy;
+    uint64_t chance;
+    bool uses_tcp, data_uses_mpi_network;
+    struct testimony *state; // what each rank would say
+    bool *is_stopped, *is_guilty;
+    bool *is_apart; // by node: on the far side of a partition
+    int cut[2];     // two nodes that cannot reach each other
+};
+
+// Everyone is waiting in the same allreduce.
+static inline struct scene stuck_scene(struct cluster_shape shape, uint64_t seed)
+{
+    int size = shape.nodes * shape.width;
+    struct scene scene = {.size = size,
+                          .width = shape.width,
+                          .deputy = size - 1,
+                          .chance = seed << 32,
+                          .uses_tcp = seed % 2,
+                          .state = NEW_ARRAY(struct testimony, size),
+                          .is_stopped = NEW_ARRAY(bool, size),
+                          .is_guilty = NEW_ARRAY(bool, size),
+                          .is_apart = NEW_ARRAY(bool, shape.nodes),
+                          .cut = {NONE, NONE}};
+    make_even_cluster(&scene.record, shape.nodes, shape.width);
+    for (int rank = 0; rank < size; rank++)
+        scene.state[rank] = (struct testimony){
+            .is_present = true,
+            .rank = rank,
+            .phase = PHASE_TEST,
+            .test = TEST_BANDWIDTH,
+            .subject = "allreduce float32 sum, 8 MiB",
+            .activity = ACTIVITY_CALLING,
+            .meetings = 50,
+            .calls = 3,
+            .partner = NONE,
+            .quiet_s = ALLOWANCE_SECONDS - random_share(&scene.chance),
+            .allowance_s = ALLOWANCE_SECONDS,
+            .early_leaver = NONE,
+        };
+    return scene;
+}
+
+static inline void free_scene(struct scene *scene)
+{
+    record_free(&scene->record);
+    free(scene->state);
+    free(scene->is_stopped);
+    free(scene->is_guilty);
+    free(scene->is_apart);
+}
+
+static inline bool is_connected(const struct scene *scene, int rank, int other)
+{
+    int a = rank / scene->width, b = other / scene->width;
+    bool is_cut =
+        (a == scene->cut[0] && b == scene->cut[1]) || (b == scene->cut[0] && a == scene->cut[1]);
+    return !is_cut && scene->is_apart[a] == scene->is_apart[b];
+}
+
+static inline void probe(struct scene *scene, struct testimony *own, int rank)
+{
+    if (rank < 0 || rank >= scene->size || rank == own->rank)
+        return;
+    for (int i = 0; i < own->probe_count; i++)
+        if (own->probes[i].rank == rank)
+            return;
+    bool is_reached = is_connected(scene, own->rank, rank);
+    own->probes[own->probe_count++] = (struct probe){rank, is_reached && !scene->is_stopped[rank]};
+    own->network_is_silent |= scene->uses_tcp && !is_reached;
+}
+
+static inline void probe_neighbours(struct scene *scene, struct testimony *own)
+{
+    probe(scene, own, 0);
+    probe(scene, own, scene->deputy);
+    probe(scene, own, own->partner);
+    for (int other = 0; scene->size <= PROBES_ALL_UP_TO && other < scene->size; other++)
+        probe(scene, own, other);
+    for (int distance = 1; distance < scene->size; distance *= 2) {
+        probe(scene, own, (own->rank + distance) % scene->size);
+        probe(scene, own, (own->rank + scene->size - distance) % scene->size);
+        probe(scene, own, own->rank ^ distance);
+    }
+}
+
+static inline bool can_relay(const struct scene *scene, const struct testimony *own, int judge)
+{
+    for (int i = 0; i < own->probe_count; i++)
+        if (own->probes[i].answered && is_connected(scene, own->probes[i].rank, judge))
+            return true;
+    return false;
+}
+
+// Rank 0 judges, or else the deputy. Any other judge has only its own testimony.
+static inline void hold_hearing(struct scene *scene)
+{
+    int judge = scene->is_stopped[0] && !scene->is_stopped[scene->deputy] ? scene->deputy : 0;
+    while (scene->is_stopped[judge])
+        judge++;
+    bool is_keeper = judge == 0 || judge == scene->deputy;
+    for (int rank = 0; rank < scene->size; rank++) {
+        struct testimony *own = &scene->state[rank];
+        probe_neighbours(scene, own);
+        own->came_directly = is_connected(scene, rank, judge);
+        bool arrives = is_keeper && (own->came_directly || can_relay(scene, own, judge));
+        if (scene->is_stopped[rank] || !(arrives || rank == judge))
+            *own = (struct testimony){0};
+    }
+    judge_stoppage(&scene->record, &(struct inquest){judge, scene->size, true,
+                                                     scene->data_uses_mpi_network, scene->state});
+    assert_true(scene->record.finding_count > 0);
+}
+
+#endif
