@@ -7,8 +7,7 @@
 // For session->test, which is TEST_DDP or TEST_FSDP.
 void test_replay(struct session *session);
 
-// Local. The arena that the largest call takes, or 0 if no replay was asked for. The arena is made
-// this large if there is room; sizes_fit() tells whether there was.
+// Local. The arena for the largest call of the replays that there is room for; 0 if there are none.
 uint64_t replay_arena_bytes(const struct session *session);
 
 #endif

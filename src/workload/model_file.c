@@ -1,0 +1,164 @@
+#include "workload/model_file.h"
+
+#include "base/alloc.h"
+#include "base/names.h"
+#include "input/numeral.h"
+#include "input/table.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+enum { COLUMN_NAME, COLUMN_SHAPE, COLUMN_GROUP };
+static const struct table_column COLUMNS[] = {
+    [COLUMN_NAME] = {"name", .required = true},
+    [COLUMN_SHAPE] = {"shape", .required = true, .numeric = true},
+    [COLUMN_GROUP] = {"group", .stem = "group"},
+};
+static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), .max_rows = 1000000};
+
+static const char NOT_A_SHAPE[] = "is not a shape such as 2048 or 8192x2048";
+static const char HAS_NO_ELEMENTS[] = "has a dimension of 0";
+static const char TOO_LARGE[] = "overflows: a model can have 2^50 parameters at most";
+
+struct dimensions {
+    int count;
+    uint64_t rows, row_elements;
+};
+
+static bool take(const char **at, const char *word)
+{
+    *at += strspn(*at, " ");
+    bool is_there = strncasecmp(*at, word, strlen(word)) == 0;
+    *at += is_there ? strlen(word) : 0;
+    return is_there;
+}
+
+// These return NULL, or what is wrong.
+static const char *take_dimension(const char **at, struct dimensions *shape)
+{
+    if (take(at, "-"))
+        return isdigit((unsigned char)**at) ? "has a negative dimension" : NOT_A_SHAPE;
+    if (!isdigit((unsigned char)**at))
+        return NOT_A_SHAPE;
+    uint64_t length = 0;
+    for (; isdigit((unsigned char)**at) && length <= MOST_MODEL_PARAMETERS; ++*at)
+        length = 10 * length + (uint64_t)(**at - '0');
+    if (length == 0)
+        return HAS_NO_ELEMENTS;
+    uint64_t *product = shape->count++ == 0 ? &shape->rows : &shape->row_elements;
+    return __builtin_mul_overflow(*product, length, product) || *product > MOST_MODEL_PARAMETERS
+               ? TOO_LARGE
+               : NULL;
+}
+
+static const char *read_product(const char *at, struct dimensions *shape)
+{
+    const char *cause;
+    do
+        cause = take_dimension(&at, shape);
+    while (!cause && (take(&at, "x") || take(&at, "*") || take(&at, "\u00d7")));
+    return cause ? cause : *at ? NOT_A_SHAPE : NULL;
+}
+
+// As Python prints it: [8192, 2048], (2048,) or torch.Size([]).
+static const char *read_sequence(const char *at, struct dimensions *shape)
+{
+    bool is_wrapped = take(&at, "torch.Size(");
+    const char *closer = take(&at, "[") ? "]" : take(&at, "(") ? ")" : NULL;
+    if (!closer)
+        return NOT_A_SHAPE;
+    for (bool has_comma = true; !take(&at, closer); has_comma = take(&at, ",")) {
+        const char *cause = has_comma ? take_dimension(&at, shape) : NOT_A_SHAPE;
+        if (cause)
+            return cause;
+    }
+    return (is_wrapped && !take(&at, ")")) || *at ? NOT_A_SHAPE : NULL;
+}
+
+// To a spreadsheet, a shape of one dimension is a number, which it may save as 2,048 or 2048.0.
+static bool is_formatted_number(const char *text)
+{
+    struct numeral numeral;
+    return text[strspn(text, "0123456789")] && numeral_read(text, &numeral) && !*numeral.suffix;
+}
+
+// "64,128" is a length to a spreadsheet, and two dimensions to a programmer.
+static bool could_be_a_list(const char *text)
+{
+    bool has_mark = false;
+    for (const char *at = text; (at = strpbrk(at, ", ")); at++) {
+        if (at[1] == '0')
+            return false;
+        has_mark = true;
+    }
+    return has_mark && !strchr(text, '.');
+}
+
+struct reader {
+    struct table table;
+    bool writes_products; // so a comma in this file does not separate dimensions
+    struct text *problem;
+};
+
+static bool read_shape(const struct reader *reader, const struct table_cell *cell,
+                       struct dimensions *shape)
+{
+    const struct table *table = &reader->table;
+    struct text *problem = reader->problem;
+    *shape = (struct dimensions){.rows = 1, .row_elements = 1};
+    const char *cause;
+    if (is_formatted_number(cell->text) && could_be_a_list(cell->text) &&
+        !reader->writes_products) {
+        cause = "could be one dimension or several; drop the separator, or write x in its place";
+    } else if (is_formatted_number(cell->text)) {
+        int64_t length = 0;
+        if (!table_integer(table, cell, &length, problem))
+            return false;
+        shape->rows = (uint64_t)length;
+        cause = length == 0 ? HAS_NO_ELEMENTS : NULL;
+    } else {
+        cause = (strpbrk(cell->text, "[(") ? read_sequence : read_product)(cell->text, shape);
+    }
+    return !cause || table_refuse_cell(table, cell, problem, cause);
+}
+
+static bool is_total(const char *name, const struct dimensions *shape)
+{
+    return shape->row_elements == 1 &&
+           (strcasecmp(name, "total") == 0 || strcasecmp(name, "sum") == 0);
+}
+
+static bool read_tensor(struct model *model, const struct reader *reader, int row)
+{
+    const struct table *table = &reader->table;
+    const struct table_cell *cell = table_cell(table, row, COLUMN_SHAPE);
+    const struct table_cell *name = table_cell(table, row, COLUMN_NAME);
+    struct dimensions shape;
+    if (!read_shape(reader, cell, &shape))
+        return false;
+    if (!name->text[0])
+        return table_refuse_cell(table, name, reader->problem, "");
+    if (is_total(name->text, &shape))
+        return shape.rows == model->parameters ||
+               table_refuse_cell(
+                   table, name, reader->problem,
+                   "looks like a total, but not of the rows above; remove or rename it");
+    return model_add(model, name->text, table_cell(table, row, COLUMN_GROUP)->text, shape.rows,
+                     shape.row_elements) ||
+           table_refuse_cell(table, cell, reader->problem, TOO_LARGE);
+}
+
+bool model_read(struct model *model, const char *file, const char *bytes, size_t size,
+                struct text *problem)
+{
+    struct reader reader = {.problem = problem};
+    bool ok = table_read(&reader.table, &FORMAT, file, bytes, size, problem);
+    for (int row = 0; ok && row < reader.table.row_count; row++)
+        reader.writes_products |=
+            strchr(table_cell(&reader.table, row, COLUMN_SHAPE)->text, 'x') != NULL;
+    for (int row = 0; ok && row < reader.table.row_count; row++)
+        ok = read_tensor(model, &reader, row);
+    table_free(&reader.table);
+    return ok;
+}
