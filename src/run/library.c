@@ -1,62 +1,149 @@
 // The library: the host program owns MPI and the signals.
 #include "base/alloc.h"
+#include "base/sysfile.h"
 #include "base/version.h"
 #include "mpi_common/check.h"
-#include "run/run.h"
+#include "run/retreat.h"
 
+#include <locale.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #pragma GCC visibility push(default)
 #include <ddpbench.h>
 #pragma GCC visibility pop
 
-static enum exit_code run_on(struct run *run, MPI_Comm comm, struct launch place)
+static pid_t loaded_in; // set once, before anything can read it
+
+__attribute__((constructor)) static void note_process(void)
 {
-    if (!run_arm(run, place)) {
-        (void)fputs("ddpbench: the watchdog cannot be started\n", stderr);
-        (void)MPI_Abort(comm, EXIT_ERROR);
-        return EXIT_ERROR;
-    }
-    // A copy, so that the watchdogs keep clear of the host's own messages.
-    MPI_Comm own = MPI_COMM_NULL;
-    struct error error = {0};
+    loaded_in = getpid();
+}
+
+// A child that loads the library only after the fork has no memory of its parent, but Linux marks
+// it: see `flags` of /proc/pid/stat in proc(5).
+static bool is_forked_child(void)
+{
+    enum { FLAGS_AFTER_NAME = 7, PF_FORKNOEXEC = 0x40 };
+    char line[512];
+    const char *at =
+        sysfile_line("/proc/self/stat", "", line, sizeof line) ? strrchr(line, ')') : NULL;
+    for (int field = 0; at && field < FLAGS_AFTER_NAME; field++)
+        at = strchr(at + 1, ' ');
+    return getpid() != loaded_in || (at && strtoul(at, NULL, 10) & PF_FORKNOEXEC);
+}
+
+// Why the call cannot go ahead, or NULL.
+static const char *find_place(MPI_Comm comm, struct launch *place)
+{
+    int started = 0, ended = 0, is_inter = 0;
+    if (is_forked_child())
+        return "in a forked child, which cannot use its parent's MPI or devices; call it in the "
+               "process that the launcher started";
+    if (MPI_Initialized(&started) != MPI_SUCCESS || !started)
+        return "before MPI_Init; the program must start MPI itself";
+    if (MPI_Finalized(&ended) != MPI_SUCCESS || ended)
+        return "after MPI_Finalize; MPI cannot be started again";
+    if (comm == MPI_COMM_NULL)
+        return "with MPI_COMM_NULL; only the members of a communicator call it";
+    if (MPI_Comm_test_inter(comm, &is_inter) != MPI_SUCCESS ||
+        MPI_Comm_rank(comm, &place->rank) != MPI_SUCCESS ||
+        MPI_Comm_size(comm, &place->size) != MPI_SUCCESS)
+        return "with an invalid communicator";
+    return is_inter ? "with an intercommunicator; join its groups with MPI_Intercomm_merge" : NULL;
+}
+
+// Split and not duplicated, since a duplicate takes on the host's hints and runs its callbacks.
+static bool copy_comm(MPI_Comm comm, MPI_Comm *copy, struct error *error)
+{
+    MPI_Comm made;
+    if (!CHECK_MPI(error, MPI_Comm_split, comm, 0, 0, &made))
+        return false;
+    *copy = made;
+    return CHECK_MPI(error, MPI_Comm_set_errhandler, made, MPI_ERRORS_RETURN);
+}
+
+static bool all_are_armed(MPI_Comm own, bool is_armed, struct error *error)
+{
+    int all = is_armed;
+    return CHECK_MPI(error, MPI_Allreduce, MPI_IN_PLACE, &all, 1, MPI_INT, MPI_MIN, own) &&
+           (all || error_set(error, ERROR_LIBRARY, "a rank cannot start its watchdog thread"));
+}
+
+// The other ranks conclude last, so that their watchdogs mind the reporter until then.
+static int share_verdict(struct run *run, MPI_Comm own, int rank, struct error *error)
+{
+    int exit_code = rank == REPORTER ? (int)run_conclude(run) : EXIT_ERROR;
+    (void)CHECK_MPI(error, MPI_Bcast, &exit_code, 1, MPI_INT, REPORTER, own);
+    if (rank != REPORTER)
+        (void)run_conclude(run);
+    return exit_code;
+}
+
+static int run_on(struct run *run, MPI_Comm comm, struct launch place)
+{
+    bool is_armed = run_arm(run, place);
     pulse_phase(&run->pulse, PHASE_FIRST_EXCHANGE, NONE);
-    if (!CHECK_MPI(&error, MPI_Comm_dup, comm, &own) ||
-        !CHECK_MPI(&error, MPI_Comm_set_errhandler, own, MPI_ERRORS_RETURN))
-        pulse_fail(&run->pulse, &error);
-    run_job(run, own, own);
-    int exit_code = (int)run_conclude(run);
-    if (!CHECK_MPI(&error, MPI_Bcast, &exit_code, 1, MPI_INT, REPORTER, own) ||
-        !CHECK_MPI(&error, MPI_Comm_free, &own)) {
-        (void)fprintf(stderr, "ddpbench: %s\n", error.message);
-        exit_code = EXIT_ERROR;
+    MPI_Comm own = MPI_COMM_NULL, refuge = MPI_COMM_NULL;
+    struct error error = {0};
+    int exit_code = EXIT_ERROR;
+    if (copy_comm(comm, &own, &error) && copy_comm(own, &refuge, &error) &&
+        all_are_armed(own, is_armed, &error)) {
+        retreat_run_job(run, own, refuge);
+        exit_code = share_verdict(run, refuge, place.rank, &error);
     }
-    watchdog_stop(&run->watchdog);
-    return (enum exit_code)exit_code;
+    if (refuge != MPI_COMM_NULL)
+        (void)CHECK_MPI(&error, MPI_Comm_free, &refuge);
+    if (own != MPI_COMM_NULL)
+        (void)CHECK_MPI(&error, MPI_Comm_free, &own);
+    if (is_armed)
+        watchdog_stop(&run->watchdog);
+    if (error.origin == ERROR_NONE)
+        return exit_code;
+    (void)fprintf(stderr, "ddpbench: %s\n", error.message);
+    return EXIT_ERROR;
+}
+
+static int obey(MPI_Comm comm, struct launch place, int argc, char **argv)
+{
+    struct run *run = NEW_ARRAY(struct run, 1);
+    run_init(run, argc, argv);
+    run->is_library = true;
+    if (run->options.command == COMMAND_REPORT && run->complaint.length == 0)
+        text_add(&run->complaint, "report: is a command of the program, and not of the library");
+    enum exit_code answer;
+    int exit_code = run_answer_query(run, place.rank == REPORTER, &answer)
+                        ? (int)answer
+                        : run_on(run, comm, place);
+    run_free(run);
+    free(run);
+    return exit_code;
 }
 
 int ddpbench_run(MPI_Comm comm, int argc, char **argv)
 {
-    int started = 0, ended = 0;
     struct launch place = {.has_launcher = true};
-    if (MPI_Initialized(&started) != MPI_SUCCESS || MPI_Finalized(&ended) != MPI_SUCCESS ||
-        !started || ended || comm == MPI_COMM_NULL ||
-        MPI_Comm_rank(comm, &place.rank) != MPI_SUCCESS ||
-        MPI_Comm_size(comm, &place.size) != MPI_SUCCESS) {
-        (void)fputs(
-            "ddpbench: ddpbench_run needs a communicator, between MPI_Init and MPI_Finalize\n",
-            stderr);
+    const char *misuse = find_place(comm, &place);
+    if (misuse) {
+        (void)fprintf(stderr, "ddpbench: ddpbench_run was called %s\n", misuse);
         return EXIT_SETUP;
     }
-    struct run *run = NEW_ARRAY(struct run, 1);
-    run_init(run, argc, argv);
-    run->is_library = true;
-    enum exit_code exit_code;
-    if (!run_answer_query(run, place.rank == REPORTER, &exit_code))
-        exit_code = run_on(run, comm, place);
-    run_free(run);
-    free(run);
-    return (int)exit_code;
+    // Options and reports have decimal points, whatever the host's language.
+    locale_t plain = alloc_checked(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+    locale_t hosts = uselocale(plain);
+    // The host's own name must not choose a command, as the program's does.
+    char name[] = "ddpbench";
+    int count = argc > 1 && argv ? argc : 1;
+    char **words = NEW_ARRAY(char *, count + 1);
+    for (int i = 0; i < count; i++)
+        words[i] = i == 0 ? name : argv[i];
+
+    int exit_code = obey(comm, place, count, words);
+    free((void *)words);
+    (void)uselocale(hosts);
+    freelocale(plain);
+    return exit_code;
 }
 
 const char *ddpbench_version(void)

@@ -1,0 +1,2 @@
+add_executable(check_then_train check_then_train.c)
+target_link_libraries(check_then_train PRIVATE ddpbench_library)

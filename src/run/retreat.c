@@ -1,0 +1,103 @@
+#include "run/retreat.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/lock.h"
+#include "judge/stoppage.h"
+
+#include <setjmp.h>
+#include <stdlib.h>
+
+// How long a rank that has failed waits for the others to fail too.
+static const double PATIENCE_SECONDS = 3;
+
+struct retreat {
+    struct run *run;
+    MPI_Comm refuge;
+    jmp_buf landing;
+};
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): a barrier that stays open ends with the job
+static bool all_arrive(MPI_Comm refuge)
+{
+    MPI_Request request;
+    if (MPI_Ibarrier(refuge, &request) != MPI_SUCCESS)
+        return false;
+    struct backoff backoff = backoff_start();
+    int done = 0;
+    while (MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done &&
+           clock_now() - backoff.since < PATIENCE_SECONDS)
+        backoff_pause(&backoff);
+    return done;
+}
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+static void escape(void *context)
+{
+    struct retreat *retreat = context;
+    if (all_arrive(retreat->refuge))
+        longjmp(retreat->landing, 1);
+}
+
+// After a first error, more are expected and say nothing new. If any of this hangs, the watchdog
+// reports the first.
+static void release_all(struct run *run, enum phase failed_in)
+{
+    struct session *session = &run->session;
+    struct memory *memory = run->backend.memory;
+    watchdog_set_device(&run->watchdog, NULL, NULL);
+    if (failed_in < PHASE_TEARDOWN && session->world)
+        (void)session->world->transport->ops->disconnect(session->world);
+    if (failed_in < PHASE_TEARDOWN && session->arena)
+        (void)memory->ops->release(memory, session->arena, session->arena_bytes);
+    if (memory)
+        memory->is_guest = true;
+    (void)backend_close(&run->backend);
+    if (run->job.node_count > 0)
+        job_leave(&run->job);
+}
+
+static void put_on_record(struct run *run, MPI_Comm refuge, struct testimony *own)
+{
+    struct inquest inquest = {.judge = REPORTER, .could_talk = true};
+    if (MPI_Comm_size(refuge, &inquest.rank_count) != MPI_SUCCESS ||
+        MPI_Comm_rank(refuge, &own->rank) != MPI_SUCCESS)
+        pulse_fail(&run->pulse, &own->error);
+    bool is_reporter = own->rank == REPORTER;
+    own->came_directly = true;
+    inquest.testimonies = NEW_ARRAY(struct testimony, is_reporter ? inquest.rank_count : 0);
+    if (MPI_Gather(own, sizeof *own, MPI_BYTE, inquest.testimonies, sizeof *own, MPI_BYTE, REPORTER,
+                   refuge) != MPI_SUCCESS)
+        pulse_fail(&run->pulse, &own->error);
+    if (is_reporter) {
+        lock(&run->reports.ledger.lock);
+        judge_stoppage(&run->reports.ledger.record, &inquest);
+        unlock(&run->reports.ledger.lock);
+    }
+    free(inquest.testimonies);
+}
+
+static void withdraw(struct run *run, MPI_Comm refuge)
+{
+    struct testimony own = pulse_read(&run->pulse);
+    run->is_complete = false;
+    release_all(run, own.phase);
+    put_on_record(run, refuge, &own);
+    struct channel channel = run->watchdog.channel;
+    watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, channel.rank, channel.size, channel.deputy);
+}
+
+void retreat_run_job(struct run *run, MPI_Comm comm, MPI_Comm refuge)
+{
+    struct retreat retreat = {.run = run, .refuge = refuge};
+    run->pulse.escape_context = &retreat;
+    if (setjmp(retreat.landing) == 0) {
+        run->pulse.escape = escape;
+        run_job(run, comm, comm);
+        run->pulse.escape = NULL;
+    } else {
+        run->pulse.escape = NULL;
+        withdraw(run, refuge);
+    }
+    run->pulse.escape_context = NULL;
+}

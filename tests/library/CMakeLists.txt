@@ -1,0 +1,4 @@
+add_executable(library_host host.c belongings.c)
+target_link_libraries(library_host PRIVATE ddpbench_library ${CMAKE_DL_LIBS})
+set_target_properties(library_host PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
