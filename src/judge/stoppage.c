@@ -66,7 +66,8 @@ static bool judge_other_errors(struct court *court)
         text_add(&draft.remedy,
                  "Run again with the library's own log on%s, "
                  "and read it for that rank and its peers.",
-                 is_on_gaudi(court) ? "" : " (NCCL_DEBUG=WARN for NCCL)");
+                 is_on_gaudi(court) ? " (Synapse writes to $HABANA_LOGS)"
+                                    : " (NCCL_DEBUG=WARN for NCCL)");
         record_add_finding(court->record, &draft);
     }
     free(ranks);

@@ -273,7 +273,7 @@ bool wrong_case_judge(const struct wrong_case *evidence, struct record *record)
     if (is_solved || convict_witnesses(evidence, record, &draft)) {
         text_add(&draft.remedy,
                  "Keep that hardware out of training. Check its memory, and dmesg for "
-                 "ECC, Xid and PCIe errors. ");
+                 "ECC, PCIe and driver errors. ");
     } else {
         text_add(&draft.message, "%s, so nobody is named.",
                  evidence->pair_count == 0 ? "Its source has not been traced"
