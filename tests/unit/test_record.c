@@ -1,0 +1,184 @@
+#include "base/sort.h"
+#include "synthetic_run.h"
+
+static void assert_near(double actual, double expected, double share)
+{
+    if (!(fabs(actual - expected) <= share * expected))
+        fail_msg("%.10g is not %.10g", actual, expected);
+}
+
+static void test_percentiles_are_within_their_stated_error(void **state)
+{
+    (void)state;
+    enum { MOST_SAMPLES = 3000 };
+    uint64_t chance = 0;
+    for (int samples = 1; samples <= MOST_SAMPLES; samples += 1 + samples / 2) {
+        struct histogram histogram = {0};
+        double times[MOST_SAMPLES];
+        for (int i = 0; i < samples; i++)
+            histogram_add(&histogram, times[i] = exp2(3 + 25 * random_share(&chance)));
+        assert_true(histogram_percentile(&histogram, 100) == sort_quantile(times, samples, 1));
+        assert_true(histogram_percentile(&histogram, 0) == times[0]);
+        for (int percent = 1; percent < 100; percent++)
+            assert_near(histogram_percentile(&histogram, percent),
+                        times[(percent * samples + 99) / 100 - 1], 0.011);
+    }
+}
+
+static void test_a_histogram_holds_nothing_and_extremes(void **state)
+{
+    (void)state;
+    struct histogram histogram = {0};
+    assert_true(isnan(histogram_percentile(&histogram, 50)));
+    histogram_add(&histogram, 0);
+    histogram_add(&histogram, 1e30);
+    assert_true(histogram.buckets[0] == 1 && histogram.buckets[HISTOGRAM_BUCKETS - 1] == 1);
+    assert_true(histogram.least_us == 0 && histogram.most_us == 1e30);
+}
+
+static void test_merged_histograms_equal_one_of_all_the_samples(void **state)
+{
+    (void)state;
+    uint64_t chance = 0;
+    struct histogram whole = {0}, merged = {0};
+    for (int part = 0; part < 6; part++) {
+        struct histogram piece = {0};
+        for (int i = 0; i < part % 3 * 100; i++) {
+            double us = 10 + 1000 * random_share(&chance);
+            histogram_add(&piece, us);
+            histogram_add(&whole, us);
+        }
+        histogram_merge(&merged, &piece);
+    }
+    assert_true(merged.samples == 600 && merged.least_us == whole.least_us &&
+                merged.most_us == whole.most_us);
+    assert_memory_equal(merged.buckets, whole.buckets, sizeof whole.buckets);
+}
+
+static void test_a_row_takes_its_figures_from_the_slowest_rank(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 1, 4);
+    struct result row = timed_row(allreduce_key(TEST_BANDWIDTH, 8000000), 4, 10, 100);
+    row.per_rank[2].time_us = 2000;
+    const struct result *kept = record_merge_result(&record, &row, 1.5);
+    assert_true(kept->time_us == 2000 && kept->slowest_rank == 2);
+    assert_true(kept->algbw_gb_s == 4 && kept->busbw_gb_s == 6);
+    assert_true(isnan(kept->p50_us));
+    assert_null(row.per_rank);
+    kept = add_timed_row(&record, allreduce_key(TEST_CORRECTNESS, 8), 1, NAN);
+    assert_true(isnan(kept->time_us) && isnan(kept->algbw_gb_s) && kept->slowest_rank == NONE);
+    record_free(&record);
+}
+
+static struct result *add_cycle(struct record *record, int64_t iterations, double time_us,
+                                int64_t wrong)
+{
+    struct result row = timed_row(allreduce_key(TEST_BANDWIDTH, 1024), 2, iterations, time_us);
+    row.wrong = row.per_rank[1].wrong = wrong;
+    row.status = wrong ? RESULT_FAIL : RESULT_PASS;
+    PUT(row.reason, "%s", wrong ? "wrong data" : "");
+    row.histogram = NEW_ARRAY(struct histogram, 1);
+    for (int64_t i = 0; i < iterations; i++)
+        histogram_add(row.histogram, time_us);
+    struct result *kept = record_merge_result(record, &row, 1);
+    record->cycles++;
+    return kept;
+}
+
+static void test_cycles_merge_by_weight_and_a_failure_sticks(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 1, 2);
+    add_cycle(&record, 10, 100, 0);
+    add_cycle(&record, 30, 200, 5);
+    const struct result *row = add_cycle(&record, 10, 50, 0);
+    assert_int_equal(record.result_count, 1);
+    assert_true(row->iterations == 50 && row->verified_iterations == 50);
+    assert_near(row->per_rank[0].time_us, 150, 1e-12);
+    assert_near(row->time_us, 151, 1e-12);
+    assert_true(row->min_us == 50 && row->max_us == 200);
+    assert_near(row->p50_us, 200, 0.011);
+    assert_int_equal(row->status, RESULT_FAIL);
+    assert_string_equal(row->reason, "wrong data");
+    assert_true(row->wrong == 5 && row->per_rank[0].wrong == 0 && row->per_rank[1].wrong == 5);
+    record_free(&record);
+}
+
+static void test_rows_that_differ_in_any_part_of_the_key_stay_apart(void **state)
+{
+    (void)state;
+    struct result_key keys[9];
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        keys[i] = allreduce_key(TEST_BANDWIDTH, 64);
+    keys[1].test = TEST_CORRECTNESS;
+    PUT(keys[2].collective, "reduce");
+    keys[3].dtype = DTYPE_INT32;
+    keys[4].op = OP_MAX;
+    keys[5].in_place = true;
+    keys[6].root = 0;
+    keys[7].group = 0;
+    keys[8].bytes += INT64_C(1) << 32;
+    struct record record;
+    make_even_cluster(&record, 1, 2);
+    for (size_t stride = 1; stride <= 4; stride *= 2, record.cycles++)
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            add_timed_row(&record, keys[i * stride % COUNT_OF(keys)], 1, 10);
+    assert_int_equal(record.result_count, COUNT_OF(keys));
+    for (int i = 0; i < record.result_count; i++)
+        assert_int_equal(record.results[i].iterations, 3);
+    record_free(&record);
+}
+
+static void test_a_finding_lists_each_rank_and_host_once_in_order(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 4, 2);
+    struct draft draft = draft_finding(FINDING_SLOW_RANK, TEST_LINKS);
+    static const int BLAMED[] = {7, 2, 3, 7, 4};
+    for (size_t i = 0; i < COUNT_OF(BLAMED); i++)
+        draft_blame(&draft, BLAMED[i]);
+    record_name_blamed(&record, &draft.message, &draft);
+    record_add_finding(&record, &draft);
+    const struct finding *finding = only_finding(&record, FINDING_SLOW_RANK);
+    assert_true(finding->rank_count == 4 && finding->host_count == 3);
+    assert_memory_equal(finding->ranks, ((int[]){2, 3, 4, 7}), 4 * sizeof(int));
+    assert_string_equal(finding->hosts[2].chars, "gpu0003");
+    assert_string_equal(finding->message, "ranks 2-4,7 (gpu[0001-0003])");
+    record_free(&record);
+}
+
+static void test_a_soak_does_not_repeat_findings_notes_or_links(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 2, 2);
+    for (; record.cycles < 5; record.cycles++) {
+        add_finding(&record, FINDING_SLOW_RANK, SEVERITY_FAIL, 1);
+        add_finding(&record, FINDING_SLOW_RANK, SEVERITY_FAIL, 2);
+        record_add_note(&record, TEST_LINKS, "the same");
+        assert_int_equal(record_link(&record, 0, 1)->scope, SCOPE_INTRA_NODE);
+        assert_int_equal(record_link(&record, 2, 0)->scope, SCOPE_INTER_NODE);
+    }
+    assert_true(record.finding_count == 2 && record.note_count == 1 && record.link_count == 2);
+    assert_true(record.findings[0].first_cycle == 1 && record.findings[0].last_cycle == 5);
+    record_free(&record);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_percentiles_are_within_their_stated_error),
+        cmocka_unit_test(test_a_histogram_holds_nothing_and_extremes),
+        cmocka_unit_test(test_merged_histograms_equal_one_of_all_the_samples),
+        cmocka_unit_test(test_a_row_takes_its_figures_from_the_slowest_rank),
+        cmocka_unit_test(test_cycles_merge_by_weight_and_a_failure_sticks),
+        cmocka_unit_test(test_rows_that_differ_in_any_part_of_the_key_stay_apart),
+        cmocka_unit_test(test_a_finding_lists_each_rank_and_host_once_in_order),
+        cmocka_unit_test(test_a_soak_does_not_repeat_findings_notes_or_links),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
