@@ -1,100 +1,157 @@
-#include "collectives.h"
+/* The blocking calls that move data: each is described to run_exchange, which calls back. */
+#include "exchange.h"
 
-#include "damage.h"
-#include "tally.h"
+#define SPREAD(buffer) (buffer).data, (buffer).count, (buffer).type
 
-#include <stdlib.h>
-
-/* The largest tag that every MPI must offer. */
-enum { SHIM_TAG = 32767 };
-
-static MPI_Request abandoned_barrier = MPI_REQUEST_NULL;
-
-/* Every rank takes part whenever the rule is armed, since only the struck one knows it is due. */
-static void *neighbours_contribution(const void *input, int count, MPI_Datatype type, MPI_Comm comm,
-                                     struct faults faults)
+static struct exchange exchange_of(enum function function, int (*call)(const struct exchange *),
+                                   const void *sendbuf, int sendcount, MPI_Datatype sendtype,
+                                   void *recvbuf, int recvcount, MPI_Datatype recvtype, int root,
+                                   MPI_Comm comm)
 {
-    if (!(faults.armed & BIT(FAULT_DUPLICATE)))
-        return NULL;
-    int rank, size;
-    shim_require(PMPI_Comm_rank(comm, &rank), "MPI_Comm_rank");
-    shim_require(PMPI_Comm_size(comm, &size), "MPI_Comm_size");
-    void *received = shim_allocate(shape_of(count, type).bytes);
-    shim_require(PMPI_Sendrecv(input, count, type, (rank + size - 1) % size, SHIM_TAG, received,
-                               count, type, (rank + 1) % size, SHIM_TAG, comm, MPI_STATUS_IGNORE),
-                 "MPI_Sendrecv");
-    if (size > 1 && count > 0 && (faults.due & BIT(FAULT_DUPLICATE))) {
-        tally_fault();
-        return received;
-    }
-    free(received);
-    return NULL;
+    return (struct exchange){.function = function,
+                             .call = call,
+                             .send = {(void *)sendbuf, sendcount, sendtype},
+                             .receive = {recvbuf, recvcount, recvtype},
+                             .comm = comm,
+                             .root = root};
+}
+
+static int reduction(enum function function, int (*call)(const struct exchange *),
+                     const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op,
+                     int root, MPI_Comm comm)
+{
+    struct exchange exchange =
+        exchange_of(function, call, sendbuf, count, type, recvbuf, count, type, root, comm);
+    exchange.op = &op;
+    return run_exchange(exchange);
+}
+
+static int allreduce(const struct exchange *e)
+{
+    return PMPI_Allreduce(e->send.data, SPREAD(e->receive), *e->op, e->comm);
 }
 
 SHIM_EXPORT int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
                               MPI_Op op, MPI_Comm comm)
 {
-    if (!is_under_test(comm))
-        return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
-    bool in_place = sendbuf == MPI_IN_PLACE;
-    const void *input = in_place ? recvbuf : sendbuf;
-    struct shape shape = shape_of(count, datatype);
-    tally_input(input, shape.bytes);
-    struct faults faults;
-    if (!begin_call((struct call){IN_ALLREDUCE, shape.bytes, datatype, op, ANY}, &faults))
-        return MPI_ERR_OTHER;
-
-    void *substitute = neighbours_contribution(input, count, datatype, comm, faults);
-    if (!substitute)
-        substitute = damaged_contribution(input, shape, faults);
-
-    struct output output = watch_output(recvbuf, shape, faults);
-    int status =
-        PMPI_Allreduce(substitute ? substitute : sendbuf, recvbuf, count, datatype, op, comm);
-    damage_output(&output);
-    release_output(&output);
-    free(substitute);
-
-    if ((faults.due & BIT(FAULT_CLOBBER)) && !in_place && count > 0) {
-        flip_low_bit((unsigned char *)sendbuf, shape);
-        tally_fault();
-    }
-    return status;
+    return reduction(IN_ALLREDUCE, allreduce, sendbuf, recvbuf, count, datatype, op, 0, comm);
 }
 
-static MPI_Request exchange_abandoned_barrier(MPI_Request next)
+static int reduce_scatter(const struct exchange *e)
 {
-    shim_lock();
-    MPI_Request previous = abandoned_barrier;
-    abandoned_barrier = next;
-    shim_unlock();
-    return previous;
+    return PMPI_Reduce_scatter_block(e->send.data, SPREAD(e->receive), *e->op, e->comm);
 }
 
-void finish_abandoned_barrier(void)
+SHIM_EXPORT int MPI_Reduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount,
+                                         MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)
 {
-    MPI_Request request = exchange_abandoned_barrier(MPI_REQUEST_NULL);
-    if (request != MPI_REQUEST_NULL)
-        shim_require(PMPI_Wait(&request, MPI_STATUS_IGNORE), "MPI_Wait");
+    return reduction(IN_REDUCE_SCATTER_BLOCK, reduce_scatter, sendbuf, recvbuf, recvcount, datatype,
+                     op, 0, comm);
 }
 
-SHIM_EXPORT int MPI_Barrier(MPI_Comm comm)
+static int reduce(const struct exchange *e)
 {
-    if (!is_under_test(comm))
-        return PMPI_Barrier(comm);
-    struct faults faults;
-    if (!begin_call(call_without_data(IN_BARRIER), &faults))
-        return MPI_ERR_OTHER;
-    if (!(faults.armed & BIT(FAULT_NO_WAIT)))
-        return PMPI_Barrier(comm);
+    return PMPI_Reduce(e->send.data, SPREAD(e->receive), *e->op, e->root, e->comm);
+}
 
-    /* All ranks enter a non-blocking barrier, so one can leave while the others' still complete. */
-    finish_abandoned_barrier();
-    MPI_Request request;
-    shim_require(PMPI_Ibarrier(comm, &request), "MPI_Ibarrier");
-    if (!(faults.due & BIT(FAULT_NO_WAIT)))
-        return PMPI_Wait(&request, MPI_STATUS_IGNORE);
-    exchange_abandoned_barrier(request);
-    tally_fault();
-    return MPI_SUCCESS;
+SHIM_EXPORT int MPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+                           MPI_Op op, int root, MPI_Comm comm)
+{
+    return reduction(IN_REDUCE, reduce, sendbuf, recvbuf, count, datatype, op, root, comm);
+}
+
+static int broadcast(const struct exchange *e)
+{
+    return PMPI_Bcast(SPREAD(e->send.data == MPI_IN_PLACE ? e->receive : e->send), e->root,
+                      e->comm);
+}
+
+SHIM_EXPORT int MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm)
+{
+    return run_exchange(exchange_of(IN_BCAST, broadcast, MPI_IN_PLACE, count, datatype, buffer,
+                                    count, datatype, root, comm));
+}
+
+static int allgather(const struct exchange *e)
+{
+    return PMPI_Allgather(SPREAD(e->send), SPREAD(e->receive), e->comm);
+}
+
+SHIM_EXPORT int MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype,
+                              void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm)
+{
+    return run_exchange(exchange_of(IN_ALLGATHER, allgather, sendbuf, sendcount, sendtype, recvbuf,
+                                    recvcount, recvtype, 0, comm));
+}
+
+static int alltoall(const struct exchange *e)
+{
+    return PMPI_Alltoall(SPREAD(e->send), SPREAD(e->receive), e->comm);
+}
+
+SHIM_EXPORT int MPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype,
+                             void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm)
+{
+    return run_exchange(exchange_of(IN_ALLTOALL, alltoall, sendbuf, sendcount, sendtype, recvbuf,
+                                    recvcount, recvtype, 0, comm));
+}
+
+static int gather(const struct exchange *e)
+{
+    return PMPI_Gather(SPREAD(e->send), SPREAD(e->receive), e->root, e->comm);
+}
+
+SHIM_EXPORT int MPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                           int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    return run_exchange(exchange_of(IN_GATHER, gather, sendbuf, sendcount, sendtype, recvbuf,
+                                    recvcount, recvtype, root, comm));
+}
+
+static int scatter(const struct exchange *e)
+{
+    return PMPI_Scatter(SPREAD(e->send), SPREAD(e->receive), e->root, e->comm);
+}
+
+SHIM_EXPORT int MPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype,
+                            void *recvbuf, int recvcount, MPI_Datatype recvtype, int root,
+                            MPI_Comm comm)
+{
+    return run_exchange(exchange_of(IN_SCATTER, scatter, sendbuf, sendcount, sendtype, recvbuf,
+                                    recvcount, recvtype, root, comm));
+}
+
+static int sendrecv(const struct exchange *e)
+{
+    if (e->send.data == MPI_IN_PLACE)
+        return PMPI_Sendrecv_replace(SPREAD(e->receive), e->destination, e->send_tag, e->source,
+                                     e->receive_tag, e->comm, e->status);
+    return PMPI_Sendrecv(SPREAD(e->send), e->destination, e->send_tag, SPREAD(e->receive),
+                         e->source, e->receive_tag, e->comm, e->status);
+}
+
+static int pairwise(enum function function, struct buffer send, int dest, int sendtag,
+                    struct buffer receive, int source, int recvtag, MPI_Comm comm,
+                    MPI_Status *status)
+{
+    return run_exchange((struct exchange){
+        function, sendrecv, send, receive, comm, .destination = dest, .send_tag = sendtag,
+        .source = source, .receive_tag = recvtag, .status = status});
+}
+
+SHIM_EXPORT int MPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest,
+                             int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype,
+                             int source, int recvtag, MPI_Comm comm, MPI_Status *status)
+{
+    return pairwise(IN_SENDRECV, (struct buffer){(void *)sendbuf, sendcount, sendtype}, dest,
+                    sendtag, (struct buffer){recvbuf, recvcount, recvtype}, source, recvtag, comm,
+                    status);
+}
+
+SHIM_EXPORT int MPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest,
+                                     int sendtag, int source, int recvtag, MPI_Comm comm,
+                                     MPI_Status *status)
+{
+    return pairwise(IN_SENDRECV_REPLACE, (struct buffer){MPI_IN_PLACE, count, datatype}, dest,
+                    sendtag, (struct buffer){buf, count, datatype}, source, recvtag, comm, status);
 }

@@ -48,6 +48,16 @@ void *damaged_contribution(const void *input, struct shape shape, struct faults 
     return copy;
 }
 
+void *repeated_contribution(const void *input, struct shape shape, struct faults faults)
+{
+    if (!(faults.due & BIT(FAULT_DUPLICATE)) || shape.bytes <= shape.element_bytes)
+        return NULL;
+    tally_fault();
+    unsigned char *copy = shim_copy(input, shape.bytes);
+    memcpy(copy + middle_offset(shape), input, middle_offset(shape));
+    return copy;
+}
+
 void flip_low_bit(unsigned char *data, struct shape shape)
 {
     data[middle_offset(shape)] ^= 1;
@@ -93,21 +103,27 @@ static bool remember_or_replay(const struct output *output)
     return replayed;
 }
 
+/* False where the call changed nothing anyway, as at the root of a broadcast. */
+static bool restore_from(const struct output *output, size_t offset)
+{
+    size_t bytes = output->shape.bytes - offset;
+    bool differs = memcmp(output->data + offset, output->old_contents + offset, bytes) != 0;
+    memcpy(output->data + offset, output->old_contents + offset, bytes);
+    return differs;
+}
+
 /* False if this kind does nothing to this output. */
 static bool apply(enum kind kind, const struct output *output)
 {
     struct shape shape = output->shape;
-    size_t last = shape.bytes - shape.element_bytes;
     switch (kind) {
     case FAULT_FLIP:
         flip_low_bit(output->data, shape);
         return true;
     case FAULT_STALE:
-        memcpy(output->data, output->old_contents, shape.bytes);
-        return true;
+        return restore_from(output, 0);
     case FAULT_SHORT:
-        memcpy(output->data + last, output->old_contents + last, shape.element_bytes);
-        return true;
+        return restore_from(output, shape.bytes - shape.element_bytes);
     case FAULT_SWAP:
         return swap_blocks(output);
     case FAULT_NAN: /* All ones is a NaN in every floating-point format. */

@@ -22,6 +22,9 @@ struct shape shape_of(int count, MPI_Datatype type);
 /* A damaged copy to send in the place of the input, or NULL if none is due. The caller frees. */
 void *damaged_contribution(const void *input, struct shape shape, struct faults faults);
 
+/* The same for `duplicate` where no other rank has an input: the first half is sent twice. */
+void *repeated_contribution(const void *input, struct shape shape, struct faults faults);
+
 void flip_low_bit(unsigned char *data, struct shape shape);
 
 struct output watch_output(void *data, struct shape shape, struct faults faults);

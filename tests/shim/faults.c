@@ -22,14 +22,15 @@ __attribute__((constructor)) static void read_settings(void)
 
 struct call call_without_data(enum function function)
 {
-    return (struct call){function, 0, MPI_DATATYPE_NULL, MPI_OP_NULL, ANY};
+    return (struct call){function, 0, MPI_DATATYPE_NULL, MPI_OP_NULL, ANY, ANY};
 }
 
 static bool describes(const struct rule *rule, const struct call *call)
 {
     int64_t bytes = (int64_t)call->bytes;
     return (rule->functions & BIT(call->function)) && bytes >= rule->min_bytes &&
-           bytes <= rule->max_bytes && (rule->peer == ANY || rule->peer == call->peer) &&
+           bytes <= rule->max_bytes &&
+           (rule->peer == ANY || rule->peer == call->destination || rule->peer == call->source) &&
            (rule->type == MPI_DATATYPE_NULL || rule->type == call->type) &&
            (rule->op == MPI_OP_NULL || rule->op == call->op);
 }

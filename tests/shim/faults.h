@@ -9,7 +9,7 @@ struct call {
     size_t bytes;
     MPI_Datatype type;
     MPI_Op op;
-    int peer; /* a world rank, or ANY */
+    int destination, source; /* world ranks; negative where there is none */
 };
 
 struct faults {

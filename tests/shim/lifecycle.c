@@ -1,5 +1,5 @@
 /* Faults in MPI's start and end, and in the making of any communicator. */
-#include "collectives.h"
+#include "barrier.h"
 #include "faults.h"
 
 static bool may_proceed(enum function function)

@@ -1,5 +1,6 @@
 /* Faults in non-blocking transfers under test. A receive is damaged as it completes. */
 #include "damage.h"
+#include "memory.h"
 
 #include <stdlib.h>
 
@@ -64,35 +65,24 @@ static void settle(struct transfer *transfer, bool complete)
     release(transfer);
 }
 
-static int world_rank_of(int rank, MPI_Comm comm)
-{
-    if (rank < 0)
-        return ANY;
-    MPI_Group group, world;
-    int translated;
-    shim_require(PMPI_Comm_group(comm, &group), "MPI_Comm_group");
-    shim_require(PMPI_Comm_group(MPI_COMM_WORLD, &world), "MPI_Comm_group");
-    shim_require(PMPI_Group_translate_ranks(group, 1, &rank, world, &translated),
-                 "MPI_Group_translate_ranks");
-    shim_require(PMPI_Group_free(&group), "MPI_Group_free");
-    shim_require(PMPI_Group_free(&world), "MPI_Group_free");
-    return translated;
-}
-
 SHIM_EXPORT int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
                           MPI_Comm comm, MPI_Request *request)
 {
     if (!is_under_test(comm))
         return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
     struct shape shape = shape_of(count, datatype);
-    struct call call = {IN_ISEND, shape.bytes, datatype, MPI_OP_NULL, world_rank_of(dest, comm)};
+    struct call call = {IN_ISEND, shape.bytes, datatype, MPI_OP_NULL, world_rank_of(dest, comm),
+                        ANY};
+    unsigned char *data = (unsigned char *)buf;
+    int status = reach_buffer(&data, shape.bytes, MPI_OP_NULL);
+    if (status != MPI_SUCCESS)
+        return status;
     struct faults faults;
     if (!begin_call(call, &faults))
         return MPI_ERR_OTHER;
 
-    void *substitute = damaged_contribution(buf, shape, faults);
-    int status =
-        PMPI_Isend(substitute ? substitute : buf, count, datatype, dest, tag, comm, request);
+    void *substitute = damaged_contribution(data, shape, faults);
+    status = PMPI_Isend(substitute ? substitute : data, count, datatype, dest, tag, comm, request);
     if (substitute)
         follow((struct transfer){.substitute = substitute}, status, request);
     return status;
@@ -104,13 +94,18 @@ SHIM_EXPORT int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int sourc
     if (!is_under_test(comm))
         return PMPI_Irecv(buf, count, datatype, source, tag, comm, request);
     struct shape shape = shape_of(count, datatype);
-    struct call call = {IN_IRECV, shape.bytes, datatype, MPI_OP_NULL, world_rank_of(source, comm)};
+    struct call call = {IN_IRECV,    shape.bytes, datatype,
+                        MPI_OP_NULL, ANY,         world_rank_of(source, comm)};
+    unsigned char *data = buf;
+    int status = reach_buffer(&data, shape.bytes, MPI_OP_NULL);
+    if (status != MPI_SUCCESS)
+        return status;
     struct faults faults;
     if (!begin_call(call, &faults))
         return MPI_ERR_OTHER;
 
-    struct output output = watch_output(buf, shape, faults);
-    int status = PMPI_Irecv(buf, count, datatype, source, tag, comm, request);
+    struct output output = watch_output(data, shape, faults);
+    status = PMPI_Irecv(data, count, datatype, source, tag, comm, request);
     if (faults.armed)
         follow((struct transfer){.output = output}, status, request);
     return status;

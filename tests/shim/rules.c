@@ -7,8 +7,9 @@
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 enum {
-    RECEIVING = BIT(IN_ALLREDUCE) | BIT(IN_IRECV),
-    SENDING = BIT(IN_ALLREDUCE) | BIT(IN_ISEND),
+    EXCHANGES = BIT(IN_BARRIER) - 1,
+    RECEIVING = EXCHANGES | BIT(IN_IRECV),
+    SENDING = EXCHANGES | BIT(IN_ISEND),
     DATA_CALLS = RECEIVING | SENDING | BIT(IN_BARRIER),
     ALL_CALLS = BIT(FUNCTION_COUNT) - 1,
 };
@@ -25,10 +26,10 @@ static const struct {
     [FAULT_NAN] = {"nan", RECEIVING},
     [FAULT_OVERRUN] = {"overrun", RECEIVING},
     [FAULT_UNDERRUN] = {"underrun", RECEIVING},
-    [FAULT_CLOBBER] = {"clobber", BIT(IN_ALLREDUCE)},
+    [FAULT_CLOBBER] = {"clobber", EXCHANGES & ~BIT(IN_SENDRECV_REPLACE)},
     [FAULT_SEND_FLIP] = {"send-flip", SENDING},
     [FAULT_DROP] = {"drop", SENDING},
-    [FAULT_DUPLICATE] = {"duplicate", BIT(IN_ALLREDUCE)},
+    [FAULT_DUPLICATE] = {"duplicate", EXCHANGES},
     [FAULT_NO_WAIT] = {"no-wait", BIT(IN_BARRIER)},
     [FAULT_ERROR] = {"error", ALL_CALLS},
     [FAULT_DELAY] = {"delay", ALL_CALLS},

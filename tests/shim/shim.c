@@ -7,10 +7,23 @@
 #include <string.h>
 
 const char *const function_names[FUNCTION_COUNT] = {
-    [IN_ALLREDUCE] = "MPI_Allreduce", [IN_BARRIER] = "MPI_Barrier",
-    [IN_ISEND] = "MPI_Isend",         [IN_IRECV] = "MPI_Irecv",
-    [IN_INIT] = "MPI_Init",           [IN_INIT_THREAD] = "MPI_Init_thread",
-    [IN_COMM_DUP] = "MPI_Comm_dup",   [IN_COMM_SPLIT_TYPE] = "MPI_Comm_split_type",
+    [IN_ALLREDUCE] = "MPI_Allreduce",
+    [IN_ALLGATHER] = "MPI_Allgather",
+    [IN_REDUCE_SCATTER_BLOCK] = "MPI_Reduce_scatter_block",
+    [IN_BCAST] = "MPI_Bcast",
+    [IN_REDUCE] = "MPI_Reduce",
+    [IN_ALLTOALL] = "MPI_Alltoall",
+    [IN_SENDRECV] = "MPI_Sendrecv",
+    [IN_SENDRECV_REPLACE] = "MPI_Sendrecv_replace",
+    [IN_GATHER] = "MPI_Gather",
+    [IN_SCATTER] = "MPI_Scatter",
+    [IN_BARRIER] = "MPI_Barrier",
+    [IN_ISEND] = "MPI_Isend",
+    [IN_IRECV] = "MPI_Irecv",
+    [IN_INIT] = "MPI_Init",
+    [IN_INIT_THREAD] = "MPI_Init_thread",
+    [IN_COMM_DUP] = "MPI_Comm_dup",
+    [IN_COMM_SPLIT_TYPE] = "MPI_Comm_split_type",
     [IN_FINALIZE] = "MPI_Finalize",
 };
 
@@ -65,6 +78,21 @@ int world_rank(void)
             return (int)strtol(value, NULL, 10);
     }
     return 0;
+}
+
+int world_rank_of(int rank, MPI_Comm comm)
+{
+    if (rank < 0)
+        return -1;
+    MPI_Group group, world;
+    int translated;
+    shim_require(PMPI_Comm_group(comm, &group), "MPI_Comm_group");
+    shim_require(PMPI_Comm_group(MPI_COMM_WORLD, &world), "MPI_Comm_group");
+    shim_require(PMPI_Group_translate_ranks(group, 1, &rank, world, &translated),
+                 "MPI_Group_translate_ranks");
+    shim_require(PMPI_Group_free(&group), "MPI_Group_free");
+    shim_require(PMPI_Group_free(&world), "MPI_Group_free");
+    return translated;
 }
 
 bool is_under_test(MPI_Comm comm)

@@ -10,7 +10,16 @@
 
 enum function {
     IN_ALLREDUCE,
-    IN_BARRIER,
+    IN_ALLGATHER,
+    IN_REDUCE_SCATTER_BLOCK,
+    IN_BCAST,
+    IN_REDUCE,
+    IN_ALLTOALL,
+    IN_SENDRECV,
+    IN_SENDRECV_REPLACE,
+    IN_GATHER,
+    IN_SCATTER,
+    IN_BARRIER, /* those before it are the exchanges */
     IN_ISEND,
     IN_IRECV,
     IN_INIT,
@@ -37,6 +46,8 @@ void shim_unlock(void);
 
 /* Taken from the launcher, so that it is known before MPI starts. */
 int world_rank(void);
+/* Negative for a wildcard or MPI_PROC_NULL. */
+int world_rank_of(int rank, MPI_Comm comm);
 bool is_under_test(MPI_Comm comm);
 size_t size_of_type(MPI_Datatype type);
 

@@ -34,7 +34,7 @@ static size_t append_count(char *text, size_t room, const char *name, unsigned l
 /* Rewritten at every event, since a rank may be killed at any time. Its length is fixed. */
 static void write_log(const char *prefix)
 {
-    char text[512];
+    char text[1024];
     size_t length = append_count(text, sizeof text, "fired", faults);
     length += append_count(text + length, sizeof text - length, "input_digest", input_digest);
     for (enum function function = 0; function < FUNCTION_COUNT; function++)

@@ -1,6 +1,6 @@
-/* Faults in the collectives under test. */
-#ifndef DDPSHIM_COLLECTIVES_H
-#define DDPSHIM_COLLECTIVES_H
+/* Faults in the barrier under test. */
+#ifndef DDPSHIM_BARRIER_H
+#define DDPSHIM_BARRIER_H
 
 /* Completes the barrier that this rank last left without waiting, if there is one. */
 void finish_abandoned_barrier(void);
