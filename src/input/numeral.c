@@ -71,7 +71,9 @@ bool numeral_read(const char *text, struct numeral *numeral)
         if (whole + 1 + (size_t)numeral->decimals != length)
             return false;
     }
-    size_t count = 0;
+    size_t lead = strspn(text, DIGITS), count = 0;
+    if (lead < whole)
+        numeral->group_mark = text[lead];
     for (size_t at = 0; at < length; at++)
         if (isdigit((unsigned char)text[at]))
             numeral->digits[count++] = text[at];

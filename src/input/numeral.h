@@ -8,6 +8,7 @@ struct numeral {
     char digits[48]; // without any mark
     int decimals;    // how many of them follow `mark`
     char mark;       // '.', ',' or none
+    char group_mark; // what separates thousands before it, or none
     bool may_group;  // as in 1,500: `mark` could also separate thousands
     bool has_exponent;
     int exponent;

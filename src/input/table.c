@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { QUOTED_BYTES = 60 };
+
 struct reader {
     struct table *table;
     struct text *problem;
@@ -39,10 +41,9 @@ bool table_refuse_line(const struct table *table, int line, struct text *problem
     return false;
 }
 
-// How much of a cell a message quotes. It never ends inside a character.
-static int quoted_length(const char *text)
+int table_text_within(const char *text, int bytes)
 {
-    int length = (int)strnlen(text, 60);
+    int length = (int)strnlen(text, (size_t)bytes);
     while (length > 0 && (text[length] & 0xc0) == 0x80)
         length--;
     return length;
@@ -54,7 +55,7 @@ bool table_refuse_cell(const struct table *table, const struct table_cell *cell,
     const char *name = table->format->columns[cell->column].name;
     if (!*cell->text)
         return table_refuse_line(table, cell->line, problem, "%s is empty", name);
-    int length = quoted_length(cell->text);
+    int length = table_text_within(cell->text, QUOTED_BYTES);
     return table_refuse_line(table, cell->line, problem, "%s '%.*s%s' %s", name, length, cell->text,
                              cell->text[length] ? "..." : "", cause);
 }
@@ -171,7 +172,8 @@ static bool place_column(const struct reader *reader, int index)
         if (heading_after(heading, column->stem))
             return table_refuse_line(table, table->header_line, reader->problem,
                                      "the column '%.*s' is not known; is '%s' meant?",
-                                     quoted_length(heading), heading, column->name);
+                                     table_text_within(heading, QUOTED_BYTES), heading,
+                                     column->name);
     }
     return true;
 }
@@ -219,7 +221,7 @@ static bool at_comment(const struct reader *reader)
 {
     const char *at = reader->cursor.at + strspn(reader->cursor.at, " ");
     if (*at != '#')
-        return false;
+        return strncmp(at, "```", 3) == 0; // pasted from Markdown
     size_t capitals = strspn(at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
     char after = at[1 + capitals];
     return after != '!' && after != '?' && strncmp(at, "#N/A", 4) != 0 &&
@@ -231,8 +233,10 @@ static void note_decimal_mark(struct table *table, const char *text)
     struct numeral numeral;
     if (!numeral_read(text, &numeral) || numeral.may_group)
         return;
-    table->shows_point |= numeral.mark == '.';
-    table->shows_comma |= numeral.mark == ',';
+    table->point.before_decimals |= numeral.mark == '.';
+    table->comma.before_decimals |= numeral.mark == ',';
+    table->point.between_thousands |= numeral.group_mark == '.';
+    table->comma.between_thousands |= numeral.group_mark == ',';
 }
 
 static bool keep_row(struct reader *reader)

@@ -37,6 +37,11 @@ struct table_cell {
     int column; // in the format
 };
 
+// What a mark does in the cells where it can mean only one thing.
+struct mark_uses {
+    bool before_decimals, between_thousands;
+};
+
 struct table {
     const char *file;
     const struct table_format *format;
@@ -46,7 +51,7 @@ struct table {
     struct table_cell *cells; // row by row
     char *chars;
     char separator;
-    bool shows_point, shows_comma; // as a decimal mark, in some cell that can mean nothing else
+    struct mark_uses point, comma;
 };
 
 // `file` and `format` must outlive the table. Free it whatever the result.
@@ -56,6 +61,9 @@ void table_free(struct table *table);
 
 bool table_has_column(const struct table *table, int column);
 const struct table_cell *table_cell(const struct table *table, int row, int column);
+
+// How much of `text` fits in `bytes` without ending inside a character.
+int table_text_within(const char *text, int bytes);
 
 // Both return false. The first gives "FILE:LINE: cause", or "FILE: cause" for line 0; the second
 // gives "FILE:LINE: COLUMN 'text' cause", or "FILE:LINE: COLUMN is empty".

@@ -10,17 +10,22 @@
 static const char AMBIGUOUS[] = "could have decimals or a thousands separator; write it without "
                                 "the separator, or with one more decimal";
 
-// Spreadsheets separate with semicolons where the comma is the decimal mark.
-static bool is_decimal_mark(const struct table *table, char mark)
+// Decides whether the mark in a number like 1,500 is decimal. False if the file does not show it.
+static bool settle_mark(const struct table *table, struct numeral *numeral)
 {
-    if (mark == ',')
-        return !table->shows_point && (table->shows_comma || table->separator == ';');
-    return !table->shows_comma && (table->shows_point || table->separator != ';');
-}
-
-static bool is_ambiguous(const struct table *table, const struct numeral *numeral)
-{
-    return numeral->may_group && !is_decimal_mark(table, numeral->mark);
+    if (!numeral->may_group)
+        return true;
+    bool is_comma = numeral->mark == ',';
+    struct mark_uses own = is_comma ? table->comma : table->point;
+    struct mark_uses other = is_comma ? table->point : table->comma;
+    bool seems_decimal = own.before_decimals || other.between_thousands;
+    if (own.between_thousands && !seems_decimal) {
+        numeral->decimals = 0;
+        return true;
+    }
+    // Spreadsheets separate with semicolons where the comma is the decimal mark.
+    bool is_usual = is_comma == (table->separator == ';');
+    return (seems_decimal || is_usual) && !own.between_thousands && !other.before_decimals;
 }
 
 static bool refuse_malformed(const struct table *table, const struct table_cell *cell,
@@ -38,7 +43,7 @@ bool table_number(const struct table *table, const struct table_cell *cell, cons
     if (!numeral_read(cell->text, &numeral) ||
         (*numeral.suffix && (!unit || strcmp(numeral.suffix, unit) != 0)))
         return refuse_malformed(table, cell, problem, "is not a number");
-    if (is_ambiguous(table, &numeral))
+    if (!settle_mark(table, &numeral))
         return table_refuse_cell(table, cell, problem, AMBIGUOUS);
     // With no decimal mark, strtod reads the same in every locale.
     char plain[sizeof numeral.digits + 16];
@@ -50,6 +55,7 @@ bool table_number(const struct table *table, const struct table_cell *cell, cons
 // Returns NULL, or what is wrong.
 static const char *to_whole(const struct table *table, struct numeral *numeral, int64_t *value)
 {
+    bool is_settled = settle_mark(table, numeral);
     int length = (int)strlen(numeral->digits);
     int decimals = numeral->decimals - numeral->exponent;
     if (decimals < 0)
@@ -57,7 +63,7 @@ static const char *to_whole(const struct table *table, struct numeral *numeral, 
     bool whole =
         decimals <= length && (int)strspn(numeral->digits + length - decimals, "0") == decimals;
     // 1,024 can only be 1024, but 8,000 can be 8 too.
-    if (whole && is_ambiguous(table, numeral))
+    if (whole && !is_settled)
         return AMBIGUOUS;
     if (!whole && !numeral->may_group)
         return "is not a whole number";
@@ -77,10 +83,9 @@ bool table_integer(const struct table *table, const struct table_cell *cell, int
     return !cause || table_refuse_cell(table, cell, problem, cause);
 }
 
-static const char *to_scaled(const struct table *table, const struct numeral *numeral,
-                             int64_t *bytes)
+static const char *to_scaled(const struct table *table, struct numeral *numeral, int64_t *bytes)
 {
-    if (is_ambiguous(table, numeral))
+    if (!settle_mark(table, numeral))
         return AMBIGUOUS;
     int whole = (int)strlen(numeral->digits) - numeral->decimals;
     char plain[sizeof numeral->digits + 16];

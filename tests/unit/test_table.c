@@ -44,6 +44,7 @@ static void test_layouts_give_the_same_cells(void **state)
     EXPECT("Our 19\" racks, by name\n\"\n;;\nname;note, long;value\n\na;x;1\n;;\n;y;\nb;;2\n",
            "6:a=1 9:b=2");
     EXPECT("name,value\n# it's \"old\n#c,3\na,1\nname,value\nb,2\n", "4:a=1 6:b=2");
+    EXPECT("```csv\nname,value\na,1\n```\n", "3:a=1");
     EXPECT("id,name,value\n#1,a,1\n#N/A,b,2\n#REF!,c,3\n", "2:a=1 3:b=2 4:c=3");
 }
 
@@ -155,6 +156,10 @@ static void test_three_decimals_need_the_file_to_settle_them(void **state)
     expect_cell(NUMBER, ';', "1,500", "1", "1.5");
     expect_cell(NUMBER, ';', "1.500", "2.5", "1.5");
     expect_cell(NUMBER, '\t', "1,500", "2,5", "1.5");
+    expect_cell(NUMBER, ';', "1,500", "1,048,576", "1500");
+    expect_cell(NUMBER, '\t', "1.500", "12.345,6", "1500");
+    expect_cell(NUMBER, '\t', "1,500", "1.048.576", "1.5");
+    expect_cell(SIZE, ',', "1,024K", "1,234.5", "1048576");
     expect_cell(NUMBER, ',', "1,500", "1", "could have");
     expect_cell(NUMBER, ';', "1.500", "1", "could have");
     expect_cell(NUMBER, ';', "1,500", "2.5", "could have");

@@ -1,0 +1,230 @@
+#include "judge/baseline.h"
+
+#include "base/alloc.h"
+#include "judge/curves.h"
+#include "judge/link_study.h"
+#include "judge/marks.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { LARGE_BYTES = 1 << 20, ADJACENT_SIZES = 3 };
+
+// On a host, a call shorter than this mostly measures which cores the ranks happen to be on.
+static const double HOST_BRIEF_CALL_US = 20;
+static const double PERCENTILE_ERROR = 0.02;
+
+struct comparison {
+    const struct result *row, *old;
+    double share;  // of the baseline's speed
+    bool is_short; // by the tolerance
+    bool is_sure;  // and by more than noise explains
+};
+
+struct hearing {
+    struct record *record;
+    const struct record *baseline;
+    const char *path;
+    double tolerance;
+    int compared, shortfalls, unsure, failed_curves;
+    struct comparison worst_failure, worst_lesser;
+    int64_t failure_from, failure_to; // the sizes around the worst failure
+    struct draft failure;
+};
+
+// False too where the mean was set by hand, as a target, and they no longer describe it.
+static bool has_percentiles(const struct result *row)
+{
+    double least = 0.5 * row->min_us + 0.4 * row->p50_us + 0.09 * row->p90_us + 0.01 * row->p99_us;
+    double most = 0.5 * row->p50_us + 0.4 * row->p90_us + 0.09 * row->p99_us + 0.01 * row->max_us;
+    return row->time_us >= least * (1 - PERCENTILE_ERROR) &&
+           row->time_us <= most * (1 + PERCENTILE_ERROR);
+}
+
+// A device's clock is steady, so only the one slowest call is put down to chance.
+static double device_allowance(const struct result *row)
+{
+    double calls = (double)row->iterations;
+    if (calls < 3 || !has_percentiles(row))
+        return 1;
+    double rest = fmax((calls * row->time_us - row->max_us) / (calls - 1), row->min_us);
+    return fmax(row->time_us / rest, 1);
+}
+
+// On a host, anything else that runs lengthens calls and nothing shortens them. So the fastest
+// call is set against the baseline's slow ones.
+static double host_allowance(const struct result *row, const struct result *old)
+{
+    double allowance = has_percentiles(row) ? row->time_us / row->min_us : 1;
+    if (has_percentiles(old))
+        allowance *= fmax(old->p90_us / old->time_us, 1);
+    if (old->time_us < HOST_BRIEF_CALL_US || isnan(row->min_us))
+        allowance /= 1 - SHARED_MEMORY_MARGIN;
+    return allowance;
+}
+
+static struct comparison compare(struct hearing *hearing, const struct result *row,
+                                 const struct result *old)
+{
+    double kept = 1 - hearing->tolerance;
+    struct mark *mark = marks_add(hearing->record, MARK_BASELINE, &row->key, row);
+    mark->baseline_busbw_gb_s = old->busbw_gb_s;
+    mark->baseline_time_us = old->time_us;
+    mark->min_busbw_gb_s = old->busbw_gb_s * kept;
+    mark->max_time_us = kept > 0 ? old->time_us / kept : NAN;
+    PUT(mark->source, "%s", marks_file_name(hearing->path));
+    text_make_printable(mark->source);
+    mark_assess(mark);
+
+    struct comparison result = {row, old, .is_short = mark->status == MARK_MISSED};
+    result.share = fmin(old->time_us / row->time_us, row->busbw_gb_s / old->busbw_gb_s);
+    bool is_on_device = hearing->record->ranks[0].device.is_present;
+    double allowance = is_on_device ? device_allowance(row) : host_allowance(row, old);
+    result.is_sure = result.is_short && result.share * allowance < kept;
+    hearing->compared++;
+    hearing->shortfalls += result.is_short;
+    hearing->unsure += result.is_short && !result.is_sure;
+    return result;
+}
+
+static bool keep_worse(struct comparison *worst, const struct comparison *next)
+{
+    bool is_worse = !worst->row || next->share < worst->share;
+    if (is_worse)
+        *worst = *next;
+    return is_worse;
+}
+
+// Whether enough adjacent sizes are short for sure.
+static bool find_failure(struct hearing *hearing, const struct comparison *sizes, int count)
+{
+    int first = 0;
+    while (first < count && sizes[first].row->key.bytes < LARGE_BYTES)
+        first++;
+    int needed = first == count ? count : (int)fmin(ADJACENT_SIZES, count - first);
+    bool fails = false;
+    for (int from = first == count ? 0 : first, end; from < count; from = end + 1) {
+        for (end = from; end < count && sizes[end].is_sure;)
+            end++;
+        for (int at = from; end - from >= needed && at < end; at++) {
+            fails = true;
+            if (keep_worse(&hearing->worst_failure, &sizes[at])) {
+                hearing->failure_from = sizes[from].row->key.bytes;
+                hearing->failure_to = sizes[end - 1].row->key.bytes;
+            }
+        }
+    }
+    return fails;
+}
+
+static void compare_curve(struct hearing *hearing, const struct curve *curve,
+                          const struct curve *old_curve)
+{
+    struct comparison *sizes = NEW_ARRAY(struct comparison, curve->count);
+    int count = 0;
+    for (int i = 0; i < curve->count; i++) {
+        const struct result *row = curve->rows[i], *old = curve_at(old_curve, row->key.bytes);
+        if (row_was_measured(row) && row_was_measured(old) && row->rank_count == old->rank_count)
+            sizes[count++] = compare(hearing, row, old);
+    }
+    if (find_failure(hearing, sizes, count)) {
+        hearing->failed_curves++;
+        row_blame_node(&hearing->failure, hearing->record, curve->rows[0]);
+    }
+    for (int i = 0; i < count; i++)
+        if (sizes[i].is_short)
+            keep_worse(&hearing->worst_lesser, &sizes[i]);
+    free(sizes);
+}
+
+static void add_figures(struct text *text, const struct comparison *size)
+{
+    const struct result *row = size->row, *old = size->old;
+    text_add(text, "%.0f%% slower at %s (", 100 * (1 - size->share),
+             label_bytes((uint64_t)row->key.bytes).chars);
+    if (row->key.bytes >= LARGE_BYTES && old->busbw_gb_s > 0)
+        text_add(text, "%s GB/s against %s)", label_figure(row->busbw_gb_s).chars,
+                 label_figure(old->busbw_gb_s).chars);
+    else
+        text_add(text, "%s against %s)", label_microseconds(row->time_us).chars,
+                 label_microseconds(old->time_us).chars);
+}
+
+static void report_failure(struct hearing *hearing)
+{
+    struct draft *draft = &hearing->failure;
+    text_add(&draft->message,
+             "Slower than the baseline by more than %g%%: ", 100 * hearing->tolerance);
+    if (draft->rank_count > 0) {
+        record_name_blamed(hearing->record, &draft->message, draft);
+        text_add(&draft->message, "; ");
+    }
+    if (hearing->failed_curves > 1)
+        text_add(&draft->message, "%d sweeps, of which the worst is ", hearing->failed_curves);
+    row_describe(&draft->message, hearing->record, hearing->worst_failure.row);
+    if (hearing->failure_from < hearing->failure_to)
+        text_add(&draft->message, " at every size from %s to %s",
+                 label_bytes((uint64_t)hearing->failure_from).chars,
+                 label_bytes((uint64_t)hearing->failure_to).chars);
+    text_add(&draft->message, ", ");
+    add_figures(&draft->message, &hearing->worst_failure);
+    text_add(&draft->message, ".");
+    text_add(&draft->remedy,
+             "Compare the two reports' inventories (-v) for a changed driver, library or setting. "
+             "To find a slow member, run --tests links --partners all.");
+    record_add_finding(hearing->record, draft);
+}
+
+static void report_lesser(const struct hearing *hearing)
+{
+    struct draft draft = draft_finding(FINDING_REGRESSION, TEST_BANDWIDTH);
+    draft.severity = SEVERITY_WARN;
+    text_add(&draft.message, "%d of %d figure%s more than %g%% slower than the baseline",
+             hearing->shortfalls, hearing->compared, plural(hearing->compared),
+             100 * hearing->tolerance);
+    if (hearing->unsure > 0)
+        text_add(&draft.message, ", %d of them within the noise", hearing->unsure);
+    text_add(&draft.message, ": ");
+    row_describe(&draft.message, hearing->record, hearing->worst_lesser.row);
+    text_add(&draft.message, " is ");
+    add_figures(&draft.message, &hearing->worst_lesser);
+    text_add(&draft.message, ". It takes %d adjacent sizes of 1 MiB or more to show a regression.",
+             ADJACENT_SIZES);
+    text_add(&draft.remedy, "Run it again, with a larger -n, and see whether it repeats.");
+    record_add_finding(hearing->record, &draft);
+}
+
+static void compare_sweeps(struct hearing *hearing)
+{
+    const struct record *record = hearing->record;
+    struct curves curves = curves_of(record), old_curves = curves_of(hearing->baseline);
+    int *old_rank_of = baseline_match_ranks(record, hearing->baseline, BY_HOST);
+    for (int i = 0; i < curves.count; i++) {
+        const struct result *first = curves.list[i].rows[0];
+        struct result_key key = first->key;
+        int old_rank = first->rank_count > 0 ? old_rank_of[first->per_rank[0].rank] : NONE;
+        if (record->split == SPLIT_NODE && old_rank != NONE)
+            key.group = hearing->baseline->ranks[old_rank].node;
+        const struct curve *old = curves_find(&old_curves, &key);
+        if (old)
+            compare_curve(hearing, &curves.list[i], old);
+    }
+    free(old_rank_of);
+    curves_free(&curves);
+    curves_free(&old_curves);
+}
+
+int judge_baseline(struct record *record, const struct record *baseline, const char *path,
+                   double tolerance)
+{
+    if (record->rank_count == 0 || marks_devices_are_shared(record))
+        return 0;
+    struct hearing hearing = {record, baseline, path, tolerance};
+    hearing.failure = draft_finding(FINDING_REGRESSION, TEST_BANDWIDTH);
+    compare_sweeps(&hearing);
+    if (hearing.failed_curves > 0)
+        report_failure(&hearing);
+    else if (hearing.shortfalls > 0)
+        report_lesser(&hearing);
+    return hearing.compared + judge_baseline_links(record, baseline, tolerance);
+}

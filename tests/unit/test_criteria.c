@@ -1,0 +1,241 @@
+#include "synthetic_sweep.h"
+
+#include "input/criteria.h"
+#include "judge/marks.h"
+#include "judge/published.h"
+
+#include <math.h>
+
+static const char *const COLLECTIVES[] = {"allreduce", "allgather", NULL};
+static const struct catalog CATALOG = {.collectives = COLLECTIVES};
+#define HEADER "collective,bytes,min_busbw_gb_s,max_time_us,ranks,nodes,device,dtype,op,source\n"
+
+static struct criteria parse(const char *text)
+{
+    struct criteria criteria;
+    struct text problem = {0};
+    if (!criteria_read(&criteria, &CATALOG, "site/m.csv", text, strlen(text), &problem))
+        fail_msg("%s", problem.chars);
+    return criteria;
+}
+
+static void judge(struct record *record, const char *text)
+{
+    struct criteria criteria = parse(text);
+    marks_forget(record, MARK_CRITERIA);
+    judge_criteria(record, &criteria, MARK_CRITERIA);
+    criteria_free(&criteria);
+}
+
+static void test_a_spreadsheet_reads_as_a_clean_file(void **state)
+{
+    (void)state;
+    static const char *const files[] = {
+        HEADER "allreduce,8589934592,228.5,,8,,H100,float16,sum,Vendor\n",
+        "\ufeffAcceptance;;\r\n\r\nOwner;Source;OP;DType;Device;Ranks;Min busbw (GB/s);Bytes;"
+        "Collective;Nodes\r\nAda;\"Vendor\";SUM;Half; H100 ;8,0;228,5;8 "
+        "GiB;All_Reduce;any\r\n;;\r\n",
+        HEADER "all_reduce_perf,8G,228.5 GB/s,n/a,8,-,H100,half,sum,Vendor",
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct criteria criteria = parse(files[i]);
+        const struct criterion *row = criteria.rows;
+        assert_int_equal(criteria.count, 1);
+        assert_string_equal(row->collective, "allreduce");
+        assert_true(row->bytes == INT64_C(8) << 30 && row->min_busbw_gb_s == 228.5);
+        assert_true(isnan(row->max_time_us) && row->ranks == 8 && row->nodes == NONE);
+        assert_true(row->dtypes == 1 << DTYPE_FLOAT16 && row->ops == 1 << OP_SUM);
+        assert_string_equal(row->device, "H100");
+        assert_string_equal(row->source, "Vendor");
+        criteria_free(&criteria);
+    }
+}
+
+static void test_a_wrong_row_gets_its_line_and_cause(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"collective,bytes,speed\nallreduce,8,1", "m.csv:1: the header has neither"},
+        {"collective,bytes,min_busbw,max_time_us\nallreduce,8,1,1", "is 'min_busbw_gb_s' meant"},
+        {HEADER "\nallreduse,8,1", "m.csv:3: collective 'allreduse' is not one of allreduce, allg"},
+        {HEADER ",8,1", "m.csv:2: collective is empty"},
+        {HEADER "allreduce;8;1", "m.csv:2: collective 'allreduce;8;1' is not"},
+        {HEADER "allreduce,,1", "m.csv:2: bytes is empty"},
+        {HEADER "allreduce,0,1", "m.csv:2: bytes '0' is not above 0"},
+        {HEADER "allreduce,8", "m.csv:2: the row gives neither"},
+        {HEADER "allreduce,8,#N/A,5", "m.csv:2: min_busbw_gb_s '#N/A' is not a number"},
+        {HEADER "allreduce,8,400 Gb/s", "'400 Gb/s' is not a number"},
+        {HEADER "allreduce,8,,0", "m.csv:2: max_time_us '0' can never be met"},
+        {HEADER "allreduce,8,1,,0", "m.csv:2: ranks '0' fits no run"},
+        {HEADER "allreduce,8,1,,1,8", "m.csv:2: the row has more nodes than ranks"},
+        {HEADER "allreduce,8,1,,,,,flaot", "m.csv:2: dtype 'flaot' is not one of int8"},
+        {HEADER "allreduce,8,1,,,,,,add", "m.csv:2: op 'add' is not one of sum"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct criteria criteria;
+        struct text problem = {0};
+        assert_false(criteria_read(&criteria, &CATALOG, "m.csv", cases[i][0], strlen(cases[i][0]),
+                                   &problem));
+        expect_within(problem.chars, cases[i][1]);
+        text_free(&problem);
+    }
+}
+
+static void test_each_limit_is_exact_and_a_whole_job_names_nobody(void **state)
+{
+    (void)state;
+    struct record record;
+    make_finished_run(&record, 1, 4, "NVIDIA H100");
+    add_size(&record, NONE, 1000000, 100);
+    judge(&record, HEADER "allreduce,1000000,100,10");
+    expect_findings(&record, "");
+    assert_int_equal(record.marks[0].status, MARK_MET);
+    judge(&record, HEADER "allreduce,1000000,100.001,10,,,,,,Vendor");
+    expect_findings(&record, "fail[]");
+    expect_within(record.findings[0].message,
+                  "100.0000 GB/s, and the mark is 100.001 (m.csv:2, Ven");
+    judge(&record, HEADER "allreduce,1000000,100,9.9");
+    expect_findings(&record, "fail[]");
+    expect_within(record.findings[0].message, "takes 10.00 us, and the mark is 9.9 ");
+    assert_int_equal(record.mark_count, 1);
+    record_free(&record);
+}
+
+static void test_columns_restrict_a_row(void **state)
+{
+    (void)state;
+    struct record record;
+    make_finished_run(&record, 2, 4, "NVIDIA H100 80GB");
+    add_size(&record, NONE, MIB, 100);
+    judge(&record, HEADER "allreduce,1M,1,,8,2,h100 80gb,float,sum\n"
+                          "allgather,1M,999\nallreduce,1M,999,,4\nallreduce,1M,999,,,1\n"
+                          "allreduce,1M,999,,,,A100\nallreduce,1M,999,,,,,half\n"
+                          "allreduce,1M,999,,,,,,max\n");
+    expect_findings(&record, "");
+    assert_int_equal(record.mark_count, 1);
+    PUT(record.ranks[5].device.name, "NVIDIA A100");
+    judge(&record, HEADER "allreduce,1M,999,,,,H100\nallreduce,1M,1,,,,nvidia");
+    expect_findings(&record, "");
+    assert_int_equal(record.mark_count, 1);
+    record_free(&record);
+}
+
+static void test_a_split_names_a_node_and_never_a_rail(void **state)
+{
+    (void)state;
+    for (int split = SPLIT_NODE; split <= SPLIT_RAIL; split++) {
+        struct record record;
+        make_finished_run(&record, 3, 3, "H100");
+        record.split = split;
+        for (int group = 0; group < 3; group++)
+            add_size(&record, group, MIB, group == 1 ? 50 : 100);
+        judge(&record, split == SPLIT_NODE ? HEADER "allreduce,1M,90,,3,1\nallreduce,1M,999,,9"
+                                           : HEADER "allreduce,1M,90,,3,3\nallreduce,1M,999,,3,1");
+        expect_findings(&record, split == SPLIT_NODE ? "fail[3-5]" : "fail[]");
+        assert_int_equal(record.mark_count, 3);
+        record_free(&record);
+    }
+}
+
+static void test_a_group_that_no_row_fits_is_not_passed_in_silence(void **state)
+{
+    (void)state;
+    struct record record;
+    make_cluster(&record, 2, (int[]){4, 3});
+    record.split = SPLIT_NODE;
+    record.tests[TEST_BANDWIDTH] = TEST_FINISHED;
+    add_size(&record, 0, MIB, 100);
+    add_size(&record, 1, MIB, 1);
+    judge(&record, HEADER "allreduce,1M,90,,4");
+    expect_findings(&record, "warn[]");
+    expect_within(record.findings[0].message, "ranks 4-6 (gpu0001)");
+    record_free(&record);
+}
+
+static void test_a_mark_that_was_not_measured_fails_a_finished_sweep(void **state)
+{
+    (void)state;
+    struct record record;
+    make_finished_run(&record, 1, 2, NULL);
+    struct result *row = add_size(&record, NONE, MIB, 100);
+    judge(&record, HEADER "allreduce,1M,1\nallreduce,2M,1");
+    expect_findings(&record, "fail[]");
+    expect_within(record.findings[0].message, "1 of 2 pass marks not measured");
+
+    row->status = RESULT_SKIPPED;
+    row->key.bytes = NONE;
+    PUT(row->reason, "the library lacks it");
+    judge(&record, HEADER "allreduce,1M,1");
+    expect_within(record.findings[0].message, "since the library lacks it");
+
+    record.tests[TEST_BANDWIDTH] = TEST_STARTED;
+    judge(&record, HEADER "allreduce,1M,1");
+    expect_findings(&record, "");
+    assert_int_equal(record.marks[0].status, MARK_NOT_MEASURED);
+    record_free(&record);
+}
+
+static void test_shared_devices_are_not_judged(void **state)
+{
+    (void)state;
+    struct record record;
+    make_finished_run(&record, 1, 2, "H100");
+    add_size(&record, NONE, MIB, 1);
+    record.waived = UINT64_C(1) << FINDING_TOO_FEW_DEVICES;
+    struct draft draft = draft_finding(FINDING_TOO_FEW_DEVICES, NONE);
+    record_add_finding(&record, &draft);
+    judge(&record, HEADER "allreduce,1M,999");
+    expect_findings(&record, "info[]");
+    assert_int_equal(record.marks[0].status, MARK_NOT_MEASURED);
+    record_free(&record);
+}
+
+static void test_published_marks_know_their_devices(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *device;
+        int width;
+        int64_t gib;
+        double mark;
+    } cases[] = {
+        {"NVIDIA A100-SXM4-40GB", 8, 8, 228},
+        {"NVIDIA A100-SXM4-80GB", 8, 16, 228},
+        {"NVIDIA H100 80GB HBM3", 8, 16, 460},
+        {"NVIDIA H200", 8, 16, 431},
+        {"NVIDIA H200", 4, 16, 0},
+        {"NVIDIA H200 NVL", 8, 16, 0},
+        {"NVIDIA GH200 480GB", 8, 16, 0},
+        {"NVIDIA H100 PCIe", 8, 16, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct record record;
+        make_finished_run(&record, 1, cases[i].width, cases[i].device);
+        add_size(&record, NONE, cases[i].gib << 30, 100);
+        struct criteria published = published_criteria(&record);
+        judge_criteria(&record, &published, MARK_FOR_INFORMATION);
+        expect_findings(&record, "");
+        assert_int_equal(record.mark_count, cases[i].mark > 0);
+        if (cases[i].mark > 0)
+            assert_true(record.marks[0].min_busbw_gb_s == cases[i].mark &&
+                        record.marks[0].status == MARK_MISSED);
+        criteria_free(&published);
+        record_free(&record);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_spreadsheet_reads_as_a_clean_file),
+        cmocka_unit_test(test_a_wrong_row_gets_its_line_and_cause),
+        cmocka_unit_test(test_each_limit_is_exact_and_a_whole_job_names_nobody),
+        cmocka_unit_test(test_columns_restrict_a_row),
+        cmocka_unit_test(test_a_split_names_a_node_and_never_a_rail),
+        cmocka_unit_test(test_a_group_that_no_row_fits_is_not_passed_in_silence),
+        cmocka_unit_test(test_a_mark_that_was_not_measured_fails_a_finished_sweep),
+        cmocka_unit_test(test_shared_devices_are_not_judged),
+        cmocka_unit_test(test_published_marks_know_their_devices),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
