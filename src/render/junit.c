@@ -183,17 +183,13 @@ static void describe_mark(struct text *message, const struct mark *mark)
                  label_microseconds(mark->max_time_us).chars);
 }
 
-// A missed mark fails only if it led to a failure: a lone shortfall from a baseline just warns.
 static void add_marks(struct suite *suite, const struct record *record)
 {
-    bool fails[] = {[MARK_CRITERIA] = summary_fails_with(record, FINDING_BELOW_CRITERIA),
-                    [MARK_BASELINE] = summary_fails_with(record, FINDING_REGRESSION),
-                    [MARK_FOR_INFORMATION] = false};
     for (int i = 0; i < record->mark_count; i++) {
         const struct mark *mark = &record->marks[i];
         struct test_case test = {.type = mark_kind_names[mark->kind]};
         test.ending = mark->status == MARK_MET                           ? PASSED
-                      : mark->status == MARK_MISSED && fails[mark->kind] ? FAILED
+                      : summary_mark_fails(record, mark) ? FAILED
                                                                          : SKIPPED;
         text_add(&test.name, "%s: ", test.type);
         summary_name_result(&test.name, record, &mark->key);

@@ -21,9 +21,11 @@ static uint64_t failures_of(const struct record *record)
     return ids;
 }
 
-bool summary_fails_with(const struct record *record, enum finding_id id)
+bool summary_mark_fails(const struct record *record, const struct mark *mark)
 {
-    return failures_of(record) >> id & 1;
+    int id = mark->kind == MARK_CRITERIA ? FINDING_BELOW_CRITERIA : FINDING_REGRESSION;
+    return mark->status == MARK_MISSED && mark->kind != MARK_FOR_INFORMATION &&
+           failures_of(record) >> id & 1;
 }
 
 static void describe_pass(struct text *body, const struct record *record)
@@ -240,7 +242,7 @@ void summary_name_findings(struct text *text, uint64_t findings)
 {
     for (int id = 0; findings >> id; id++)
         if (findings >> id & 1)
-            text_add(text, "%s%s", finding_names[id], findings >> id == 1 ? "" : " ");
+            text_add(text, "%s%s", finding_names[id], findings >> id == 1 ? "" : ", ");
 }
 
 static int compare_nodes(const struct rank_record *a, const struct rank_record *b)

@@ -24,8 +24,8 @@ extern const char *const standing_names[];
 enum standing summary_standing(const struct record *record, int test);
 const char *summary_test_name(int test);
 
-// Whether a finding with this id fails the run.
-bool summary_fails_with(const struct record *record, enum finding_id id);
+// Whether it was missed, in a run that fails by marks of its kind. A lone shortfall only warns.
+bool summary_mark_fails(const struct record *record, const struct mark *mark);
 
 // "allreduce float32 sum"; and the same with all else that tells one result from another.
 void summary_name_case(struct text *text, const struct result_key *key);
@@ -57,7 +57,7 @@ double summary_scope_speed(const struct rank_summary *rank, int scope);
 // Between nodes if it has been measured there, else inside its own.
 double summary_link_speed(const struct rank_summary *rank);
 
-// "slow-rank wrong-data"
+// "wrong-data, slow-rank"
 void summary_name_findings(struct text *text, uint64_t findings);
 
 // The ranks of one node, or of one host name if the job stopped before its nodes were known.
