@@ -17,9 +17,10 @@ struct device_survey {
     bool has_current; // this thread has already chosen a device
     int current;
     struct device_identity devices[MOST_VISIBLE_DEVICES];
-    bool is_installed;               // the driver gives signs of one, usable or not
-    char visibility[SENTENCE_BYTES]; // such as "CUDA_VISIBLE_DEVICES=0", if that is set
-    struct obstacle obstacle;        // if count is 0
+    bool is_installed;                   // the driver gives signs of one, usable or not
+    char visibility[SENTENCE_BYTES];     // such as "CUDA_VISIBLE_DEVICES=0", if that is set
+    int driver_version, runtime_version; // CUDA's numbers; 0 if unknown
+    struct obstacle obstacle;            // if count is 0
 };
 
 #endif

@@ -1,17 +1,23 @@
-// Pure rules that turn every rank's facts into set-up findings. The record's ranks are filled in.
+// Pure rules that turn every rank's facts into set-up and hardware findings.
 #ifndef DOCTOR_RULES_H
 #define DOCTOR_RULES_H
 
-#include "doctor/facts.h"
+#include "doctor/exam.h"
 
-// Each returns whether the run can go on.
-bool rules_check_options(const struct facts *facts, struct record *record);
-bool rules_check_devices(const struct facts *facts, struct record *record);
+// One for each part of the facts, in the order in which they become known. Each returns whether
+// the run can go on.
+typedef bool rules_stage(const struct exam *exam);
+rules_stage rules_check_options, rules_before_opening, rules_after_opening, rules_after_connecting,
+    rules_after_tests;
 
-// Only `no-device`: for what opening the devices and the library has since shown.
-bool rules_check_obstacles(const struct facts *facts, struct record *record);
+// Makes the record's ranks, of which the caller then gives the nodes.
+void rules_record_ranks(const struct facts *facts, int count, struct record *record);
 
 // The most ranks that have been given one device.
-int rules_most_sharers(const struct facts *facts, const struct record *record);
+int rules_most_sharers(const struct exam *exam);
+
+// Before MPI_Init, when only this rank's own facts are known: an `interface` warning that would
+// explain a hang in MPI's first exchange.
+void rules_foresee_mpi_interface(const struct machine *machine, struct record *record);
 
 #endif

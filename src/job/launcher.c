@@ -6,17 +6,24 @@
 #include <limits.h>
 #include <stdlib.h>
 
-// MPI's own launchers come first: under mpirun, Slurm's variables describe mpirun's daemon.
+// The first that fits. MPI's own launchers come first: under mpirun, Slurm's variables describe
+// mpirun's daemon. RANK and WORLD_SIZE are often exported for PyTorch's sake, and prove nothing.
 static const struct {
-    const char *rank, *size;
-} VARIABLES[] = {
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-    {"PMIX_RANK", NULL},
+    enum launcher launcher;
+    const char *rank, *size, *sign;
+} LAUNCHERS[] = {
+    {LAUNCHER_OPEN_MPI, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {LAUNCHER_HYDRA, "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
+    {LAUNCHER_SRUN, "PMI_RANK", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"},
+    {LAUNCHER_PMI, "PMI_RANK", "PMI_SIZE"},
+    {LAUNCHER_SRUN, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "PMIX_RANK"},
+    {LAUNCHER_PMIX, "PMIX_RANK"},
+    {LAUNCHER_TORCHRUN, "RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
+    {LAUNCHER_SRUN, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+    {LAUNCHER_TORCHRUN, "RANK", "WORLD_SIZE", "LOCAL_RANK"},
 };
 
-static int number_in(const char *variable)
+int launch_number(const char *variable)
 {
     const char *value = getenv(variable);
     if (!value)
@@ -28,11 +35,15 @@ static int number_in(const char *variable)
 
 struct launch launch_from_environment(void)
 {
-    for (size_t i = 0; i < COUNT_OF(VARIABLES); i++) {
-        int rank = number_in(VARIABLES[i].rank);
-        int size = VARIABLES[i].size ? number_in(VARIABLES[i].size) : rank + 1;
-        if (rank != NONE && size > rank)
-            return (struct launch){true, rank, size};
+    for (size_t i = 0; i < COUNT_OF(LAUNCHERS); i++) {
+        int rank = launch_number(LAUNCHERS[i].rank);
+        int size = LAUNCHERS[i].size ? launch_number(LAUNCHERS[i].size) : rank + 1;
+        if (rank == NONE || size <= rank || (LAUNCHERS[i].sign && !getenv(LAUNCHERS[i].sign)))
+            continue;
+        // One process that is offered no PMI, as in the shell of srun --pty, is on its own.
+        bool has_launcher = size > 1 || LAUNCHERS[i].launcher == LAUNCHER_OPEN_MPI ||
+                            getenv("PMI_RANK") || getenv("PMIX_RANK");
+        return (struct launch){has_launcher, rank, size, LAUNCHERS[i].launcher, LAUNCHERS[i].size};
     }
     return (struct launch){.size = 1};
 }

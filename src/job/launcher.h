@@ -4,11 +4,26 @@
 
 #include <stdbool.h>
 
+enum launcher {
+    LAUNCHER_NONE,
+    LAUNCHER_OPEN_MPI,
+    LAUNCHER_HYDRA,
+    LAUNCHER_PMI,
+    LAUNCHER_PMIX,
+    LAUNCHER_SRUN,
+    LAUNCHER_TORCHRUN,
+};
+
 struct launch {
     bool has_launcher;
     int rank, size; // 0 of 1 without a launcher
+    enum launcher launcher;
+    const char *size_variable; // NULL if the size is a guess
 };
 
 struct launch launch_from_environment(void);
+
+// NONE unless the variable holds a whole number from 0.
+int launch_number(const char *variable);
 
 #endif

@@ -2,7 +2,36 @@
 #ifndef RUN_CHECKUP_H
 #define RUN_CHECKUP_H
 
+#include "doctor/rules.h"
+#include "probe/log_tap.h"
+#include "probe/nvml.h"
 #include "run/run.h"
+
+struct checkup {
+    struct facts mine;
+    struct facts *all; // on the keepers
+    struct settings settings;
+    struct nvml *nvml;
+    char nvml_absence[SENTENCE_BYTES];
+    struct log_tap tap;
+};
+
+// Local. Makes `run->checkup`, with this process's name and options as its first facts.
+struct facts *checkup_start(struct run *run);
+
+// Local, once the back end is chosen: reads the settings, the host and its network, and opens NVML.
+void checkup_probe_node(struct run *run, const struct backend_kind *kind);
+
+// Collective. Gathers the facts from one field to another on the keepers, applies a stage of the
+// rules there, and tells all whether the run can go on.
+bool checkup_share(struct run *run, size_t from, size_t to, rules_stage *stage);
+#define CHECKUP_SHARE(run, first, last, stage)        \
+    checkup_share(run, offsetof(struct facts, first), \
+                  offsetof(struct facts, last) + sizeof(run)->checkup->mine.last, stage)
+
+// Local, after MPI_Init. False if the launcher started many processes and MPI joined none of them.
+// All but the launcher's first then fall silent.
+bool checkup_after_mpi(struct run *run);
 
 // Local, and not for the library. False if MPI must not be started: the process then ends with
 // `exit_code`, and any report has been made.

@@ -1,6 +1,207 @@
+// `ddpbench doctor` without a launcher: the rules see one rank for each device of this node.
 #include "run/checkup.h"
+
+#include "base/alloc.h"
+#include "base/lock.h"
+#include "base/sysfile.h"
+#include "doctor/launch.h"
+#include "probe/host.h"
+#include "probe/libraries.h"
+#include "run/candidate.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { RANKS_ON_A_HOST = 2 };
+
+// What came of trying one back end on the first device.
+struct trial_run {
+    struct candidate candidate;
+    struct facts facts;
+    char library[96];
+};
+
+static void try_backend(const struct backend_kind *kind, struct trial_run *trial)
+{
+    struct candidate *candidate = &trial->candidate;
+    candidate_survey(candidate, kind);
+    int count = candidate->survey.count;
+    candidate_seat(candidate, (struct seat){.visible = count}, count ? 0 : NONE, &trial->facts);
+    if (count == 0)
+        return;
+    // MPI's transport cannot be opened without starting MPI.
+    struct backend backend = {kind};
+    if (candidate_open(candidate, &backend, !kind->uses_mpi_network, &trial->facts) &&
+        backend.transport)
+        PUT(trial->library, "%s", backend.transport->library);
+    (void)backend_close(&backend); // it has told what it can
+}
+
+static void list_backend(const struct trial_run *trial, struct record *record)
+{
+    const struct backend_kind *kind = trial->candidate.kind;
+    int count = trial->candidate.survey.count;
+    struct text words = {0};
+    if (trial->facts.obstacle.cause[0])
+        text_add(&words, "cannot be used: %s", trial->facts.obstacle.cause);
+    else if (count == 0)
+        text_add(&words, "loads: %s on host memory", record->mpi_library);
+    else if (kind->uses_mpi_network)
+        text_add(&words, "loads, and needs a CUDA-aware MPI, which only a launch can show");
+    else
+        text_add(&words, "loads: %s on %d device%s", trial->library, count, plural(count));
+    char name[NAME_BYTES];
+    PUT(name, "back end %s", kind->name);
+    record_add_inventory(record, name, words.chars, NULL, 0);
+    text_free(&words);
+}
+
+static const struct trial_run *choose(const struct run *run, const struct trial_run *trials)
+{
+    if (run->options.backend != BACKEND_AUTO)
+        return &trials[run->options.backend - 1];
+    for (int i = 0; i < backend_kind_count; i++)
+        if (backend_kinds[i].pci_vendor && candidate_is_on_this_node(&trials[i].candidate))
+            return &trials[i];
+    return &trials[backend_kind_count - 1];
+}
+
+static struct facts *probe_devices(struct run *run, const struct trial_run *choice, int count)
+{
+    struct checkup *checkup = run->checkup;
+    const struct device_survey *survey = &choice->candidate.survey;
+    struct facts *common = &checkup->mine;
+    candidate_seat(&choice->candidate, choice->facts.seat, NONE, common);
+    checkup_probe_node(run, choice->candidate.kind);
+    common->machine.local_size = survey->count > 0 ? survey->count : RANKS_ON_A_HOST;
+    probe_software(&checkup->settings, survey, choice->library[0] ? choice->library : NULL, common);
+
+    struct facts *all = NEW_ARRAY(struct facts, count);
+    for (int i = 0; i < count; i++) {
+        all[i] = *common;
+        if (survey->count > 0) {
+            all[i].device = i == 0 ? choice->facts.device : survey->devices[i];
+            PUT(all[i].device.name, "%s",
+                strcmp(survey->devices[i].name, survey->devices[0].name) == 0
+                    ? choice->facts.device.name // which may have been completed by opening it
+                    : survey->devices[i].name);
+            nvml_other_processes(checkup->nvml, all[i].device.bus_id, &common->pid, 1, i == 0,
+                                 &all[i].machine);
+            all[i].health = nvml_health(checkup->nvml, all[i].device.bus_id);
+        }
+        probe_affinity(all[i].device.bus_id, &all[i].machine.affinity);
+    }
+    return all;
+}
+
+static void judge_node(struct run *run, const struct trial_run *trials,
+                       const struct trial_run *choice, int count)
+{
+    struct checkup *checkup = run->checkup;
+    struct record *record = &run->reports.ledger.record;
+    PUT(record->library, "%s", choice->library);
+    rules_record_ranks(checkup->all, count, record);
+    for (int i = 0; i < backend_kind_count; i++)
+        list_backend(&trials[i], record);
+    record->nodes = 1;
+    for (int rank = 0; rank < count; rank++) {
+        record->ranks[rank].node = 0;
+        record->ranks[rank].local_rank = rank;
+    }
+    struct exam exam = {checkup->all, record, checkup->settings.library, .is_alone = true};
+    if (rules_before_opening(&exam)) {
+        checkup->all[0].obstacle = choice->facts.obstacle;
+        if (rules_after_opening(&exam))
+            rules_after_connecting(&exam);
+    }
+    if (checkup->nvml_absence[0])
+        record_add_inventory(record, "NVML", checkup->nvml_absence, NULL, 0);
+    record->set_up = true;
+}
+
+static void add_shell_word(struct text *line, const char *word)
+{
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./";
+    const char *quote = word[strspn(word, PLAIN)] ? "'" : "";
+    text_add(line, "%s", quote);
+    for (; *word; word++)
+        text_add(line, *word == '\'' ? "'\\'%c" : "%c", *word);
+    text_add(line, "%s", quote);
+}
+
+// Open MPI counts cores, or the tasks of a Slurm allocation, and refuses more ranks than that.
+static bool may_lack_slots(const struct machine *machine)
+{
+    uint64_t has_threads = 0;
+    sysfile_number("/sys/devices/system/cpu/smt/active", "", &has_threads);
+    return machine->local_size * (has_threads ? 2 : 1) > machine->affinity.cpus ||
+           getenv("SLURM_JOB_ID");
+}
+
+static bool print_launch_line(const struct run *run)
+{
+    const struct machine *machine = &run->checkup->all[0].machine;
+    bool is_open_mpi = mpi_is_open_mpi(run->reports.ledger.record.mpi_library);
+    char mpirun[PATH_MAX];
+    probe_mpirun(mpirun, sizeof mpirun);
+    struct text launcher = {0}, program = {0};
+    add_shell_word(&launcher, mpirun);
+    text_add(&launcher, " -np %d --bind-to none%s%s", machine->local_size,
+             is_open_mpi && may_lack_slots(machine) ? " --oversubscribe" : "",
+             is_open_mpi && geteuid() == 0 ? " --allow-run-as-root" : "");
+    add_shell_word(&program, program_invocation_name);
+    if (run->options.backend != BACKEND_AUTO)
+        text_add(&program, " --backend %s", run->backend.kind->name);
+    bool fits = launcher.length + 1 + program.length < TERMINAL_COLUMNS;
+    bool printed = printf("\nTo test this node:\n%s%s%s\n", launcher.chars, fits ? " " : " \\\n  ",
+                          program.chars) > 0 &&
+                   fflush(stdout) == 0;
+    text_free(&launcher);
+    text_free(&program);
+    return printed;
+}
+
+// Returns whether a launch would get as far as the tests.
+static bool examine_node(struct run *run)
+{
+    // A sick driver can hang any of these calls.
+    pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
+    checkup_start(run);
+    struct trial_run *trials = NEW_ARRAY(struct trial_run, backend_kind_count);
+    for (int i = 0; i < backend_kind_count; i++)
+        try_backend(&backend_kinds[i], &trials[i]);
+    const struct trial_run *choice = choose(run, trials);
+    candidate_record(&choice->candidate, run);
+    int count = choice->candidate.survey.count > 0 ? choice->candidate.survey.count : 1;
+    run->checkup->all = probe_devices(run, choice, count);
+
+    lock(&run->reports.ledger.lock);
+    judge_node(run, trials, choice, count);
+    unlock(&run->reports.ledger.lock);
+    bool can_launch = !choice->facts.obstacle.cause[0];
+    free(trials);
+    return can_launch;
+}
 
 enum exit_code doctor_alone(struct run *run)
 {
-    return run_refuse(run);
+    if (!run_arm(run, (struct launch){.size = 1})) {
+        (void)fprintf(stderr, "ddpbench: the watchdog cannot be started: %s\n", strerror(errno));
+        return EXIT_ERROR;
+    }
+    if (run->complaint.length > 0) {
+        watchdog_stop(&run->watchdog);
+        return run_refuse(run);
+    }
+    bool can_launch = examine_node(run);
+    run->is_complete = true;
+    enum exit_code exit_code = run_conclude(run);
+    watchdog_stop(&run->watchdog);
+    // The report has been written, and has said so if standard output cannot be.
+    if (can_launch)
+        (void)print_launch_line(run);
+    return exit_code;
 }

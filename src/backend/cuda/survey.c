@@ -4,14 +4,13 @@
 
 #include <ctype.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 static void explain(struct device_survey *survey, const char *call, cudaError_t error)
 {
-    int driver = 0;
-    if (cudaDriverGetVersion(&driver) != cudaSuccess)
-        driver = 0;
+    int driver = survey->driver_version;
     char cause[SENTENCE_BYTES + 64] = "CUDA cannot start";
     const char *remedy = "Run nvidia-smi on that node, and look for Xid errors in dmesg.";
     survey->is_installed = driver > 0;
@@ -72,8 +71,26 @@ static cudaError_t identify(int index, struct device_identity *device)
     return cudaSuccess;
 }
 
+// cudaGetDevice answers 0 for a thread that has chosen nothing. The driver knows the difference.
+static bool has_context(void)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!driver)
+        return false;
+    int (*get_current)(void **context);
+    *(void **)&get_current = dlsym(driver, "cuCtxGetCurrent");
+    void *context = NULL;
+    bool has_one = get_current && get_current(&context) == 0 && context;
+    (void)dlclose(driver); // whoever loaded it still holds it
+    return has_one;
+}
+
 void cuda_survey(struct device_survey *survey)
 {
+    if (cudaDriverGetVersion(&survey->driver_version) != cudaSuccess)
+        survey->driver_version = 0;
+    if (cudaRuntimeGetVersion(&survey->runtime_version) != cudaSuccess)
+        survey->runtime_version = 0;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (visible)
         PUT(survey->visibility, "CUDA_VISIBLE_DEVICES=%s", *visible ? visible : "\"\"");
@@ -94,4 +111,6 @@ void cuda_survey(struct device_survey *survey)
             survey->is_installed = true;
         }
     }
+    survey->has_current = has_context() && cudaGetDevice(&survey->current) == cudaSuccess &&
+                          survey->current < survey->count;
 }

@@ -1,0 +1,265 @@
+// The facts in words, and the list of them that goes on record.
+#include "doctor/topics.h"
+
+#include "base/alloc.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_VALUES_LISTED = 8, MOST_VARIABLE_NAMES = 128 };
+
+const char *software_name(const struct exam *exam, enum software_kind kind)
+{
+    static const char *const NAMES[SOFTWARE_COUNT] = {
+        "NCCL", "network plug-in", "driver", "CUDA driver library", "CUDA runtime", "MPI"};
+    return kind == SOFTWARE_LIBRARY && exam->library == LIBRARY_HCCL ? "HCCL" : NAMES[kind];
+}
+
+static const struct software *software_of(const struct exam *exam, int rank)
+{
+    return &exam->facts[rank].software[*(const enum software_kind *)exam->subject];
+}
+
+void say_version(const struct exam *exam, int rank, struct text *words)
+{
+    text_add(words, "%s", software_of(exam, rank)->version);
+}
+
+void say_version_and_path(const struct exam *exam, int rank, struct text *words)
+{
+    say_version(exam, rank, words);
+    if (words->length > 0 && software_of(exam, rank)->path[0])
+        text_add(words, " from %s", software_of(exam, rank)->path);
+}
+
+void say_variable(const struct exam *exam, int rank, struct text *words)
+{
+    struct variable variable = variables_find(&exam_machine(exam, rank)->variables, exam->subject);
+    if (!variable.name)
+        return;
+    text_add(words, "%s%s",
+             variable.is_withheld ? "a value that is not shown"
+             : *variable.value    ? variable.value
+                                  : "empty",
+             variable.is_from_file ? ", from a configuration file" : "");
+}
+
+void say_preloaded(const struct exam *exam, int rank, struct text *words)
+{
+    text_add(words, "%s", exam_machine(exam, rank)->preloaded);
+}
+
+void say_device_model(const struct exam *exam, int rank, struct text *words)
+{
+    // A device that could not be opened may not have told its full name.
+    if (!exam->facts[rank].obstacle.cause[0])
+        text_add(words, "%s", exam->facts[rank].device.name);
+}
+
+void say_node_devices(const struct exam *exam, int rank, struct text *words)
+{
+    if (exam_machine(exam, rank)->node_devices > 0)
+        text_add(words, "%d", exam_machine(exam, rank)->node_devices);
+}
+
+void say_cpu_model(const struct exam *exam, int rank, struct text *words)
+{
+    text_add(words, "%s", exam_machine(exam, rank)->cpu_model);
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+const char **variable_names(const struct exam *exam, int *count)
+{
+    const char **names = NEW_ARRAY(const char *, MOST_VARIABLE_NAMES);
+    *count = 0;
+    for (int rank = 0; rank < exam->record->rank_count; rank++) {
+        struct variable variable;
+        for (int at = 0; *count < MOST_VARIABLE_NAMES &&
+                         variables_next(&exam_machine(exam, rank)->variables, &at, &variable);) {
+            if (bsearch((const void *)&variable.name, (const void *)names, (size_t)*count,
+                        sizeof *names, by_name))
+                continue;
+            names[(*count)++] = variable.name;
+            qsort((void *)names, (size_t)*count, sizeof *names, by_name);
+        }
+    }
+    return names;
+}
+
+// A fact that no rank could read is listed as `otherwise`, or left out if that is NULL.
+static void list(const struct exam *exam, const char *name, rank_words *words_of,
+                 const char *otherwise)
+{
+    struct grouping values = group_by_words(exam, words_of);
+    if (values.count == 0 && otherwise)
+        record_add_inventory(exam->record, name, otherwise, NULL, 0);
+    bool are_many = values.count > MOST_VALUES_LISTED;
+    for (int i = are_many ? values.count - 1 : 0; i < values.count; i++) {
+        const struct group *group = &values.groups[i];
+        struct text words = {0};
+        words_of(exam, group->ranks[0], &words);
+        if (are_many)
+            text_add(&words, ", one of %d values", values.count);
+        record_add_inventory(exam->record, name, words.chars, group->ranks, group->count);
+        text_free(&words);
+    }
+    grouping_free(&values);
+}
+
+static void say_boot_id(const struct exam *exam, int rank, struct text *words)
+{
+    text_add(words, "%s", exam_machine(exam, rank)->boot_id);
+}
+
+static void say_visibility(const struct exam *exam, int rank, struct text *words)
+{
+    const struct facts *facts = &exam->facts[rank];
+    if (facts->needs_device)
+        text_add(words, "%d%s%s", facts->seat.visible, facts->visibility[0] ? ", with " : "",
+                 facts->visibility);
+}
+
+static void say_affinity(const struct exam *exam, int rank, struct text *words)
+{
+    const struct affinity *affinity = &exam_machine(exam, rank)->affinity;
+    if (affinity->cpus > 0)
+        text_add(words, "CPU%s %s, of %d", plural(affinity->cpus), affinity->list,
+                 affinity->online_cpus);
+}
+
+static void say_shm(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    if (machine->shm != SHM_UNKNOWN)
+        text_add(words, "%s",
+                 machine->shm == SHM_UNUSABLE       ? "unusable"
+                 : machine->shm_bytes == UINT64_MAX ? "unlimited"
+                                                    : label_bytes(machine->shm_bytes).chars);
+}
+
+static void say_memlock(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    if (machine->memlock != LIMIT_UNKNOWN)
+        text_add(words, "%s",
+                 machine->memlock == LIMIT_NONE ? "unlimited"
+                                                : label_bytes(machine->memlock_bytes).chars);
+}
+
+static void say_interfaces(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    for (int i = 0; i < machine->interface_count; i++) {
+        const struct interface *interface = &machine->interfaces[i];
+        text_add(words, "%s%s", i ? ", " : "", interface->name);
+        if (interface->mbit_s > 0)
+            text_add(words, " at %g Gb/s", interface->mbit_s / 1e3);
+        if (interface->is_for_library)
+            text_add(words, " for %s", software_name(exam, SOFTWARE_LIBRARY));
+    }
+}
+
+static void say_ports(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    if (machine->knows_ports && machine->port_count == 0)
+        text_add(words, "none");
+    for (int i = 0; i < machine->port_count; i++) {
+        const struct port *port = &machine->ports[i];
+        text_add(words, "%s%s %s", i ? ", " : "", port->name, port->is_active ? "up" : "down");
+        if (port->is_active && port->gbit_s > 0)
+            text_add(words, " at %g Gb/s", port->gbit_s);
+    }
+}
+
+void list_machines(const struct exam *exam)
+{
+    static const struct {
+        const char *name;
+        rank_words *words;
+        const char *otherwise;
+    } FACTS[] = {
+        {"boot id", say_boot_id, "unknown"},
+        {"processor", say_cpu_model, "unknown"},
+        {"affinity", say_affinity, "unknown"},
+        {"/dev/shm", say_shm, "unknown"},
+        {"locked memory", say_memlock, "unknown"},
+        {"interfaces", say_interfaces, "unknown"},
+        {"RDMA ports", say_ports, "unknown"},
+        {"preloaded", say_preloaded, "nothing"},
+        {"devices in the node", say_node_devices, NULL},
+        {"devices visible", say_visibility, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(FACTS); i++)
+        list(exam, FACTS[i].name, FACTS[i].words, FACTS[i].otherwise);
+    int count;
+    const char **names = variable_names(exam, &count);
+    for (int i = 0; i < count; i++) {
+        struct exam about = exam_about(exam, names[i]);
+        list(&about, names[i], say_variable, NULL);
+    }
+    free((void *)names);
+}
+
+static void say_health(const struct exam *exam, int rank, struct text *words)
+{
+    const struct health *health = &exam->facts[rank].health;
+    const struct {
+        const char *name;
+        int64_t value;
+    } figures[] = {{"PCIe lanes", health->lanes},
+                   {"NVLinks", health->nvlinks},
+                   {"uncorrected ECC errors", health->uncorrected_errors}};
+    for (size_t i = 0; health->is_read && i < COUNT_OF(figures); i++)
+        text_add(words, "%s%s %s", i ? ", " : "", figures[i].name,
+                 figures[i].value == NONE ? "unknown" : label_count(figures[i].value).chars);
+}
+
+void list_software(const struct exam *exam)
+{
+    bool has_devices = exam->facts[0].needs_device;
+    list(exam, "device", say_device_model, NULL);
+    list(exam, "device health", say_health, has_devices ? "unknown" : NULL);
+    for (enum software_kind kind = 0; kind < SOFTWARE_COUNT; kind++) {
+        struct exam about = exam_about(exam, &kind);
+        list(&about, software_name(exam, kind), say_version_and_path,
+             kind == SOFTWARE_DRIVER && has_devices ? "unknown" : NULL);
+    }
+}
+
+static void say_network(const struct exam *exam, int rank, struct text *words)
+{
+    text_add(words, "%s", exam->facts[rank].nccl.network);
+}
+
+void list_network(const struct exam *exam)
+{
+    if (exam->is_alone)
+        return;
+    list(exam, "network", say_network, "unknown");
+    struct grouping networks = group_by_words(exam, say_network);
+    struct text all = {0};
+    for (int i = networks.count - 1; i >= 0; i--)
+        text_add(&all, "%s%s", all.length ? " and " : "",
+                 exam->facts[networks.groups[i].ranks[0]].nccl.network);
+    if (all.length == 0 && exam->record->nodes > 1)
+        text_add(&all, "an unknown network");
+    PUT(exam->record->network, "%s", text_chars(&all));
+    text_free(&all);
+    grouping_free(&networks);
+}
+
+static void say_paths(const struct exam *exam, int rank, struct text *words)
+{
+    nccl_log_name_paths(exam->facts[rank].nccl.paths, words);
+}
+
+void list_paths(const struct exam *exam)
+{
+    list(exam, "NCCL connected by", say_paths, NULL);
+}

@@ -1,0 +1,103 @@
+#include "doctor/launch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char OPEN_MPI[] = "Open MPI v";
+
+static const char *const LAUNCHER_NAMES[] = {
+    [LAUNCHER_NONE] = "a shell",
+    [LAUNCHER_OPEN_MPI] = "Open MPI's mpirun",
+    [LAUNCHER_HYDRA] = "the mpiexec of MPICH or Intel MPI",
+    [LAUNCHER_PMI] = "a launcher that speaks PMI",
+    [LAUNCHER_PMIX] = "a launcher that speaks PMIx",
+    [LAUNCHER_SRUN] = "srun",
+    [LAUNCHER_TORCHRUN] = "torchrun",
+};
+
+bool mpi_is_open_mpi(const char *mpi)
+{
+    return strncmp(mpi, OPEN_MPI, strlen(OPEN_MPI)) == 0;
+}
+
+static bool is_mpich(const char *mpi)
+{
+    return strncmp(mpi, "MPICH Version", strlen("MPICH Version")) == 0;
+}
+
+// Open MPI 4 and older take any process of a Slurm step for one that srun has launched.
+bool launch_needs_slurm_pmi(const struct launch_facts *facts)
+{
+    return mpi_is_open_mpi(facts->mpi) && strtol(facts->mpi + strlen(OPEN_MPI), NULL, 10) <= 4 &&
+           facts->is_in_slurm_step && !facts->offers_pmix &&
+           facts->launch.launcher != LAUNCHER_OPEN_MPI;
+}
+
+// What would come of the launch, or NULL if it may work.
+static const char *outcome(const struct launch_facts *facts)
+{
+    static const char LONE_RANKS[] = "Each process would be a job of its own, and test nothing.";
+    enum launcher launcher = facts->launch.launcher;
+    bool are_many = facts->launch.size > 1;
+    if (facts->world_size > 0)
+        return are_many && facts->world_size == 1
+                   ? "MPI made each process a job of its own, which would test nothing."
+                   : NULL;
+    if (launch_needs_slurm_pmi(facts) && facts->lacks_slurm_pmi)
+        return "Inside a Slurm step this MPI needs PMIx, and none is offered, so MPI_Init would "
+               "abort.";
+    if (are_many && launcher == LAUNCHER_TORCHRUN)
+        return LONE_RANKS;
+    if (are_many && launcher == LAUNCHER_HYDRA && mpi_is_open_mpi(facts->mpi) &&
+        !facts->offers_pmix)
+        return LONE_RANKS;
+    if (are_many && is_mpich(facts->mpi) && facts->offers_pmix && !facts->offers_pmi &&
+        facts->lacks_pmix)
+        return "This MPI does not speak PMIx, so it would abort or run each process alone.";
+    return NULL;
+}
+
+static void report_mismatch(const struct launch_facts *facts, const char *consequence,
+                            struct record *record)
+{
+    const struct launch *launch = &facts->launch;
+    struct draft draft = draft_finding(FINDING_LAUNCHER_MISMATCH, NONE);
+    text_add(&draft.message, "ddpbench uses %s, and was started by %s", facts->mpi,
+             LAUNCHER_NAMES[launch->launcher]);
+    if (launch->size_variable)
+        text_add(&draft.message, " (%s=%d)", launch->size_variable, launch->size);
+    text_add(&draft.message, ". %s", consequence);
+    text_add(&draft.remedy, "Launch with ");
+    if (facts->is_in_slurm_step)
+        text_add(&draft.remedy, "srun --mpi=%s ddpbench (srun --mpi=list shows what there is), or ",
+                 mpi_is_open_mpi(facts->mpi) ? "pmix" : "pmi2");
+    text_add(&draft.remedy, "this MPI's own launcher: %s -np %d ddpbench", facts->mpirun,
+             launch->size);
+    record_add_finding(record, &draft);
+}
+
+static void report_nesting(const struct launch_facts *facts, struct record *record)
+{
+    struct draft draft = draft_finding(FINDING_NESTED_LAUNCH, NONE);
+    text_add(&draft.message,
+             "ddpbench was started from inside process %d (%s), which is already rank %d of an "
+             "MPI job. A second MPI_Init for that rank would abort or hang.",
+             facts->mpi_parent, facts->mpi_parent_name, facts->launch.rank);
+    text_add(&draft.remedy,
+             "Launch ddpbench by itself, before or after that program: %s -np %d ddpbench. Or "
+             "call ddpbench_run() of libddpbench.so from it.",
+             facts->mpirun, facts->launch.size);
+    record_add_finding(record, &draft);
+}
+
+bool launch_check(const struct launch_facts *facts, struct record *record)
+{
+    const char *consequence = outcome(facts);
+    if (facts->mpi_parent > 0) {
+        report_nesting(facts, record);
+        return record->waived >> FINDING_NESTED_LAUNCH & 1;
+    }
+    if (consequence)
+        report_mismatch(facts, consequence, record);
+    return !consequence || (record->waived >> FINDING_LAUNCHER_MISMATCH & 1);
+}

@@ -1,0 +1,28 @@
+// Launches that cannot work, told from what one process knows by itself.
+#ifndef DOCTOR_LAUNCH_H
+#define DOCTOR_LAUNCH_H
+
+#include "job/launcher.h"
+#include "record/record.h"
+
+struct launch_facts {
+    struct launch launch;
+    char mpi[96];                // such as "Open MPI v4.1.4"
+    char mpirun[SENTENCE_BYTES]; // the launcher that belongs to it
+    bool offers_pmix, offers_pmi;
+    bool is_in_slurm_step;
+    bool lacks_pmix, lacks_slurm_pmi; // this MPI is known not to speak it
+    int mpi_parent;                   // an ancestor that has started MPI as this same rank; or 0
+    char mpi_parent_name[NAME_BYTES];
+    int world_size; // 0 before MPI_Init
+};
+
+bool mpi_is_open_mpi(const char *mpi);
+
+// Whether it all depends on `lacks_slurm_pmi`, which is slow to find out.
+bool launch_needs_slurm_pmi(const struct launch_facts *facts);
+
+// Whether the launch can work, or may: in doubt it goes ahead. If not, adds a finding.
+bool launch_check(const struct launch_facts *facts, struct record *record);
+
+#endif

@@ -1,0 +1,206 @@
+// Whether every rank has a device of its own, and whether the job covers what it was given.
+#include "doctor/rules.h"
+
+#include "base/hash.h"
+#include "doctor/topics.h"
+
+#include <string.h>
+
+static uint64_t obstacle_key(const struct exam *exam, int rank)
+{
+    const char *cause = exam->facts[rank].obstacle.cause;
+    return *cause ? hash_string(0, cause) | 1 : 0;
+}
+
+bool check_obstacles(const struct exam *exam)
+{
+    struct grouping all = group_by_key(exam, obstacle_key);
+    for (int i = 0; i < all.count; i++) {
+        const struct obstacle *obstacle = &exam->facts[all.groups[i].ranks[0]].obstacle;
+        struct draft draft = draft_finding(FINDING_NO_DEVICE, NONE);
+        blame_group(&draft, &all.groups[i]);
+        text_add(&draft.message, "No device can be used on ");
+        record_name_blamed(exam->record, &draft.message, &draft);
+        text_add(&draft.message, ": %s.", obstacle->cause);
+        text_add(&draft.remedy, "%s To test MPI on host memory instead, use --backend mpi.",
+                 obstacle->remedy);
+        record_add_finding(exam->record, &draft);
+    }
+    bool is_clear = all.count == 0;
+    grouping_free(&all);
+    return is_clear;
+}
+
+static bool is_seatless(const struct facts *facts)
+{
+    return facts->needs_device && !facts->seat.is_callers && facts->seat.visible > 0 &&
+           facts->seat.turn >= facts->seat.visible;
+}
+
+static uint64_t shortage_key(const struct exam *exam, int rank)
+{
+    const struct facts *facts = &exam->facts[rank];
+    return is_seatless(facts) ? (uint64_t)facts->seat.rivals << 32 | (uint32_t)facts->seat.visible
+                              : 0;
+}
+
+// The one device that the rivals of a seatless rank see: a rank of its node has taken it.
+static void name_contested_device(const struct exam *exam, int seatless, struct text *message)
+{
+    for (int rank = 0; rank < seatless; rank++) {
+        const struct facts *rival = &exam->facts[rank];
+        if (record_same_node(exam->record, rank, seatless) && rival->device.is_present &&
+            strcmp(rival->visibility, exam->facts[seatless].visibility) == 0) {
+            text_add(message, ", %s, which rank %d takes", rival->device.uuid, rank);
+            return;
+        }
+    }
+}
+
+static void advise_on_shortage(const struct exam *exam, const struct facts *example,
+                               struct text *remedy)
+{
+    const char *word = record_device_word(exam->record);
+    int visible = example->seat.visible, nodes = exam->record->nodes;
+    if (example->visibility[0])
+        text_add(remedy,
+                 "If the node has more %ss, let the ranks see them: unset that variable, or in "
+                 "Slurm use --gpus-per-node. Otherwise start ",
+                 word);
+    else
+        text_add(remedy, "Start ");
+    text_add(remedy, "one rank per %s: mpirun -np %d", word, visible * nodes);
+    if (nodes > 1)
+        text_add(remedy, " --map-by ppr:%d:node", visible);
+    text_add(remedy, " ddpbench, or srun --ntasks-per-node=%d ddpbench", visible);
+    if (nodes == 1)
+        text_add(remedy,
+                 ". If other hosts were meant to get ranks, the first one's slots took them all: "
+                 "add --map-by ppr:%d:node",
+                 visible);
+}
+
+static bool check_enough_devices(const struct exam *exam)
+{
+    struct grouping all = group_by_key(exam, shortage_key);
+    for (int i = 0; i < all.count; i++) {
+        const struct facts *example = &exam->facts[all.groups[i].ranks[0]];
+        int visible = example->seat.visible;
+        struct draft draft = draft_finding(FINDING_TOO_FEW_DEVICES, NONE);
+        blame_group(&draft, &all.groups[i]);
+        text_add(&draft.message, "%d ranks of a node see the same %d %s%s", example->seat.rivals,
+                 visible, record_device_word(exam->record), plural(visible));
+        if (example->visibility[0])
+            text_add(&draft.message, " (%s)", example->visibility);
+        if (visible == 1 && all.groups[i].nodes == 1)
+            name_contested_device(exam, all.groups[i].ranks[0], &draft.message);
+        text_add(&draft.message, ". That leaves none for ");
+        record_name_blamed(exam->record, &draft.message, &draft);
+        text_add(&draft.message, ".");
+        advise_on_shortage(exam, example, &draft.remedy);
+        record_add_finding(exam->record, &draft);
+    }
+    bool can_run = all.count == 0 || exam_waives(exam, FINDING_TOO_FEW_DEVICES);
+    grouping_free(&all);
+    return can_run;
+}
+
+// By bus id, which the slices of a MIG device share, and which is what NCCL compares.
+static uint64_t device_key(const struct exam *exam, int rank)
+{
+    const struct device_identity *device = &exam->facts[rank].device;
+    uint64_t node = hash_number(0, (uint64_t)exam->record->ranks[rank].node);
+    return device->is_present ? hash_string(node, device->bus_id) | 1 : 0;
+}
+
+// Sharing that follows from a shortage has been reported as that.
+static uint64_t seated_device_key(const struct exam *exam, int rank)
+{
+    return is_seatless(&exam->facts[rank]) ? 0 : device_key(exam, rank);
+}
+
+static void describe_clash(const struct exam *exam, const struct group *group, struct text *message)
+{
+    enum { MOST_QUOTED = 4 };
+    const struct facts *first = &exam->facts[group->ranks[0]];
+    bool are_slices = strcmp(first->device.uuid, exam->facts[group->ranks[1]].device.uuid) != 0;
+    text_add(message, "One %s, %s at %s, %s ", record_device_word(exam->record), first->device.uuid,
+             first->device.bus_id,
+             are_slices ? "is cut into MIG slices, which NCCL cannot use, for" : "is taken by");
+    record_name_ranks(exam->record, message, group->ranks, group->count);
+    for (int i = 0; i < group->count && i < MOST_QUOTED; i++) {
+        const struct facts *facts = &exam->facts[group->ranks[i]];
+        text_add(message, "%s rank %d has %s", i ? ";" : ":", group->ranks[i],
+                 facts->seat.is_callers ? "it as the calling program's current device"
+                 : facts->visibility[0] ? facts->visibility
+                                        : "every device visible");
+    }
+    text_add(message, ".");
+}
+
+static bool check_distinct_devices(const struct exam *exam)
+{
+    struct grouping all = group_by_key(exam, seated_device_key);
+    struct draft draft = draft_finding(FINDING_DUPLICATE_DEVICE, NONE);
+    const char *word = record_device_word(exam->record);
+    int clashes = 0;
+    for (int i = 0; i < all.count; i++) {
+        if (all.groups[i].count == 1)
+            continue;
+        if (clashes++ == 0)
+            describe_clash(exam, &all.groups[i], &draft.message);
+        blame_group(&draft, &all.groups[i]);
+    }
+    if (clashes > 1) {
+        text_add(&draft.message, " In all, %d %ss are shared, by ", clashes, word);
+        record_name_blamed(exam->record, &draft.message, &draft);
+        text_add(&draft.message, ".");
+    }
+    text_add(&draft.remedy,
+             "Let all the ranks of a node see the same %ss (srun --gpus-per-node=N), or give each "
+             "rank a whole %s of its own.",
+             word, word);
+    if (clashes > 0)
+        record_add_finding(exam->record, &draft);
+    draft_discard(&draft);
+    grouping_free(&all);
+    return clashes == 0 || exam_waives(exam, FINDING_DUPLICATE_DEVICE);
+}
+
+bool check_placement(const struct exam *exam)
+{
+    bool has_enough = check_enough_devices(exam);
+    return check_distinct_devices(exam) && has_enough;
+}
+
+void check_coverage(const struct exam *exam)
+{
+    struct record *record = exam->record;
+    int allocated = exam_machine(exam, 0)->slurm_job_nodes;
+    bool misses_nodes = allocated > record->nodes;
+    if (exam->is_alone || (record->rank_count > 1 && !misses_nodes))
+        return;
+    struct draft draft = draft_warning(FINDING_COVERAGE);
+    if (record->rank_count == 1)
+        text_add(&draft.message, "There is only one rank, so no communication was tested.%s",
+                 misses_nodes ? " " : "");
+    if (misses_nodes) {
+        text_add(&draft.message,
+                 "The Slurm job has %d nodes, and the ranks are on %d: the other %d went untested.",
+                 allocated, record->nodes, allocated - record->nodes);
+        text_add(&draft.remedy, "Start ranks on every node: srun --mpi=pmix -N%d ddpbench",
+                 allocated);
+    } else {
+        text_add(&draft.remedy, "Start one rank per device with a launcher: mpirun -np N ddpbench, "
+                                "or srun --mpi=pmix ddpbench");
+    }
+    record_add_finding(record, &draft);
+}
+
+int rules_most_sharers(const struct exam *exam)
+{
+    struct grouping all = group_by_key(exam, device_key);
+    int most = all.count > 0 ? all.groups[all.count - 1].count : 1;
+    grouping_free(&all);
+    return most;
+}

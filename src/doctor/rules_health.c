@@ -1,0 +1,175 @@
+// What NVML says of each GPU, before the tests and after.
+#include "doctor/topics.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+// Idling and the ordinary power cap are no trouble.
+static const struct {
+    uint64_t bit;
+    const char *name;
+} SLOWDOWNS[] = {
+    {0x08, "hardware slowdown"},
+    {0x20, "thermal slowdown by software"},
+    {0x40, "thermal slowdown by hardware"},
+    {0x80, "power brake"},
+};
+
+enum figure { LANES, NVLINKS };
+
+struct usual_figures {
+    struct sample *samples;
+    int count;
+};
+
+#define ADD_FAULT(words, ...)                               \
+    do {                                                    \
+        text_add(words, "%s", (words)->length ? "; " : ""); \
+        text_add(words, __VA_ARGS__);                       \
+    } while (0)
+
+// Only GPUs of one model are peers.
+static uint64_t kind_of(const struct facts *facts, enum figure figure)
+{
+    return hash_number(hash_string(0, facts->device.name), figure);
+}
+
+static struct usual_figures find_usual_figures(const struct exam *exam)
+{
+    struct usual_figures usual = {NEW_ARRAY(struct sample, 2 * exam->record->rank_count)};
+    for (int rank = 0; rank < exam->record->rank_count; rank++) {
+        const struct facts *facts = &exam->facts[rank];
+        const int values[] = {[LANES] = facts->health.lanes, [NVLINKS] = facts->health.nvlinks};
+        for (int figure = LANES; facts->health.is_read && figure <= NVLINKS; figure++)
+            if (values[figure] != NONE)
+                usual.samples[usual.count++] =
+                    (struct sample){kind_of(facts, figure), values[figure]};
+    }
+    usual.count = samples_reduce(usual.samples, usual.count);
+    return usual;
+}
+
+static double usual_figure(const struct exam *exam, int rank, enum figure figure)
+{
+    const struct usual_figures *usual = exam->subject;
+    return samples_usual(usual->samples, usual->count, kind_of(&exam->facts[rank], figure));
+}
+
+static bool lacks_lanes(const struct exam *exam, int rank)
+{
+    int lanes = exam->facts[rank].health.lanes;
+    return lanes != NONE && lanes < usual_figure(exam, rank, LANES);
+}
+
+static void broken(const struct exam *exam, int rank, struct text *words)
+{
+    const struct health *health = &exam->facts[rank].health;
+    if (!health->is_read)
+        return;
+    if (health->is_lost)
+        ADD_FAULT(words, "it has fallen off the bus");
+    if (health->remap_failed > 0)
+        ADD_FAULT(words, "a row of its memory could not be remapped");
+    if (lacks_lanes(exam, rank))
+        ADD_FAULT(words, "its PCIe link is x%d, and its peers' x%g", health->lanes,
+                  usual_figure(exam, rank, LANES));
+    if (health->nvlinks != NONE && health->nvlinks < usual_figure(exam, rank, NVLINKS))
+        ADD_FAULT(words, "it has %d active NVLinks, and its peers %g", health->nvlinks,
+                  usual_figure(exam, rank, NVLINKS));
+}
+
+static void add_slowdowns(uint64_t reasons, struct text *words)
+{
+    for (size_t i = 0; i < COUNT_OF(SLOWDOWNS); i++)
+        if (reasons & SLOWDOWNS[i].bit)
+            ADD_FAULT(words, "%s", SLOWDOWNS[i].name);
+}
+
+static void ailing(const struct exam *exam, int rank, struct text *words)
+{
+    const struct health *health = &exam->facts[rank].health;
+    if (!health->is_read)
+        return;
+    if (health->uncorrected_errors > 0)
+        ADD_FAULT(words, "%" PRId64 " uncorrected ECC error%s before this run",
+                  health->uncorrected_errors, plural(health->uncorrected_errors));
+    if (health->remap_pending > 0)
+        ADD_FAULT(words, "a row remap is pending");
+    if (health->lanes != NONE && health->lanes < health->most_lanes && !lacks_lanes(exam, rank))
+        ADD_FAULT(words, "its PCIe link is x%d, and could be x%d", health->lanes,
+                  health->most_lanes);
+    add_slowdowns(health->clock_reasons, words);
+}
+
+static void name_the_gpu(const struct exam *exam, int rank, struct text *remedy)
+{
+    text_add(remedy, " On %s: nvidia-smi -q -i %s", exam->facts[rank].host,
+             exam->facts[rank].device.bus_id);
+}
+
+static const char SERVICE[] =
+    "Drain the node, and have the GPU reseated or replaced if a reset does not cure it.";
+static const char WATCH[] = "Reset the GPU (nvidia-smi -r) for ECC errors and remaps. Check its "
+                            "cooling and power for a slowdown, and its slot for lanes.";
+
+void check_health(const struct exam *exam)
+{
+    static const struct check CHECKS[] = {
+        {FINDING_DEVICE_HEALTH, SEVERITY_FAIL, broken, "A GPU is faulty.", SERVICE, name_the_gpu},
+        {FINDING_DEVICE_HEALTH, SEVERITY_WARN, ailing, "A GPU shows signs of trouble.", WATCH,
+         name_the_gpu},
+    };
+    struct usual_figures usual = find_usual_figures(exam);
+    struct exam about = exam_about(exam, &usual);
+    exam_apply(&about, CHECKS, COUNT_OF(CHECKS));
+    free(usual.samples);
+}
+
+static bool has_grown(int64_t before, int64_t after)
+{
+    return before != NONE && after != NONE && after > before;
+}
+
+static void newly_broken(const struct exam *exam, int rank, struct text *words)
+{
+    const struct health *before = &exam->facts[rank].health,
+                        *after = &exam->facts[rank].health_after;
+    if (!before->is_read || !after->is_read)
+        return;
+    if (after->is_lost && !before->is_lost)
+        ADD_FAULT(words, "it fell off the bus");
+    int64_t errors = after->uncorrected_errors - before->uncorrected_errors;
+    if (has_grown(before->uncorrected_errors, after->uncorrected_errors))
+        ADD_FAULT(words, "%" PRId64 " new uncorrected ECC error%s", errors, plural(errors));
+    if (has_grown(before->remap_failed, after->remap_failed))
+        ADD_FAULT(words, "a row of its memory could not be remapped");
+    if (has_grown(after->lanes, before->lanes))
+        ADD_FAULT(words, "its PCIe link went from x%d to x%d", before->lanes, after->lanes);
+    if (has_grown(after->nvlinks, before->nvlinks))
+        ADD_FAULT(words, "its active NVLinks went from %d to %d", before->nvlinks, after->nvlinks);
+}
+
+static void newly_ailing(const struct exam *exam, int rank, struct text *words)
+{
+    const struct health *before = &exam->facts[rank].health,
+                        *after = &exam->facts[rank].health_after;
+    if (!before->is_read || !after->is_read)
+        return;
+    if (has_grown(before->remap_pending, after->remap_pending))
+        ADD_FAULT(words, "a row remap is now pending");
+    add_slowdowns(after->clock_reasons & ~before->clock_reasons, words);
+}
+
+void check_health_after_tests(const struct exam *exam)
+{
+    static const struct check CHECKS[] = {
+        {FINDING_DEVICE_HEALTH, SEVERITY_FAIL, newly_broken, "A GPU failed during the tests.",
+         SERVICE, name_the_gpu},
+        {FINDING_DEVICE_HEALTH, SEVERITY_WARN, newly_ailing,
+         "A GPU showed signs of trouble under load.", WATCH, name_the_gpu},
+    };
+    exam_apply(exam, CHECKS, COUNT_OF(CHECKS));
+}

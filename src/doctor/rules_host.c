@@ -1,0 +1,211 @@
+// A rank's surroundings on its node: shared and locked memory, CPUs, neighbours, and the node's
+// name.
+#include "doctor/topics.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MIB (UINT64_C(1) << 20)
+
+// NVIDIA asks for 1 GiB on a node of eight GPUs. MPI needs a few MiB for each rank.
+static const uint64_t NCCL_SHM_PER_RANK = 128 * MIB, MPI_SHM_PER_RANK = 8 * MIB;
+static const uint64_t AMPLE_BYTES = 1024 * MIB;
+
+// Open MPI 4's mpirun overruns a buffer beyond this.
+enum { LONGEST_SAFE_HOSTNAME = 56 };
+
+static void small_shm(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    bool is_nccl = exam->library == LIBRARY_NCCL, has_neighbours = machine->local_size > 1;
+    uint64_t needed = machine->local_size * (is_nccl ? NCCL_SHM_PER_RANK : MPI_SHM_PER_RANK);
+    needed = needed < AMPLE_BYTES ? needed : AMPLE_BYTES;
+    if (machine->shm == SHM_UNUSABLE && (is_nccl || has_neighbours))
+        text_add(words, "it is missing or cannot be written");
+    if (machine->shm != SHM_USABLE || !has_neighbours || machine->shm_free_bytes >= needed)
+        return;
+    text_add(words, "it holds %s%s, and %d ranks may need %s",
+             label_bytes(machine->shm_bytes).chars,
+             machine->shm_bytes > needed ? " but is nearly full" : "", machine->local_size,
+             label_bytes(needed).chars);
+}
+
+static void low_memlock(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    if (exam_spans_nodes(exam) && active_ports(machine) > 0 && machine->memlock == LIMIT_FINITE &&
+        machine->memlock_bytes < AMPLE_BYTES)
+        text_add(words, "ulimit -l is %s", label_bytes(machine->memlock_bytes).chars);
+}
+
+static uint64_t mask_key(const struct exam *exam, int rank)
+{
+    uint64_t node = hash_number(0, (uint64_t)exam->record->ranks[rank].node);
+    return hash_number(node, exam_machine(exam, rank)->affinity.mask_hash) | 1;
+}
+
+// Only a binding is at fault, so the machine must have had more to give. The subject holds, for
+// each rank, how many ranks have its mask.
+static void bad_binding(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    const struct affinity *affinity = &machine->affinity;
+    int sharers = ((const int *)exam->subject)[rank];
+    bool has_device = exam->facts[rank].device.is_present;
+    if (affinity->cpus == 0)
+        return;
+    if (sharers > affinity->cpus && affinity->cpus < affinity->permitted_cpus &&
+        affinity->cpus * machine->local_size < sharers * affinity->permitted_cpus)
+        text_add(words, "%d ranks share %d CPU%s, of %d", sharers, affinity->cpus,
+                 plural(affinity->cpus), affinity->permitted_cpus);
+    else if (has_device && affinity->is_far)
+        text_add(words, "bound away from the %s, which is on NUMA node %d with CPUs %s",
+                 record_device_word(exam->record), affinity->device_numa_node, affinity->near);
+    else if (has_device && affinity->is_one_core &&
+             affinity->online_cpus >= 2 * affinity->cpus * machine->local_size)
+        text_add(words, "pinned to one core, which the library's threads must share");
+}
+
+static void advise_on_binding(const struct exam *exam, int rank, struct text *remedy)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    int share = machine->affinity.online_cpus / machine->local_size;
+    text_add(remedy, "%d", share > 1 ? share : 1);
+}
+
+static void hidden_peers(const struct exam *exam, int rank, struct text *words)
+{
+    int hidden = exam_machine(exam, rank)->hidden_peers;
+    if (hidden > 0)
+        text_add(words, "%d GPU%s of the same node cannot be seen, even by NVML", hidden,
+                 plural(hidden));
+}
+
+static void advise_on_fence(const struct exam *exam, int rank, struct text *remedy)
+{
+    int ranks = exam_machine(exam, rank)->local_size;
+    text_add(remedy,
+             "srun --ntasks-per-node=%d --gpus-per-node=%d, or keep --gpus-per-task and "
+             "add --gpu-bind=none",
+             ranks, ranks);
+}
+
+static void other_processes(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    if (machine->other_processes <= 0)
+        return;
+    text_add(words, "process %d", machine->other_pid);
+    if (machine->other_processes > 1)
+        text_add(words, " and %d more", machine->other_processes - 1);
+    if (machine->other_bytes > 0)
+        text_add(words, ", holding %s", label_bytes(machine->other_bytes).chars);
+}
+
+static const struct check CHECKS[] = {
+    {FINDING_SMALL_SHM, SEVERITY_WARN, small_shm,
+     "/dev/shm has too little room for the ranks of a node to talk through it.",
+     "Docker: docker run --shm-size=1g. Kubernetes: mount an emptyDir with \"medium: Memory\" at "
+     "/dev/shm. On a host: mount -o remount,size=8G /dev/shm"},
+    {FINDING_MEMLOCK, SEVERITY_WARN, low_memlock,
+     "The locked-memory limit is so low that RDMA may fail to register buffers.",
+     "Slurm: srun --propagate=NONE, with LimitMEMLOCK=infinity for slurmd. Docker: --ulimit "
+     "memlock=-1. Over ssh: \"* - memlock unlimited\" in /etc/security/limits.conf"},
+    {FINDING_CPU_BINDING, SEVERITY_WARN, bad_binding, "The CPU binding will slow the ranks.",
+     "Launch with mpirun --bind-to none, or srun --cpu-bind=none --cpus-per-task=",
+     advise_on_binding},
+    {FINDING_FENCED_DEVICES, SEVERITY_WARN, hidden_peers,
+     "Ranks are fenced off from each other's GPUs, so NVLink may go unused, or fail.",
+     "Let the ranks of a node see all its GPUs: ", advise_on_fence},
+    {FINDING_DEVICE_BUSY, SEVERITY_WARN, other_processes,
+     "Other processes are using a GPU, and may take its memory and its time.",
+     "End them, or test another node. To list them: nvidia-smi "
+     "--query-compute-apps=pid,name,used_memory --format=csv"},
+};
+
+void check_host(const struct exam *exam)
+{
+    int *sharers = NEW_ARRAY(int, exam->record->rank_count);
+    struct grouping masks = group_by_key(exam, mask_key);
+    for (int i = 0; i < masks.count; i++)
+        for (int k = 0; k < masks.groups[i].count; k++)
+            sharers[masks.groups[i].ranks[k]] = masks.groups[i].count;
+    grouping_free(&masks);
+    struct exam about = exam_about(exam, sharers);
+    exam_apply(&about, CHECKS, COUNT_OF(CHECKS));
+    free(sharers);
+}
+
+static void say_hostname(const struct exam *exam, int rank, struct text *words)
+{
+    text_add(words, "%s", exam->facts[rank].host);
+}
+
+static void say_short_name(const struct exam *exam, int rank, struct text *words)
+{
+    const char *host = exam->facts[rank].host;
+    bool is_address = host[strspn(host, "0123456789.")] == '\0';
+    text_add(words, "%.*s", (int)strcspn(host, is_address ? "" : "."), host);
+}
+
+static void say_host_id(const struct exam *exam, int rank, struct text *words)
+{
+    struct variable id = variables_find(&exam_machine(exam, rank)->variables, "NCCL_HOSTID");
+    if (id.name)
+        text_add(words, "NCCL_HOSTID=%s", id.value);
+}
+
+enum { SAME_HOSTNAME = 1, SAME_SHORT_NAME = 2, SAME_HOST_ID = 4 };
+
+static void mark_shared_names(const struct exam *exam, rank_words *name_of, int mark, int *marks)
+{
+    struct grouping names = group_by_words(exam, name_of);
+    for (int i = 0; i < names.count; i++)
+        for (int k = 0; names.groups[i].nodes > 1 && k < names.groups[i].count; k++)
+            marks[names.groups[i].ranks[k]] |= mark;
+    grouping_free(&names);
+}
+
+// The subject holds each rank's marks.
+static void confusing_name(const struct exam *exam, int rank, struct text *words)
+{
+    int marks = ((const int *)exam->subject)[rank];
+    if (marks & SAME_HOST_ID) {
+        say_host_id(exam, rank, words);
+        text_add(words, " on several nodes, which NCCL takes for one");
+    } else if (marks & SAME_HOSTNAME) {
+        text_add(words,
+                 "several nodes are called %s. mpirun takes them for one, and so does NCCL "
+                 "if their boot ids are equal too",
+                 exam->facts[rank].host);
+    } else if (marks & SAME_SHORT_NAME) {
+        text_add(words, "the names of several nodes begin with \"");
+        say_short_name(exam, rank, words);
+        text_add(words, ".\". mpirun cuts them there and takes them for one, and NCCL's logs do "
+                        "not tell them apart");
+    } else if (strlen(exam->facts[rank].host) > LONGEST_SAFE_HOSTNAME &&
+               strncmp(exam->record->mpi_library, "Open MPI v4.", strlen("Open MPI v4.")) == 0) {
+        text_add(words, "the name has over %d characters, which can crash Open MPI 4's mpirun",
+                 LONGEST_SAFE_HOSTNAME);
+    }
+}
+
+void check_hostnames(const struct exam *exam)
+{
+    static const struct check CHECK = {
+        FINDING_HOSTNAME, SEVERITY_WARN, confusing_name,
+        "Host names will confuse other programs, though ddpbench's placement does not use them.",
+        "Give each node a short name of its own (hostnamectl set-hostname NAME, or docker run "
+        "--hostname NAME), and do not export one NCCL_HOSTID to all. For names that differ only "
+        "after a dot: mpirun --mca orte_keep_fqdn_hostnames 1"};
+    int *marks = NEW_ARRAY(int, exam->record->rank_count);
+    mark_shared_names(exam, say_hostname, SAME_HOSTNAME, marks);
+    mark_shared_names(exam, say_short_name, SAME_SHORT_NAME, marks);
+    mark_shared_names(exam, say_host_id, SAME_HOST_ID, marks);
+    struct exam about = exam_about(exam, marks);
+    exam_apply(&about, &CHECK, 1);
+    free(marks);
+}

@@ -1,0 +1,193 @@
+// The IP interfaces over which the libraries set up their connections.
+#include "doctor/rules.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "doctor/topics.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// One network stack's claim to an address.
+struct claim {
+    uint64_t address, stack;
+};
+
+// The addresses that mean another machine on each stack that has them.
+struct ambiguity {
+    struct claim *claims;
+    int count;
+    bool has_many_stacks;
+};
+
+static int by_address(const void *left, const void *right)
+{
+    const struct claim *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static struct ambiguity find_ambiguous_addresses(const struct exam *exam)
+{
+    struct ambiguity found = {NEW_ARRAY(struct claim, exam->record->rank_count * MOST_INTERFACES)};
+    struct claim *claims = found.claims;
+    int count = 0;
+    for (int rank = 0; rank < exam->record->rank_count; rank++) {
+        const struct machine *machine = exam_machine(exam, rank);
+        for (int i = 0; machine->network_stack && i < machine->interface_count; i++) {
+            claims[count++] = (struct claim){hash_string(0, machine->interfaces[i].address),
+                                             machine->network_stack};
+            found.has_many_stacks |= machine->network_stack != claims[0].stack;
+        }
+    }
+    qsort(claims, (size_t)count, sizeof *claims, by_address);
+    for (int i = 0; i + 1 < count; i++)
+        if (claims[i].address == claims[i + 1].address && claims[i].stack != claims[i + 1].stack)
+            claims[found.count++] = claims[i];
+    return found;
+}
+
+static bool is_ambiguous(const struct exam *exam, const struct interface *interface)
+{
+    const struct ambiguity *ambiguity = exam->subject;
+    struct claim wanted = {hash_string(0, interface->address)};
+    return interface->is_loopback ? ambiguity->has_many_stacks
+                                  : bsearch(&wanted, ambiguity->claims, (size_t)ambiguity->count,
+                                            sizeof wanted, by_address) != NULL;
+}
+
+static const char *interface_variable(const struct exam *exam)
+{
+    return exam->library == LIBRARY_HCCL ? "HCCL_SOCKET_IFNAME" : "NCCL_SOCKET_IFNAME";
+}
+
+// The one over which the library sets up its communicators; NULL if none, or unknown.
+static const struct interface *first_choice(const struct machine *machine)
+{
+    for (int i = 0; machine->knows_library_interface && i < machine->interface_count; i++)
+        if (machine->interfaces[i].is_for_library)
+            return &machine->interfaces[i];
+    return NULL;
+}
+
+static void say_ambiguous(const char *user, const struct interface *interface, struct text *words)
+{
+    text_add(words, "%s takes %s, %s", user, interface->name,
+             interface->is_loopback ? "the loopback" : "whose address ");
+    if (!interface->is_loopback)
+        text_add(words, "%s another node has too", interface->address);
+}
+
+static void unusable_interface(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    const struct interface *choice = first_choice(machine);
+    if (!machine->knows_library_interface || (choice && !is_ambiguous(exam, choice)))
+        return;
+    if (choice)
+        say_ambiguous(software_name(exam, SOFTWARE_LIBRARY), choice, words);
+    else
+        text_add(words, "no running interface is eligible");
+    struct variable setting = variables_find(&machine->variables, interface_variable(exam));
+    if (setting.name)
+        text_add(words, ", with %s=%s", setting.name, setting.value);
+}
+
+static void doubtful_interface(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    const struct interface *choice = first_choice(machine);
+    // Without RDMA, NCCL spreads its data over every eligible interface.
+    bool uses_all = exam->library == LIBRARY_NCCL && active_ports(machine) == 0 && choice &&
+                    !is_ambiguous(exam, choice);
+    for (int i = 0; i < machine->interface_count && words->length == 0; i++) {
+        const struct interface *interface = &machine->interfaces[i];
+        bool is_nccls = uses_all && interface->is_for_library && !interface->is_ipv6;
+        if ((is_nccls || interface->is_for_mpi) && is_ambiguous(exam, interface))
+            say_ambiguous(is_nccls ? "NCCL also" : "Open MPI also", interface, words);
+    }
+}
+
+static const char *likely_interface(const struct exam *exam, const struct machine *machine)
+{
+    for (int i = 0; i < machine->interface_count; i++) {
+        const struct interface *interface = &machine->interfaces[i];
+        if (interface->is_running && !interface->is_loopback &&
+            !interface_is_local_bridge(interface) && !(exam && is_ambiguous(exam, interface)))
+            return interface->name;
+    }
+    return exam && exam->record->nodes == 1 ? "lo" : "INTERFACE";
+}
+
+static void advise_on_interface(const struct exam *exam, int rank, struct text *remedy)
+{
+    const char *name = likely_interface(exam, exam_machine(exam, rank));
+    text_add(remedy, "mpirun --mca btl_tcp_if_include %s", name);
+    if (exam->library != LIBRARY_MPI)
+        text_add(remedy, " -x %s=%s", interface_variable(exam), name);
+    text_add(remedy, " ... (and drop any btl_tcp_if_exclude)");
+}
+
+static const char NAME_THE_INTERFACE[] = "Name the interface that joins the nodes: ";
+
+static void say_fabric(const struct exam *exam, int rank, struct text *words)
+{
+    const struct interface *choice = first_choice(exam_machine(exam, rank));
+    if (choice && !is_ambiguous(exam, choice))
+        text_add(words, strncmp(choice->name, "ib", 2) == 0 ? "IP over InfiniBand" : "Ethernet");
+}
+
+// NCCL prefers ib0, so a node on which that is down ends up on another network.
+static void check_one_fabric(const struct exam *exam)
+{
+    struct grouping fabrics = group_by_words(exam, say_fabric);
+    if (fabrics.count > 1) {
+        struct draft draft = draft_warning(FINDING_INTERFACE);
+        blame_odd_ones(exam, &fabrics, &draft);
+        text_add(&draft.message, "The ranks set up their communicator over different networks.");
+        grouping_tell(exam, &fabrics, say_fabric, &draft.message);
+        text_add(&draft.remedy, "%s", NAME_THE_INTERFACE);
+        advise_on_interface(exam, fabrics.groups[0].ranks[0], &draft.remedy);
+        record_add_finding(exam->record, &draft);
+    }
+    grouping_free(&fabrics);
+}
+
+bool check_interfaces(const struct exam *exam)
+{
+    static const struct check CHECKS[] = {
+        {FINDING_INTERFACE, SEVERITY_FAIL, unusable_interface,
+         "The library has no interface over which the ranks can reach each other.",
+         NAME_THE_INTERFACE, advise_on_interface},
+        {FINDING_INTERFACE, SEVERITY_WARN, doubtful_interface,
+         "Connections between nodes may be tried over an interface that leads nowhere, and hang.",
+         NAME_THE_INTERFACE, advise_on_interface},
+    };
+    struct ambiguity ambiguity = find_ambiguous_addresses(exam);
+    struct exam about = exam_about(exam, &ambiguity);
+    bool can_run = exam_apply(&about, CHECKS, COUNT_OF(CHECKS));
+    check_one_fabric(&about);
+    free(ambiguity.claims);
+    return can_run;
+}
+
+void rules_foresee_mpi_interface(const struct machine *machine, struct record *record)
+{
+    for (int i = 0; i < machine->interface_count; i++) {
+        const struct interface *interface = &machine->interfaces[i];
+        if (!interface->is_for_mpi ||
+            !(interface->is_loopback || interface_is_local_bridge(interface)))
+            continue;
+        struct draft draft = draft_warning(FINDING_INTERFACE);
+        text_add(&draft.message,
+                 "Open MPI may try to reach other nodes over %s (%s), which leads only to this "
+                 "one. That would hang its first exchange.",
+                 interface->name, interface->address);
+        const char *name = likely_interface(NULL, machine);
+        text_add(&draft.remedy,
+                 "%smpirun --mca btl_tcp_if_include %s -x NCCL_SOCKET_IFNAME=%s ... (and drop any "
+                 "btl_tcp_if_exclude)",
+                 NAME_THE_INTERFACE, name, name);
+        record_add_finding(record, &draft);
+        return;
+    }
+}

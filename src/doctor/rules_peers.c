@@ -1,0 +1,205 @@
+// What must be the same on every rank: options, settings, software and hardware.
+#include "doctor/rules.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "doctor/topics.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_VARIABLES_TOLD = 6 };
+
+// If the ranks differ, says how, blames the odd ones and returns true. Frees the grouping.
+static bool tell_difference(const struct exam *exam, struct grouping grouping, const char *what,
+                            rank_words *words_of, struct draft *draft)
+{
+    bool differs = grouping.count > 1;
+    if (differs) {
+        text_add(&draft->message, "%sThe ranks differ in %s.", draft->message.length ? " " : "",
+                 what);
+        grouping_tell(exam, &grouping, words_of, &draft->message);
+        blame_odd_ones(exam, &grouping, draft);
+    }
+    grouping_free(&grouping);
+    return differs;
+}
+
+// Adds the finding if anything has been told.
+static void conclude(const struct exam *exam, struct draft *draft, const char *remedy)
+{
+    text_add(&draft->remedy, "%s", remedy);
+    if (draft->message.length > 0)
+        record_add_finding(exam->record, draft);
+    draft_discard(draft);
+}
+
+static uint64_t options_key(const struct exam *exam, int rank)
+{
+    return exam->facts[rank].options_hash | 1;
+}
+
+static void say_options(const struct exam *exam, int rank, struct text *words)
+{
+    const char *options = exam->facts[rank].options;
+    text_add(words, "%s", *options ? options : "the defaults");
+}
+
+bool rules_check_options(const struct exam *exam)
+{
+    struct draft draft = draft_finding(FINDING_OPTION_MISMATCH, NONE);
+    bool differ =
+        tell_difference(exam, group_by_key(exam, options_key),
+                        "their options, and would not make the same calls", say_options, &draft);
+    conclude(exam, &draft, "Give every rank the same command line.");
+    return !differ;
+}
+
+static uint64_t variable_key(const struct exam *exam, int rank)
+{
+    const struct variables *variables = &exam_machine(exam, rank)->variables;
+    struct variable variable = variables_find(variables, exam->subject);
+    return variable.name ? variable.fingerprint | 2 : !variables->is_partial;
+}
+
+static void say_variable_or_unset(const struct exam *exam, int rank, struct text *words)
+{
+    say_variable(exam, rank, words);
+    if (words->length == 0)
+        text_add(words, "not set");
+}
+
+void check_variables(const struct exam *exam)
+{
+    struct draft draft = draft_warning(FINDING_ENV_MISMATCH);
+    text_add(&draft.remedy, "Export the settings where you launch, and forward them: mpirun");
+    int count, differing = 0;
+    const char **names = variable_names(exam, &count);
+    for (int i = 0; i < count; i++) {
+        if (variable_may_differ(names[i]))
+            continue;
+        struct exam about = exam_about(exam, names[i]);
+        struct grouping values = group_by_key(&about, variable_key);
+        if (values.count > 1)
+            text_add(&draft.remedy, " -x %s", names[i]);
+        if (values.count > 1 && differing++ >= MOST_VARIABLES_TOLD) {
+            blame_odd_ones(exam, &values, &draft);
+            text_add(&draft.message, " Also in %s.", names[i]);
+            grouping_free(&values);
+        } else {
+            tell_difference(&about, values, names[i], say_variable_or_unset, &draft);
+        }
+    }
+    free((void *)names);
+    text_add(&draft.remedy, " ..., or srun --export=ALL.");
+    conclude(exam, &draft,
+             exam->library == LIBRARY_NCCL
+                 ? " Keep /etc/nccl.conf and ~/.nccl.conf the same on every node."
+                 : "");
+}
+
+static void second_copy(const struct exam *exam, int rank, struct text *words)
+{
+    text_add(words, "%s", exam->facts[rank].second_copy);
+}
+
+void check_preloads(const struct exam *exam)
+{
+    static const struct check COPIES = {
+        FINDING_PRELOAD, SEVERITY_WARN, second_copy,
+        "One process holds two copies of a library, and each may be initialised.",
+        "Take one of them off LD_PRELOAD and LD_LIBRARY_PATH. LD_DEBUG=files shows what loads it."};
+    exam_apply(exam, &COPIES, 1);
+
+    struct grouping preloads = group_by_words(exam, say_preloaded);
+    struct draft draft = draft_warning(FINDING_PRELOAD);
+    if (preloads.count > 0) {
+        text_add(&draft.message, "Libraries are injected, and can change what MPI and others do.");
+        grouping_tell(exam, &preloads, say_preloaded, &draft.message);
+    }
+    // What every rank has singles nobody out.
+    for (int i = 0; i < preloads.count; i++)
+        if (preloads.groups[i].count < exam->record->rank_count)
+            blame_group(&draft, &preloads.groups[i]);
+    grouping_free(&preloads);
+    conclude(exam, &draft,
+             "Launch without them (env -u LD_PRELOAD ddpbench; see also /etc/ld.so.preload), or "
+             "accept them with --waive preload");
+}
+
+static void say_port_count(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    if (machine->knows_ports)
+        text_add(words, "%d", machine->port_count);
+}
+
+void check_hardware(const struct exam *exam)
+{
+    bool has_devices = exam->facts[0].needs_device;
+    const struct {
+        const char *what;
+        rank_words *words;
+        bool matters;
+    } aspects[] = {
+        {"their device", say_device_model, has_devices},
+        {"the number of devices in their node", say_node_devices, has_devices},
+        {"the number of RDMA ports in their node", say_port_count, exam->record->nodes > 1},
+        {"their processor", say_cpu_model, !has_devices},
+    };
+    struct draft draft = draft_warning(FINDING_HARDWARE_MISMATCH);
+    for (size_t i = 0; i < COUNT_OF(aspects); i++)
+        if (aspects[i].matters)
+            tell_difference(exam, group_by_words(exam, aspects[i].words), aspects[i].what,
+                            aspects[i].words, &draft);
+    conclude(exam, &draft,
+             "The slowest sets the pace, so test like nodes together (srun --constraint, or "
+             "--exclude). If a part has gone missing, look in lspci and dmesg on that node.");
+}
+
+static bool tell_versions(const struct exam *exam, enum software_kind kind, struct draft *draft)
+{
+    struct exam about = exam_about(exam, &kind);
+    char what[2 * NAME_BYTES];
+    PUT(what, "their %s", software_name(exam, kind));
+    return tell_difference(&about, group_by_words(&about, say_version), what, say_version_and_path,
+                           draft);
+}
+
+static uint64_t plugin_build_key(const struct exam *exam, int rank)
+{
+    return exam->facts[rank].plugin_build;
+}
+
+// One build under two names is the same plug-in, and two builds of one version may well work
+// together. True if the versions differ.
+static bool tell_plugins(const struct exam *exam, struct draft *fatal, struct draft *doubtful)
+{
+    struct grouping builds = group_by_key(exam, plugin_build_key);
+    bool is_one_build = builds.count == 1 && builds.groups[0].count == exam->record->rank_count;
+    if (!is_one_build && tell_versions(exam, SOFTWARE_PLUGIN, fatal)) {
+        grouping_free(&builds);
+        return true;
+    }
+    struct exam about = exam_about(exam, &(enum software_kind){SOFTWARE_PLUGIN});
+    tell_difference(&about, builds, "the build of their network plug-in", say_version_and_path,
+                    doubtful);
+    return false;
+}
+
+bool check_versions(const struct exam *exam)
+{
+    static const char REMEDY[] =
+        "Install the same version on every node. If the paths differ, forward the search path: "
+        "mpirun -x LD_LIBRARY_PATH ...";
+    struct draft fatal = draft_finding(FINDING_VERSION_MISMATCH, NONE);
+    struct draft doubtful = draft_warning(FINDING_VERSION_MISMATCH);
+    bool is_nccl = exam->library == LIBRARY_NCCL;
+    bool must_stop = tell_versions(exam, SOFTWARE_LIBRARY, is_nccl ? &fatal : &doubtful) && is_nccl;
+    must_stop |= tell_plugins(exam, &fatal, &doubtful);
+    for (int kind = SOFTWARE_DRIVER; kind < SOFTWARE_COUNT; kind++)
+        tell_versions(exam, kind, &doubtful);
+    conclude(exam, &fatal, REMEDY);
+    conclude(exam, &doubtful, REMEDY);
+    return !must_stop || exam_waives(exam, FINDING_VERSION_MISMATCH);
+}

@@ -1,0 +1,178 @@
+// RDMA ports, and whether NCCL made use of them.
+#include "doctor/topics.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool asks_for_sockets(const struct machine *machine)
+{
+    const char *disables = variables_find(&machine->variables, "NCCL_IB_DISABLE").value;
+    return variables_say(&machine->variables, "NCCL_NET", "Socket") ||
+           strtol(disables, NULL, 0) != 0;
+}
+
+static int ports_up(const struct machine *machine)
+{
+    int count = 0;
+    for (int i = 0; i < machine->port_count; i++)
+        count += machine->ports[i].is_active;
+    return count;
+}
+
+int active_ports(const struct machine *machine)
+{
+    return asks_for_sockets(machine) ? 0 : ports_up(machine);
+}
+
+struct usual_rates {
+    struct sample *samples;
+    int count;
+};
+
+static bool is_comparable(const struct machine *machine, const struct port *port)
+{
+    return port->is_wanted && (!port->is_active || port->gbit_s > 0) && !asks_for_sockets(machine);
+}
+
+// A port's peers are those of the same name on the other nodes. Its siblings may well be unused.
+static struct usual_rates find_usual_rates(const struct exam *exam)
+{
+    struct usual_rates usual = {NEW_ARRAY(struct sample, exam->record->nodes * MOST_PORTS)};
+    for (int rank = 0; rank < exam->record->rank_count; rank++) {
+        const struct machine *machine = exam_machine(exam, rank);
+        for (int i = 0; exam->record->ranks[rank].local_rank == 0 && i < machine->port_count; i++) {
+            const struct port *port = &machine->ports[i];
+            if (is_comparable(machine, port))
+                usual.samples[usual.count++] =
+                    (struct sample){hash_string(0, port->name), port->is_active ? port->gbit_s : 0};
+        }
+    }
+    usual.count = samples_reduce(usual.samples, usual.count);
+    return usual;
+}
+
+static void weak_ports(const struct exam *exam, int rank, struct text *words)
+{
+    const struct usual_rates *rates = exam->subject;
+    const struct machine *machine = exam_machine(exam, rank);
+    for (int i = 0; i < machine->port_count; i++) {
+        const struct port *port = &machine->ports[i];
+        double usual = samples_usual(rates->samples, rates->count, hash_string(0, port->name));
+        if (!is_comparable(machine, port) || !((port->is_active ? port->gbit_s : 0) < usual))
+            continue;
+        text_add(words, "%s%s ", words->length ? "; " : "", port->name);
+        if (port->is_active)
+            text_add(words, "runs at %g Gb/s", port->gbit_s);
+        else
+            text_add(words, "is down");
+        text_add(words, ", and its peers run at %g Gb/s", usual);
+    }
+}
+
+static const char SEE_TO_THE_PORT[] =
+    "Run ibstat on that node, and check the port's cable, transceiver and switch port.";
+
+void check_ports(const struct exam *exam)
+{
+    static const struct check CHECK = {
+        FINDING_PORT_HEALTH, SEVERITY_FAIL, weak_ports,
+        "An RDMA port is down, or slower than the same port of the other nodes.", SEE_TO_THE_PORT};
+    struct usual_rates usual = find_usual_rates(exam);
+    struct exam about = exam_about(exam, &usual);
+    if (exam->record->nodes > 1)
+        exam_apply(&about, &CHECK, 1);
+    free(usual.samples);
+}
+
+static void dropped_ports(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    for (int i = 0; i < machine->port_count; i++)
+        if (exam->facts[rank].dropped_ports >> i & 1 && is_comparable(machine, &machine->ports[i]))
+            text_add(words, "%s%s", words->length ? ", " : "", machine->ports[i].name);
+}
+
+void check_ports_after_tests(const struct exam *exam)
+{
+    static const struct check CHECK = {FINDING_PORT_HEALTH, SEVERITY_FAIL, dropped_ports,
+                                       "An RDMA port went down during the tests.", SEE_TO_THE_PORT};
+    if (exam->record->nodes > 1)
+        exam_apply(exam, &CHECK, 1);
+}
+
+static bool has_wanted_port(const struct machine *machine)
+{
+    for (int i = 0; i < machine->port_count; i++)
+        if (machine->ports[i].is_active && machine->ports[i].is_wanted)
+            return true;
+    return false;
+}
+
+static bool fell_back(const struct exam *exam, int rank)
+{
+    return strcmp(exam->facts[rank].nccl.network, "Socket") == 0 &&
+           !asks_for_sockets(exam_machine(exam, rank));
+}
+
+static void say_why_sockets(const struct facts *facts, struct text *words)
+{
+    const struct machine *machine = &facts->machine;
+    if (facts->plugin_error[0])
+        text_add(words, "the network plug-in cannot be loaded: %s", facts->plugin_error);
+    else if (machine->lacks_verbs_files)
+        text_add(words, "/dev/infiniband is missing");
+    else if (!has_wanted_port(machine))
+        text_add(words, "NCCL_IB_HCA=%s leaves no active port",
+                 variables_find(&machine->variables, "NCCL_IB_HCA").value);
+    else if (facts->nccl.remark[0])
+        text_add(words, "NCCL says \"%s\"", facts->nccl.remark);
+    else
+        text_add(words, "NCCL gives no reason");
+}
+
+// The subject is the number of nodes that have RDMA.
+static void unused_rdma(const struct exam *exam, int rank, struct text *words)
+{
+    if (*(const int *)exam->subject > 1 && fell_back(exam, rank) &&
+        ports_up(exam_machine(exam, rank)) > 0)
+        say_why_sockets(&exam->facts[rank], words);
+}
+
+// Where no fall-back has been seen with RDMA at hand, but one is to be expected.
+static void unusable_network(const struct exam *exam, int rank, struct text *words)
+{
+    const struct facts *facts = &exam->facts[rank];
+    bool has_rdma = active_ports(&facts->machine) > 0;
+    bool lacks_plugin = facts->plugin_error[0] && !asks_for_sockets(&facts->machine);
+    if (exam->is_alone ? lacks_plugin || (has_rdma && facts->machine.lacks_verbs_files)
+                       : lacks_plugin && !has_rdma && fell_back(exam, rank))
+        say_why_sockets(facts, words);
+}
+
+static uint64_t rdma_key(const struct exam *exam, int rank)
+{
+    return ports_up(exam_machine(exam, rank)) > 0;
+}
+
+void check_chosen_network(const struct exam *exam)
+{
+    static const char REMEDY[] =
+        "Check that ibv_devinfo works inside the job, that a container has --device "
+        "/dev/infiniband, and that the plug-in and its libraries are on LD_LIBRARY_PATH. "
+        "NCCL_DEBUG=INFO tells more. If sockets are meant: export NCCL_NET=Socket";
+    static const struct check CHECKS[] = {
+        {FINDING_SOCKET_FALLBACK, SEVERITY_FAIL, unused_rdma,
+         "NCCL fell back to TCP sockets between nodes that have RDMA.", REMEDY},
+        {FINDING_SOCKET_FALLBACK, SEVERITY_WARN, unusable_network,
+         "Between nodes, NCCL is left with TCP sockets.", REMEDY},
+    };
+    struct grouping with_rdma = group_by_key(exam, rdma_key);
+    int nodes = with_rdma.count > 0 ? with_rdma.groups[0].nodes : 0;
+    grouping_free(&with_rdma);
+    struct exam about = exam_about(exam, &nodes);
+    if (exam_spans_nodes(exam))
+        exam_apply(&about, CHECKS, COUNT_OF(CHECKS));
+}

@@ -1,0 +1,50 @@
+// The rules by topic, for rules.c. Those that can stop the run return whether it can go on.
+#ifndef DOCTOR_TOPICS_H
+#define DOCTOR_TOPICS_H
+
+#include "doctor/exam.h"
+
+// rules_devices.c
+bool check_obstacles(const struct exam *exam);
+bool check_placement(const struct exam *exam);
+void check_coverage(const struct exam *exam);
+
+// rules_host.c
+void check_host(const struct exam *exam);
+void check_hostnames(const struct exam *exam);
+
+// rules_interfaces.c
+bool check_interfaces(const struct exam *exam);
+
+// rules_rdma.c
+void check_ports(const struct exam *exam);
+void check_ports_after_tests(const struct exam *exam);
+void check_chosen_network(const struct exam *exam);
+int active_ports(const struct machine *machine); // 0 if the user has asked for sockets
+
+// rules_peers.c
+void check_variables(const struct exam *exam);
+void check_preloads(const struct exam *exam);
+void check_hardware(const struct exam *exam);
+bool check_versions(const struct exam *exam);
+
+// rules_health.c
+void check_health(const struct exam *exam);
+void check_health_after_tests(const struct exam *exam);
+
+// inventory.c
+void list_machines(const struct exam *exam);
+void list_software(const struct exam *exam);
+void list_network(const struct exam *exam);
+void list_paths(const struct exam *exam);
+
+// Words that both the inventory and the rules use. The subject is an enum software_kind, or the
+// name of a variable.
+rank_words say_version, say_version_and_path, say_variable, say_preloaded;
+rank_words say_device_model, say_node_devices, say_cpu_model;
+const char *software_name(const struct exam *exam, enum software_kind kind);
+
+// The names of the variables that any rank has, sorted. The caller frees the array.
+const char **variable_names(const struct exam *exam, int *count);
+
+#endif

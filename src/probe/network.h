@@ -1,0 +1,13 @@
+// The node's IP interfaces and RDMA ports. Nothing is sent.
+#ifndef PROBE_NETWORK_H
+#define PROBE_NETWORK_H
+
+#include "doctor/facts.h"
+#include "probe/settings.h"
+
+void probe_network(const struct settings *settings, struct machine *machine);
+
+// One bit for each of the machine's ports that was up, and has been down since.
+uint32_t probe_dropped_ports(const struct machine *machine);
+
+#endif

@@ -1,0 +1,145 @@
+// NVML's entry points. A toolkit need not have nvml.h, so the few types are spelled out.
+#include "core/support.h"
+#include "cuda/inventory.h"
+#include "nvml/state.h"
+
+#include <string.h>
+
+enum {
+    SUCCESS = 0,
+    UNINITIALIZED = 1,
+    INVALID_ARGUMENT = 2,
+    NOT_FOUND = 6,
+    INSUFFICIENT_SIZE = 7,
+    DRIVER_NOT_LOADED = 9,
+};
+enum { NVLINKS_BUILT_IN = 18, FIRST_OTHER_PID = 4200000 };
+enum { FIRST_BUS = 0x1a, BUS_STEP = 3 }; // as cuda/inventory.c numbers them
+
+struct gpu {
+    atomic_uint samples;
+};
+
+struct process {
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
+};
+
+static struct gpu gpus[SIM_MAX_DEVICES];
+static atomic_int users;
+
+static uint64_t get(const struct gpu *gpu, enum property property)
+{
+    return gpu_property((int)(gpu - gpus), atomic_load(&gpu->samples), property);
+}
+
+static int enter(const struct gpu *gpu)
+{
+    return atomic_load(&users) > 0 ? (int)get(gpu, PROPERTY_ERROR) : UNINITIALIZED;
+}
+
+int nvmlInit_v2(void)
+{
+    int error = sim_settings()->gpus == 0 ? DRIVER_NOT_LOADED : (int)get(gpus, PROPERTY_INIT_ERROR);
+    if (!error)
+        atomic_fetch_add(&users, 1);
+    return error;
+}
+
+int nvmlShutdown(void)
+{
+    return atomic_fetch_sub(&users, 1) > 0 ? SUCCESS : UNINITIALIZED;
+}
+
+int nvmlSystemGetDriverVersion(char *version, unsigned size)
+{
+    sim_format(version, size, "%d.0 (simulated)", (int)get(gpus, PROPERTY_DRIVER));
+    return SUCCESS;
+}
+
+// CUDA_VISIBLE_DEVICES means nothing to NVML. A device cgroup that matches it does.
+static bool is_shown(int index)
+{
+    const struct sim_inventory *visible = sim_inventory();
+    for (int i = 0; i < visible->count; i++)
+        if (visible->gpus[i].physical_index == index)
+            return true;
+    return !get(gpus, PROPERTY_FENCED);
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+    *count = 0;
+    for (int index = 0; index < sim_settings()->gpus; index++)
+        *count += is_shown(index);
+    return SUCCESS;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct gpu **gpu)
+{
+    if (atomic_load(&users) <= 0)
+        return UNINITIALIZED;
+    for (int index = 0; index < sim_settings()->gpus; index++) {
+        char own[sizeof sim_inventory()->gpus->bus_id];
+        sim_format(own, sizeof own, "0000:%02x:00.0", FIRST_BUS + BUS_STEP * (unsigned)index);
+        if (strcasecmp(own, bus_id) == 0 && is_shown(index)) {
+            *gpu = &gpus[index];
+            return SUCCESS;
+        }
+    }
+    return NOT_FOUND;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(struct gpu *gpu, unsigned *count,
+                                            struct process *processes)
+{
+    unsigned room = *count;
+    *count = (unsigned)get(gpu, PROPERTY_PROCESSES);
+    if (*count > room)
+        return INSUFFICIENT_SIZE;
+    for (unsigned i = 0; i < *count; i++)
+        processes[i] = (struct process){FIRST_OTHER_PID + i, 256 * SIM_MIB};
+    return enter(gpu);
+}
+
+int nvmlDeviceGetTotalEccErrors(struct gpu *gpu, int type, int counter, unsigned long long *errors)
+{
+    // Corrected errors and old ones are plentiful, so that reading the wrong counter shows.
+    *errors = type == 1 && counter == 0 ? get(gpu, PROPERTY_ECC) : 1000;
+    return enter(gpu);
+}
+
+int nvmlDeviceGetRemappedRows(struct gpu *gpu, unsigned *corrected, unsigned *uncorrected,
+                              unsigned *pending, unsigned *failed)
+{
+    *corrected = *uncorrected = 1; // rows that were remapped long ago
+    *pending = (unsigned)get(gpu, PROPERTY_REMAP_PENDING);
+    *failed = (unsigned)get(gpu, PROPERTY_REMAP_FAILED);
+    return enter(gpu);
+}
+
+int nvmlDeviceGetCurrPcieLinkWidth(struct gpu *gpu, unsigned *lanes)
+{
+    *lanes = (unsigned)get(gpu, PROPERTY_LANES);
+    return enter(gpu);
+}
+
+int nvmlDeviceGetMaxPcieLinkWidth(struct gpu *gpu, unsigned *lanes)
+{
+    *lanes = (unsigned)get(gpu, PROPERTY_MOST_LANES);
+    return enter(gpu);
+}
+
+int nvmlDeviceGetNvLinkState(struct gpu *gpu, unsigned link, int *is_active)
+{
+    *is_active = link < get(gpu, PROPERTY_NVLINKS);
+    return link < NVLINKS_BUILT_IN ? enter(gpu) : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetCurrentClocksEventReasons(struct gpu *gpu, unsigned long long *reasons)
+{
+    atomic_fetch_add(&gpu->samples, 1);
+    *reasons = get(gpu, PROPERTY_CLOCKS);
+    return enter(gpu);
+}

@@ -1,0 +1,65 @@
+#include "nvml/state.h"
+
+#include "core/settings.h"
+#include "core/support.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    uint64_t healthy;
+} PROPERTIES[PROPERTY_COUNT] = {
+    [PROPERTY_LANES] = {"lanes", 16},
+    [PROPERTY_MOST_LANES] = {"most_lanes", 16},
+    [PROPERTY_NVLINKS] = {"nvlinks", 18},
+    [PROPERTY_ECC] = {"ecc", 0},
+    [PROPERTY_REMAP_PENDING] = {"remap_pending", 0},
+    [PROPERTY_REMAP_FAILED] = {"remap_failed", 0},
+    [PROPERTY_CLOCKS] = {"clocks", 4}, // the ordinary power cap
+    [PROPERTY_PROCESSES] = {"processes", 0},
+    [PROPERTY_ERROR] = {"error", 0},
+    [PROPERTY_DRIVER] = {"driver", 580},
+    [PROPERTY_FENCED] = {"fenced", 0},
+    [PROPERTY_INIT_ERROR] = {"init_error", 0},
+};
+
+static enum property property_named(const char *name)
+{
+    for (enum property property = 0; property < PROPERTY_COUNT; property++)
+        if (strcmp(name, PROPERTIES[property].name) == 0)
+            return property;
+    sim_die("DDPSIM_NVML: there is no key '%s'", name);
+}
+
+static uint64_t apply_rule(char *rule, int gpu, unsigned sample, enum property property,
+                           uint64_t value)
+{
+    uint64_t changed = value;
+    bool applies = true;
+    for (char *text; (text = strsep(&rule, ",")) && *text;) {
+        const char *key = strsep(&text, "=");
+        uint64_t number = sim_parse_integer("DDPSIM_NVML", text ? text : "", 0, INT_MAX);
+        if (strcmp(key, "gpu") == 0)
+            applies &= (uint64_t)gpu == number;
+        else if (strcmp(key, "from") == 0)
+            applies &= sample >= number;
+        else if (strcmp(key, "until") == 0)
+            applies &= sample <= number;
+        else if (property_named(key) == property)
+            changed = number;
+    }
+    return applies ? changed : value;
+}
+
+uint64_t gpu_property(int gpu, unsigned sample, enum property property)
+{
+    const char *setting = getenv("DDPSIM_NVML");
+    char rules[1024];
+    sim_format(rules, sizeof rules, "%s", setting ? setting : "");
+    uint64_t value = PROPERTIES[property].healthy;
+    for (char *rest = rules; rest;)
+        value = apply_rule(strsep(&rest, ";"), gpu, sample, property, value);
+    return value;
+}
