@@ -26,6 +26,17 @@ set_source_files_properties(pattern/host.c backend/half_reduce.c PROPERTIES COMP
 add_executable(ddpbench main.c)
 target_link_libraries(ddpbench PRIVATE engine)
 
+# By these names, ddpbench stands in for nccl-tests.
+file(GLOB descriptors CONFIGURE_DEPENDS suite/collectives/*.c)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/nccl-tests)
+foreach(descriptor IN LISTS descriptors)
+    file(STRINGS ${descriptor} line REGEX "\\.program = ")
+    if(line MATCHES "\"([a-z_]+)\"")
+        list(APPEND drop_in_names ${CMAKE_MATCH_1})
+        file(CREATE_LINK ../ddpbench ${PROJECT_BINARY_DIR}/nccl-tests/${CMAKE_MATCH_1} SYMBOLIC)
+    endif()
+endforeach()
+
 add_library(ddpbench_library SHARED run/library.c)
 target_include_directories(ddpbench_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ddpbench_library PRIVATE engine PUBLIC MPI::MPI_C)

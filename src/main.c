@@ -51,7 +51,7 @@ static enum exit_code dispatch(struct run *run, struct launch launch)
 int main(int argc, char **argv)
 {
     static struct run run;
-    run_init(&run, argc, argv);
+    run_init_program(&run, argc, argv);
     struct launch launch = launch_from_environment();
     enum exit_code exit_code;
     if (!run_answer_query(&run, launch.rank == REPORTER, &exit_code))

@@ -19,6 +19,14 @@ double clock_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+void clock_utc(char *text, size_t size)
+{
+    time_t now = time(NULL);
+    struct tm utc;
+    if (!gmtime_r(&now, &utc) || !strftime(text, size, "%Y-%m-%dT%H:%M:%SZ", &utc))
+        text[0] = '\0';
+}
+
 void clock_sleep(double seconds)
 {
     struct timespec span = {.tv_sec = (time_t)seconds};

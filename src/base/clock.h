@@ -1,8 +1,13 @@
 #ifndef BASE_CLOCK_H
 #define BASE_CLOCK_H
 
+#include <stddef.h>
+
 // Seconds on the monotonic clock.
 double clock_now(void);
+
+// The time of day, as "2026-01-31T23:59:00Z"; empty if it is not known.
+void clock_utc(char *text, size_t size);
 
 // May return early if a signal arrives.
 void clock_sleep(double seconds);

@@ -68,6 +68,19 @@ void pulse_activity(struct pulse *pulse, enum activity activity)
 {
     begin_change(pulse)->activity = activity;
     end_change(pulse);
+    if (pulse->meeting_since == 0)
+        return;
+    struct interval wait = {pulse->meeting_since, clock_now() - pulse->meeting_since};
+    if (wait.seconds > pulse->longest_wait.seconds)
+        pulse->longest_wait = wait;
+    pulse->meeting_since = 0;
+}
+
+struct interval pulse_take_longest_wait(struct pulse *pulse)
+{
+    struct interval wait = pulse->longest_wait;
+    pulse->longest_wait = (struct interval){0};
+    return wait;
 }
 
 void pulse_meeting(struct pulse *pulse)
@@ -75,6 +88,7 @@ void pulse_meeting(struct pulse *pulse)
     struct testimony *state = begin_change(pulse);
     state->activity = ACTIVITY_MEETING;
     state->meetings++;
+    pulse->meeting_since = clock_now();
     // Folded into the beats, so that the sum of the two never goes back.
     atomic_fetch_add(&pulse->beats, atomic_exchange(&pulse->calls, 0));
     end_change(pulse);

@@ -8,8 +8,14 @@
 #include <stdatomic.h>
 #include <stdnoreturn.h>
 
+struct interval {
+    double start, seconds;
+};
+
 struct pulse {
     double timeout;
+    double meeting_since; // these two belong to the main thread
+    struct interval longest_wait;
     atomic_uint_fast64_t beats, calls;
     atomic_bool is_frozen, has_failed;
     // Lets the library leave pulse_fail() by longjmp where no rank would be stranded. May be NULL.
@@ -32,6 +38,9 @@ void pulse_activity(struct pulse *pulse, enum activity activity);
 
 // Entering a meeting of all ranks.
 void pulse_meeting(struct pulse *pulse);
+
+// The longest meeting since this was last asked.
+struct interval pulse_take_longest_wait(struct pulse *pulse);
 
 // Entering call number `calls` since the last meeting. One plain store, so it can be timed.
 static inline void pulse_call(struct pulse *pulse, uint64_t calls)

@@ -46,6 +46,8 @@ void link_history_review(struct record *record, const struct link_study studies[
             continue;
         struct draft draft = draft_finding(FINDING_FLAKY, TEST_LINKS);
         draft.names_a_path = finding->names_a_path;
+        draft.first_cycle = finding->first_cycle;
+        draft.last_cycle = finding->last_cycle;
         for (int k = 0; k < finding->rank_count; k++)
             draft_blame(&draft, finding->ranks[k]);
         text_add(&draft.message,
@@ -60,7 +62,7 @@ void link_history_review(struct record *record, const struct link_study studies[
 void link_history_add(struct record *record, struct draft *draft)
 {
     for (int i = 0; i < record->finding_count && draft->rank_count > 0; i++) {
-        const struct finding *finding = &record->findings[i];
+        struct finding *finding = &record->findings[i];
         if (finding->id != FINDING_FLAKY)
             continue;
         // A flaky rank also explains a slow path that ends at it.
@@ -70,6 +72,7 @@ void link_history_add(struct record *record, struct draft *draft)
         if (finding->names_a_path
                 ? draft->names_a_path && named == draft->rank_count
                 : named == draft->rank_count || (draft->names_a_path && named > 0)) {
+            finding->last_cycle = record->cycles + 1;
             draft_discard(draft);
             return;
         }

@@ -67,6 +67,12 @@ void options_echo(const struct options *options, const struct catalog *catalog,
         }
         text_free(&value);
     }
+    if (options->least_mean_busbw > 0) {
+        struct text value = {0};
+        text_add(&value, "%.10g", options->least_mean_busbw);
+        *APPEND(record->settings, record->setting_count) =
+            (struct setting){"NCCL_TESTS_MIN_BW", value.chars};
+    }
 }
 
 void options_summarise(const struct options *options, const struct catalog *catalog,

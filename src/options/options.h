@@ -71,6 +71,7 @@ struct options {
 struct catalog {
     const char *const *backends; // "auto" comes first
     const char *const *collectives;
+    const char *const *programs; // nccl-tests' name for each collective; NULL if argv[0] has no say
 };
 
 // Reads argv[1] onwards. On failure `complaint` is one line about the first bad option, and the

@@ -3,6 +3,8 @@
 
 #include "base/alloc.h"
 
+#include "options/drop_in.h"
+
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -91,6 +93,9 @@ static void read_option(struct parser *parser, int argc, char **argv, int *at, s
         }
         spelling.value = argv[++*at];
     }
+    // nccl-tests' way to ask for no timeout. Ours is never off.
+    if (parser->options->is_drop_in && spec->letter == 'T' && strcmp(spelling.value, "0") == 0)
+        spelling.value = spec->initial;
     struct text problem = {0};
     if (option_read(spec, parser->catalog, spelling.value, parser->options, &problem)) {
         parser->spellings[spec - option_table] = spelling;
@@ -200,6 +205,10 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
 {
     size_t option_count = set_defaults(options, catalog, complaint);
     struct parser parser = {options, catalog, NEW_ARRAY(struct spelling, option_count)};
+    char implied[DROP_IN_WORDS][64];
+    options->is_drop_in = argc > 0 && drop_in_defaults(catalog, argv[0], implied);
+    for (int i = 0; options->is_drop_in && i < DROP_IN_WORDS; i++)
+        read_option(&parser, 1, (char *[]){implied[i]}, &(int){0}, complaint);
     struct text later = {0};
     for (int at = 1; at < argc; at++)
         read_option(&parser, argc, argv, &at, complaint->length ? &later : complaint);
@@ -210,6 +219,10 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
     for (size_t i = 0; i < COUNT_OF(checks) && complaint->length == 0; i++)
         checks[i](&parser, complaint);
     free(parser.spellings);
+    if (options->is_drop_in && complaint->length == 0)
+        drop_in_read_environment(options, complaint);
+    if (options->format == FORMAT_NCCL_TESTS && !options_has(options, "placement"))
+        options->placement = PLACEMENT_BOTH;
     if (options->command == COMMAND_DOCTOR)
         options->tests = 0;
     if (options->duration > 0 && !options_has(options, "run_cycles"))

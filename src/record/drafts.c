@@ -119,8 +119,8 @@ static void append_finding(struct record *record, struct draft *draft, bool was_
         .rank_count = draft->rank_count,
         .message = alloc_string(text_chars(&draft->message)),
         .remedy = alloc_string(text_chars(&draft->remedy)),
-        .first_cycle = cycle_of(record, draft),
-        .last_cycle = cycle_of(record, draft),
+        .first_cycle = draft->first_cycle ? draft->first_cycle : cycle_of(record, draft),
+        .last_cycle = draft->last_cycle ? draft->last_cycle : cycle_of(record, draft),
     };
     draft->ranks = NULL;
     const char **hosts =

@@ -92,7 +92,8 @@ void record_add_note(struct record *record, int test, const char *format, ...)
     for (int i = 0; i < record->note_count; i++)
         if (record->notes[i].test == test && strcmp(record->notes[i].text, note.text) == 0)
             return;
-    if (length > 0)
+    enum { MOST_NOTES = 256 }; // figures in a note can differ in every cycle of a soak
+    if (length > 0 && record->note_count < MOST_NOTES)
         *APPEND(record->notes, record->note_count) = note;
 }
 

@@ -164,7 +164,7 @@ struct workload {
 struct epoch {
     int64_t first_cycle, cycles;
     char ended[NAME_BYTES]; // UTC
-    double elapsed_s;       // at its end
+    double elapsed_s;       // at its end, since the tests began
     double busbw_gb_s,
         least_busbw_gb_s; // at the sweep's largest size: the mean, and the worst cycle
     double latency_us, most_latency_us; // at its smallest size, or else of the barrier
@@ -234,6 +234,8 @@ void record_set_rank_count(struct record *record, int count);
 // By host name, if the job stopped before its nodes were known.
 bool record_same_node(const struct record *record, int rank, int other);
 
+bool result_keys_equal(const struct result_key *a, const struct result_key *b);
+
 // A row that holds no figure.
 struct result result_blank(const struct result_key *key);
 
@@ -269,6 +271,7 @@ struct draft {
     int *ranks; // in any order, repeats allowed
     int rank_count;
     struct text message, remedy;
+    int64_t first_cycle, last_cycle; // of a finding that this one replaces; 0 for the present cycle
 };
 struct draft draft_finding(enum finding_id id, int test);
 void draft_blame(struct draft *draft, int rank);

@@ -24,7 +24,7 @@ struct result result_blank(const struct result_key *key)
     };
 }
 
-static bool same_key(const struct result_key *a, const struct result_key *b)
+bool result_keys_equal(const struct result_key *a, const struct result_key *b)
 {
     return a->bytes == b->bytes && a->group == b->group && a->test == b->test &&
            a->dtype == b->dtype && a->op == b->op && a->in_place == b->in_place &&
@@ -36,7 +36,7 @@ static struct result *find_row(struct record *record, const struct result_key *k
 {
     for (int tried = 0; record->cycles > 0 && tried < record->result_count; tried++) {
         int at = (record->next_merge + tried) % record->result_count;
-        if (same_key(&record->results[at].key, key)) {
+        if (result_keys_equal(&record->results[at].key, key)) {
             record->next_merge = at + 1;
             return &record->results[at];
         }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 enum { SECTION_INDENT = 19, VERDICT_INDENT = 6 };
-static const double CYCLE_LINE_EVERY_SECONDS = 5;
 
 void text_section(struct text *out, const char *name, const char *status, struct text *body)
 {
@@ -58,7 +57,7 @@ static void add_devices(struct text *text, const struct record *record)
     }
 }
 
-static void add_header(struct text *out, const struct record *record)
+void text_header(struct text *out, const struct record *record)
 {
     struct text line = {0};
     text_add(&line, "ddpbench %s", record->version);
@@ -143,7 +142,7 @@ static void add_opening(struct text *out, const struct record *record, struct te
     if (view->has_header)
         return;
     view->has_header = true;
-    add_header(out, record);
+    text_header(out, record);
     if (record->set_up)
         add_set_up(out, record);
 }
@@ -154,24 +153,7 @@ void render_text_progress(struct text_view *view, const struct record *record, s
         return;
     add_opening(out, record, view);
     add_tests(out, record, view, false);
-    if (record->cycles < 2 || record->cycles == view->cycles ||
-        (view->cycles > 0 && record->elapsed_s - view->cycle_shown_at_s < CYCLE_LINE_EVERY_SECONDS))
-        return;
-    int failures = 0;
-    for (int i = 0; i < record->finding_count; i++)
-        failures += record->findings[i].severity == SEVERITY_FAIL;
-    text_add(out, "%scycle %" PRId64 " done after %s s, with %d failure%s so far\n",
-             view->cycles ? "" : "\n", record->cycles, label_figure(record->elapsed_s).chars,
-             failures, plural(failures));
-    view->cycles = record->cycles;
-    view->cycle_shown_at_s = record->elapsed_s;
-}
-
-void render_text_skip_finished(struct text_view *view, const struct record *record)
-{
-    struct text unshown = {0};
-    render_text_progress(view, record, &unshown);
-    text_free(&unshown);
+    text_soak_progress(out, record, view);
 }
 
 static void add_findings(struct text *out, const struct record *record, enum severity severity)
@@ -184,6 +166,12 @@ static void add_findings(struct text *out, const struct record *record, enum sev
             continue;
         struct text body = {0};
         text_add(&body, "[%s] %s", finding_names[finding->id], finding->message);
+        if (record->cycles > 1 && finding->first_cycle != NONE)
+            text_add(&body,
+                     finding->first_cycle == finding->last_cycle
+                         ? " Seen in cycle %" PRId64 " only."
+                         : " First seen in cycle %" PRId64 ", and last in %" PRId64 ".",
+                     finding->first_cycle, finding->last_cycle);
         text_add(out, "\n");
         text_add_paragraph(out, LEADS[severity], VERDICT_INDENT, body.chars);
         if (severity != SEVERITY_INFO)
@@ -245,22 +233,30 @@ static void add_verdict(struct text *out, const struct record *record)
     text_free(&body);
 }
 
+void text_conclusion(struct text *out, const struct record *record)
+{
+    add_findings(out, record, SEVERITY_INFO);
+    add_findings(out, record, SEVERITY_WARN);
+    add_findings(out, record, SEVERITY_FAIL);
+    add_verdict(out, record);
+}
+
 void render_text_end(struct text_view *view, const struct record *record, struct text *out)
 {
+    // A stored run has only the merged figures.
+    bool was_shown = view->has_header;
     add_opening(out, record, view);
     add_tests(out, record, view, true);
-    if (record->cycles > 1) {
+    if (record->cycles > 1 && was_shown) {
         text_add(out, "\nOver all %" PRId64 " cycles:\n", record->cycles);
         struct text_view again = {.verbose = view->verbose};
         add_tests(out, record, &again, true);
     }
+    text_soak(out, record);
     text_marks(out, record, view->verbose);
     if (view->verbose || record->command == COMMAND_DOCTOR)
         text_inventory(out, record);
     if (record->nodes != NONE)
         text_ranks(out, record, view->verbose);
-    add_findings(out, record, SEVERITY_INFO);
-    add_findings(out, record, SEVERITY_WARN);
-    add_findings(out, record, SEVERITY_FAIL);
-    add_verdict(out, record);
+    text_conclusion(out, record);
 }

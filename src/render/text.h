@@ -4,9 +4,10 @@
 
 #include "record/record.h"
 
-// How much has been shown. Zero, but for `verbose`, is nothing yet.
+// How much has been shown. Zero, but for the options, is nothing yet.
 struct text_view {
     bool verbose;
+    int64_t average; // -a, for the nccl-tests format
     bool has_header;
     int next_test, next_row;
     int last_table_row; // one more than its index
@@ -16,9 +17,6 @@ struct text_view {
 
 // Adds what is new and final in the record.
 void render_text_progress(struct text_view *view, const struct record *record, struct text *out);
-
-// Takes all that is final as shown, for a rank that carries on from another.
-void render_text_skip_finished(struct text_view *view, const struct record *record);
 
 // Adds the rest: what is unfinished, the ranks, the findings and the verdict.
 void render_text_end(struct text_view *view, const struct record *record, struct text *out);

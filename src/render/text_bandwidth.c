@@ -19,7 +19,7 @@ static void add_title(struct text *out, const struct record *record, const struc
     if (row->key.root != NONE)
         text_add(&body, ", root %d", row->key.root);
     if (row->status == RESULT_SKIPPED)
-        text_add(&body, " skipped: %s", row->reason);
+        text_add(&body, ", %s: %s", row->key.in_place ? "in place" : "out of place", row->reason);
     else if (row->key.group != NONE)
         text_add(&body, ", in GB/s; the slowest %s at each size", split_names[record->split]);
     else
@@ -66,8 +66,10 @@ void text_bandwidth_rows(struct text *out, const struct record *record, struct t
             wrong += row->wrong > 0 ? row->wrong : 0;
             slowest = row->time_us > slowest->time_us ? row : slowest;
         }
-        if (view->last_table_row == 0 ||
-            !is_same_sweep(&record->results[view->last_table_row - 1].key, &slowest->key))
+        const struct result *before =
+            view->last_table_row ? &record->results[view->last_table_row - 1] : NULL;
+        if (!before || !is_same_sweep(&before->key, &slowest->key) ||
+            before->status == RESULT_SKIPPED)
             add_title(out, record, slowest);
         if (slowest->status != RESULT_SKIPPED)
             add_row(out, slowest, wrong);

@@ -13,6 +13,14 @@ void text_notes(struct text *out, const struct record *record, int test);
 // "FAIL" if the test, or the set-up for NONE, has a failure; else "ok", or why there is neither.
 const char *text_status(const struct record *record, int test);
 
+void text_header(struct text *out, const struct record *record);
+// The findings, and the verdict.
+void text_conclusion(struct text *out, const struct record *record);
+
+// A line every few seconds; and the tails, the drift and the course of the whole soak.
+void text_soak_progress(struct text *out, const struct record *record, struct text_view *view);
+void text_soak(struct text *out, const struct record *record);
+
 void text_links(struct text *out, const struct record *record);
 void text_correctness(struct text *out, const struct record *record, bool verbose);
 void text_barrier(struct text *out, const struct record *record);

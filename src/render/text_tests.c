@@ -101,7 +101,8 @@ void text_correctness(struct text *out, const struct record *record, bool verbos
 {
     enum { MOST_FAILURES_LISTED = 5 };
     unsigned dtypes = 0, ops = 0;
-    int cases = 0, failures = 0;
+    int cases = 0, failures = 0, collectives = 0;
+    const char *collective = "";
     int64_t calls = 0;
     for (int i = 0; i < record->result_count; i++) {
         const struct result *row = &record->results[i];
@@ -110,6 +111,8 @@ void text_correctness(struct text *out, const struct record *record, bool verbos
         dtypes |= 1U << row->key.dtype;
         ops |= row->key.op == NONE ? 0 : 1U << row->key.op;
         cases++;
+        collectives += strcmp(collective, row->key.collective) != 0;
+        collective = row->key.collective;
         failures += row->status == RESULT_FAIL;
         calls += row->iterations;
     }
@@ -117,11 +120,16 @@ void text_correctness(struct text *out, const struct record *record, bool verbos
     int dtype_count = __builtin_popcount(dtypes), op_count = __builtin_popcount(ops);
     if (failures > 0)
         text_add(&body, "%d of %d cases failed; ", failures, cases);
-    if (cases > 0)
-        text_add(&body, "%d type%s x %d operation%s, in and out of place; %" PRId64 " calls",
-                 dtype_count, plural(dtype_count), op_count, plural(op_count), calls);
-    else
+    if (cases > 0) {
+        if (collectives > 1)
+            text_add(&body, "%d collectives x ", collectives);
+        text_add(&body, "%d type%s", dtype_count, plural(dtype_count));
+        if (op_count > 0)
+            text_add(&body, " x %d operation%s", op_count, plural(op_count));
+        text_add(&body, ", in and out of place; %" PRId64 " calls", calls);
+    } else {
         text_add(&body, "no case was run");
+    }
     text_section(out, test_names[TEST_CORRECTNESS], text_status(record, TEST_CORRECTNESS), &body);
 
     for (int i = 0, listed = 0; i < record->result_count; i++) {

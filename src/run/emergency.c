@@ -92,7 +92,7 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
         reports_adopt_saved(reports);
     // The reporter has shown the results already, if it got as far as any.
     if (!reports->is_reporter && record->set_up)
-        render_text_skip_finished(&reports->view, record);
+        reports_skip_shown(reports);
     record->finished = false;
     record->was_stopped = true;
     if (inquest) {

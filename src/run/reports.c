@@ -1,15 +1,17 @@
 #include "run/reports.h"
 
 #include "base/clock.h"
+#include "judge/paired_rows.h"
 #include "judge/verdict.h"
 #include "mpi_common/library.h"
 #include "record/json.h"
 #include "render/files.h"
+#include "render/nccl_tests.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
 #include <unistd.h>
 
 static const double SAVE_EVERY_SECONDS = 2;
@@ -50,6 +52,21 @@ bool reports_save(struct reports *reports, struct text *why)
     return save(reports, false, why);
 }
 
+typedef void layout(struct text_view *view, const struct record *record, struct text *out);
+static const struct {
+    layout *progress, *end;
+} LAYOUTS[] = {
+    [FORMAT_TEXT] = {render_text_progress, render_text_end},
+    [FORMAT_NCCL_TESTS] = {render_nccl_tests_progress, render_nccl_tests_end},
+};
+
+void reports_skip_shown(struct reports *reports)
+{
+    struct text unshown = {0};
+    LAYOUTS[reports->options->format].progress(&reports->view, &reports->ledger.record, &unshown);
+    text_free(&unshown);
+}
+
 static void changed(void *context, bool is_milestone)
 {
     struct reports *reports = context;
@@ -64,7 +81,7 @@ static void changed(void *context, bool is_milestone)
         (void)save(reports, false, &text);
     text_free(&text);
     reports->ledger.record.elapsed_s = clock_now() - reports->started_at;
-    render_text_progress(&reports->view, &reports->ledger.record, &text);
+    LAYOUTS[reports->options->format].progress(&reports->view, &reports->ledger.record, &text);
     (void)print(&text);
 }
 
@@ -77,7 +94,7 @@ void reports_init(struct reports *reports, const struct options *options,
     *reports = (struct reports){
         .ledger = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = changed, .context = reports},
         .started_at = clock_now(),
-        .view = {.verbose = options->verbose},
+        .view = {.verbose = options->verbose, .average = options->average},
         .options = options,
         .inputs = inputs,
     };
@@ -85,11 +102,7 @@ void reports_init(struct reports *reports, const struct options *options,
         reports->files[i] = (struct output_file){.path = options->files[i], .render = RENDERERS[i]};
     struct record *record = &reports->ledger.record;
     record_init(record);
-    time_t now = time(NULL);
-    struct tm utc;
-    if (!gmtime_r(&now, &utc) ||
-        !strftime(record->started, sizeof record->started, "%Y-%m-%dT%H:%M:%SZ", &utc))
-        record->started[0] = '\0';
+    clock_utc(record->started, sizeof record->started);
     mpi_library_name(record->mpi_library, sizeof record->mpi_library);
     const char *job_id = getenv("SLURM_JOB_ID");
     PUT(record->slurm_job_id, "%s", job_id ? job_id : "");
@@ -170,6 +183,7 @@ enum exit_code reports_conclude(struct reports *reports)
         return conclude_usage(reports);
 
     inputs_judge(reports->inputs, reports->options, record);
+    judge_mean_busbw(record);
     // Files first: the launcher may not wait for more.
     struct text text = {0};
     if (!save(reports, true, &text)) {
@@ -177,7 +191,7 @@ enum exit_code reports_conclude(struct reports *reports)
         (void)save(reports, true, &text); // so that the other files agree with the exit code
     }
     text_free(&text);
-    render_text_end(&reports->view, record, &text);
+    LAYOUTS[reports->options->format].end(&reports->view, record, &text);
     if (!print(&text) && !record->output_error[0]) {
         PUT(record->output_error, "standard output cannot be written: %s", strerror(errno));
         (void)fprintf(stderr, "ddpbench: %s\n", record->output_error);

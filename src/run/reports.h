@@ -34,6 +34,9 @@ bool reports_are_taken_over(const struct reports *reports);
 // For a rank that keeps no record: continues from the last one that was saved, if it can be read.
 void reports_adopt_saved(struct reports *reports);
 
+// Takes all that is final as shown, for a rank that carries on from another.
+void reports_skip_shown(struct reports *reports);
+
 // Writes everything for the last time, and returns the exit code.
 enum exit_code reports_conclude(struct reports *reports);
 

@@ -1,5 +1,6 @@
 #include "run/run.h"
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "base/version.h"
 #include "job/signals.h"
@@ -10,15 +11,19 @@
 #include "run/setup.h"
 #include "suite/sizes.h"
 #include "suite/tests.h"
+#include "suite/timeline.h"
 
-void run_init(struct run *run, int argc, char **argv)
+static void init(struct run *run, int argc, char **argv, bool heeds_name)
 {
     *run = (struct run){.backend_names = {[BACKEND_AUTO] = "auto"}};
     for (int i = 0; i < backend_kind_count; i++)
         run->backend_names[i + 1] = backend_kinds[i].name;
-    for (int i = 0; i < collective_count; i++)
+    for (int i = 0; i < collective_count; i++) {
         run->collective_names[i] = collectives[i]->name;
-    run->catalog = (struct catalog){run->backend_names, run->collective_names};
+        run->program_names[i] = collectives[i]->program ? collectives[i]->program : "";
+    }
+    run->catalog = (struct catalog){run->backend_names, run->collective_names,
+                                    heeds_name ? run->program_names : NULL};
     options_parse(&run->options, &run->catalog, argc, argv, &run->complaint);
     reports_init(&run->reports, &run->options, &run->catalog, &run->inputs);
     pulse_init(&run->pulse, run->options.timeout);
@@ -29,6 +34,16 @@ void run_init(struct run *run, int argc, char **argv)
         .ledger = &run->reports.ledger,
         .device_sharers = 1,
     };
+}
+
+void run_init(struct run *run, int argc, char **argv)
+{
+    init(run, argc, argv, false);
+}
+
+void run_init_program(struct run *run, int argc, char **argv)
+{
+    init(run, argc, argv, true);
 }
 
 void run_free(struct run *run)
@@ -122,19 +137,35 @@ static bool suits_backend(struct run *run)
     return setup_agree_on_usage(run);
 }
 
+// Whether the run can go on. If not, there is a finding or a usage error.
+static bool prepare(struct run *run, double mpi_ready_at)
+{
+    if (!setup_agree_on_usage(run) || !setup_agree_on_options(run))
+        return false;
+    timeline_begin(&run->session, run->reports.started_at, mpi_ready_at);
+    return inputs_load(run) && model_input_load(run) && setup_open_backend(run) &&
+           suits_backend(run) && inputs_apply(run);
+}
+
 static void test(struct run *run)
 {
     struct session *session = &run->session;
     session->widest = session->narrowest = run->job.size;
+    timeline_end_span(session, "devices and set-up checks");
     session->world = session_connect(session, 0, "");
+    timeline_end_span(session, "communicator");
     // After the communicator, which takes memory of its own.
     pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
     bool can_test = checkup_after_connect(run) && run->options.command == COMMAND_RUN &&
                     sizes_allocate(session);
+    timeline_end_span(session, "buffers");
     mark_set_up(session);
     if (can_test) {
         run->is_complete = tests_run(session);
         pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
+        if (session->cycle > (run->options.cycles == 1) || !run->is_complete)
+            timeline_end_span(session,
+                              session->cycle > 0 ? "later cycles" : test_names[session->test]);
         checkup_after_tests(run);
     }
     pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
@@ -145,10 +176,10 @@ static void test(struct run *run)
 void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
 {
     struct session *session = &run->session;
+    double mpi_ready_at = run->is_library ? 0 : clock_now();
     join(run, comm, &channel);
     run->is_complete = true;
-    if (setup_agree_on_usage(run) && setup_agree_on_options(run) && inputs_load(run) &&
-        model_input_load(run) && setup_open_backend(run) && suits_backend(run) && inputs_apply(run))
+    if (prepare(run, mpi_ready_at))
         test(run);
     else if (!run->reports.ledger.record.usage_error[0])
         mark_set_up(session);
@@ -159,7 +190,7 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
     session_require(session, backend_close(&run->backend));
 
     struct record *record = session_edit(session);
-    if (record && session->stop_signal)
+    if (record && session->stop_signal && session->stop_signal != STOP_AT_DEADLINE)
         PUT(record->interrupted_by, "%s", signal_name(session->stop_signal));
     if (record)
         session_commit(session, session->stop_signal != 0);

@@ -9,7 +9,8 @@
 enum { MOST_CHOICES = 64 };
 
 struct run {
-    const char *backend_names[MOST_CHOICES], *collective_names[MOST_CHOICES];
+    const char *backend_names[MOST_CHOICES], *collective_names[MOST_CHOICES],
+        *program_names[MOST_CHOICES];
     struct catalog catalog;
     struct options options;
     struct text complaint; // about the options, as this rank read them
@@ -29,6 +30,8 @@ struct run {
 
 // Reads the options. A bad one is only noted, so that the job can report it once.
 void run_init(struct run *run, int argc, char **argv);
+// The same for the program, whose name may be that of one of nccl-tests'.
+void run_init_program(struct run *run, int argc, char **argv);
 void run_free(struct run *run);
 
 // Answers --help or --version if either was asked for, and then returns true.

@@ -116,6 +116,7 @@ void rows_record(struct session *session, const struct trial *trial, struct outc
             rows[i].key.bytes = (int64_t)collective_bytes(trial, rows[i].rank_count);
         rows[i].histogram = each; // there is none if there are several rows
         complete_row(&rows[i], outcome, verified == NONE && !is_checked ? 0 : verified);
+        soak_observe(&session->soak, record, &rows[i], factor);
         record_merge_result(record, &rows[i], factor);
     }
     session_commit(session, false);

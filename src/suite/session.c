@@ -1,5 +1,6 @@
 #include "suite/session.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/lock.h"
 #include "job/signals.h"
@@ -28,6 +29,10 @@ void session_agree(struct session *session, double *values, int count)
 {
     enum { MOST_VALUES = 6 };
     int received = signals_received();
+    // The first cycle is always finished, and so is the search for the source of wrong data.
+    if (!received && session->soak.deadline > 0 && session->cycle > 0 && !session->is_tracing &&
+        clock_now() > session->soak.deadline)
+        received = STOP_AT_DEADLINE;
     // Apart, so that an urgent signal wins whatever the numbers of the two are.
     double all[2 + MOST_VALUES] = {signal_is_urgent(received) ? received : 0, received};
     for (int i = 0; i < count; i++)
@@ -52,7 +57,8 @@ struct comm *session_connect(struct session *session, int group, const char *pur
     }
     job_meet(job);
     job_free_comm(job, &members);
-    pulse_phase(job->pulse, PHASE_TEST, (int)session->test);
+    if (session->world)
+        pulse_phase(job->pulse, PHASE_TEST, (int)session->test);
     session->pace = (struct pace){0};
     return comm;
 }

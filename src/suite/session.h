@@ -8,6 +8,10 @@
 #include "judge/wrong_data.h"
 #include "options/options.h"
 #include "record/ledger.h"
+#include "suite/soak.h"
+
+// In place of a signal's number: --duration is over.
+enum { STOP_AT_DEADLINE = 1000 };
 
 // The last batch, from which the next one's length and deadline are predicted.
 struct pace {
@@ -39,7 +43,9 @@ struct session {
     uint64_t room;     // what each rank may use, the library's scratch included
     uint64_t own_room; // what this rank could
 
+    double epoch, span_start; // of the timeline, on this rank's clock
     int64_t cycle;
+    struct soak soak;
     enum test test;
     uint64_t trial_number; // within the test
     int *group_of;         // for every rank, while the sweep is split; else NULL

@@ -1,7 +1,9 @@
 #include "suite/tests.h"
 
+#include "base/clock.h"
 #include "job/signals.h"
 #include "suite/replay.h"
+#include "suite/timeline.h"
 
 static void (*const TESTS[TEST_COUNT])(struct session *) = {
     [TEST_LINKS] = test_links,     [TEST_CORRECTNESS] = test_correctness,
@@ -35,10 +37,14 @@ static bool run_cycle(struct session *session)
             TESTS[test](session);
         if (session->stop_signal)
             return false;
+        if (session->cycle == 0)
+            timeline_end_span(session, test_names[test]);
         set_state(session, TEST_FINISHED);
     }
     struct record *record = session_edit(session);
     if (record) {
+        if (session->options->cycles != 1)
+            soak_end_cycle(&session->soak, record);
         record->cycles++;
         session_commit(session, false);
     }
@@ -48,6 +54,9 @@ static bool run_cycle(struct session *session)
 bool tests_run(struct session *session)
 {
     int64_t cycles = session->options->cycles;
+    session->soak.began = clock_now();
+    if (session->options->duration > 0)
+        session->soak.deadline = session->soak.began + session->options->duration;
     for (session->cycle = 0; cycles == 0 || session->cycle < cycles; session->cycle++)
         if (!run_cycle(session))
             // SIGUSR1 is the way to end a soak, once it has been through every test.

@@ -61,6 +61,8 @@ void trace_if_wrong(struct session *session, const struct trial *trial,
     if (!outcome->anyone_saw_wrong || session->traces >= MOST_TRACES || job->size == 1)
         return;
     session->is_tracing = true;
+    if (session->stop_signal == STOP_AT_DEADLINE)
+        session->stop_signal = 0; // until the next agreement after this
     // The pairs that failed go first, in case the fault is the path's.
     if (trial->collective == &transfer_collective)
         run_round(session, trial, trial->partner);
