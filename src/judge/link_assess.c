@@ -60,7 +60,7 @@ void survey_assess(struct link_study *study)
     }
 }
 
-static void find_low_speed(struct link_study *study, int kind, enum stage stage)
+static void find_line(struct link_study *study, int kind, enum stage stage)
 {
     double *samples = NULL;
     int count = 0;
@@ -72,21 +72,20 @@ static void find_low_speed(struct link_study *study, int kind, enum stage stage)
         for (int sample = 0; sample < 2 * speeds->count; sample++)
             *APPEND(samples, count) = speeds->raw[sample % 2][sample / 2];
     }
-    study->classes[kind].low[stage] = sort_quantile(samples, count, 0.25);
+    double low = sort_quantile(samples, count, 0.25);
+    study->classes[kind].line[stage] =
+        low * passing_share(study, low / sort_quantile(samples, count, 0.75));
     free(samples);
 }
 
 static enum edge_verdict verdict_on(const struct link_study *study, const struct speeds *speeds,
-                                    double low)
+                                    double line)
 {
     // Clear of the healthy samples in all but one: a single lucky one is not an acquittal.
-    double all_but_one = (speeds->count - 2.5) / (speeds->count - 1);
-    double line = (1 - study->margin) * low;
-    if (slower_speed_at(speeds->hoped, speeds->count, all_but_one) < line)
+    if (slower_speed_at(speeds->hoped, speeds->count, SECOND_FASTEST) < line)
         return EDGE_SLOW;
     // Far too slow in three samples, and not in the rest.
-    double third = 1.5 / (speeds->count - 1);
-    if (slower_speed_at(speeds->hoped, speeds->count, third) < (1 - study->margin) * line)
+    if (slower_speed_at(speeds->hoped, speeds->count, THIRD_SLOWEST) < (1 - study->margin) * line)
         return EDGE_FITFUL;
     return slower_speed_at(speeds->raw, speeds->count, 0.5) >= line ? EDGE_FINE : EDGE_UNPROVEN;
 }
@@ -96,11 +95,11 @@ void retest_assess(struct link_study *study, enum stage stage)
     if (study->rounds[stage] == 0)
         return;
     for (int kind = 0; kind < study->class_count; kind++)
-        find_low_speed(study, kind, stage);
+        find_line(study, kind, stage);
     for (int i = 0; i < study->edge_count; i++) {
         struct edge *edge = &study->edges[i];
         if (edge->speeds[stage].count == RETEST_SAMPLES && edge->kind != NONE)
             edge->verdict[stage] =
-                verdict_on(study, &edge->speeds[stage], study->classes[edge->kind].low[stage]);
+                verdict_on(study, &edge->speeds[stage], study->classes[edge->kind].line[stage]);
     }
 }

@@ -31,7 +31,7 @@ static int class_for(struct link_study *study, const struct edge *edge)
         if (study->classes[kind].key == key)
             return kind;
     *APPEND(study->classes, study->class_count) =
-        (struct link_class){.key = key, .usual = NAN, .low = {NAN, NAN, NAN}};
+        (struct link_class){.key = key, .usual = NAN, .line = {NAN, NAN, NAN}};
     return study->class_count - 1;
 }
 
@@ -78,6 +78,19 @@ bool is_cleared_of(const struct link_study *study, int rank, const struct edge *
     EACH_EDGE_OF (study, rank, other)
         if (edge_standing(study, other) * (1 - study->margin) > standing)
             return true;
+    return false;
+}
+
+bool is_steady_elsewhere(const struct link_study *study, int rank, const struct edge *edge)
+{
+    EACH_EDGE_OF (study, rank, other) {
+        const struct speeds *speeds = &other->speeds[STAGE_LOADED];
+
+        if (other != edge && other->verdict[STAGE_LOADED] == EDGE_FINE &&
+            slower_speed_at(speeds->hoped, speeds->count, THIRD_SLOWEST) >=
+                study->classes[other->kind].line[STAGE_LOADED])
+            return true;
+    }
     return false;
 }
 

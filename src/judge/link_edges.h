@@ -8,6 +8,11 @@
     for (struct edge * (each) = edge_at(study, (study)->first_edge[rank]); (each); \
          (each) = edge_at(study, (each)->next[(each)->ranks[1] == (rank)]))
 
+// Quantiles of a retest's samples.
+#define SECOND_SLOWEST (0.5 / (RETEST_SAMPLES - 1))
+#define THIRD_SLOWEST (1.5 / (RETEST_SAMPLES - 1))
+#define SECOND_FASTEST ((RETEST_SAMPLES - 2.5) / (RETEST_SAMPLES - 1))
+
 static inline struct edge *edge_at(const struct link_study *study, int index)
 {
     return index == NONE ? NULL : &study->edges[index];
@@ -41,6 +46,16 @@ double edge_standing(const struct link_study *study, const struct edge *edge);
 
 // Whether the rank does better than on this edge, by the margin, with another partner.
 bool is_cleared_of(const struct link_study *study, int rank, const struct edge *edge);
+
+// Whether the rank held its speed, sample after sample, with another partner in the retest.
+bool is_steady_elsewhere(const struct link_study *study, int rank, const struct edge *edge);
+
+// The share of the healthy samples' lower quartile that is still no fault. Where their quartiles
+// are further apart than the margin, so must a suspect be. `spread` is the lower over the upper.
+static inline double passing_share(const struct link_study *study, double spread)
+{
+    return spread < 1 - study->margin ? spread : 1 - study->margin;
+}
 
 // Sorts the surveyed edges into classes, and marks the suspects.
 void survey_assess(struct link_study *study);

@@ -116,11 +116,16 @@ static void report_rank(struct bench *bench, int rank)
                rank);
     text_add(&draft.message, ". Confirmed by retest.%s",
              inside && between ? " It is slow inside its node too." : "");
-    text_add(&draft.remedy, "%s",
-             !bench->cluster->ranks[rank].device.is_present
-                 ? "Check that rank's CPU binding, its memory, and the network port that it uses."
-             : inside ? "Check that GPU's clocks, PCIe width and NVLinks (nvidia-smi -q)."
-                      : "Check that GPU's NIC, its cable and its switch port.");
+    const char *device = record_device_word(bench->record);
+    if (!bench->cluster->ranks[rank].device.is_present)
+        text_add(&draft.remedy,
+                 "Check that rank's CPU binding, its memory, and the network port that it uses.");
+    else if (inside)
+        text_add(&draft.remedy,
+                 "Check that %s's clocks, PCIe width and links to its neighbours (%s -q).", device,
+                 record_device_tool(bench->record));
+    else
+        text_add(&draft.remedy, "Check that %s's NIC, its cable and its switch port.", device);
     link_history_add(bench->record, &draft);
 }
 
@@ -161,10 +166,16 @@ static bool report_node(struct bench *bench, int node)
                  " %d of its ranks are slow together and normal alone, as when they "
                  "share one NIC because another is down.",
                  slow_together);
-    text_add(&draft.remedy, is_between ? "Check that all that node's network ports are up, at full "
-                                         "rate (ibstat, ethtool), and their cables."
-                                       : "Check that node's NVLinks or PCIe links, and that "
-                                         "peer-to-peer access is on (nvidia-smi topo -m).");
+    if (is_between)
+        text_add(&draft.remedy, "Check that all that node's network ports are up, at full rate "
+                                "(ibstat, ethtool), and their cables.");
+    else if (bench->cluster->ranks[example].device.is_present)
+        text_add(
+            &draft.remedy,
+            "Check the links between that node's devices, and that peer-to-peer access is on (%s).",
+            record_device_tool(bench->record));
+    else
+        text_add(&draft.remedy, "Check that node's memory, its CPU clocks, and other work on it.");
     link_history_add(bench->record, &draft);
     return true;
 }
@@ -184,7 +195,7 @@ static bool others_are_steady(const struct link_study *study, int rank)
         if (speeds->count == 0 || edge->ranks[0] == rank || edge->ranks[1] == rank)
             continue;
         count++;
-        steady += slower_speed_at(speeds->raw, speeds->count, 0) >=
+        steady += slower_speed_at(speeds->raw, speeds->count, SECOND_SLOWEST) >=
                   (1 - fmin(study->margin, 0.1)) * slower_speed_at(speeds->raw, speeds->count, 1);
     }
     return 2 * steady > count;
@@ -266,7 +277,7 @@ static void report_paths(struct bench *bench, const struct link_study *study, st
                  !are_cleared ? "Run --tests links --partners all, on more nodes if there are any."
                  : study->scope == SCOPE_INTER_NODE
                      ? "Check the switch ports and the route between the two."
-                     : "Check the NVLinks or the PCIe path between the two.");
+                     : "Check the direct links or the PCIe path between the two.");
         draft.rank_count = are_cleared ? draft.rank_count : 0;
         link_history_add(bench->record, &draft);
     }
@@ -286,6 +297,15 @@ static void warn_of_congestion(struct bench *bench, int relieved, int pairs)
     record_add_finding(bench->record, &draft);
 }
 
+static bool is_paths_own_fault(const struct link_study *study, const struct edge *edge)
+{
+    for (int end = 0; end < 2; end++)
+        if (!is_cleared_of(study, edge->ranks[end], edge) ||
+            !is_steady_elsewhere(study, edge->ranks[end], edge))
+            return false;
+    return true;
+}
+
 // Slow pairs that no rank or node accounts for.
 static void report_links(struct bench *bench, const struct link_study *study)
 {
@@ -302,9 +322,7 @@ static void report_links(struct bench *bench, const struct link_study *study)
         relieved +=
             edge->verdict[STAGE_SURVEY] == EDGE_SLOW && edge->verdict[STAGE_LOADED] == EDGE_FINE;
         if (is_slow_edge(edge))
-            paths_add(is_cleared_of(study, a, edge) && is_cleared_of(study, b, edge) ? &cleared
-                                                                                     : &doubtful,
-                      bench->record, a, b)
+            paths_add(is_paths_own_fault(study, edge) ? &cleared : &doubtful, bench->record, a, b)
                 ->tag = i;
     }
     // Sockets, PCIe switches and bridges make many pairs slower than the best, by design.
@@ -371,7 +389,7 @@ static void set_coverage(const struct link_study *study, struct record *record)
         }
     }
     double spread = sort_quantile(raw, raw_count, 0.25) / sort_quantile(hoped, hoped_count, 0.75);
-    coverage->resolution_percent = 100 * (1 - (1 - study->margin) * spread);
+    coverage->resolution_percent = 100 * (1 - passing_share(study, spread) * spread);
     if (raw_count == 0 && study->edge_count > 0)
         PUT(coverage->not_judged, "%s",
             study->not_judged ? study->not_judged

@@ -107,8 +107,12 @@ static void plan_fresh_partners(struct planner *planner, int rank)
     const struct rank_record *who = &cluster->ranks[rank];
     if (study->scope == SCOPE_INTRA_NODE) {
         int width = cluster_width(cluster, who->node);
-        for (int step = 1; step < width && step <= FRESH_NEIGHBOURS; step++)
-            plan(planner, rank, cluster_rank(cluster, who->node, (who->local_rank + step) % width));
+        // The nearest on both sides, since the fast paths of a node join neighbours.
+        for (int step = 1; step < width && step <= FRESH_NEIGHBOURS; step++) {
+            int offset = step % 2 ? (step + 1) / 2 : width - step / 2;
+            plan(planner, rank,
+                 cluster_rank(cluster, who->node, (who->local_rank + offset) % width));
+        }
         return;
     }
     for (int step = 1, tries = 0; step < cluster->node_count && tries < MOST_ROUNDS; step++) {

@@ -48,9 +48,10 @@ struct edge {
 
 struct link_class {
     uint64_t key;
-    int nodes;               // that have an edge in it
-    double usual;            // the survey's median over ranks of each one's best pair
-    double low[STAGE_COUNT]; // the lower quartile of healthy pairs in a retest; NaN without any
+    int nodes;    // that have an edge in it
+    double usual; // the survey's median over ranks of each one's best pair
+    double
+        line[STAGE_COUNT]; // that a suspect must stay under in a retest; NaN without healthy pairs
 };
 
 struct link_study {

@@ -109,3 +109,8 @@ const char *record_device_word(const struct record *record)
 {
     return strcmp(record->memory, "gaudi") == 0 ? "Gaudi" : "GPU";
 }
+
+const char *record_device_tool(const struct record *record)
+{
+    return strcmp(record->memory, "gaudi") == 0 ? "hl-smi" : "nvidia-smi";
+}

@@ -259,8 +259,9 @@ void record_add_inventory(struct record *record, const char *name, const char *v
 // The value of an option, as it could be typed; NULL if it had none.
 const char *record_setting(const struct record *record, const char *name);
 
-// "GPU" or "Gaudi", for messages.
+// For messages: "GPU" or "Gaudi", and "nvidia-smi" or "hl-smi".
 const char *record_device_word(const struct record *record);
+const char *record_device_tool(const struct record *record);
 
 // A finding in the making. record_add_finding() empties it.
 struct draft {

@@ -17,6 +17,7 @@ struct figures {
 struct table {
     const struct record *record;
     struct figures *figures;
+    int *line_of_node; // one more than the first rank of the last line that named it
     int rank_width, host_width, device_width;
 };
 
@@ -52,7 +53,7 @@ static void add_line(struct text *out, const struct table *table, const char *co
     // The end of a name is what tells it from its neighbours; its domain is not.
     const char *host = cells[1];
     int length = (int)strlen(host);
-    if (length > table->host_width && !strchr(host, '['))
+    if (length > table->host_width && !strchr(host + strcspn(host, "."), ','))
         length = (int)strcspn(host, ".");
     int cut = length > table->host_width ? length - table->host_width + 1 : 0;
     text_add(out, "%*s  %s%-*.*s %5s", table->rank_width, cells[0], cut ? "~" : "",
@@ -73,9 +74,11 @@ static void add_ranks(struct text *out, const struct table *table, int first, in
     for (int at = first; at <= last; at++) {
         speed = fmin(speed, link_speed(&table->figures[at]));
         time_us = fmax(time_us, table->figures[at].time_us);
-        if (at == first ||
-            (record->ranks[at].local_rank == 0 && record->ranks[at].node != rank->node))
+        int node = record->ranks[at].node;
+        if (node == NONE || table->line_of_node[node] != first + 1)
             *APPEND(names, name_count) = record->ranks[at].host;
+        if (node != NONE)
+            table->line_of_node[node] = first + 1;
     }
     struct text hosts = {0};
     text_add_hosts(&hosts, names, name_count);
@@ -102,6 +105,7 @@ void text_ranks(struct text *out, const struct record *record, bool verbose)
     bool folds = !verbose && record->rank_count > EVERY_RANK_UP_TO;
     int digits = (int)strlen(label_count(record->rank_count - 1).chars);
     struct table table = {record, collect_figures(record),
+                          .line_of_node = NEW_ARRAY(int, record->rank_count),
                           .rank_width = folds        ? 2 * digits + 1
                                         : digits > 4 ? digits
                                                      : 4,
@@ -127,4 +131,5 @@ void text_ranks(struct text *out, const struct record *record, bool verbose)
         add_ranks(out, &table, first, last);
     }
     free(table.figures);
+    free(table.line_of_node);
 }

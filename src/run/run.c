@@ -69,6 +69,7 @@ bool run_answer_query(struct run *run, bool prints, enum exit_code *exit_code)
 
 enum exit_code run_refuse(struct run *run)
 {
+    inputs_read_early(run); // an input that is also named as an output must survive
     PUT(run->reports.ledger.record.usage_error, "%s", text_chars(&run->complaint));
     return reports_conclude(&run->reports);
 }

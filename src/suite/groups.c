@@ -9,8 +9,7 @@
 
 enum { SMALLEST_JUDGED_BYTES = 1 << 20 };
 
-// Equal for the ranks of a group, and no greater than the rank.
-static int colour_of(const struct session *session, int rank)
+int groups_colour_of(const struct session *session, int rank)
 {
     const struct options *options = session->options;
     if (options->split != SPLIT_BY_RANK)
@@ -38,7 +37,7 @@ struct comm *groups_form(struct session *session)
     int *number_of_colour = NEW_ARRAY(int, size),
         *members = NEW_ARRAY(int, size); // numbers start at 1
     for (int rank = 0; rank < size; rank++) {
-        int *number = &number_of_colour[colour_of(session, rank)];
+        int *number = &number_of_colour[groups_colour_of(session, rank)];
         *number = *number ? *number : ++count;
         members[group_of[rank] = *number - 1]++;
     }

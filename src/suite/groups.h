@@ -3,6 +3,9 @@
 
 #include "suite/measure.h"
 
+// Local. Equal for the ranks of one group of the split, and no greater than the rank.
+int groups_colour_of(const struct session *session, int rank);
+
 // Sorts the ranks into the groups of the split, and gives this rank its group's communicator.
 // Without a split that is the world's.
 struct comm *groups_form(struct session *session);

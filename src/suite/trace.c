@@ -63,7 +63,7 @@ void trace_if_wrong(struct session *session, const struct trial *trial,
     session->is_tracing = true;
     if (session->stop_signal == STOP_AT_DEADLINE)
         session->stop_signal = 0; // until the next agreement after this
-    // The pairs that failed go first, in case the fault is the path's.
+    // The pairs that failed go first and last, in case the fault is the path's.
     if (trial->collective == &transfer_collective)
         run_round(session, trial, trial->partner);
     int available = tournament_rounds(job->size);
@@ -73,6 +73,8 @@ void trace_if_wrong(struct session *session, const struct trial *trial,
         run_round(
             session, trial,
             tournament_partner(job->size, (int)((int64_t)round * available / rounds), job->rank));
+    if (trial->collective == &transfer_collective && !session->stop_signal)
+        run_round(session, trial, trial->partner);
     session->is_tracing = false;
 
     bool is_solved = false;
