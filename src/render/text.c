@@ -1,6 +1,8 @@
 // The order of the text report, with its header and its verdict.
 #include "render/text_parts.h"
 
+#include "render/summary.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -180,49 +182,10 @@ static void add_findings(struct text *out, const struct record *record, enum sev
     }
 }
 
-static void describe_pass(struct text *body, const struct record *record)
-{
-    if (record->command == COMMAND_DOCTOR) {
-        text_add(body, "The set-up checks found no fault. No test was run.");
-        return;
-    }
-    bool has_marks = false;
-    for (int i = 0; i < record->mark_count; i++)
-        has_marks |= record->marks[i].kind != MARK_FOR_INFORMATION &&
-                     record->marks[i].status != MARK_NOT_MEASURED;
-    bool has_data = record->link_count > 0 || record->workload_count > 0,
-         has_speeds = record->split != SPLIT_NONE;
-    for (int i = 0; i < record->result_count; i++)
-        has_data |=
-            record->results[i].status == RESULT_PASS && record->results[i].key.test != TEST_BARRIER;
-    for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        has_speeds |= record->coverage[scope].resolution_percent <= HOPELESS_RESOLUTION_PERCENT;
-    text_add(body, "%s%s",
-             !record->verified ? "Verification was off, so no data was checked. "
-             : has_data        ? "Every byte was verified on every rank. "
-                               : "The barrier held. ",
-             has_marks    ? "Speed was judged by the pass marks above."
-             : has_speeds ? "Speed was compared among peers only, with no pass marks."
-                          : "Speed was not judged.");
-}
-
 static void add_verdict(struct text *out, const struct record *record)
 {
-    bool has_failure = false;
-    for (int i = 0; i < record->finding_count; i++)
-        has_failure |= record->findings[i].severity == SEVERITY_FAIL;
     struct text body = {0};
-    if (record->verdict == VERDICT_PASS)
-        describe_pass(&body, record);
-    else if (record->verdict == VERDICT_INCOMPLETE)
-        text_add(&body,
-                 "The run was ended%s%s before it finished. Nothing had failed so far, but this "
-                 "is not a pass.",
-                 record->interrupted_by[0] ? " by " : "", record->interrupted_by);
-    else if (record->output_error[0])
-        text_add(&body, "%s", record->output_error);
-    else if (!has_failure)
-        text_add(&body, "Nothing that was asked for could run, so nothing has passed.");
+    summary_verdict(&body, record);
     if (body.length > 0) {
         const char *lead = record->verdict == VERDICT_PASS   ? "PASS"
                            : record->verdict == VERDICT_FAIL ? "FAIL"

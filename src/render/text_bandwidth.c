@@ -1,6 +1,8 @@
 // The table of the size sweep.
 #include "render/text_parts.h"
 
+#include "render/summary.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -13,9 +15,7 @@ static bool is_same_sweep(const struct result_key *a, const struct result_key *b
 static void add_title(struct text *out, const struct record *record, const struct result *row)
 {
     struct text body = {0};
-    text_add(&body, "%s %s", row->key.collective, dtype_names[row->key.dtype]);
-    if (row->key.op != NONE)
-        text_add(&body, " %s", op_names[row->key.op]);
+    summary_name_case(&body, &row->key);
     if (row->key.root != NONE)
         text_add(&body, ", root %d", row->key.root);
     if (row->status == RESULT_SKIPPED)

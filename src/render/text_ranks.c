@@ -1,6 +1,8 @@
 // The table of ranks.
 #include "render/text_parts.h"
 
+#include "render/summary.h"
+
 #include "base/alloc.h"
 
 #include <math.h>
@@ -9,44 +11,12 @@
 
 enum { EVERY_RANK_UP_TO = 32, WIDEST_HOST = 30, DEVICE_WIDTH = 12 };
 
-struct figures {
-    double sent[SCOPE_COUNT], received[SCOPE_COUNT]; // its best, in GB/s
-    double time_us;                                  // at the sweep's last size
-};
-
 struct table {
     const struct record *record;
-    struct figures *figures;
+    struct rank_summary *figures;
     int *line_of_node; // one more than the first rank of the last line that named it
     int rank_width, host_width, device_width;
 };
-
-static struct figures *collect_figures(const struct record *record)
-{
-    struct figures *all = NEW_ARRAY(struct figures, record->rank_count);
-    for (int rank = 0; rank < record->rank_count; rank++)
-        all[rank] = (struct figures){{NAN, NAN}, {NAN, NAN}, NAN};
-    for (int i = 0; i < record->link_count; i++) {
-        const struct link *link = &record->links[i];
-        double *sent = &all[link->ranks[0]].sent[link->scope],
-               *received = &all[link->ranks[1]].received[link->scope];
-        *sent = fmax(*sent, link->bandwidth_gb_s);
-        *received = fmax(*received, link->bandwidth_gb_s);
-    }
-    for (int i = 0; i < record->result_count; i++) {
-        const struct result *row = &record->results[i];
-        for (int k = 0; row->key.test == TEST_BANDWIDTH && k < row->rank_count; k++)
-            all[row->per_rank[k].rank].time_us = row->per_rank[k].time_us;
-    }
-    return all;
-}
-
-// With its best partner, in its slower direction, and between nodes if it has been measured there.
-static double link_speed(const struct figures *figures)
-{
-    int scope = isnan(figures->sent[SCOPE_INTER_NODE]) ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE;
-    return fmin(figures->sent[scope], figures->received[scope]);
-}
 
 static void add_line(struct text *out, const struct table *table, const char *const cells[8])
 {
@@ -72,7 +42,7 @@ static void add_ranks(struct text *out, const struct table *table, int first, in
     int name_count = 0;
     double speed = NAN, time_us = NAN;
     for (int at = first; at <= last; at++) {
-        speed = fmin(speed, link_speed(&table->figures[at]));
+        speed = fmin(speed, summary_link_speed(&table->figures[at]));
         time_us = fmax(time_us, table->figures[at].time_us);
         int node = record->ranks[at].node;
         if (node == NONE || table->line_of_node[node] != first + 1)
@@ -104,7 +74,7 @@ void text_ranks(struct text *out, const struct record *record, bool verbose)
 {
     bool folds = !verbose && record->rank_count > EVERY_RANK_UP_TO;
     int digits = (int)strlen(label_count(record->rank_count - 1).chars);
-    struct table table = {record, collect_figures(record),
+    struct table table = {record, summary_ranks(record),
                           .line_of_node = NEW_ARRAY(int, record->rank_count),
                           .rank_width = folds        ? 2 * digits + 1
                                         : digits > 4 ? digits

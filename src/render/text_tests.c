@@ -1,53 +1,21 @@
 // The lines that sum up the links, correctness and barrier tests.
 #include "render/text_parts.h"
 
+#include "render/summary.h"
+
 #include "base/alloc.h"
-#include "base/sort.h"
 
 #include <inttypes.h>
-#include <math.h>
+
 #include <stdlib.h>
 #include <string.h>
-
-static void describe_scope(struct text *body, const struct record *record, int scope)
-{
-    const struct link_coverage *coverage = &record->coverage[scope];
-    double *speeds = NEW_ARRAY(double, record->link_count);
-    int count = 0;
-    int64_t bytes = 0;
-    for (int i = 0; i < record->link_count; i++) {
-        const struct link *link = &record->links[i];
-        if (link->scope == scope && !isnan(link->bandwidth_gb_s)) {
-            speeds[count++] = link->bandwidth_gb_s;
-            bytes = link->bytes;
-        }
-    }
-    if (count > 0) {
-        text_add(body, "%s: ", scope == SCOPE_INTRA_NODE ? "inside nodes" : "between nodes");
-        if (coverage->pairs > 0)
-            text_add(body, "%" PRId64 " of %" PRId64, coverage->pairs, coverage->possible_pairs);
-        else
-            text_add(body, "%d", count / 2);
-        text_add(body, " %spairs, %s GB/s at %s", scope == SCOPE_INTER_NODE ? "same-rail " : "",
-                 label_figure(sort_quantile(speeds, count, 0.5)).chars,
-                 label_bytes((uint64_t)bytes).chars);
-        if (coverage->not_judged[0])
-            text_add(body, "; speed not judged: %s", coverage->not_judged);
-        else if (coverage->resolution_percent > HOPELESS_RESOLUTION_PERCENT)
-            text_add(body, "; too noisy to show any deficit");
-        else if (!isnan(coverage->resolution_percent))
-            text_add(body, "; would show a deficit of %.0f%%",
-                     ceil(coverage->resolution_percent - 0.01));
-    }
-    free(speeds);
-}
 
 void text_links(struct text *out, const struct record *record)
 {
     const char *name = test_names[TEST_LINKS];
     struct text body = {0};
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        describe_scope(&body, record, scope);
+        summary_links(&body, record, scope);
         if (body.length > 0) {
             text_section(out, name, text_status(record, TEST_LINKS), &body);
             name = "";
@@ -62,9 +30,7 @@ void text_links(struct text *out, const struct record *record)
 
 static void describe_row(struct text *body, const struct result *row)
 {
-    text_add(body, "%s %s", row->key.collective, dtype_names[row->key.dtype]);
-    if (row->key.op != NONE)
-        text_add(body, " %s", op_names[row->key.op]);
+    summary_name_case(body, &row->key);
     if (row->key.root != NONE)
         text_add(body, ", root %d", row->key.root);
     text_add(body, ", %s: %s", row->key.in_place ? "in place" : "out of place",

@@ -110,6 +110,8 @@ static void test_long_host_names_fit_and_keep_what_tells_them_apart(void **state
         int count;
         struct line *lines = read_table(&page, record.rank_count, &count);
         assert_mentions(lines[way & 1 ? 1 : 4].host, "n002");
+        if (way & 1)
+            assert_mentions(lines[2].host, "002-039]");
         free(lines);
         text_free(&page);
         record_free(&record);

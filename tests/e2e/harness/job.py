@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from . import schema
 from .result import Result
 
 REPORT_NAME = "report.json"
@@ -116,6 +117,8 @@ class Job:
             code, self.stdout, self.stderr, self.report, elapsed, self.shim, self.folder
         )
         assert not SANITIZER_COMPLAINT.search(result.stderr)
+        if result.report:
+            schema.validate(result.report)
         if result.report and compare_exit_codes and not self._launcher_has_own_code:
             assert result.report["exit_code"] == result.exit_code
         return result

@@ -60,9 +60,9 @@ def write_rank_script(folder, common, by_rank):
     return script
 
 
-def shim_environment(folder, fault):
+def shim_environment(folder, fault, cuda_aware=False):
     return {
-        "LD_PRELOAD": machine.BUILD / "tests/libddpshim.so",
+        "LD_PRELOAD": machine.BUILD / f"tests/libddpshim{'-cuda' * cuda_aware}.so",
         "DDPSHIM_FAULT": fault or "",
         "DDPSHIM_LOG": folder / SHIM_LOG_NAME,
     }
@@ -91,6 +91,8 @@ class Launcher:
         ranks=None,
         fault=None,
         shim=False,
+        cuda_aware=False,
+        program=machine.PROGRAM,
         sim=None,
         bed=None,
         env=None,
@@ -105,6 +107,8 @@ class Launcher:
         options:  its command line, split as a shell would
         ranks:    by default 4, or all the slots of `bed`
         fault:    DDPSHIM_FAULT; `shim` loads the shim for its counts alone
+        cuda_aware: whether the shim lets MPI take simulated GPU buffers
+        program:  ddpbench, or a link to it
         sim:      a Simulator
         env:      variables for all ranks; `rank_env` maps a rank to its own
         wrapper:  a command that each rank runs ddpbench through
@@ -120,21 +124,21 @@ class Launcher:
             arguments += ["--backend", "mpi"]
 
         variables = {**tag, **SANITIZERS}
-        if fault or shim:
-            variables |= shim_environment(folder, fault)
+        if fault or shim or cuda_aware:
+            variables |= shim_environment(folder, fault, cuda_aware)
         if sim:
             variables |= sim.environment()
         script = write_rank_script(folder, variables | (env or {}), rank_env or {})
 
         if ranks is None:
             ranks = bed.ranks if bed else 4
-        program = ["-n", str(ranks), "sh", script, *wrapper, machine.PROGRAM, *arguments]
+        words = ["-n", str(ranks), "sh", script, *wrapper, program, *arguments]
         launcher_variables = tag if grace else tag | NO_GRACE
         if bed:
             # The tag is forwarded from the start, so that it marks ranks that are still shells.
-            command = [HOSTS, "mpirun", "-x", *tag, *program]
+            command = [HOSTS, "mpirun", "-x", *tag, *words]
             return self._start(command, folder, launcher_variables | bed.environment(), timeout)
-        return self._start_alone([machine.mpirun(), *program], folder, launcher_variables, timeout)
+        return self._start_alone([machine.mpirun(), *words], folder, launcher_variables, timeout)
 
     def run_command(self, *command, env=None, timeout=DEFAULT_TIMEOUT_SECONDS):
         """Runs anything else, such as a script. A report.json that it writes is read back."""
