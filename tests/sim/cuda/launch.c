@@ -113,7 +113,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     launch->kernel = kernel;
     launch->grid = gridDim;
     launch->block = blockDim;
-    for (int i = 0; i < kernel->argument_count; i++)
+    for (int i = 0; args && i < kernel->argument_count; i++)
         memcpy(argument_of(launch, i), args[i], kernel->argument_sizes[i]);
     sim_work_submit(&launch->work, launch_size(kernel));
     return cudaSuccess;

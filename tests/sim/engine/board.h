@@ -45,6 +45,7 @@ struct member {
     atomic_bool taken;
     struct identity identity;
     atomic_uint doorbell; // rung when one of its channels changes
+    atomic_bool napping;  // only then does a ring need a system call
     _Atomic uint64_t collectives_entered;
     struct offer offers[2]; // in turn, since others may still be reading the last one
     uint64_t settled_ns;

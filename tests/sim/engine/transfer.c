@@ -58,7 +58,10 @@ static bool is_send(const struct transfer *transfer)
 
 static void ring_peer(const struct batch *batch, const struct transfer *transfer)
 {
-    sim_futex_advance(&batch->team->board->members[transfer->operation->peer].doorbell);
+    struct member *peer = &batch->team->board->members[transfer->operation->peer];
+    peer->doorbell++;
+    if (atomic_exchange(&peer->napping, false))
+        sim_futex_advance(&peer->doorbell);
 }
 
 static bool post(struct batch *batch, struct transfer *transfer)
@@ -228,9 +231,9 @@ static bool drive(struct batch *batch)
         [PACING] = pace, [SETTLING] = settle, [ENDING] = end,
     };
     struct team *team = batch->team;
-    atomic_uint *doorbell = &team->board->members[team->rank].doorbell;
+    struct member *self = &team->board->members[team->rank];
     while (!team_halted(team)) {
-        unsigned rings = *doorbell;
+        unsigned rings = self->doorbell;
         uint64_t deadline_ns = SIM_NEVER;
         bool advanced = false;
         bool all_done = true;
@@ -243,7 +246,10 @@ static bool drive(struct batch *batch)
         }
         if (all_done)
             return true;
-        if (!advanced && !team_nap(team, doorbell, rings, deadline_ns))
+        if (advanced)
+            continue;
+        self->napping = true;
+        if (!team_nap(team, &self->doorbell, rings, deadline_ns))
             break;
     }
     return false;
