@@ -1,23 +1,26 @@
 // Fill and check on one core against memcpy, side by side: the median ratio for each type's sum.
-#include "base/clock.h"
+#include "base/sort.h"
 #include "pattern/pattern.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum { BYTES = 256 << 20, ROUNDS = 7, RANKS = 2 };
 
-static int by_value(const void *left, const void *right)
+// Of this thread, so that other work on the core counts against neither side.
+static double cpu_seconds(void)
 {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    struct timespec now;
+    if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) != 0)
+        abort();
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 static double median(double *values)
 {
-    qsort(values, ROUNDS, sizeof *values, by_value);
-    return values[ROUNDS / 2];
+    return sort_quantile(values, ROUNDS, 0.5);
 }
 
 static bool compare(enum dtype dtype, void *buffer, void *copy)
@@ -32,13 +35,13 @@ static bool compare(enum dtype dtype, void *buffer, void *copy)
     struct pattern_tally tally = PATTERN_TALLY_CLEAN;
     double fill[ROUNDS], check[ROUNDS], rate[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
-        double start = clock_now();
+        double start = cpu_seconds();
         pattern_fill(&region);
-        double filled = clock_now();
+        double filled = cpu_seconds();
         memcpy(copy, buffer, BYTES);
-        double moved = clock_now();
+        double moved = cpu_seconds();
         pattern_check(&copied, &tally);
-        check[round] = (moved - filled) / (clock_now() - moved);
+        check[round] = (moved - filled) / (cpu_seconds() - moved);
         fill[round] = (moved - filled) / (filled - start);
         rate[round] = BYTES / (moved - filled) / 1e9;
     }

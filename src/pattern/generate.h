@@ -41,10 +41,16 @@ PATTERN_INLINE uint64_t pattern_call_key(const struct pattern *pattern, uint64_t
                          pattern_mix64(pattern->call + slot + 1));
 }
 
-PATTERN_INLINE uint32_t pattern_hash(struct pattern_keys keys, uint32_t word)
+// What is hashed for a word. A loop adds the stride, which is cheaper than multiplying again.
+#define PATTERN_COUNTER_STRIDE 0x2c1b3c6dU
+PATTERN_INLINE uint32_t pattern_counter(struct pattern_keys keys, uint32_t word)
 {
-    uint32_t hash = word * 0x2c1b3c6dU + keys.before;
-    hash = (hash ^ (hash >> 15) ^ keys.after) * 0x297a2d39U;
+    return word * PATTERN_COUNTER_STRIDE + keys.before;
+}
+
+PATTERN_INLINE uint32_t pattern_hash(struct pattern_keys keys, uint32_t counter)
+{
+    uint32_t hash = (counter ^ (counter >> 15) ^ keys.after) * 0x297a2d39U;
     return hash ^ (hash >> 16);
 }
 
@@ -97,13 +103,20 @@ PATTERN_INLINE uint32_t pattern_scale(const struct pattern *pattern, uint32_t ha
 #define NAMED(name) pattern_##name##64
 #include "pattern/words.inc"
 
+// Those of the segment that holds this vector.
+PATTERN_INLINE struct pattern_keys pattern_keys_at(uint64_t call_key, uint64_t vector)
+{
+    uint32_t segment = (uint32_t)(vector >> PATTERN_SEGMENT_SHIFT);
+    struct pattern_keys keys = {(uint32_t)call_key + segment * 0x632be5abU,
+                                (uint32_t)(call_key >> 32) ^ (segment * 0x7f4a7c15U)};
+    return keys;
+}
+
 // Writes `vectors` vectors, starting at number `first`. They must lie in one segment.
 PATTERN_INLINE void pattern_generate(const struct pattern *pattern, uint64_t call_key,
                                      uint64_t first, uint32_t vectors, unsigned char *out)
 {
-    uint32_t segment = (uint32_t)(first >> PATTERN_SEGMENT_SHIFT);
-    struct pattern_keys keys = {(uint32_t)call_key + segment * 0x632be5abU,
-                                (uint32_t)(call_key >> 32) ^ (segment * 0x7f4a7c15U)};
+    struct pattern_keys keys = pattern_keys_at(call_key, first);
     uint32_t at = (uint32_t)first;
     // Constant shapes let the compiler unroll the lanes and vectorise the words.
     switch (pattern->bits + (pattern->mantissa_bits != 0)) {

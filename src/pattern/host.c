@@ -1,12 +1,16 @@
 // Fills and checks host memory.
 #include "pattern/generate.h"
 
+#ifdef __x86_64__
+#include "pattern/narrow_sums_avx2.h"
+#endif
+
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "the lanes of a word are laid out for a little-endian machine"
 #endif
 
 // A chunk stays in the first-level cache, and never straddles a segment.
-enum { CHUNK_BYTES = 2048, CACHE_LINE_BYTES = 64 };
+enum { CHUNK_BYTES = 1024, CACHE_LINE_BYTES = 64, PREFETCH_DISTANCE = 2048 };
 
 typedef void generator(const struct pattern *pattern, uint64_t call_key, uint64_t first,
                        uint32_t vectors, unsigned char *out);
@@ -24,7 +28,12 @@ __attribute__((target("avx2"))) static void generate_with_avx2(const struct patt
                                                                uint32_t vectors, unsigned char *out)
 {
     struct pattern unaliased = *pattern;
-    pattern_generate(&unaliased, call_key, first, vectors, out);
+    uint32_t done = is_narrow_sum(pattern)
+                        ? generate_narrow_sums(&unaliased, call_key, first, vectors, out)
+                        : 0;
+    if (done < vectors)
+        pattern_generate(&unaliased, call_key, first + done, vectors - done,
+                         out + (size_t)done * PATTERN_VECTOR_BYTES);
 }
 #endif
 
@@ -67,6 +76,10 @@ static bool next_chunk(struct walk *walk)
     uint64_t left = walk->end - walk->position;
     uint64_t room = CHUNK_BYTES - walk->position % CHUNK_BYTES;
     walk->length = left < room ? left : room;
+    // Memory would otherwise stand idle while a chunk is generated.
+    if (left >= PREFETCH_DISTANCE + CHUNK_BYTES)
+        for (size_t at = 0; at < CHUNK_BYTES; at += CACHE_LINE_BYTES)
+            __builtin_prefetch(walk->memory + PREFETCH_DISTANCE + at);
     return left > 0;
 }
 

@@ -204,9 +204,9 @@ PATTERN_INLINE void NAMED(loop)(const struct pattern *pattern, struct pattern_ke
                                 unsigned bits, bool is_float)
 {
     const uint32_t per_vector = PATTERN_VECTOR_BYTES / sizeof(WORD);
-    uint32_t index = first * per_vector;
-    for (size_t i = 0; i < (size_t)vectors * per_vector; i++, index++) {
-        WORD word = NAMED(of_kind)(pattern, pattern_hash(keys, index), kind, bits, is_float);
+    uint32_t counter = pattern_counter(keys, first * per_vector);
+    for (size_t i = 0; i < (size_t)vectors * per_vector; i++, counter += PATTERN_COUNTER_STRIDE) {
+        WORD word = NAMED(of_kind)(pattern, pattern_hash(keys, counter), kind, bits, is_float);
         memcpy(out + i * sizeof word, &word, sizeof word);
     }
 }
