@@ -10,6 +10,7 @@
 
 // How long a rank that has failed waits for the others to fail too.
 static const double PATIENCE_SECONDS = 3;
+static const double IDLE_WITHIN_SECONDS = 1;
 
 struct retreat {
     struct run *run;
@@ -32,10 +33,22 @@ static bool all_arrive(MPI_Comm refuge)
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
+// Work that stays on the device would block the clean-up, and then the host's own work.
+static bool falls_idle(struct memory *memory)
+{
+    struct backoff backoff = backoff_start();
+    while (memory && memory->ops->poll(memory) == PROGRESS_BUSY) {
+        if (clock_now() - backoff.since > IDLE_WITHIN_SECONDS)
+            return false;
+        backoff_pause(&backoff);
+    }
+    return true;
+}
+
 static void escape(void *context)
 {
     struct retreat *retreat = context;
-    if (all_arrive(retreat->refuge))
+    if (falls_idle(retreat->run->backend.memory) && all_arrive(retreat->refuge))
         longjmp(retreat->landing, 1);
 }
 

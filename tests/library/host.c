@@ -4,7 +4,8 @@
 //   HOST_CALLS    how many calls to make
 //   HOST_GROUPS   a digit for each rank: those with the same one call together, in reverse order
 //                 and in a folder of that name. A rank with 0 makes no call.
-//   HOST_CUDART   the CUDA runtime, through which the last rank selects the first GPU, and so on
+//   HOST_CUDART   the CUDA runtime, which it asks for the current GPU
+//   HOST_DEVICE   the GPU to select first
 //   HOST_MISUSE   makes every call that must be refused
 #include "belongings.h"
 
@@ -22,7 +23,7 @@ enum { TAGS = 16 };
 struct host {
     int argc;
     char **argv;
-    int rank, size;
+    int rank;
     FILE *log;
     int (*get_device)(int *device);
 };
@@ -44,7 +45,8 @@ static void select_device(struct host *host)
         abort();
     *(void **)&set_device = dlsym(runtime, "cudaSetDevice");
     *(void **)&host->get_device = dlsym(runtime, "cudaGetDevice");
-    if (!set_device || set_device(host->size - 1 - host->rank) != 0)
+    int device = setting("HOST_DEVICE", -1);
+    if (!set_device || (device >= 0 && set_device(device) != 0))
         abort();
 }
 
@@ -181,7 +183,6 @@ int main(int argc, char **argv)
     int code = misuses ? ddpbench_run(MPI_COMM_WORLD, host.argc, host.argv) : 0, provided;
     MPI_Init_thread(NULL, NULL, LEVELS[setting("HOST_THREADS", 3)], &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &host.rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &host.size);
     (void)setlocale(LC_NUMERIC, ""); // the tests see from the log whether it was there
     char name[32];
     (void)snprintf(name, sizeof name, "host.%d", host.rank);
