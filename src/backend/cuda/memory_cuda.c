@@ -26,6 +26,7 @@ struct staging {
 struct cuda {
     struct memory memory;
     int device, device_before;
+    void *context_before;
     cudaStream_t stream, probe_stream;
     cudaGraphExec_t graph;
     cudaEvent_t marks[MEMORY_MARKS];
@@ -78,6 +79,9 @@ static bool close_cuda(struct memory *memory)
     ok &= !cuda->staging || CUDA(memory, cudaFreeHost, cuda->staging);
     if (memory->is_guest && cuda->device_before != cuda->device)
         ok &= CUDA(memory, cudaSetDevice, cuda->device_before);
+    // Or a host that had chosen no GPU would seem to have chosen the first.
+    if (memory->is_guest && !cuda_bind_context(cuda->context_before))
+        ok = error_set(memory->error, ERROR_LIBRARY, "cuCtxSetCurrent failed");
     free(cuda);
     return ok;
 }
@@ -110,6 +114,7 @@ static bool check(struct memory *memory, const struct pattern_region *region)
 static bool acquire(struct cuda *cuda)
 {
     struct memory *memory = &cuda->memory;
+    cuda->context_before = cuda_context();
     if (!CUDA(memory, cudaGetDevice, &cuda->device_before) ||
         !CUDA(memory, cudaSetDevice, cuda->device) ||
         !CUDA(memory, cudaDeviceGetAttribute, &memory->generation,

@@ -13,4 +13,8 @@ __attribute__((visibility("default"))) cuda_module_entry ddpbench_cuda_memory;
 
 void cuda_survey(struct device_survey *survey);
 
+// This thread's driver context. It is NULL where cudaGetDevice answers 0 for want of a choice.
+void *cuda_context(void);
+bool cuda_bind_context(void *context);
+
 #endif

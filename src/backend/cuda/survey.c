@@ -71,18 +71,28 @@ static cudaError_t identify(int index, struct device_identity *device)
     return cudaSuccess;
 }
 
-// cudaGetDevice answers 0 for a thread that has chosen nothing. The driver knows the difference.
-static bool has_context(void)
+// Both functions of the driver that are needed take one pointer.
+static bool call_driver(const char *name, void *argument)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!driver)
         return false;
-    int (*get_current)(void **context);
-    *(void **)&get_current = dlsym(driver, "cuCtxGetCurrent");
-    void *context = NULL;
-    bool has_one = get_current && get_current(&context) == 0 && context;
+    int (*function)(void *argument);
+    *(void **)&function = dlsym(driver, name);
+    bool ok = function && function(argument) == 0;
     (void)dlclose(driver); // whoever loaded it still holds it
-    return has_one;
+    return ok;
+}
+
+void *cuda_context(void)
+{
+    void *context = NULL;
+    return call_driver("cuCtxGetCurrent", (void *)&context) ? context : NULL;
+}
+
+bool cuda_bind_context(void *context)
+{
+    return cuda_context() == context || call_driver("cuCtxSetCurrent", context);
 }
 
 void cuda_survey(struct device_survey *survey)
@@ -111,6 +121,6 @@ void cuda_survey(struct device_survey *survey)
             survey->is_installed = true;
         }
     }
-    survey->has_current = has_context() && cudaGetDevice(&survey->current) == cudaSuccess &&
+    survey->has_current = cuda_context() && cudaGetDevice(&survey->current) == cudaSuccess &&
                           survey->current < survey->count;
 }

@@ -19,3 +19,9 @@ CUresult cuCtxGetCurrent(CUcontext *pctx)
     *pctx = current;
     return CUDA_SUCCESS;
 }
+
+CUresult cuCtxSetCurrent(CUcontext ctx)
+{
+    current = ctx;
+    return CUDA_SUCCESS;
+}
