@@ -142,6 +142,15 @@ static bool ranks_are_in_range(const struct record *record)
     return ok;
 }
 
+// Only a barrier has no type.
+static bool types_are_given(const struct record *record)
+{
+    bool ok = true;
+    for (int i = 0; i < record->result_count; i++)
+        ok &= record->results[i].key.dtype != NONE || record->results[i].key.test == TEST_BARRIER;
+    return ok;
+}
+
 static bool read_report(struct record *record, const json_t *json, struct text *why)
 {
     json_int_t version = json_integer_value(json_object_get(json, "schema_version"));
@@ -159,7 +168,8 @@ static bool read_report(struct record *record, const json_t *json, struct text *
         text_add(why, "\"%s\" has a value that it cannot have", refused->key);
         return false;
     }
-    if (!ranks_are_in_range(record)) {
+    if (!types_are_given(record)) { text_add(why, "a result has no \"dtype\""); return false; }
+if (!ranks_are_in_range(record)) {
         text_add(why, "it refers to a rank that is not in \"ranks\"");
         return false;
     }
