@@ -260,11 +260,13 @@ static bool convict_witnesses(const struct wrong_case *evidence, const struct re
 
 bool wrong_case_judge(const struct wrong_case *evidence, struct record *record)
 {
-    for (int i = record->finding_count - 1; i >= 0; i--)
-        if (record->findings[i].id == FINDING_WRONG_DATA)
-            record_remove_finding(record, i);
-
     struct draft draft = draft_finding(FINDING_WRONG_DATA, evidence->test);
+    for (int i = record->finding_count - 1; i >= 0; i--) {
+        if (record->findings[i].id == FINDING_WRONG_DATA) {
+            draft.first_cycle = record->findings[i].first_cycle;
+            record_remove_finding(record, i);
+        }
+    }
     text_add(&draft.message, "%s (seed %" PRId64 "). ", text_chars(&evidence->first), record->seed);
     int failures;
     struct standing *standings = weigh_pairs(evidence, record, &failures);

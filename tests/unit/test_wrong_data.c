@@ -140,6 +140,15 @@ SCENE_TEST(a_receiver_is_named_at_once_and_confirmed)
         assert_mentions(message(scene), parts[i]);
 }
 
+SCENE_TEST(the_finding_keeps_the_cycle_in_which_it_was_first_seen)
+{
+    everyone_sees_it(scene);
+    for (scene->record.cycles = 2; scene->record.cycles < 5; scene->record.cycles++)
+        observe(scene, TEST_BANDWIDTH);
+    assert_int_equal(scene->record.findings[0].first_cycle, 3);
+    assert_int_equal(scene->record.findings[0].last_cycle, 5);
+}
+
 SCENE_TEST(a_sender_and_a_receiver_are_both_traced)
 {
     scene->spoils_sent[choose_culprit(scene)] = 1;
@@ -280,6 +289,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_sender_is_traced),
         cmocka_unit_test(test_a_receiver_is_named_at_once_and_confirmed),
+        cmocka_unit_test(test_the_finding_keeps_the_cycle_in_which_it_was_first_seen),
         cmocka_unit_test(test_a_sender_and_a_receiver_are_both_traced),
         cmocka_unit_test(test_flaky_ranks_never_incriminate_their_partners),
         cmocka_unit_test(test_an_error_that_was_sent_once_names_nobody),
