@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.20)
 
 file(STRINGS src/base/version.h version_line REGEX "define DDPBENCH_VERSION")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
-project(ddpbench VERSION ${version} LANGUAGES C)
+project(ddpbench VERSION ${version} LANGUAGES C
+    DESCRIPTION "Verifies and measures collective communication, and names the culprit")
 
 set(DDPBENCH_CUDA AUTO CACHE STRING "Build the GPU module: AUTO, ON or OFF")
 set(DDPBENCH_TESTS AUTO CACHE STRING "Build the tests: AUTO, ON or OFF")
@@ -21,6 +22,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 # RUNPATH and not RPATH, so that LD_LIBRARY_PATH chooses the CUDA runtime.
 add_link_options(LINKER:--enable-new-dtags)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(c_options -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Wno-missing-field-initializers)
 if(DDPBENCH_WERROR)
@@ -65,8 +67,8 @@ endif()
 
 add_subdirectory(src)
 add_subdirectory(bench)
-if(EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
-    add_subdirectory(examples)
-endif()
+add_subdirectory(examples)
+include(cmake/install.cmake)
+
 enable_testing()
 add_subdirectory(tests)

@@ -28,6 +28,8 @@ need_command() { PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null || missin
 
 need_header() { cc -E -x c - <<<"#include <$1>" &>/dev/null || missing_packages+=("$2"); }
 
+need_file() { [[ -e $1 ]] || missing_packages+=("$2"); }
+
 need_python_module() {
     python3 -c "import $1" &>/dev/null || /usr/bin/python3 -c "import $1" &>/dev/null ||
         missing_packages+=("$2")

@@ -37,14 +37,20 @@ foreach(descriptor IN LISTS descriptors)
     endif()
 endforeach()
 
+set(DROP_IN_NAMES ${drop_in_names} PARENT_SCOPE)
+
+add_executable(write_manual write_manual.c)
+target_link_libraries(write_manual PRIVATE engine)
+set_target_properties(write_manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_library(ddpbench_library SHARED run/library.c)
-target_include_directories(ddpbench_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(ddpbench_library PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(ddpbench_library PRIVATE engine PUBLIC MPI::MPI_C)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/run/library.map)
-    target_link_options(ddpbench_library PRIVATE
-        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/run/library.map)
-endif()
-set_target_properties(ddpbench_library PROPERTIES OUTPUT_NAME ddpbench SOVERSION 0)
+target_link_options(ddpbench_library PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/run/library.map)
+set_target_properties(ddpbench_library PROPERTIES
+    OUTPUT_NAME ddpbench EXPORT_NAME ddpbench SOVERSION 0)
 
 if(BUILD_CUDA)
     add_library(ddpbench_cuda MODULE
@@ -59,6 +65,7 @@ if(BUILD_CUDA)
         OUTPUT_NAME ddpbench-cuda
         PREFIX ""
         BUILD_RPATH "${CUDAToolkit_LIBRARY_DIR}"
+        INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}"
         CUDA_RUNTIME_LIBRARY Shared
         CUDA_VISIBILITY_PRESET hidden)
 endif()

@@ -8,47 +8,50 @@
 
 enum { HELP_INDENT = 28 };
 
-static void describe_option(const struct option_spec *spec, const struct catalog *catalog,
-                            struct text *page)
-{
-    struct text lead = {0}, body = {0};
-    if (spec->letter)
-        text_add(&lead, "  -%c, --%s", spec->letter, spec->name);
-    else
-        text_add(&lead, "      --%s", spec->name);
-    if (spec->placeholder)
-        text_add(&lead, " %s", spec->placeholder);
+const char option_synopsis[] = "mpirun -np N ddpbench [OPTIONS]\n"
+                               "srun --mpi=pmix ddpbench [OPTIONS]\n"
+                               "ddpbench doctor [OPTIONS]             the set-up checks only\n"
+                               "ddpbench report FILE.json [OPTIONS]   show or judge a stored run\n";
+const char option_purpose[] =
+    "Tests collective communication, with one process per device. Every byte is\n"
+    "verified, a hang is ended, and the rank or link at fault is named.\n";
+const char option_exit_codes[] =
+    "  0 pass         2 bad usage         3 faulty set-up   4 wrong data\n"
+    "  5 too slow     6 hang, dead link   7 library error   8 interrupted\n";
 
-    text_add(&body, "%s", spec->help);
+void option_describe(const struct option_spec *spec, const struct catalog *catalog,
+                     struct text *flags, struct text *meaning)
+{
+    if (spec->letter)
+        text_add(flags, "-%c, ", spec->letter);
+    text_add(flags, "--%s", spec->name);
+    if (spec->placeholder)
+        text_add(flags, " %s", spec->placeholder);
+    text_add(meaning, "%s", spec->help);
     if (option_names(spec, catalog) && !spec->accumulates) {
-        text_add(&body, " From: ");
-        option_list_names(option_names(spec, catalog), &body);
-        text_add(&body, "%s.", spec->takes_all ? ", all" : "");
+        text_add(meaning, " From: ");
+        option_list_names(option_names(spec, catalog), meaning);
+        text_add(meaning, "%s.", spec->takes_all ? ", all" : "");
     }
     if (spec->initial)
-        text_add(&body, " Default: %s.", spec->initial);
-    text_add_paragraph(page, text_chars(&lead), HELP_INDENT, text_chars(&body));
-    text_free(&lead);
-    text_free(&body);
+        text_add(meaning, " Default: %s.", spec->initial);
 }
 
 bool options_print_help(const struct catalog *catalog, FILE *out)
 {
     struct text page = {0};
-    text_add(&page, "Usage: mpirun -np N ddpbench [OPTIONS]\n"
-                    "       srun --mpi=pmix ddpbench [OPTIONS]\n"
-                    "       ddpbench doctor [OPTIONS]             the set-up checks only\n"
-                    "       ddpbench report FILE.json [OPTIONS]   show or judge a stored run\n\n"
-                    "Tests collective communication, with one process per device. Every byte is\n"
-                    "verified, a hang is ended, and the rank or link at fault is named.\n");
+    text_add(&page, "Usage:\n%s\n%s", option_synopsis, option_purpose);
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         if (spec->heading)
             text_add(&page, "\n%s:\n", spec->heading);
-        describe_option(spec, catalog, &page);
+        struct text flags = {0}, meaning = {0};
+        text_add(&flags, "%s", spec->letter ? "  " : "      ");
+        option_describe(spec, catalog, &flags, &meaning);
+        text_add_paragraph(&page, flags.chars, HELP_INDENT, meaning.chars);
+        text_free(&flags);
+        text_free(&meaning);
     }
-    text_add(&page, "\nExit codes:\n"
-                    "  0 pass         2 bad usage         3 faulty set-up   4 wrong data\n"
-                    "  5 too slow     6 hang, dead link   7 library error   8 interrupted\n");
+    text_add(&page, "\nExit codes:\n%s", option_exit_codes);
     bool written = fputs(text_chars(&page), out) != EOF && fflush(out) == 0;
     text_free(&page);
     return written;

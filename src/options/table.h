@@ -60,6 +60,11 @@ bool option_read(const struct option_spec *spec, const struct catalog *catalog, 
 void option_show(const struct option_spec *spec, const struct catalog *catalog,
                  const struct options *options, struct text *text);
 
+// For --help and the man page.
+extern const char option_synopsis[], option_purpose[], option_exit_codes[];
+void option_describe(const struct option_spec *spec, const struct catalog *catalog,
+                     struct text *flags, struct text *meaning);
+
 void option_list_names(const char *const *names, struct text *text);
 
 #endif
