@@ -30,9 +30,40 @@ need_header() { cc -E -x c - <<<"#include <$1>" &>/dev/null || missing_packages+
 
 need_file() { [[ -e $1 ]] || missing_packages+=("$2"); }
 
-need_python_module() {
+# need_python_modules MODULE,... PACKAGE...: one Python must have them all.
+need_python_modules() {
     python3 -c "import $1" &>/dev/null || /usr/bin/python3 -c "import $1" &>/dev/null ||
-        missing_packages+=("$2")
+        missing_packages+=("${@:2}")
+}
+
+# The tests start their own copies of these daemons, so the packages' own must stay off.
+unwanted_services=()
+
+need_daemon() {
+    local before=${#missing_packages[@]}
+    need_command "$1" "$2"
+    ((${#missing_packages[@]} == before)) || unwanted_services+=("$2.service")
+}
+
+need_test_tools() {
+    need_build_tools
+    need_header cmocka.h libcmocka-dev
+    need_python_modules pytest,jsonschema,mpi4py python3-pytest python3-jsonschema python3-mpi4py
+    need_command chromium-headless-shell chromium-headless-shell
+    need_command hostname hostname
+    need_command ip iproute2
+    need_command mount mount
+    need_command mpirun.mpich mpich
+    need_command nft nftables
+    need_command nm binutils
+    need_command sbatch slurm-client
+    need_command sysctl procps
+    need_command unshare util-linux
+    need_daemon munged munge
+    need_daemon promtool prometheus
+    need_daemon slurmctld slurmctld
+    need_daemon slurmd slurmd
+    need_file /usr/share/i18n/locales/de_DE locales
 }
 
 need_build_tools() {
@@ -47,21 +78,30 @@ need_build_tools() {
     if command -v nvcc >/dev/null; then need_command g++ g++; fi
 }
 
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+control_unwanted_services() {
+    ((${#unwanted_services[@]})) && [[ -d /run/systemd/system ]] || return 0
+    quietly as_root systemctl "$@" "${unwanted_services[@]}"
+}
+
 install_missing_packages() {
     ((${#missing_packages[@]})) || return 0
-    local names=${missing_packages[*]} apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
+    local names=${missing_packages[*]} apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get)
     command -v apt-get >/dev/null || die "install your system's equivalents of: $names"
     if ((EUID == 0)); then
         say "installing $names"
     else
         command -v sudo >/dev/null || die "as root, run: apt-get install $names"
         say "installing $names, with sudo"
-        apt=(sudo "${apt[@]}")
     fi
     # One unreachable source fails the update, though the packages may come from another.
     "${apt[@]}" update -qq >&2 </dev/null || say "apt-get update failed; trying the lists at hand"
+    control_unwanted_services mask --runtime
     quietly "${apt[@]}" install -y --no-install-recommends "${missing_packages[@]}"
-    missing_packages=()
+    control_unwanted_services unmask --runtime
+    control_unwanted_services disable
+    missing_packages=() unwanted_services=()
 }
 
 # --- Building

@@ -13,7 +13,7 @@ add_library(pure STATIC ${pure_sources} backend/half_reduce.c)
 target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR})
 target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY})
 
-include(render/html.cmake OPTIONAL)
+include(render/html.cmake)
 
 sources_in(engine_sources mpi_common job backend backend/gaudi backend/mpi probe suite suite/collectives run)
 list(FILTER engine_sources EXCLUDE REGEX "(run/library|backend/half_reduce)\\.c$")

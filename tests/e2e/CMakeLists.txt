@@ -1,7 +1,8 @@
 # The first python3 on PATH is often a private one that lacks the system's pytest.
 if(NOT DDPBENCH_PYTEST_PYTHON)
     foreach(python IN ITEMS python3 /usr/bin/python3)
-        execute_process(COMMAND ${python} -c "import pytest, sys; print(sys.executable, end='')"
+        execute_process(COMMAND ${python} -c
+            "import jsonschema, mpi4py, pytest, sys; print(sys.executable, end='')"
             RESULT_VARIABLE failed OUTPUT_VARIABLE path ERROR_QUIET)
         if(NOT failed)
             set(DDPBENCH_PYTEST_PYTHON "${path}" CACHE FILEPATH "A Python that has pytest" FORCE)
@@ -11,7 +12,7 @@ if(NOT DDPBENCH_PYTEST_PYTHON)
 endif()
 if(NOT DDPBENCH_PYTEST_PYTHON)
     if(DDPBENCH_TESTS STREQUAL "ON")
-        message(FATAL_ERROR "The end-to-end tests need a python3 that has pytest")
+        message(FATAL_ERROR "The end-to-end tests need a python3 with pytest, jsonschema and mpi4py")
     endif()
     message(STATUS "No python3 has pytest, so the end-to-end tests are left out")
     return()
