@@ -7,6 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+static const double HARMLESS_WAIT_QUANTILE = 0.9;
+
 // The median over pairs will not do: one slow node of three is in most pairs. But every healthy
 // rank has some healthy pair.
 static void find_usual_speed(struct link_study *study, int kind, double *bests)
@@ -34,13 +36,45 @@ static void find_usual_speed(struct link_study *study, int kind, double *bests)
         peers->usual = sort_quantile(bests, members, 0.5);
 }
 
+// A wire goes on carrying data while its ends wait for a CPU. So a wait that samples as fast as
+// `good_speed` also had explains nothing, and only the rest is credited.
+static void credit_cpu_waits(struct link_study *study, int kind, enum stage stage,
+                             double good_speed)
+{
+    double *waits = NULL;
+    int count = 0;
+    for (int i = 0; i < study->edge_count; i++) {
+        const struct speeds *speeds = &study->edges[i].speeds[stage];
+        for (int sample = 0; study->edges[i].kind == kind && sample < 2 * speeds->count; sample++)
+            if (speeds->raw[sample % 2][sample / 2] >= good_speed)
+                *APPEND(waits, count) = speeds->cpu_wait[sample % 2][sample / 2];
+    }
+    double harmless = count > 0 ? sort_quantile(waits, count, HARMLESS_WAIT_QUANTILE) : 0;
+    free(waits);
+
+    double gigabytes = (double)study->bytes / 1e9;
+    for (int i = 0; i < study->edge_count; i++) {
+        struct speeds *speeds = &study->edges[i].speeds[stage];
+        for (int sample = 0; study->edges[i].kind == kind && sample < 2 * speeds->count; sample++) {
+            int direction = sample % 2, at = sample / 2;
+            double lost = speeds->cpu_wait[direction][at] - harmless;
+            if (lost > 0)
+                speeds->hoped[direction][at] =
+                    (float)(gigabytes / fmax(gigabytes / speeds->raw[direction][at] - lost, 1e-9));
+        }
+    }
+}
+
 void survey_assess(struct link_study *study)
 {
     if (study->not_judged)
         return;
     double *bests = NEW_ARRAY(double, study->cluster->size);
-    for (int kind = 0; kind < study->class_count; kind++)
+    for (int kind = 0; kind < study->class_count; kind++) {
         find_usual_speed(study, kind, bests);
+        credit_cpu_waits(study, kind, STAGE_SURVEY,
+                         (1 - study->margin / 2) * study->classes[kind].usual);
+    }
     free(bests);
 
     for (int i = 0; i < study->edge_count; i++) {
@@ -76,6 +110,7 @@ static void find_line(struct link_study *study, int kind, enum stage stage)
     study->classes[kind].line[stage] =
         low * passing_share(study, low / sort_quantile(samples, count, 0.75));
     free(samples);
+    credit_cpu_waits(study, kind, stage, low);
 }
 
 static enum edge_verdict verdict_on(const struct link_study *study, const struct speeds *speeds,

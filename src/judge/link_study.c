@@ -97,11 +97,11 @@ static void keep_speeds(const struct link_study *study, struct edge *edge, int s
             // Only the receiver knows when the data has arrived.
             const struct link_reading *receiver = &readings[edge->ranks[1 - direction]];
             double seconds = fmax(receiver->seconds[direction][i], 1e-9);
-            double lost = receiver->cpu_wait[direction][i] +
-                          readings[edge->ranks[direction]].cpu_wait[direction][i];
-            speeds->raw[direction][speeds->count] = (float)(gigabytes / seconds);
-            speeds->hoped[direction][speeds->count] =
-                (float)(gigabytes / fmax(seconds - lost, 1e-9));
+            speeds->cpu_wait[direction][speeds->count] =
+                receiver->cpu_wait[direction][i] +
+                readings[edge->ranks[direction]].cpu_wait[direction][i];
+            speeds->raw[direction][speeds->count] = speeds->hoped[direction][speeds->count] =
+                (float)(gigabytes / seconds);
         }
     }
 }

@@ -25,11 +25,12 @@ struct link_reading {
 
 enum stage { STAGE_SURVEY, STAGE_LOADED, STAGE_ALONE, STAGE_COUNT };
 
-// In GB/s. `hoped` leaves out the time that either end waited for a CPU: a suspect gets that
-// benefit, and the pairs that it is compared with do not.
+// In GB/s. `hoped` leaves out the time that the ends waited for a CPU, beyond what fast pairs
+// waited too: a suspect gets that benefit, and the pairs that it is compared with do not.
 struct speeds {
     int count;
     float raw[2][RETEST_SAMPLES], hoped[2][RETEST_SAMPLES];
+    float cpu_wait[2][RETEST_SAMPLES]; // seconds, of both ends together
 };
 
 enum edge_verdict { EDGE_UNPROVEN, EDGE_FINE, EDGE_SLOW, EDGE_FITFUL };

@@ -15,7 +15,8 @@ enum fault_kind {
     SLOW_INSIDE,
     SLOW_PATH,
     SHARED_NIC,
-    FITFUL_RANK
+    FITFUL_RANK,
+    STARVED_RANK
 };
 
 struct fault {
@@ -27,10 +28,11 @@ struct fault {
 struct world {
     struct record record;
     uint64_t random;
-    double jitter;   // every sample is up to this much slower
-    double stumbles; // the chance that a sample takes up to four times as long
-    int partners;    // 3 if not set
-    int island;      // inside a node, only ranks in the same block of this many have the fast path
+    double jitter;     // every sample is up to this much slower
+    double stumbles;   // the chance that a sample takes up to four times as long
+    double idle_waits; // ranks wait up to this long for a CPU, while the wire goes on
+    int partners;      // 3 if not set
+    int island; // inside a node, only ranks in the same block of this many have the fast path
     bool is_congested; // pairs far apart halve when most of the cluster sends
     struct fault faults[8];
     int fault_count;
@@ -67,6 +69,9 @@ static double fault_share(struct world *world, const struct fault *fault, int fr
         applies = !is_inside && (has_rank || from == fault->other || to == fault->other) &&
                   partner_of[fault->rank] != NONE && partner_of[fault->other] != NONE;
         break;
+    case STARVED_RANK:
+        applies = has_rank;
+        break;
     case FITFUL_RANK:
         applies = has_rank && random_share(&world->random) < 0.6;
         break;
@@ -94,6 +99,14 @@ static float transfer_seconds(struct world *world, int from, int to, const int *
     return (float)seconds;
 }
 
+static float cpu_wait(struct world *world, int rank, int partner, float seconds)
+{
+    const struct fault *fault = &world->faults[0];
+    if (fault->kind == STARVED_RANK && (rank == fault->rank || partner == fault->rank))
+        return (float)(seconds * (1 - fault->share));
+    return world->idle_waits > 0 ? (float)(world->idle_waits * random_share(&world->random)) : 0;
+}
+
 static void run_study(struct world *world, struct link_study *study)
 {
     int size = world->record.rank_count;
@@ -107,9 +120,13 @@ static void run_study(struct world *world, struct link_study *study)
             int partner = partner_of[rank];
             if (partner != NONE && partner_of[partner] != rank)
                 fail_msg("rank %d is in two pairs at once", partner);
-            for (int sample = 0; partner != NONE && sample < round.samples; sample++)
-                readings[rank].seconds[partner > rank][sample] =
-                    transfer_seconds(world, partner, rank, partner_of, senders);
+            for (int sample = 0; partner != NONE && sample < round.samples; sample++) {
+                float seconds = transfer_seconds(world, partner, rank, partner_of, senders);
+                readings[rank].seconds[partner > rank][sample] = seconds;
+                readings[rank].cpu_wait[partner > rank][sample] =
+                    cpu_wait(world, rank, partner, seconds);
+                readings[partner].cpu_wait[partner > rank][sample] = 0;
+            }
         }
         study_take(study, readings, &world->record);
     }
@@ -264,6 +281,24 @@ static void test_a_fault_at_the_tolerance_never_drags_in_a_partner(void **state)
     }
 }
 
+static void test_waiting_for_a_cpu_excuses_only_what_it_explains(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 40; seed++) {
+        struct world world = make_world(4 + seed % 5, 1, (uint64_t)seed);
+        world.idle_waits = 0.015;
+        plant(&world, SLOW_NODE, 2, NONE, 0.8);
+        run_cycle(&world);
+        assert_findings(&world, "slow-node 2");
+
+        world = make_world(4 + seed % 5, 1, (uint64_t)seed);
+        world.idle_waits = 0.001;
+        plant(&world, STARVED_RANK, 2, NONE, 0.4);
+        run_cycle(&world);
+        assert_findings(&world, "%s", "");
+    }
+}
+
 static void test_two_nodes_are_not_judged(void **state)
 {
     (void)state;
@@ -354,6 +389,7 @@ int main(void)
         cmocka_unit_test(test_several_faults_are_told_apart),
         cmocka_unit_test(test_a_healthy_node_between_slow_ones_is_cleared),
         cmocka_unit_test(test_a_fault_at_the_tolerance_never_drags_in_a_partner),
+        cmocka_unit_test(test_waiting_for_a_cpu_excuses_only_what_it_explains),
         cmocka_unit_test(test_two_nodes_are_not_judged),
         cmocka_unit_test(test_the_wiring_of_a_node_is_no_fault),
         cmocka_unit_test(test_congestion_warns_and_names_nobody),
