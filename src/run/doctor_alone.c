@@ -23,17 +23,21 @@ struct trial_run {
     char library[96];
 };
 
-static void try_backend(const struct backend_kind *kind, struct trial_run *trial)
+static void survey_backend(const struct backend_kind *kind, struct trial_run *trial)
 {
-    struct candidate *candidate = &trial->candidate;
-    candidate_survey(candidate, kind);
-    int count = candidate->survey.count;
-    candidate_seat(candidate, (struct seat){.visible = count}, count ? 0 : NONE, &trial->facts);
-    if (count == 0)
-        return;
+    candidate_survey(&trial->candidate, kind);
+    int count = trial->candidate.survey.count;
+    candidate_seat(&trial->candidate, (struct seat){.visible = count}, count ? 0 : NONE,
+                   &trial->facts);
+}
+
+static void try_backend(struct trial_run *trial)
+{
     // MPI's transport cannot be opened without starting MPI.
-    struct backend backend = {kind};
-    if (candidate_open(candidate, &backend, !kind->uses_mpi_network, &trial->facts) &&
+    struct backend backend = {trial->candidate.kind};
+    if (trial->facts.device.is_present &&
+        candidate_open(&trial->candidate, &backend, !backend.kind->uses_mpi_network,
+                       &trial->facts) &&
         backend.transport)
         PUT(trial->library, "%s", backend.transport->library);
     (void)backend_close(&backend); // it has told what it can
@@ -68,7 +72,7 @@ static const struct trial_run *choose(const struct run *run, const struct trial_
     return &trials[backend_kind_count - 1];
 }
 
-static struct facts *probe_devices(struct run *run, const struct trial_run *choice, int count)
+static void probe_before_opening(struct run *run, const struct trial_run *choice, int count)
 {
     struct checkup *checkup = run->checkup;
     const struct device_survey *survey = &choice->candidate.survey;
@@ -76,24 +80,29 @@ static struct facts *probe_devices(struct run *run, const struct trial_run *choi
     candidate_seat(&choice->candidate, choice->facts.seat, NONE, common);
     checkup_probe_node(run, choice->candidate.kind);
     common->machine.local_size = survey->count > 0 ? survey->count : RANKS_ON_A_HOST;
-    probe_software(&checkup->settings, survey, choice->library[0] ? choice->library : NULL, common);
-
-    struct facts *all = NEW_ARRAY(struct facts, count);
+    checkup->all = NEW_ARRAY(struct facts, count);
     for (int i = 0; i < count; i++) {
-        all[i] = *common;
-        if (survey->count > 0) {
-            all[i].device = i == 0 ? choice->facts.device : survey->devices[i];
-            PUT(all[i].device.name, "%s",
-                strcmp(survey->devices[i].name, survey->devices[0].name) == 0
-                    ? choice->facts.device.name // which may have been completed by opening it
-                    : survey->devices[i].name);
-            nvml_other_processes(checkup->nvml, all[i].device.bus_id, &common->pid, 1, i == 0,
-                                 &all[i].machine);
-            all[i].health = nvml_health(checkup->nvml, all[i].device.bus_id);
-        }
-        probe_affinity(all[i].device.bus_id, &all[i].machine.affinity);
+        struct facts *facts = &checkup->all[i];
+        *facts = *common;
+        if (i < survey->count)
+            facts->device = survey->devices[i];
+        nvml_other_processes(checkup->nvml, facts->device.bus_id, NULL, 0, false, &facts->machine);
+        probe_affinity(facts->device.bus_id, &facts->machine.affinity);
     }
-    return all;
+}
+
+static void probe_after_opening(struct checkup *checkup, const struct trial_run *choice, int count)
+{
+    const struct device_survey *survey = &choice->candidate.survey;
+    for (int i = 0; i < count; i++) {
+        struct facts *facts = &checkup->all[i];
+        // Opening the first device may have told more of its name, which holds for its like.
+        if (strcmp(facts->device.name, survey->devices[0].name) == 0)
+            PUT(facts->device.name, "%s", choice->facts.device.name);
+        probe_software(&checkup->settings, survey, choice->library[0] ? choice->library : NULL,
+                       facts);
+        facts->health = nvml_health(checkup->nvml, facts->device.bus_id);
+    }
 }
 
 static void judge_node(struct run *run, const struct trial_run *trials,
@@ -172,11 +181,14 @@ static bool examine_node(struct run *run)
     checkup_start(run);
     struct trial_run *trials = NEW_ARRAY(struct trial_run, backend_kind_count);
     for (int i = 0; i < backend_kind_count; i++)
-        try_backend(&backend_kinds[i], &trials[i]);
+        survey_backend(&backend_kinds[i], &trials[i]);
     const struct trial_run *choice = choose(run, trials);
     candidate_record(&choice->candidate, run);
     int count = choice->candidate.survey.count > 0 ? choice->candidate.survey.count : 1;
-    run->checkup->all = probe_devices(run, choice, count);
+    probe_before_opening(run, choice, count);
+    for (int i = 0; i < backend_kind_count; i++)
+        try_backend(&trials[i]);
+    probe_after_opening(run->checkup, choice, count);
 
     lock(&run->reports.ledger.lock);
     judge_node(run, trials, choice, count);

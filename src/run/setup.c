@@ -61,9 +61,11 @@ static void share_seed(struct run *run)
 
 bool setup_agree_on_options(struct run *run)
 {
+    // First, since lone ranks all take themselves for the reporter until then.
+    bool is_one_job = checkup_after_mpi(run);
     share_seed(run);
     checkup_start(run);
-    return CHECKUP_SHARE(run, host, options, rules_check_options) && checkup_after_mpi(run);
+    return CHECKUP_SHARE(run, host, options, rules_check_options) && is_one_job;
 }
 
 // An accelerator that cannot be used is a finding, never a reason to test host memory instead.

@@ -1,0 +1,121 @@
+"""A launch that cannot work is explained, once. One that would have worked is never refused."""
+
+import shlex
+import shutil
+import sys
+
+import pytest
+
+from harness import Bed, Simulator, machine
+from harness.slurm import Slurm
+
+DDPBENCH = [machine.PROGRAM, "--backend", "mpi", "--tests", "barrier", "--json", "report.json"]
+
+# Loads MPI, starts it if asked to, and runs a command through a shell on the ranks listed.
+PARENT = """
+import ctypes, os, subprocess, sys
+starts, ranks, command = sys.argv[1] == "start", sys.argv[2].split(","), sys.argv[3]
+mpi = ctypes.CDLL("libmpi.so", ctypes.RTLD_GLOBAL)
+if starts:
+    mpi.MPI_Init(None, None)
+if os.environ.get("OMPI_COMM_WORLD_RANK", "0") in ranks:
+    print(f"child returned {subprocess.call(command + '; exit', shell=True)}", flush=True)
+if starts:
+    mpi.MPI_Finalize()
+"""
+
+
+def assert_refused_once(result, finding_id):
+    assert result.exit_code == 3
+    assert [f["id"] for f in result.report["findings"]] == [finding_id]
+    assert result.stdout.count(f"[{finding_id}]") == 1
+    assert result.report["results"] == []
+    assert "MPI_Init" not in result.stderr
+
+
+def ids(result):
+    return [finding["id"] for finding in result.report["findings"]]
+
+
+@pytest.mark.sanitize
+def test_the_launcher_of_another_mpi(ddpbench):
+    if not shutil.which("mpirun.mpich"):
+        pytest.skip("needs Debian's mpich")
+    result = ddpbench.run_command("mpirun.mpich", "-np", "3", *DDPBENCH)
+    assert_refused_once(result, "launcher-mismatch")
+    (finding,) = result.findings("launcher-mismatch")
+    assert "MPICH" in finding["message"]
+    assert "mpirun -np 3 ddpbench" in finding["remedy"]
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        pytest.param("RANK=$r LOCAL_RANK=$r WORLD_SIZE=2 TORCHELASTIC_RUN_ID=a", id="torchrun"),
+        pytest.param("PMI_RANK=$r PMI_SIZE=2", id="seen-only-after-mpi-init"),
+    ],
+)
+def test_lone_ranks_report_once(ddpbench, variables):
+    script = f'for r in 0 1; do {variables} "$@"; sum=$((sum + $?)); done; exit $sum'
+    assert_refused_once(ddpbench.run_command("sh", "-c", script, "sh", *DDPBENCH), "launcher-mismatch")
+
+
+def test_variables_exported_for_pytorch_are_no_launcher(ddpbench):
+    result = ddpbench.run_command(*DDPBENCH, env={"RANK": "1", "WORLD_SIZE": "4"})
+    assert (result.exit_code, ids(result)) == (0, ["coverage"])
+
+
+@pytest.mark.parametrize("ranks", ["0,1", "1"])
+def test_a_start_from_inside_an_mpi_process(ddpbench, ranks):
+    script = [sys.executable, "-c", PARENT, "start", ranks, shlex.join(map(str, DDPBENCH))]
+    # The parents succeed, and the harness expects the exit code that is in the report.
+    result = ddpbench.run_command("sh", "-c", '"$@" && exit 3', "sh", machine.mpirun(), "-np", "2", *script)
+    assert result.failures == {"nested-launch"}
+    assert result.stdout.count("child returned 3") == len(ranks.split(","))
+    assert "[nested-launch]" in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("launcher", "action", "expected"),
+    [
+        pytest.param(["-np", "2"], "load", [], id="a-profiler-linked-with-mpi"),
+        pytest.param(None, "start", ["coverage"], id="a-parent-that-started-mpi-alone"),
+    ],
+)
+def test_parents_that_do_no_harm(ddpbench, launcher, action, expected):
+    script = [sys.executable, "-c", PARENT, action, "0,1", shlex.join(map(str, DDPBENCH))]
+    result = ddpbench.run_command(*([machine.mpirun(), *launcher] if launcher else []), *script)
+    assert (result.report["verdict"], ids(result)) == ("pass", expected)
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    with Bed(2) as bed, Slurm(bed, tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("options", ["--mpi=none -N2 -n4", "--mpi=pmi2 -N1 -n2"])
+def test_srun_without_a_pmi_that_this_mpi_speaks(slurm, options):
+    result = slurm.run_command("srun", *options.split(), *DDPBENCH)
+    assert_refused_once(result, "launcher-mismatch")
+    assert "srun --mpi=pmix" in result.findings("launcher-mismatch")[0]["remedy"]
+
+
+def test_one_process_in_an_allocation_says_what_went_untested(slurm):
+    result = slurm.run_command("salloc", "-N2", "-n4", *DDPBENCH)
+    assert (result.exit_code, ids(result)) == (0, ["coverage"])
+    assert "has 2 nodes, and the ranks are on 1" in result.findings("coverage")[0]["message"]
+
+
+@pytest.mark.parametrize(("nvml", "expected"), [("", []), ("fenced=1", ["fenced-devices"])])
+def test_one_gpu_for_each_task(slurm, nvml, expected):
+    result = slurm.srun(
+        "-N2 --ntasks-per-node=2 --gpus-per-task=1",
+        "--tests barrier",
+        sim=Simulator(gpus=2),
+        env={"DDPSIM_NVML": nvml},
+    )
+    assert (result.exit_code, ids(result)) == (0, expected)
+    devices = [rank["device"] for rank in result.report["ranks"]]
+    assert {device["index"] for device in devices} == {0}
+    assert len({device["uuid"] for device in devices}) == 4

@@ -1,0 +1,181 @@
+// How launches, interface lists, settings and NCCL's log are understood.
+#include "base/alloc.h"
+#include "doctor/facts.h"
+#include "doctor/launch.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define OMPI4 "Open MPI v4.1.4"
+#define OMPI5 "Open MPI v5.0.7"
+#define MPICH "MPICH Version: 4.0.2"
+#define BY(launcher_, size_) .launch = {true, 0, size_, LAUNCHER_##launcher_}
+
+static void check_launches(const struct launch_facts *launches, size_t count, bool can_work)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct record record;
+        record_init(&record);
+        if (launch_check(&launches[i], &record) != can_work)
+            fail_msg("launch %zu", i);
+        assert_int_equal(record.finding_count, !can_work);
+        record_free(&record);
+    }
+}
+
+static void launches_that_may_work_go_ahead(void **state)
+{
+    (void)state;
+    static const struct launch_facts LAUNCHES[] = {
+        {BY(NONE, 1), OMPI4},
+        {BY(NONE, 1), OMPI4, .world_size = 1},
+        {BY(HYDRA, 1), OMPI4, .offers_pmi = true},
+        {BY(HYDRA, 4), MPICH, .offers_pmi = true, .lacks_pmix = true},
+        {BY(HYDRA, 4), "Intel(R) MPI Library 2021", .offers_pmi = true},
+        {BY(PMI, 4), OMPI4, .offers_pmi = true},
+        {BY(SRUN, 4), OMPI4, .offers_pmix = true, .is_in_slurm_step = true, .lacks_slurm_pmi = true},
+        {BY(SRUN, 4), OMPI4, .offers_pmi = true, .is_in_slurm_step = true},
+        {BY(SRUN, 1), OMPI5, .is_in_slurm_step = true, .lacks_slurm_pmi = true},
+        {BY(SRUN, 4), MPICH, .offers_pmix = true, .is_in_slurm_step = true},
+        {BY(SRUN, 4), "MPI VERSION : CRAY MPICH", .is_in_slurm_step = true},
+        {BY(OPEN_MPI, 4), OMPI4, .is_in_slurm_step = true, .lacks_slurm_pmi = true},
+        {BY(OPEN_MPI, 4), OMPI4, .world_size = 4},
+    };
+    check_launches(LAUNCHES, COUNT_OF(LAUNCHES), true);
+}
+
+static void launches_that_cannot_work_are_refused(void **state)
+{
+    (void)state;
+    static const struct launch_facts LAUNCHES[] = {
+        {BY(HYDRA, 4), OMPI5, .offers_pmi = true},
+        {BY(OPEN_MPI, 4), MPICH, .offers_pmix = true, .lacks_pmix = true},
+        {BY(SRUN, 4), MPICH, .offers_pmix = true, .lacks_pmix = true},
+        {BY(SRUN, 1), OMPI4, .is_in_slurm_step = true, .lacks_slurm_pmi = true},
+        {BY(TORCHRUN, 8), MPICH},
+        {BY(SRUN, 4), OMPI5, .world_size = 1},
+        {BY(OPEN_MPI, 4), OMPI4, .offers_pmix = true, .world_size = 1},
+        {BY(OPEN_MPI, 4), OMPI5, .offers_pmix = true, .mpi_parent = 77},
+    };
+    check_launches(LAUNCHES, COUNT_OF(LAUNCHES), false);
+}
+
+static void lists_follow_nccls_syntax(void **state)
+{
+    (void)state;
+    assert_true(nccl_list_selects("mlx5_1", "mlx5_10", 1));
+    assert_false(nccl_list_selects("=mlx5_1", "mlx5_10", 1));
+    assert_true(nccl_list_selects("=mlx5_0:1,mlx5_1:2", "mlx5_1", 2));
+    assert_false(nccl_list_selects("=mlx5_0:1,mlx5_1:2", "mlx5_1", 1));
+    assert_false(nccl_list_selects("^docker,lo", "docker0", 0));
+    assert_true(nccl_list_selects("^=docker,lo", "docker0", 0));
+}
+
+// One letter for each interface: its initial if it is chosen.
+static void expect_chosen(const char *ifname, const char *include, const char *exclude,
+                          const char *by_nccl, const char *by_mpi)
+{
+    struct interface all[] = {{"lo", "127.0.0.1", .is_running = true},
+                              {"docker0", "172.17.0.1", .is_running = true},
+                              {"eth0", "10.1.2.3", .is_running = true},
+                              {"ib0", "10.2.0.3"}};
+    interfaces_choose_for_nccl(all, COUNT_OF(all), ifname, NULL);
+    interfaces_choose_for_mpi(all, COUNT_OF(all), include, exclude);
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        assert_int_equal(all[i].is_for_library, by_nccl[i] != '-');
+        assert_int_equal(all[i].is_for_mpi, by_mpi[i] != '-');
+    }
+}
+
+static void interfaces_are_chosen_as_the_libraries_do(void **state)
+{
+    (void)state;
+    expect_chosen(NULL, NULL, NULL, "--e-", "-dei");
+    expect_chosen("^docker0", NULL, "docker0", "l-e-", "l-ei");
+    expect_chosen("ib", "10.1.0.0/16,ib0", NULL, "----", "--ei");
+    expect_chosen("=eth", "0.0.0.0/0", NULL, "----", "ldei");
+}
+
+static void long_and_many_settings(void **state)
+{
+    (void)state;
+    char value[400] = "";
+    memset(value, 'a', sizeof value - 1);
+    struct variables first = {0}, second = {0};
+    variables_add(&first, LIBRARY_NCCL, "NCCL_ALGO", value, false);
+    value[sizeof value - 2] = 'b';
+    variables_add(&second, LIBRARY_NCCL, "NCCL_ALGO", value, false);
+    assert_true(variables_find(&first, "NCCL_ALGO").fingerprint !=
+                variables_find(&second, "NCCL_ALGO").fingerprint);
+
+    variables_add(&first, LIBRARY_MPI, "NCCL_PROTO", "LL", false);
+    assert_null(variables_find(&first, "NCCL_PROTO").name);
+    for (int i = 0; i < 1000; i++) {
+        PUT(value, "UCX_%d", i);
+        variables_add(&first, LIBRARY_MPI, value, "", false);
+    }
+    assert_true(first.is_partial);
+    assert_non_null(variables_find(&first, "UCX_0").name);
+}
+
+static const char *const LOG[] = {
+    "gpu1:7:7 [0] NCCL INFO NCCL version 2.28.9+cuda13.0\n",
+    "gpu1:7:7 [0] NCCL INFO NET/IB : No device found.\n",
+    "gpu1:7:7 [0] NCCL INFO Using network AWS Libfabric\n",
+    "\n",
+    "gpu1:7:9 [0] net.cc:1 NCCL WARN one\n",
+    "and two\n",
+    "gpu1:7:9 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA\n",
+};
+
+static void the_log_names_the_network(void **state)
+{
+    (void)state;
+    struct nccl_choice choice = {0};
+    for (size_t i = 0; i < COUNT_OF(LOG); i++)
+        nccl_log_digest(&choice, LOG[i]);
+    assert_string_equal(choice.network, "AWS Libfabric");
+    assert_string_equal(choice.remark, "NET/IB : No device found.");
+    struct text text = {0};
+    nccl_log_name_paths(choice.paths, &text);
+    assert_string_equal(text.chars, "the network, GPUDirect RDMA");
+    text_free(&text);
+    nccl_log_file_name("%h/%p%%%x%", "gpu1.site", 7, &text);
+    assert_string_equal(text.chars, "gpu1/7%%x%");
+    text_free(&text);
+}
+
+static void expect_passed_on(const char *level, bool escalates, const char *which)
+{
+    struct log_filter filter = {nccl_log_level(level), escalates};
+    for (size_t i = 0; i < COUNT_OF(LOG); i++)
+        assert_int_equal(nccl_log_filter(&filter, LOG[i]) != NULL, which[i] == 'y');
+}
+
+static void the_user_gets_the_level_that_they_asked_for(void **state)
+{
+    (void)state;
+    expect_passed_on(NULL, false, "-------");
+    expect_passed_on("version", false, "y------");
+    expect_passed_on("WARN", false, "y--yyy-");
+    expect_passed_on("WARN", true, "y--yyyy");
+    expect_passed_on("TRACE", false, "yyyyyyy");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(launches_that_may_work_go_ahead),
+        cmocka_unit_test(launches_that_cannot_work_are_refused),
+        cmocka_unit_test(lists_follow_nccls_syntax),
+        cmocka_unit_test(interfaces_are_chosen_as_the_libraries_do),
+        cmocka_unit_test(long_and_many_settings),
+        cmocka_unit_test(the_log_names_the_network),
+        cmocka_unit_test(the_user_gets_the_level_that_they_asked_for),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,399 @@
+// The set-up rules, on the facts of a synthetic cluster.
+#include "doctor/rules.h"
+
+#include "base/alloc.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { PER_NODE = 8 };
+
+struct cluster {
+    struct facts *facts;
+    struct record record;
+    struct exam exam;
+    int size;
+};
+
+static void describe_healthy_node(struct machine *machine, int node)
+{
+    *machine = (struct machine){
+        .network_stack = (uint64_t)node + 1,
+        .local_size = PER_NODE,
+        .node_devices = PER_NODE,
+        .affinity = {.mask_hash = 1, .cpus = 96, .permitted_cpus = 96, .online_cpus = 96},
+        .shm = SHM_USABLE,
+        .shm_bytes = UINT64_C(8) << 30,
+        .shm_free_bytes = UINT64_C(8) << 30,
+        .memlock = LIMIT_NONE,
+        .knows_library_interface = true,
+        .interfaces = {{"ib0", "", .is_running = true, .is_for_library = true},
+                       {"docker0", "172.17.0.1", .is_running = true}},
+        .interface_count = 2,
+        .knows_ports = true,
+        .ports = {{"mlx5_0:1", true, true, 400}, {"mlx5_1:1", false, true, 10}},
+        .port_count = 2,
+    };
+    PUT(machine->interfaces[0].address, "10.0.%d.%d", node / 256, node % 256);
+    variables_add(&machine->variables, LIBRARY_NCCL, "NCCL_ALGO", "Ring", false);
+}
+
+static struct cluster *healthy(int nodes)
+{
+    struct cluster *cluster = NEW_ARRAY(struct cluster, 1);
+    cluster->size = nodes * PER_NODE;
+    cluster->facts = NEW_ARRAY(struct facts, cluster->size);
+    for (int rank = 0; rank < cluster->size; rank++) {
+        struct facts *facts = &cluster->facts[rank];
+        *facts = (struct facts){
+            .needs_device = true,
+            .seat = {PER_NODE, rank % PER_NODE, PER_NODE},
+            .device = {true, rank % PER_NODE, .name = "H100"},
+            .software = {[SOFTWARE_LIBRARY] = {"NCCL 2.28.9", "/usr/lib/libnccl.so.2"},
+                         [SOFTWARE_PLUGIN] = {"none"},
+                         [SOFTWARE_DRIVER] = {"580.1"}},
+            .health = {.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18},
+            .nccl = {"IB"},
+        };
+        facts->health_after = facts->health;
+        PUT(facts->host, "gpu%02d", rank / PER_NODE + 1);
+        PUT(facts->device.bus_id, "0000:%02x:00.0", rank % PER_NODE);
+        describe_healthy_node(&facts->machine, rank / PER_NODE);
+    }
+    record_init(&cluster->record);
+    cluster->record.nodes = nodes;
+    cluster->exam = (struct exam){cluster->facts, &cluster->record, LIBRARY_NCCL};
+    return cluster;
+}
+
+// Whether the tests would run.
+static bool examine(struct cluster *cluster)
+{
+    rules_record_ranks(cluster->facts, cluster->size, &cluster->record);
+    for (int rank = 0; rank < cluster->size; rank++) {
+        cluster->record.ranks[rank].node = rank / PER_NODE;
+        cluster->record.ranks[rank].local_rank = rank % PER_NODE;
+    }
+    const struct exam *exam = &cluster->exam;
+    return rules_check_options(exam) && rules_before_opening(exam) && rules_after_opening(exam) &&
+           rules_after_connecting(exam) && rules_after_tests(exam);
+}
+
+static void discard(struct cluster *cluster)
+{
+    record_free(&cluster->record);
+    free(cluster->facts);
+    free(cluster);
+}
+
+static void expect_silence(struct cluster *cluster)
+{
+    assert_true(examine(cluster));
+    if (cluster->record.finding_count > 0)
+        fail_msg("%s", cluster->record.findings[0].message);
+    discard(cluster);
+}
+
+enum outcome { STOPS, FAILS, WARNS };
+
+// Exactly one finding, which blames `blamed` ranks and says `words`.
+static void expect(struct cluster *cluster, enum finding_id id, enum outcome outcome, int blamed,
+                   const char *words)
+{
+    assert_int_equal(examine(cluster), outcome != STOPS);
+    assert_int_equal(cluster->record.finding_count, 1);
+    const struct finding *finding = &cluster->record.findings[0];
+    assert_string_equal(finding_names[finding->id], finding_names[id]);
+    assert_int_equal(finding->severity, outcome == WARNS ? SEVERITY_WARN : SEVERITY_FAIL);
+    assert_int_equal(finding->rank_count, blamed);
+    if (!strstr(finding->message, words) && !strstr(finding->remedy, words))
+        fail_msg("no \"%s\" in: %s %s", words, finding->message, finding->remedy);
+    assert_true(strlen(finding->message) < 800);
+    assert_true(strlen(finding->remedy) > 0);
+    discard(cluster);
+}
+
+// Runs a statement on `facts`, for each rank of some nodes.
+#define ON_NODES(cluster, first, last, ...)                                        \
+    for (int rank = (first)*PER_NODE; rank < ((last) + 1) * PER_NODE; rank++) { \
+        struct facts *facts = &(cluster)->facts[rank];                             \
+        __VA_ARGS__;                                                               \
+    }
+
+static void set(struct facts *facts, const char *name, const char *value)
+{
+    variables_add(&facts->machine.variables, LIBRARY_NCCL, name, value, false);
+}
+
+static void a_healthy_cluster_is_silent_at_any_size(void **state)
+{
+    (void)state;
+    expect_silence(healthy(1));
+    expect_silence(healthy(2));
+    expect_silence(healthy(2048));
+}
+
+static void unknown_facts_are_neither_odd_nor_at_fault(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(4);
+    ON_NODES(cluster, 1, 1, {
+        facts->machine = (struct machine){.variables.is_partial = true, .local_size = PER_NODE};
+        memset(facts->software, 0, sizeof facts->software);
+        facts->health = facts->health_after = (struct health){0};
+        facts->nccl = (struct nccl_choice){0};
+    })
+    ON_NODES(cluster, 2, 2,
+             facts->health = (struct health){true, false, NONE, NONE, NONE, NONE, NONE, NONE})
+    expect_silence(cluster);
+}
+
+static void the_odd_version_comes_first_and_hosts_are_folded(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(64);
+    ON_NODES(cluster, 63, 63, facts->software[0] = (struct software){"NCCL 2.18.5", "/opt/n.so"})
+    expect(cluster, FINDING_VERSION_MISMATCH, STOPS, PER_NODE,
+           "On ranks 504-511 (gpu64): NCCL 2.18.5 from /opt/n.so. On ranks 0-503 (gpu[01-63]): "
+           "NCCL 2.28.9");
+}
+
+static void only_some_versions_stop_the_run(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(2);
+    ON_NODES(cluster, 0, 0, PUT(facts->software[SOFTWARE_DRIVER].version, "570.0"))
+    expect(cluster, FINDING_VERSION_MISMATCH, WARNS, 0, "570.0"); // either node may be the odd one
+
+    cluster = healthy(3);
+    cluster->exam.library = LIBRARY_HCCL;
+    ON_NODES(cluster, 0, 0, PUT(facts->software[SOFTWARE_LIBRARY].version, "1.20"))
+    expect(cluster, FINDING_VERSION_MISMATCH, WARNS, PER_NODE, "HCCL");
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 2, facts->plugin_build = 1 + (rank < PER_NODE))
+    expect(cluster, FINDING_VERSION_MISMATCH, WARNS, PER_NODE, "build");
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 2, facts->plugin_build = 1)
+    ON_NODES(cluster, 0, 0, PUT(facts->software[SOFTWARE_PLUGIN].version, "a copy"))
+    ON_NODES(cluster, 0, 0, PUT(facts->software[SOFTWARE_LIBRARY].path, "/elsewhere"))
+    expect_silence(cluster);
+}
+
+static void a_waiver_lets_the_run_go_on(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(3);
+    cluster->record.waived = 1 << FINDING_VERSION_MISMATCH | 1 << FINDING_INTERFACE;
+    ON_NODES(cluster, 0, 0, PUT(facts->software[SOFTWARE_LIBRARY].version, "NCCL 2.18.5"))
+    ON_NODES(cluster, 1, 1, facts->machine.interfaces[0].is_for_library = false)
+    assert_true(examine(cluster));
+    assert_int_equal(cluster->record.finding_count, 2);
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(cluster->record.findings[i].severity, SEVERITY_INFO);
+    discard(cluster);
+}
+
+static void a_fault_shared_by_512_ranks_is_one_message(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(64);
+    ON_NODES(cluster, 0, 63, facts->machine.shm_bytes = facts->machine.shm_free_bytes = 64 << 20)
+    expect(cluster, FINDING_SMALL_SHM, WARNS, 512, "On ranks 0-511 (gpu[01-64]): it holds 64 MiB");
+
+    cluster = healthy(64);
+    ON_NODES(cluster, 0, 63, facts->health_after.uncorrected_errors = rank + 1)
+    expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 512, "507 more cases");
+
+    cluster = healthy(64);
+    ON_NODES(cluster, 0, 63, PUT(facts->machine.preloaded, "libtrace.so"))
+    expect(cluster, FINDING_PRELOAD, WARNS, 0, "libtrace.so");
+}
+
+static void settings_are_compared_without_showing_secrets(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(64);
+    ON_NODES(cluster, 0, 0, set(facts, "NCCL_PROTO", "LL"))
+    ON_NODES(cluster, 1, 9, set(facts, "NCCL_IB_HCA", facts->host))
+    expect(cluster, FINDING_ENV_MISMATCH, WARNS, PER_NODE, "mpirun -x NCCL_PROTO ...");
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 2, set(facts, "NCCL_TOKEN", rank < PER_NODE ? "hunter2" : "hunter3"))
+    assert_null(memmem(cluster->facts, sizeof *cluster->facts, "hunter", strlen("hunter")));
+    expect(cluster, FINDING_ENV_MISMATCH, WARNS, PER_NODE, "NCCL_TOKEN");
+}
+
+static void interfaces_are_judged_by_their_addresses(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(64);
+    ON_NODES(cluster, 7, 7, PUT(facts->machine.interfaces[0].address, "10.0.0.1"))
+    expect(cluster, FINDING_INTERFACE, STOPS, 2 * PER_NODE, "gpu[02,08]");
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 2, facts->machine.interfaces[1].is_for_mpi = true)
+    expect(cluster, FINDING_INTERFACE, WARNS, 3 * PER_NODE, "btl_tcp_if_include ib0");
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 2, 2, PUT(facts->machine.interfaces[0].name, "eth0"))
+    expect(cluster, FINDING_INTERFACE, WARNS, PER_NODE, "different networks");
+
+    cluster = healthy(1);
+    ON_NODES(cluster, 0, 0, facts->machine.interfaces[0].is_loopback = true)
+    expect_silence(cluster);
+}
+
+static void a_port_is_compared_with_its_namesakes(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(2);
+    ON_NODES(cluster, 1, 1, facts->machine.ports[0].gbit_s = 200)
+    expect(cluster, FINDING_PORT_HEALTH, FAILS, PER_NODE, "mlx5_0:1 runs at 200 Gb/s");
+
+    // One node with a spare port plugged in is no fault of all the others.
+    cluster = healthy(64);
+    ON_NODES(cluster, 5, 5, facts->machine.ports[1].is_active = true)
+    expect_silence(cluster);
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 2, facts->machine.ports[0].is_wanted = false)
+    ON_NODES(cluster, 1, 1, facts->machine.ports[0].gbit_s = 25)
+    expect_silence(cluster);
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 1, 1, facts->machine.port_count = 1)
+    expect(cluster, FINDING_HARDWARE_MISMATCH, WARNS, PER_NODE, "RDMA ports");
+}
+
+static void sockets_are_a_fault_only_between_nodes_with_rdma(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(64);
+    ON_NODES(cluster, 3, 3, facts->nccl = (struct nccl_choice){"Socket", "No device found."})
+    expect(cluster, FINDING_SOCKET_FALLBACK, FAILS, PER_NODE, "No device found.");
+
+    cluster = healthy(2);
+    ON_NODES(cluster, 0, 1, {
+        PUT(facts->nccl.network, "Socket");
+        PUT(facts->plugin_error, "libfabric.so.1: cannot open");
+        facts->machine.port_count = 0;
+    })
+    expect(cluster, FINDING_SOCKET_FALLBACK, WARNS, 2 * PER_NODE, "libfabric.so.1");
+
+    cluster = healthy(2);
+    ON_NODES(cluster, 0, 1, PUT(facts->nccl.network, "Socket"); set(facts, "NCCL_NET", "socket"))
+    expect_silence(cluster);
+
+    cluster = healthy(1);
+    ON_NODES(cluster, 0, 0, PUT(facts->nccl.network, "Socket"))
+    ON_NODES(cluster, 0, 0, facts->machine.memlock = LIMIT_FINITE)
+    expect_silence(cluster);
+}
+
+static void bind_to(struct facts *facts, uint64_t mask, int cpus, int of)
+{
+    facts->machine.affinity = (struct affinity){.mask_hash = mask,
+                                                .cpus = cpus,
+                                                .is_one_core = cpus <= 2,
+                                                .permitted_cpus = of,
+                                                .online_cpus = of};
+}
+
+static void a_binding_is_at_fault_only_if_the_machine_had_more(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(2);
+    ON_NODES(cluster, 1, 1, bind_to(facts, (uint64_t)rank, 2, 96))
+    expect(cluster, FINDING_CPU_BINDING, WARNS, PER_NODE, "--cpus-per-task=12");
+
+    cluster = healthy(2);
+    ON_NODES(cluster, 1, 1, bind_to(facts, 7, 4, 96))
+    expect(cluster, FINDING_CPU_BINDING, WARNS, PER_NODE, "8 ranks share 4 CPUs, of 96");
+
+    cluster = healthy(4);
+    ON_NODES(cluster, 0, 0, bind_to(facts, 7, 2, 2))                   // unbound, on a small machine
+    ON_NODES(cluster, 1, 1, bind_to(facts, (uint64_t)rank % 2, 1, 2))  // spread over it evenly
+    ON_NODES(cluster, 2, 2, bind_to(facts, (uint64_t)rank % 2, 48, 96)) // by socket
+    ON_NODES(cluster, 3, 3, bind_to(facts, (uint64_t)rank, 12, 96))
+    expect_silence(cluster);
+}
+
+static void links_are_counted_among_like_gpus(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(64);
+    cluster->facts[300].health.nvlinks = 17;
+    expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 1, "rank 300 (gpu38, GPU 4): it has 17 active");
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 0, PUT(facts->device.name, "A100"); facts->health.nvlinks = 12)
+    expect(cluster, FINDING_HARDWARE_MISMATCH, WARNS, PER_NODE, "A100");
+
+    cluster = healthy(1);
+    cluster->facts[3].health_after.nvlinks = 16;
+    expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 1, "from 18 to 16");
+
+    cluster = healthy(1);
+    cluster->facts[3].health.uncorrected_errors = 2;
+    cluster->facts[3].health_after.uncorrected_errors = 2;
+    expect(cluster, FINDING_DEVICE_HEALTH, WARNS, 1, "before this run");
+}
+
+static void names_and_coverage(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(3);
+    ON_NODES(cluster, 0, 2, set(facts, "NCCL_HOSTID", "head"))
+    expect(cluster, FINDING_HOSTNAME, WARNS, 3 * PER_NODE, "NCCL_HOSTID=head");
+
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 2, PUT(facts->host, "10.0.0.%d", rank / PER_NODE))
+    expect_silence(cluster);
+
+    cluster = healthy(2);
+    ON_NODES(cluster, 0, 1, facts->machine.slurm_job_nodes = 64)
+    expect(cluster, FINDING_COVERAGE, WARNS, 0, "the other 62 went untested");
+}
+
+static void the_callers_own_devices_can_clash(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(1);
+    ON_NODES(cluster, 0, 0, facts->seat.is_callers = true; facts->device = cluster->facts->device)
+    expect(cluster, FINDING_DUPLICATE_DEVICE, STOPS, PER_NODE, "current device");
+}
+
+static void the_facts_stay_small(void **state)
+{
+    (void)state;
+    assert_in_range(sizeof(struct facts), 0, 8 << 10);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_healthy_cluster_is_silent_at_any_size),
+        cmocka_unit_test(unknown_facts_are_neither_odd_nor_at_fault),
+        cmocka_unit_test(the_odd_version_comes_first_and_hosts_are_folded),
+        cmocka_unit_test(only_some_versions_stop_the_run),
+        cmocka_unit_test(a_waiver_lets_the_run_go_on),
+        cmocka_unit_test(a_fault_shared_by_512_ranks_is_one_message),
+        cmocka_unit_test(settings_are_compared_without_showing_secrets),
+        cmocka_unit_test(interfaces_are_judged_by_their_addresses),
+        cmocka_unit_test(a_port_is_compared_with_its_namesakes),
+        cmocka_unit_test(sockets_are_a_fault_only_between_nodes_with_rdma),
+        cmocka_unit_test(a_binding_is_at_fault_only_if_the_machine_had_more),
+        cmocka_unit_test(links_are_counted_among_like_gpus),
+        cmocka_unit_test(names_and_coverage),
+        cmocka_unit_test(the_callers_own_devices_can_clash),
+        cmocka_unit_test(the_facts_stay_small),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
