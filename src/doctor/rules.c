@@ -15,17 +15,8 @@ void rules_record_ranks(const struct facts *facts, int count, struct record *rec
     }
 }
 
-// What was foreseen before MPI_Init gives way to what all the ranks' facts show.
-static void drop_foresight(struct record *record)
-{
-    for (int i = record->finding_count - 1; i >= 0; i--)
-        if (record->findings[i].id == FINDING_INTERFACE)
-            record_remove_finding(record, i);
-}
-
 bool rules_before_opening(const struct exam *exam)
 {
-    drop_foresight(exam->record);
     list_machines(exam);
     bool can_run = check_obstacles(exam);
     can_run &= check_placement(exam);

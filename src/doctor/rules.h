@@ -20,4 +20,7 @@ int rules_most_sharers(const struct exam *exam);
 // explain a hang in MPI's first exchange.
 void rules_foresee_mpi_interface(const struct machine *machine, struct record *record);
 
+// Withdraws it, once MPI has worked and all the ranks' facts can be compared.
+void rules_drop_foresight(struct record *record);
+
 #endif

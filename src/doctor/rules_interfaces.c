@@ -191,3 +191,10 @@ void rules_foresee_mpi_interface(const struct machine *machine, struct record *r
         return;
     }
 }
+
+void rules_drop_foresight(struct record *record)
+{
+    for (int i = record->finding_count - 1; i >= 0; i--)
+        if (record->findings[i].id == FINDING_INTERFACE)
+            record_remove_finding(record, i);
+}

@@ -41,7 +41,7 @@ static void foresee_mpi_interface(struct launch launch, struct record *record)
     bool spans_nodes = launch.launcher == LAUNCHER_OPEN_MPI
                            ? local_size != NONE && local_size < launch.size
                            : launch_number("SLURM_STEP_NUM_NODES") > 1;
-    if (launch.rank != REPORTER || !spans_nodes)
+    if (!spans_nodes)
         return;
     struct machine machine = {0};
     struct settings settings = settings_read(LIBRARY_MPI);

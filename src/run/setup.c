@@ -65,7 +65,12 @@ bool setup_agree_on_options(struct run *run)
     bool is_one_job = checkup_after_mpi(run);
     share_seed(run);
     checkup_start(run);
-    return CHECKUP_SHARE(run, host, options, rules_check_options) && is_one_job;
+    bool agree = CHECKUP_SHARE(run, host, options, rules_check_options);
+    struct ledger *ledger = &run->reports.ledger;
+    lock(&ledger->lock);
+    rules_drop_foresight(&ledger->record);
+    unlock(&ledger->lock);
+    return agree && is_one_job;
 }
 
 // An accelerator that cannot be used is a finding, never a reason to test host memory instead.

@@ -1,5 +1,6 @@
 """A launch that cannot work is explained, once. One that would have worked is never refused."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -15,7 +16,7 @@ DDPBENCH = [machine.PROGRAM, "--backend", "mpi", "--tests", "barrier", "--json",
 PARENT = """
 import ctypes, os, subprocess, sys
 starts, ranks, command = sys.argv[1] == "start", sys.argv[2].split(","), sys.argv[3]
-mpi = ctypes.CDLL("libmpi.so", ctypes.RTLD_GLOBAL)
+mpi = ctypes.CDLL(sys.argv[4], ctypes.RTLD_GLOBAL)
 if starts:
     mpi.MPI_Init(None, None)
 if os.environ.get("OMPI_COMM_WORLD_RANK", "0") in ranks:
@@ -23,6 +24,12 @@ if os.environ.get("OMPI_COMM_WORLD_RANK", "0") in ranks:
 if starts:
     mpi.MPI_Finalize()
 """
+
+
+def parent(action, ranks):
+    cache = (machine.BUILD / "CMakeCache.txt").read_text()
+    library = re.search(r"^MPI_mpi_LIBRARY:\w+=(.+)$", cache, re.MULTILINE)[1]
+    return [sys.executable, "-c", PARENT, action, ranks, shlex.join(map(str, DDPBENCH)), library]
 
 
 def assert_refused_once(result, finding_id):
@@ -67,7 +74,7 @@ def test_variables_exported_for_pytorch_are_no_launcher(ddpbench):
 
 @pytest.mark.parametrize("ranks", ["0,1", "1"])
 def test_a_start_from_inside_an_mpi_process(ddpbench, ranks):
-    script = [sys.executable, "-c", PARENT, "start", ranks, shlex.join(map(str, DDPBENCH))]
+    script = parent("start", ranks)
     # The parents succeed, and the harness expects the exit code that is in the report.
     result = ddpbench.run_command("sh", "-c", '"$@" && exit 3', "sh", machine.mpirun(), "-np", "2", *script)
     assert result.failures == {"nested-launch"}
@@ -83,7 +90,7 @@ def test_a_start_from_inside_an_mpi_process(ddpbench, ranks):
     ],
 )
 def test_parents_that_do_no_harm(ddpbench, launcher, action, expected):
-    script = [sys.executable, "-c", PARENT, action, "0,1", shlex.join(map(str, DDPBENCH))]
+    script = parent(action, "0,1")
     result = ddpbench.run_command(*([machine.mpirun(), *launcher] if launcher else []), *script)
     assert (result.report["verdict"], ids(result)) == ("pass", expected)
 
