@@ -37,13 +37,28 @@ static bool is_comparable(const struct machine *machine, const struct port *port
     return port->is_wanted && (!port->is_active || port->gbit_s > 0) && !asks_for_sockets(machine);
 }
 
+// Stands beside the ports' names for all the ports of a node together.
+enum { WHOLE_NODE = 0 };
+
+static double total_rate(const struct machine *machine)
+{
+    double total = 0;
+    for (int i = 0; i < machine->port_count; i++)
+        if (machine->ports[i].is_active && is_comparable(machine, &machine->ports[i]))
+            total += machine->ports[i].gbit_s;
+    return total;
+}
+
 // A port's peers are those of the same name on the other nodes. Its siblings may well be unused.
 static struct usual_rates find_usual_rates(const struct exam *exam)
 {
-    struct usual_rates usual = {NEW_ARRAY(struct sample, exam->record->nodes * MOST_PORTS)};
+    struct usual_rates usual = {NEW_ARRAY(struct sample, exam->record->nodes * (MOST_PORTS + 1))};
     for (int rank = 0; rank < exam->record->rank_count; rank++) {
         const struct machine *machine = exam_machine(exam, rank);
-        for (int i = 0; exam->record->ranks[rank].local_rank == 0 && i < machine->port_count; i++) {
+        if (exam->record->ranks[rank].local_rank != 0 || machine->port_count == 0)
+            continue;
+        usual.samples[usual.count++] = (struct sample){WHOLE_NODE, total_rate(machine)};
+        for (int i = 0; i < machine->port_count; i++) {
             const struct port *port = &machine->ports[i];
             if (is_comparable(machine, port))
                 usual.samples[usual.count++] =
@@ -58,6 +73,9 @@ static void weak_ports(const struct exam *exam, int rank, struct text *words)
 {
     const struct usual_rates *rates = exam->subject;
     const struct machine *machine = exam_machine(exam, rank);
+    // The kernel may number the same adapters differently on two nodes.
+    if (total_rate(machine) >= samples_usual(rates->samples, rates->count, WHOLE_NODE))
+        return;
     for (int i = 0; i < machine->port_count; i++) {
         const struct port *port = &machine->ports[i];
         double usual = samples_usual(rates->samples, rates->count, hash_string(0, port->name));

@@ -138,11 +138,15 @@ static bool mpi_may_use_tcp(const struct settings *settings, const struct machin
 static void choose_interfaces(const struct settings *settings, struct interface *all, int count,
                               struct machine *machine)
 {
-    // A root address that is given outright decides the interface by its subnet.
+    // A root address that is given outright decides the interface by its subnet. With the other
+    // settings, NCCL does not use the addresses that are listed here.
+    const char *family = settings_get(settings, "NCCL_SOCKET_FAMILY");
+    bool is_foreseeable = !settings_get(settings, "NCCL_COMM_ID") &&
+                          !settings_get(settings, "NCCL_OOB_NET_ENABLE") &&
+                          !(family && strcmp(family, "AF_INET6") == 0);
     const char *hccl_names = settings_get(settings, "HCCL_SOCKET_IFNAME");
-    if (settings->library == LIBRARY_NCCL && !settings_get(settings, "NCCL_COMM_ID")) {
-        interfaces_choose_for_nccl(all, count, settings_get(settings, "NCCL_SOCKET_IFNAME"),
-                                   settings_get(settings, "NCCL_SOCKET_FAMILY"));
+    if (settings->library == LIBRARY_NCCL && is_foreseeable) {
+        interfaces_choose_for_nccl(all, count, settings_get(settings, "NCCL_SOCKET_IFNAME"), family);
         machine->knows_library_interface = true;
     } else if (settings->library == LIBRARY_HCCL && hccl_names && *hccl_names &&
                !settings_get(settings, "HCCL_COMM_ID")) {

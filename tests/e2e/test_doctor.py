@@ -67,7 +67,11 @@ def bed():
 def with_rdma(folder, bed, changes=None):
     """A wrapper under which each host has two fast ports, and one that nobody has plugged in."""
     for host in bed.hosts:
-        for name, state in {"mlx5_0": "4: ACTIVE", "mlx5_1": "4: ACTIVE", "mlx5_2": "1: DOWN"}.items():
+        for name, state in {
+            "mlx5_0": "4: ACTIVE",
+            "mlx5_1": "4: ACTIVE",
+            "mlx5_2": "1: DOWN",
+        }.items():
             port = {"state": state, "rate": "400 Gb/sec (4X NDR)", "counters/link_downed": 2}
             write_tree(folder / host / "infiniband" / name / "ports/1", port)
     write_tree(folder, changes or {})
@@ -128,7 +132,10 @@ def test_a_plugin_that_one_node_lacks_stops_the_run(ddpbench, bed, tmp_path):
 def test_another_driver_and_another_gpu_only_warn(ddpbench, bed):
     odd = {0: {"DDPSIM_NVML": "driver=570"}, 2: {"DDPSIM_NAME": "simulated A100", "DDPSIM_GPUS": 3}}
     result = ddpbench.run(QUICK, bed=bed, sim=GPUS, rank_env=odd)
-    assert verdicts(result) == [("hardware-mismatch", "warn", [2]), ("version-mismatch", "warn", [0])]
+    assert verdicts(result) == [
+        ("hardware-mismatch", "warn", [2]),
+        ("version-mismatch", "warn", [0]),
+    ]
     assert result.exit_code == 0
     assert result.rows(status="pass")
     assert "number of devices" in words(result, "hardware-mismatch")
@@ -139,8 +146,8 @@ def test_a_variable_that_reaches_only_the_launching_host(ddpbench, bed, forwards
     forwarded = ["E2E_JOB", *GPUS.environment(), *["NCCL_PROTO"] * forwards]
     result = ddpbench.run_command(
         *(HOSTS, "exec", "node1", machine.mpirun(), "--host", ",".join(bed.hosts)),
-        *"--mca oob_tcp_if_include eth0 --mca plm_rsh_no_tree_spawn 1".split(),
-        *"--mca btl self,tcp --mca btl_tcp_if_include eth0".split(),
+        *("--mca", "oob_tcp_if_include", "eth0", "--mca", "plm_rsh_no_tree_spawn", "1"),
+        *("--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "eth0"),
         *("--mca", "plm_rsh_agent", f"{HOSTS} agent"),
         *(word for name in forwarded for word in ("-x", name)),
         *(machine.PROGRAM, "doctor", "--json", "report.json"),
@@ -210,7 +217,9 @@ def test_sockets_between_nodes_that_have_rdma(ddpbench, bed, tmp_path):
 
 
 def test_sockets_and_a_low_memlock_are_no_fault_without_rdma(ddpbench, bed):
-    result = ddpbench.run("doctor", bed=bed, sim=GPUS, env={"DDPSIM_NET": "Socket"}, wrapper=LOW_MEMLOCK)
+    result = ddpbench.run(
+        "doctor", bed=bed, sim=GPUS, env={"DDPSIM_NET": "Socket"}, wrapper=LOW_MEMLOCK
+    )
     assert (verdicts(result), result.report["network"]) == ([], "Socket")
 
 
@@ -362,8 +371,7 @@ def test_strict_and_waive(ddpbench, options, exit_code, severities):
 
 @pytest.mark.parametrize(
     ("level", "to_file", "has_information"),
-    [("VERSION", False, False), ("INFO", False, True), ("WARN", True, False),
-     ("INFO", True, True)],
+    [("VERSION", False, False), ("INFO", False, True), ("WARN", True, False), ("INFO", True, True)],
 )
 def test_the_users_own_log_is_left_as_it_was(ddpbench, level, to_file, has_information):
     variables = {"NCCL_DEBUG": level} | ({"NCCL_DEBUG_FILE": "log.%h.%p"} if to_file else {})

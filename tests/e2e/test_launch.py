@@ -64,7 +64,9 @@ def test_the_launcher_of_another_mpi(ddpbench):
 )
 def test_lone_ranks_report_once(ddpbench, variables):
     script = f'for r in 0 1; do {variables} "$@"; sum=$((sum + $?)); done; exit $sum'
-    assert_refused_once(ddpbench.run_command("sh", "-c", script, "sh", *DDPBENCH), "launcher-mismatch")
+    assert_refused_once(
+        ddpbench.run_command("sh", "-c", script, "sh", *DDPBENCH), "launcher-mismatch"
+    )
 
 
 def test_variables_exported_for_pytorch_are_no_launcher(ddpbench):
@@ -76,7 +78,9 @@ def test_variables_exported_for_pytorch_are_no_launcher(ddpbench):
 def test_a_start_from_inside_an_mpi_process(ddpbench, ranks):
     script = parent("start", ranks)
     # The parents succeed, and the harness expects the exit code that is in the report.
-    result = ddpbench.run_command("sh", "-c", '"$@" && exit 3', "sh", machine.mpirun(), "-np", "2", *script)
+    result = ddpbench.run_command(
+        "sh", "-c", '"$@" && exit 3', "sh", machine.mpirun(), "-np", "2", *script
+    )
     assert result.failures == {"nested-launch"}
     assert result.stdout.count("child returned 3") == len(ranks.split(","))
     assert "[nested-launch]" in result.stdout + result.stderr

@@ -119,10 +119,10 @@ static void expect(struct cluster *cluster, enum finding_id id, enum outcome out
 }
 
 // Runs a statement on `facts`, for each rank of some nodes.
-#define ON_NODES(cluster, first, last, ...)                                        \
+#define ON_NODES(cluster, first, last, ...)                                     \
     for (int rank = (first)*PER_NODE; rank < ((last) + 1) * PER_NODE; rank++) { \
-        struct facts *facts = &(cluster)->facts[rank];                             \
-        __VA_ARGS__;                                                               \
+        struct facts *facts = &(cluster)->facts[rank];                          \
+        __VA_ARGS__;                                                            \
     }
 
 static void set(struct facts *facts, const char *name, const char *value)
@@ -257,6 +257,14 @@ static void a_port_is_compared_with_its_namesakes(void **state)
     ON_NODES(cluster, 1, 1, facts->machine.ports[0].gbit_s = 200)
     expect(cluster, FINDING_PORT_HEALTH, FAILS, PER_NODE, "mlx5_0:1 runs at 200 Gb/s");
 
+    // The same two adapters, numbered the other way round.
+    cluster = healthy(3);
+    ON_NODES(cluster, 1, 1, {
+        facts->machine.ports[0] = (struct port){"mlx5_0:1", false, true, 10};
+        facts->machine.ports[1] = (struct port){"mlx5_1:1", true, true, 400};
+    })
+    expect_silence(cluster);
+
     // One node with a spare port plugged in is no fault of all the others.
     cluster = healthy(64);
     ON_NODES(cluster, 5, 5, facts->machine.ports[1].is_active = true)
@@ -318,8 +326,8 @@ static void a_binding_is_at_fault_only_if_the_machine_had_more(void **state)
     expect(cluster, FINDING_CPU_BINDING, WARNS, PER_NODE, "8 ranks share 4 CPUs, of 96");
 
     cluster = healthy(4);
-    ON_NODES(cluster, 0, 0, bind_to(facts, 7, 2, 2))                   // unbound, on a small machine
-    ON_NODES(cluster, 1, 1, bind_to(facts, (uint64_t)rank % 2, 1, 2))  // spread over it evenly
+    ON_NODES(cluster, 0, 0, bind_to(facts, 7, 2, 2))                  // unbound, on a small machine
+    ON_NODES(cluster, 1, 1, bind_to(facts, (uint64_t)rank % 2, 1, 2)) // spread over it evenly
     ON_NODES(cluster, 2, 2, bind_to(facts, (uint64_t)rank % 2, 48, 96)) // by socket
     ON_NODES(cluster, 3, 3, bind_to(facts, (uint64_t)rank, 12, 96))
     expect_silence(cluster);
