@@ -146,7 +146,8 @@ static void choose_interfaces(const struct settings *settings, struct interface 
                           !(family && strcmp(family, "AF_INET6") == 0);
     const char *hccl_names = settings_get(settings, "HCCL_SOCKET_IFNAME");
     if (settings->library == LIBRARY_NCCL && is_foreseeable) {
-        interfaces_choose_for_nccl(all, count, settings_get(settings, "NCCL_SOCKET_IFNAME"), family);
+        interfaces_choose_for_nccl(all, count, settings_get(settings, "NCCL_SOCKET_IFNAME"),
+                                   family);
         machine->knows_library_interface = true;
     } else if (settings->library == LIBRARY_HCCL && hccl_names && *hccl_names &&
                !settings_get(settings, "HCCL_COMM_ID")) {
