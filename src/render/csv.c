@@ -12,7 +12,7 @@
 
 // A row is the run, what was measured, the rank, and that rank's own figures.
 static const char HEADER[] =
-    "verdict,exit_code,started,slurm_job_id,backend,"
+    "verdict,exit_code,started,slurm_job_id,backend,verified,"
     "test,collective,dtype,op,in_place,root,group,bytes,count,model,bucket_mb,status,reason,"
     "iterations,verified_iterations,algbw_gb_s,busbw_gb_s,"
     "mark_status,min_busbw_gb_s,max_time_us,baseline_busbw_gb_s,"
@@ -99,6 +99,7 @@ static void begin_rows(struct table *table, const struct measurement *measuremen
     add_text(cells, record->started);
     add_text(cells, record->slurm_job_id);
     add_text(cells, record->backend);
+    add_text(cells, record->verified ? "true" : "false");
     add_name(cells, test_names, key->test);
     add_text(cells, key->collective);
     add_name(cells, dtype_names, key->dtype);

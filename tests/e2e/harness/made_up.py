@@ -6,6 +6,13 @@ MIB = 1 << 20
 SIZES = [8 << power for power in range(0, 31, 3)]
 SLOW_RANK = 3
 PHASES = {"MPI start": 2.0, "set-up": 0.6, "links": 9.0, "correctness": 4.0, "bandwidth": 20.0}
+HOSTILE_NAMES = [
+    "</script><script>alert(1)</script><img src=x onerror=alert(1)>",
+    "\"' onmouseover='alert(1)' ]]><!-- &amp; %s%n",
+    "=cmd|' /C calc'!A0;@SUM(1),+1\t-2\n=3",
+    'a\\"} 1\nddpbench_success 1\n\\',
+    "n\u0153ud\x01\x1b[2J\r\u202e\uffff\U0001f600",
+]
 
 
 def rank_entry(rank, width):
@@ -150,3 +157,23 @@ def with_slow_rank(nodes=2, width=2):
         finding("below-criteria", "fail", [], "8 GiB is under its pass mark.", "bandwidth"),
     ]
     return report
+
+
+def named(name):
+    """A failure in which everything that comes from outside has this name."""
+    report = with_slow_rank()
+    for rank in report["ranks"]:
+        rank |= {"host": name, "slurm_node": name}
+        rank["device"] |= dict.fromkeys(("name", "uuid", "bus_id"), name)
+    free_text = {
+        "findings": ("message", "remedy"),
+        "results": ("reason",),
+        "marks": ("source",),
+        "workloads": ("model", "reason"),
+        "inventory": ("name", "value", "hosts"),
+        "options": ("value",),
+    }
+    for part, keys in free_text.items():
+        for entry in report[part]:
+            entry |= dict.fromkeys(keys, name)
+    return report | dict.fromkeys(("library", "network", "slurm_job_id", "set_up_summary"), name)
