@@ -2,12 +2,13 @@
 #include "render/html_parts.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MOST_RANKS = 16384, MOST_ITEMS = 2 * MOST_ROWS };
 
 // Those that not every run has.
 struct columns {
-    bool device, speed[SCOPE_COUNT], time, findings;
+    bool slurm_node, device, speed[SCOPE_COUNT], time, findings;
 };
 
 static struct columns columns_of(const struct page *page)
@@ -15,7 +16,9 @@ static struct columns columns_of(const struct page *page)
     struct columns has = {0};
     for (int rank = 0; rank < page->record->rank_count; rank++) {
         const struct rank_summary *summary = &page->ranks[rank];
-        has.device |= page->record->ranks[rank].device.is_present;
+        const struct rank_record *entry = &page->record->ranks[rank];
+        has.slurm_node |= entry->slurm_node[0] && strcmp(entry->slurm_node, entry->host) != 0;
+        has.device |= entry->device.is_present;
         for (int scope = 0; scope < SCOPE_COUNT; scope++)
             has.speed[scope] |= !isnan(summary_scope_speed(summary, scope));
         has.time |= !isnan(summary->time_us);
@@ -32,8 +35,9 @@ static void add_rank(struct page *page, struct columns has, const struct rank_re
     html_open_row(out);
     html_integer(out, rank->rank);
     html_status(out, tone, rank_status_names[rank->status]);
-    summary_name_node(&words, rank);
-    html_cell_of(out, &words);
+    html_cell(out, rank->host);
+    if (has.slurm_node)
+        html_cell(out, rank->slurm_node);
     html_integer(out, rank->local_rank);
     if (has.device)
         markup_add(out, "<td class=\"id\">%s</td><td class=\"id\">%s</td>", rank->device.bus_id,
@@ -67,7 +71,7 @@ void html_ranks(struct page *page)
                                 "node and between nodes. Times are at the last size of the sweep, "
                                 "where a healthy rank waits for a slow one.</p>\n");
     struct text headings = {0};
-    text_add(&headings, "#Rank|Status|Host|#Local|%s%s%s%s#Wrong%s",
+    text_add(&headings, "#Rank|Status|Host|%s#Local|%s%s%s%s#Wrong%s", has.slurm_node ? "Slurm|" : "",
              has.device ? "Bus id|UUID|" : "", has.speed[SCOPE_INTRA_NODE] ? "#Inside GB/s|" : "",
              has.speed[SCOPE_INTER_NODE] ? "#Between GB/s|" : "", has.time ? "#Time|" : "",
              has.findings ? "|Findings" : "");

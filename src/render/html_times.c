@@ -104,7 +104,8 @@ void html_timeline(struct page *page)
     struct phase phases[MOST_PHASES];
     int count = 0;
     for (int i = 0; i < record->span_count; i++)
-        add_span(phases, &count, &record->timeline[i]);
+        if (!summary_enclosing_span(record, i))
+            add_span(phases, &count, &record->timeline[i]);
     if (count == 0)
         return;
     double end_us = 1;

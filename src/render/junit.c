@@ -193,8 +193,11 @@ static void add_marks(struct suite *suite, const struct record *record)
                                                                          : SKIPPED;
         text_add(&test.name, "%s: ", test.type);
         summary_name_result(&test.name, record, &mark->key);
+        if (mark->kind == MARK_CRITERIA) // several rows may name one result
+            text_add(&test.name, " (%s)", mark->source);
+        else
+            text_add(&test.details, "%s", mark->source);
         describe_mark(&test.message, mark);
-        text_add(&test.details, "%s", mark->source);
         add_case(suite, &test);
     }
 }

@@ -195,6 +195,17 @@ void summary_links(struct text *body, const struct record *record, int scope)
                  ceil(coverage->resolution_percent - 0.01));
 }
 
+const struct span *summary_enclosing_span(const struct record *record, int index)
+{
+    if (index == 0)
+        return NULL;
+    // A neighbour may seem to start a little early, since stored times are rounded.
+    const struct span *span = &record->timeline[index], *before = span - 1;
+    bool is_inside = span->rank == before->rank && span->start_us >= before->start_us &&
+                     span->start_us + 1 < before->start_us + before->duration_us;
+    return is_inside ? before : NULL;
+}
+
 static void note_link(struct rank_summary *all, const struct link *link)
 {
     struct rank_summary *sender = &all[link->ranks[0]], *receiver = &all[link->ranks[1]];

@@ -41,6 +41,9 @@ void summary_links(struct text *body, const struct record *record, int scope);
 // Of the bandwidths of one scope's links, from 0 for the least to 1 for the most. NaN if none.
 double summary_link_quantile(const struct record *record, int scope, double share);
 
+// The phase or test that a span of the timeline is part of, as a wait is; else NULL.
+const struct span *summary_enclosing_span(const struct record *record, int index);
+
 struct rank_summary {
     double sent[SCOPE_COUNT], received[SCOPE_COUNT]; // its best, in GB/s
     int worst_link[SCOPE_COUNT];                     // enum link_status

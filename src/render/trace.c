@@ -67,18 +67,41 @@ static struct track *add_tracks(struct text *out, const struct record *record)
 
 static void add_spans(struct text *out, const struct record *record, const struct track *tracks)
 {
-    int *counts = NEW_ARRAY(int, record->rank_count);
+    struct {
+        int spans;
+        double end_us;
+    } *ranks = alloc_array((size_t)record->rank_count, sizeof *ranks);
     for (int i = 0; i < record->span_count; i++) {
         const struct span *span = &record->timeline[i];
-        if (!isfinite(span->start_us) || counts[span->rank]++ >= MOST_SPANS_A_RANK)
+        if (!isfinite(span->start_us) || ranks[span->rank].spans++ >= MOST_SPANS_A_RANK)
             continue;
-        double end_us = whole_us(span->start_us + fmax(span->duration_us, 0));
-        open_event(out, "X", span->name, tracks[span->rank], span->start_us);
+        double start_us = whole_us(span->start_us),
+               end_us = whole_us(span->start_us + fmax(span->duration_us, 0)),
+               *outer_end_us = &ranks[span->rank].end_us;
+        bool is_part = summary_enclosing_span(record, i);
+        if (is_part) {
+            end_us = fmin(end_us, *outer_end_us);
+        } else {
+            start_us += start_us + 1 == *outer_end_us;
+            *outer_end_us = end_us;
+        }
+        const char *kind = is_part                                      ? "wait"
+                           : name_index(test_names, span->name) == NONE ? "phase"
+                                                                        : "test";
+        open_event(out, "X", span->name, tracks[span->rank], start_us);
         json_add(out, ",\"dur\":%.0f,\"cat\":\"%s\",\"args\":{\"rank\":%d}}",
-                 fmax(end_us - whole_us(span->start_us), 0),
-                 name_index(test_names, span->name) == NONE ? "phase" : "test", span->rank);
+                 fmax(end_us - start_us, 0), kind, span->rank);
     }
-    free(counts);
+    free(ranks);
+}
+
+// A soak counts its time from there.
+static double start_of_tests_us(const struct record *record)
+{
+    for (int i = 0; i < record->span_count; i++)
+        if (name_index(test_names, record->timeline[i].name) != NONE)
+            return record->timeline[i].start_us;
+    return 0;
 }
 
 static void add_counter(struct text *out, const struct record *record, const char *name,
@@ -113,9 +136,10 @@ static void add_run(struct text *out, const struct record *record)
                  "\"message\":\"%s\",\"remedy\":\"%s\"}}",
                  severity_names[finding->severity], finding->message, finding->remedy);
     }
+    double soak_start_us = start_of_tests_us(record);
     for (int i = 0; i < record->epoch_count; i++) {
         const struct epoch *epoch = &record->history[i];
-        double at_us = 1e6 * epoch->elapsed_s;
+        double at_us = soak_start_us + 1e6 * epoch->elapsed_s;
         add_counter(out, record, "busbw_gb_s", at_us, epoch->busbw_gb_s);
         add_counter(out, record, "latency_us", at_us, epoch->latency_us);
         add_counter(out, record, "faulty_cycles", at_us, (double)epoch->faulty_cycles);

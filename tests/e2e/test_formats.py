@@ -150,7 +150,9 @@ def test_marks_links_workloads_and_a_soak_are_shown(rendered):
     assert (row["mark_status"], float(row["min_busbw_gb_s"])) == ("missed", pytest.approx(limit))
     assert [row["time_us"] for row in files.csv if row["model"] == "toy"] == ["630"]
 
-    assert files.failed_cases("marks") == ["criteria: allreduce float32 sum, 8 GiB, out of place"]
+    assert files.failed_cases("marks") == [
+        "criteria: allreduce float32 sum, 8 GiB, out of place (criteria file)"
+    ]
     assert files.failed_cases("nodes") == ["gpu001"]
     assert len(files.failed_cases("links")) == 2
     assert files.junit.find(".//property[@name='inventory.driver']").get("value") == "1.2.3"
@@ -190,6 +192,22 @@ def test_the_trace_has_a_track_for_each_rank_in_its_node(rendered):
         spans = files.events(ph="X", pid=track["pid"], tid=track["tid"])
         assert hosts[track["pid"]] == rank["host"]
         assert {span["name"]: span["dur"] / 1e6 for span in spans} == made_up.PHASES
+
+
+def test_the_trace_of_a_run_has_each_phase_and_test_of_each_rank(passed):
+    for rank in range(RANKS):
+        tests = passed.events(cat="test", args={"rank": rank})
+        phases = passed.events(cat="phase", args={"rank": rank})
+        assert [span["name"] for span in tests] == ["links", "correctness", "barrier", "bandwidth"]
+        assert phases[0]["name"] == "MPI_Init"
+
+
+def test_a_wait_stays_inside_its_phase(rendered):
+    timeline = {"rank": [0] * 3, "name": ["links", "waiting", "barrier"]}
+    timeline |= {"start_us": [0, 60, 100], "duration_us": [100, 50, 100]}
+    files = rendered(made_up.healthy() | {"timeline": timeline})
+    assert [(span["ts"], span["dur"]) for span in files.events(cat="wait")] == [(60, 40)]
+    assert [row[0] for row in files.page.rows("timeline")] == ["links", "barrier"]
 
 
 def test_the_trace_is_bounded_and_rounds_without_overlaps(rendered):
