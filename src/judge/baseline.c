@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LARGE_BYTES = 1 << 20, ADJACENT_SIZES = 3 };
+enum { LARGE_BYTES = 1 << 20, ADJACENT_SIZES = 3, FEW_CALLS = 10 };
 
 // On a host, a call shorter than this mostly measures which cores the ranks happen to be on.
 static const double HOST_BRIEF_CALL_US = 20;
@@ -51,13 +51,28 @@ static double device_allowance(const struct result *row)
     return fmax(row->time_us / rest, 1);
 }
 
-// On a host, anything else that runs lengthens calls and nothing shortens them. So the fastest
-// call is set against the baseline's slow ones.
+// On a host, anything else that runs lengthens calls and nothing shortens them, so a run's fastest
+// call is what it can do. But among a few uneven calls, that one may have been disturbed too.
+static double fast_call_us(const struct result *row)
+{
+    if (!has_percentiles(row))
+        return row->time_us;
+    return row->min_us * (row->iterations < FEW_CALLS ? row->min_us / row->p50_us : 1);
+}
+
+// Of a few calls the 90th percentile is the slowest, often the first and far above the rest. So
+// the median is raised by as much as the fastest lies below it.
+static double slow_call_us(const struct result *row)
+{
+    if (!has_percentiles(row))
+        return row->time_us;
+    return fmax(row->time_us, row->iterations < FEW_CALLS ? row->p50_us * row->p50_us / row->min_us
+                                                          : row->p90_us);
+}
+
 static double host_allowance(const struct result *row, const struct result *old)
 {
-    double allowance = has_percentiles(row) ? row->time_us / row->min_us : 1;
-    if (has_percentiles(old))
-        allowance *= fmax(old->p90_us / old->time_us, 1);
+    double allowance = row->time_us / fast_call_us(row) * slow_call_us(old) / old->time_us;
     if (old->time_us < HOST_BRIEF_CALL_US || isnan(row->min_us))
         allowance /= 1 - SHARED_MEMORY_MARGIN;
     return allowance;
