@@ -7,7 +7,7 @@
 enum { MOST_MARKS_LISTED = 12 };
 
 struct tally {
-    int all, of_status[MARK_MISSED + 1];
+    int all, unmarked, of_status[MARK_MISSED + 1];
 };
 
 static struct tally count_marks(const struct record *record, enum mark_kind kind)
@@ -19,6 +19,11 @@ static struct tally count_marks(const struct record *record, enum mark_kind kind
             tally.of_status[record->marks[i].status]++;
         }
     }
+    // A size that the baseline lacks has no mark.
+    for (int i = 0; kind == MARK_BASELINE && i < record->result_count; i++)
+        tally.unmarked +=
+            record->results[i].key.test == TEST_BANDWIDTH && record->results[i].time_us > 0;
+    tally.unmarked = tally.unmarked > tally.all ? tally.unmarked - tally.all : 0;
     return tally;
 }
 
@@ -103,7 +108,7 @@ static void add_kind(struct text *out, const struct record *record, enum mark_ki
     struct tally tally = count_marks(record, kind);
     const char *status =
         status_of_findings(record, is_baseline ? FINDING_REGRESSION : FINDING_BELOW_CRITERIA);
-    if (!file || (tally.all == 0 && !status))
+    if (!file || (tally.all + tally.unmarked == 0 && !status))
         return;
     int unjudged = tally.of_status[MARK_NOT_MEASURED];
     struct text body = {0};
@@ -113,9 +118,12 @@ static void add_kind(struct text *out, const struct record *record, enum mark_ki
                  is_baseline ? "figures of the sweep within the tolerance" : "met");
     if (unjudged > 0)
         text_add(&body, ", %d not judged", unjudged);
+    if (tally.unmarked > 0)
+        text_add(&body, "; %d figure%s of the sweep not compared", tally.unmarked,
+                 plural(tally.unmarked));
     text_make_printable(body.chars);
     if (!status)
-        status = unjudged == 0 ? "ok" : unjudged < tally.all ? "part" : "skip";
+        status = unjudged + tally.unmarked == 0 ? "ok" : unjudged < tally.all ? "part" : "skip";
     text_add(out, "\n");
     text_section(out, is_baseline ? "baseline" : "pass marks", status, &body);
     add_table(out, record, kind, &tally, verbose);
