@@ -101,8 +101,10 @@ void inputs_read_early(struct run *run)
         return;
     inputs->is_guarded = true;
     refuse_clashes(run);
-    inputs->json_replaces_baseline = options->command != COMMAND_REPORT &&
-                                     run->reports.is_reporter &&
+    // A process that refuses its options or its launch writes the files without having been chosen.
+    bool writes = run->reports.is_reporter ||
+                  (!run->is_library && launch_from_environment().rank == REPORTER);
+    inputs->json_replaces_baseline = options->command != COMMAND_REPORT && writes &&
                                      is_same_file(options->baseline, options->files[FILE_JSON]);
     if (inputs->json_replaces_baseline)
         keep_baseline(run);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "judge/curves.h"
 #include "judge/marks.h"
+#include "suite/groups.h"
 #include "suite/sizes.h"
 
 #include <stdlib.h>
@@ -44,7 +45,12 @@ static void add_sweep(struct plan *plan, const struct result_key *key)
 struct plan plan_of_run(const struct session *session, const struct record *record)
 {
     const struct options *options = session->options;
-    struct plan plan = {.teams = teams_measured(record)};
+    int *group_of = NEW_ARRAY(int, record->rank_count);
+    for (int rank = 0; options->split != SPLIT_NONE && rank < record->rank_count; rank++)
+        group_of[rank] = groups_colour_of(session, rank);
+    struct plan plan = {.teams = teams_of(record, group_of)};
+    free(group_of);
+
     choice_set dtypes = options->dtypes ? options->dtypes : 1 << DTYPE_FLOAT32;
     choice_set ops = options->ops ? options->ops : 1 << OP_SUM;
     for (int i = 0; is_chosen(options->tests, TEST_BANDWIDTH) && i < collective_count; i++) {

@@ -108,6 +108,19 @@ def test_a_split_names_the_node_that_misses_its_mark(ddpbench, marks, testbed):
     assert result.findings("below-criteria")[0]["hosts"] == [bed.host_of(3)]
 
 
+def test_groups_of_unequal_size_get_their_own_rows(ddpbench, marks):
+    path = marks("allgather,5000,,1e9,3\nallgather,5000,,0.001,2\n")
+    result = ddpbench.run(
+        f"{SMALL} --placement out-of-place --criteria {path}",
+        ranks=5,
+        env={"NCCL_TESTS_SPLIT": "MOD 2"},
+        wrapper=("bash", "-c", 'exec -a all_gather_perf "$@"', "bash"),
+    )
+    assert (result.exit_code, result.blamed("below-criteria")) == (5, [])
+    judged = [(mark["group"], mark["bytes"], mark["status"]) for mark in result.report["marks"]]
+    assert judged == [(0, 4992, "met"), (1, 3328, "missed")]
+
+
 def test_a_hang_keeps_the_marks_of_what_was_measured(ddpbench, marks):
     path = marks("allreduce,1K,999\nallreduce,64K,0.01\n")
     sim = Simulator(2, "stall:rank=1,min_bytes=65536")
@@ -175,6 +188,13 @@ def test_a_baseline_that_is_also_the_output_is_not_lost(ddpbench, stored, tmp_pa
     assert json.loads(path.read_text())["verdict"] == "fail"
     assert_refused(ddpbench.run(options, ranks=1, report=False), "no figure", copy.name)
     assert copy.read_text() == passed
+
+
+def test_a_mistyped_option_does_not_cost_the_baseline(ddpbench, stored, tmp_path):
+    path = shutil.copy(stored, tmp_path / "last.json")
+    command = (machine.PROGRAM, "--baseline", path, "--json", path, "--tolerence", "5")
+    assert_refused(ddpbench.run_command(*command), "--tolerence")
+    assert (tmp_path / "last.json.previous").read_text() == stored.read_text()
 
 
 def test_an_output_never_overwrites_another_input(ddpbench, marks, stored):
