@@ -4,15 +4,49 @@ import os
 import re
 import shutil
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
 from . import machine
-from .job import REPORT_NAME, new_tag
+from .job import REPORT_NAME, SANITIZER_COMPLAINT, new_tag
 from .launcher import DEFAULT_TIMEOUT_SECONDS, SANITIZERS, Launcher
 
 SLURM = machine.ROOT / "tests/testbed/slurm"
 PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
+POLL_SECONDS = 0.2
+
+
+class BatchJob:
+    def __init__(self, slurm, submission, timeout):
+        self._slurm = slurm
+        self._submission = submission
+        self._deadline = time.monotonic() + timeout
+        self.folder = submission.folder
+        self.id = None
+        self.wait_until(lambda: submission.stdout.endswith("\n") or submission.stderr)
+        assert submission.stdout, submission.stderr
+        self.id = submission.stdout.strip()
+
+    @property
+    def output(self):
+        return "".join(path.read_text() for path in self.folder.glob(f"*-{self.id}.out"))
+
+    def wait_until(self, condition):
+        while not condition():
+            assert time.monotonic() < self._deadline, f"waited too long\n{self.output}"
+            time.sleep(POLL_SECONDS)
+
+    def wait(self):
+        """The script's exit code, once the job has left no process. sbatch --wait polls slowly."""
+        self.wait_until(lambda: not self._slurm.ask("squeue", "--noheader", f"--jobs={self.id}"))
+        self._submission.wait()
+        print(self.output)
+        assert not SANITIZER_COMPLAINT.search(self.output)
+        code = re.search(r" ExitCode=(\d+):0", self._slurm.ask("scontrol", "show", "job", self.id))
+        assert code, "a signal ended the script"
+        return int(code[1])
 
 
 class Slurm(Launcher):
@@ -27,6 +61,8 @@ class Slurm(Launcher):
         self.bed = bed
         self.nodes = [host.replace("node", "gpu") for host in bed.hosts]
         self._settings = {**bed.environment(), "TESTBED_GPUS": str(gpus)}
+        state = Path(f"/run/testbed-{self._settings['TESTBED_PREFIX']}")
+        self.prolog = state / "slurm/prolog.d/test"  # a test may put a program here
 
     def __enter__(self):
         path = f"{os.environ['PATH']}:/usr/sbin"
@@ -56,6 +92,19 @@ class Slurm(Launcher):
         """Runs ddpbench under srun --mpi=pmix, with a JSON report."""
         program = [machine.PROGRAM, *options.split(), "--json", REPORT_NAME]
         return self.run_command("srun", "--mpi=pmix", *allocation.split(), *program, **settings)
+
+    def sbatch(self, *arguments, **settings):
+        """Submits a batch job, and returns it at once."""
+        submission = self.start_command("sbatch", "--parsable", *arguments, **settings)
+        return BatchJob(self, submission, settings.get("timeout", DEFAULT_TIMEOUT_SECONDS))
+
+    def reset(self):
+        """Ends every job, and puts every node and link back in service."""
+        self.ask("scancel", "--full", "--signal=KILL", "--user=root", "--quiet")
+        self.prolog.unlink(missing_ok=True)
+        if nodes := self.drained():
+            self.ask("scontrol", "update", f"NodeName={','.join(nodes)}", "State=RESUME")
+        self.bed.heal()
 
     def ask(self, *command):
         """What one of Slurm's clients prints. It must succeed."""
