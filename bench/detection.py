@@ -84,7 +84,9 @@ def control(scenario: Scenario, *arguments: str, check: bool = True) -> None:
     subprocess.run(command, env=environment, check=check, capture_output=True, timeout=600)
 
 
-def run_once(scenario: Scenario, program: Path, report: Path, slow: str | None, score: Score) -> None:
+def run_once(
+    scenario: Scenario, program: Path, report: Path, slow: str | None, score: Score
+) -> None:
     if scenario.shaped:
         control(scenario, "throttle", "all", f"{RATE_MBIT}mbit")
     if slow:

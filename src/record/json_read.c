@@ -168,8 +168,11 @@ static bool read_report(struct record *record, const json_t *json, struct text *
         text_add(why, "\"%s\" has a value that it cannot have", refused->key);
         return false;
     }
-    if (!types_are_given(record)) { text_add(why, "a result has no \"dtype\""); return false; }
-if (!ranks_are_in_range(record)) {
+    if (!types_are_given(record)) {
+        text_add(why, "a result has no \"dtype\"");
+        return false;
+    }
+    if (!ranks_are_in_range(record)) {
         text_add(why, "it refers to a rank that is not in \"ranks\"");
         return false;
     }

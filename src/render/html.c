@@ -108,14 +108,15 @@ static void add_verdict(struct text *out, const struct page *page)
     const struct record *record = page->record;
     struct text headline = {0};
     summary_headline(&headline, record);
-    markup_add(out, "<div id=\"verdict\" class=\"%s\">\n<h1>%s</h1>\n<div>\n<p class=\"lead\">%s</p>\n",
-               verdict_names[record->verdict], VERDICT_WORDS[record->verdict],
-               text_chars(&headline));
+    markup_add(
+        out, "<div id=\"verdict\" class=\"%s\">\n<h1>%s</h1>\n<div>\n<p class=\"lead\">%s</p>\n",
+        verdict_names[record->verdict], VERDICT_WORDS[record->verdict], text_chars(&headline));
     text_free(&headline);
     add_hosts(out, page, RANK_FAULTY, "At fault:");
     add_hosts(out, page, RANK_SUSPECT, "Under suspicion:");
     if (!record->verified)
-        markup_add(out, "<p><strong>Verification is off (-c 0): no data is checked.</strong></p>\n");
+        markup_add(out,
+                   "<p><strong>Verification is off (-c 0): no data is checked.</strong></p>\n");
     int warnings = 0;
     for (int i = 0; i < record->finding_count; i++)
         warnings += record->findings[i].severity == SEVERITY_WARN;

@@ -10,8 +10,8 @@ enum { WIDTH = 540, HEIGHT = 290, LEFT = 56, RIGHT = 512, TOP = 12, BOTTOM = 262
 enum { MOST_TICKS = 7, MOST_DOTS = 48, PIXELS_A_POINT = 3 };
 static const double SMALLEST = 1e-9, LARGEST = 1e18;
 
-static const char *const CLASSES[STROKE_COUNT] = {"faint",     "limit", "baseline",  "second", "main",
-                                                  "published", "mark",     "missed", "fault"};
+static const char *const CLASSES[STROKE_COUNT] = {
+    "faint", "limit", "baseline", "second", "main", "published", "mark", "missed", "fault"};
 
 // Its bounds and its step are logarithms, if it is logarithmic.
 struct axis {
@@ -114,7 +114,10 @@ static struct label tick_label(enum unit unit, double at)
     if (unit == UNIT_BYTES || (unit == UNIT_SECONDS && at >= 60))
         return value_label(unit, unit == UNIT_BYTES ? exp2(at) : at);
     if (unit == UNIT_MICROSECONDS)
-        PUT(label.chars, "%g %s", pow(10, at >= 6 ? at - 6 : at >= 3 ? at - 3 : at),
+        PUT(label.chars, "%g %s",
+            pow(10, at >= 6   ? at - 6
+                    : at >= 3 ? at - 3
+                              : at),
             at >= 6   ? "s"
             : at >= 3 ? "ms"
                       : "us");
@@ -140,8 +143,8 @@ static void draw_axis(struct text *out, const struct axis *axis, bool is_x)
             break;
         struct label label = tick_label(axis->unit, value);
         if (is_x)
-            markup_add(out, "<path class=\"grid\" d=\"M%.1f %dV%d\"/><text x=\"%.1f\" y=\"%d\">%s", at,
-                       TOP, BOTTOM, at, BOTTOM + 18, label.chars);
+            markup_add(out, "<path class=\"grid\" d=\"M%.1f %dV%d\"/><text x=\"%.1f\" y=\"%d\">%s",
+                       at, TOP, BOTTOM, at, BOTTOM + 18, label.chars);
         else
             markup_add(out,
                        "<path class=\"grid\" d=\"M%d %.1fH%d\"/><text class=\"y\" x=\"%d\" "

@@ -60,8 +60,8 @@ static void add_matrix_cell(const struct map *map, const struct link *link, bool
     }
     struct label speed = label_figure(link->bandwidth_gb_s);
     markup_add(out, "<td class=\"%s%s\" title=\"%d to %d: %s GB/s, %s\">%s</td>",
-               cell_class(link->bandwidth_gb_s, map->medians[link->scope], link->status).chars, edge,
-               link->ranks[0], link->ranks[1], speed.chars, link_status_names[link->status],
+               cell_class(link->bandwidth_gb_s, map->medians[link->scope], link->status).chars,
+               edge, link->ranks[0], link->ranks[1], speed.chars, link_status_names[link->status],
                map->page->record->rank_count > FIGURES_UP_TO ? ""
                : link->status == LINK_DEAD                   ? "dead"
                                                              : speed.chars);
@@ -88,7 +88,8 @@ static void add_matrix(const struct map *map)
     for (int row = 0; row < record->rank_count; row++) {
         markup_add(out, "<tr class=\"%s\"><th><span>%s</span> %d</th>",
                    starts_node[row] ? "edge" : "",
-                   row == 0 || starts_node[row] ? without_domain(order[row]->host).chars : "", order[row]->rank);
+                   row == 0 || starts_node[row] ? without_domain(order[row]->host).chars : "",
+                   order[row]->rank);
         for (int column = 0; column < record->rank_count; column++)
             add_matrix_cell(map, links[order[row]->rank][order[column]->rank], starts_node[column]);
         html_close_row(out);
@@ -141,16 +142,15 @@ static struct graded_node *choose_nodes(const struct page *page, int scope, int 
 static void add_node(const struct map *map, const struct node_summary *node, int scope)
 {
     struct text *out = &map->page->body;
-    static const uint64_t ABOUT_LINKS =
-        1ULL << FINDING_SLOW_RANK | 1ULL << FINDING_SLOW_NODE | 1ULL << FINDING_SLOW_LINK |
-        1ULL << FINDING_DEAD_LINK | 1ULL << FINDING_FLAKY | 1ULL << FINDING_HANG;
+    static const uint64_t ABOUT_LINKS = 1ULL << FINDING_SLOW_RANK | 1ULL << FINDING_SLOW_NODE |
+                                        1ULL << FINDING_SLOW_LINK | 1ULL << FINDING_DEAD_LINK |
+                                        1ULL << FINDING_FLAKY | 1ULL << FINDING_HANG;
     markup_add(out, "<div><span>%s</span>", without_domain(node->ranks[0]->host).chars);
     for (int k = 0; k < node->rank_count; k++) {
         const struct rank_record *rank = node->ranks[k];
         const struct rank_summary *summary = &map->page->ranks[rank->rank];
         int worst = summary->worst_link[scope];
-        bool has_bad_link = worst >= LINK_SLOW,
-             is_named = summary->findings & ABOUT_LINKS;
+        bool has_bad_link = worst >= LINK_SLOW, is_named = summary->findings & ABOUT_LINKS;
         double speed = summary_scope_speed(summary, scope);
         markup_add(out, "<i class=\"%s%s\" title=\"rank %d: %s\"></i>",
                    cell_class(speed, map->medians[scope], is_named ? worst : LINK_OK).chars,

@@ -67,12 +67,14 @@ void html_ranks(struct page *page)
     struct columns has = columns_of(page);
     html_open_section(page, "ranks", "Ranks");
     if (has.speed[SCOPE_INTRA_NODE] || has.speed[SCOPE_INTER_NODE] || has.time)
-        markup_add(&page->body, "<p class=\"note\">Speeds are with a rank's best partner, inside its "
-                                "node and between nodes. Times are at the last size of the sweep, "
-                                "where a healthy rank waits for a slow one.</p>\n");
+        markup_add(&page->body,
+                   "<p class=\"note\">Speeds are with a rank's best partner, inside its "
+                   "node and between nodes. Times are at the last size of the sweep, "
+                   "where a healthy rank waits for a slow one.</p>\n");
     struct text headings = {0};
-    text_add(&headings, "#Rank|Status|Host|%s#Local|%s%s%s%s#Wrong%s", has.slurm_node ? "Slurm|" : "",
-             has.device ? "Bus id|UUID|" : "", has.speed[SCOPE_INTRA_NODE] ? "#Inside GB/s|" : "",
+    text_add(&headings, "#Rank|Status|Host|%s#Local|%s%s%s%s#Wrong%s",
+             has.slurm_node ? "Slurm|" : "", has.device ? "Bus id|UUID|" : "",
+             has.speed[SCOPE_INTRA_NODE] ? "#Inside GB/s|" : "",
              has.speed[SCOPE_INTER_NODE] ? "#Between GB/s|" : "", has.time ? "#Time|" : "",
              has.findings ? "|Findings" : "");
     html_open_table(&page->body, headings.chars);

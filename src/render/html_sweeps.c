@@ -191,7 +191,7 @@ static enum tone tone_of(const struct record *record, const struct mark *mark)
 {
     if (mark->kind == MARK_FOR_INFORMATION || mark->status == MARK_NOT_MEASURED)
         return TONE_NEUTRAL;
-    return mark->status == MARK_MET ? TONE_GOOD
+    return mark->status == MARK_MET           ? TONE_GOOD
            : summary_mark_fails(record, mark) ? TONE_BAD
                                               : TONE_DOUBT;
 }

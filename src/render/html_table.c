@@ -38,7 +38,8 @@ void html_close_table(struct text *out, int shown, int total)
 void html_say_cut(struct text *out, int shown, int total)
 {
     if (shown < total)
-        markup_add(out, "<p class=\"note\">This page lists %d of %d. The JSON report has all.</p>\n",
+        markup_add(out,
+                   "<p class=\"note\">This page lists %d of %d. The JSON report has all.</p>\n",
                    shown, total);
 }
 

@@ -28,7 +28,8 @@ static void describe_results(struct text *out, const struct record *record, int 
     markup_add(out, "<p>%d case%s run", run, plural(run));
     for (int status = RESULT_FAIL; status <= RESULT_SKIPPED; status++)
         if (counts[status] > 0)
-            markup_add(out, ", %d %s", counts[status], status == RESULT_FAIL ? "failed" : "skipped");
+            markup_add(out, ", %d %s", counts[status],
+                       status == RESULT_FAIL ? "failed" : "skipped");
     if (calls > 0)
         markup_add(out, "; %.0f of %.0f calls verified", verified, calls);
     markup_add(out, "</p>");
@@ -172,7 +173,8 @@ void html_workloads(struct page *page)
     if (record->workload_count == 0)
         return;
     html_open_section(page, "training", "Training");
-    markup_add(out, "<p class=\"note\">The communication of one step, without its computation.</p>\n");
+    markup_add(out,
+               "<p class=\"note\">The communication of one step, without its computation.</p>\n");
     html_open_table(out,
                     "Status|Test|Model|#Calls|#Data|#Step|#Fastest|#Slowest|#Busbw GB/s|#Wrong");
     int shown = 0;

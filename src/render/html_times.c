@@ -48,7 +48,8 @@ void html_soak(struct page *page)
     struct text *out = &page->body;
     if (record->epoch_count == 0 || record->cycles < 2)
         return;
-    struct chart bandwidth = {"Bus bandwidth at the largest size, in GB/s", UNIT_SECONDS, UNIT_GB_S},
+    struct chart bandwidth = {"Bus bandwidth at the largest size, in GB/s", UNIT_SECONDS,
+                              UNIT_GB_S},
                  latency = {"Latency", UNIT_SECONDS, UNIT_MICROSECONDS};
     double faulty = 0;
     for (int i = 0; i < record->epoch_count; i++) {
@@ -58,7 +59,8 @@ void html_soak(struct page *page)
         faulty += fmax((double)epoch->faulty_cycles, 0);
     }
     html_open_section(page, "soak", "Soak");
-    markup_add(out, "<p>%" PRId64 " cycles, %.0f of them with a fault.</p>\n<div class=\"charts\">\n",
+    markup_add(out,
+               "<p>%" PRId64 " cycles, %.0f of them with a fault.</p>\n<div class=\"charts\">\n",
                record->cycles, faulty);
     bool has_curve = latency.series[STROKE_MAIN].count > 0;
     chart_draw(out, &bandwidth);

@@ -188,9 +188,9 @@ static void add_marks(struct suite *suite, const struct record *record)
     for (int i = 0; i < record->mark_count; i++) {
         const struct mark *mark = &record->marks[i];
         struct test_case test = {.type = mark_kind_names[mark->kind]};
-        test.ending = mark->status == MARK_MET                           ? PASSED
+        test.ending = mark->status == MARK_MET           ? PASSED
                       : summary_mark_fails(record, mark) ? FAILED
-                                                                         : SKIPPED;
+                                                         : SKIPPED;
         text_add(&test.name, "%s: ", test.type);
         summary_name_result(&test.name, record, &mark->key);
         if (mark->kind == MARK_CRITERIA) // several rows may name one result

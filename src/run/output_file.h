@@ -11,7 +11,7 @@ struct output_file {
     const char *path;
     bool (*render)(const struct record *record, FILE *out);
     bool has_been_written, holds_pass;
-    bool has_been_sent; // if it is a stream
+    bool has_been_sent;  // if it is a stream
     struct stat written; // what this process last left there
 };
 

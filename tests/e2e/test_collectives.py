@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+
 from harness import Simulator
 
 REDUCING = ["allreduce", "reducescatter", "reduce"]

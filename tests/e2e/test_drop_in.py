@@ -4,6 +4,7 @@ import re
 import statistics
 
 import pytest
+
 from harness import Simulator, machine
 
 PROGRAMS = {
@@ -36,7 +37,9 @@ def table(result):
         assert all(DECIMAL.fullmatch(row[at]) for at in (0, 1, 5, 6, 7, 9, 10, 11))
         assert all(row[at] == "N/A" or row[at].isdigit() for at in (8, 12))
     if rows:
-        [at] = [at for at, line in enumerate(lines) if "out-of-place" in line and "in-place" in line]
+        [at] = [
+            at for at, line in enumerate(lines) if "out-of-place" in line and "in-place" in line
+        ]
         assert lines[at + 1].split()[1:] == COLUMNS.split()
         assert lines[at + 2].split()[1:3] == ["(B)", "(elements)"]
     assert all("Avg bus" in line for line in lines if "bandwidth" in line)
@@ -56,7 +59,9 @@ def azure_reads(result):
 
 
 def google_drains(result):
-    return {line.split(" on ")[1].split()[0] for line in result.stdout.splitlines() if " on " in line}
+    return {
+        line.split(" on ")[1].split()[0] for line in result.stdout.splitlines() if " on " in line
+    }
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -70,7 +75,9 @@ def test_each_name_runs_its_own_sweep_and_nothing_else(ddpbench, program):
     ]
     unchecked = collective in ("alltoall", "sendrecv")
     assert {(row[8], row[12]) for row in rows} == {("0", "N/A" if unchecked else "0")}
-    assert {(row["test"], row["collective"]) for row in result.rows()} == {("bandwidth", collective)}
+    assert {(row["test"], row["collective"]) for row in result.rows()} == {
+        ("bandwidth", collective)
+    }
     assert result.report["links"] == []
     assert "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : " in result.stdout
     mean = statistics.mean(float(row[at]) for row in rows for at in (7, 11))
@@ -88,7 +95,9 @@ def test_the_defaults_are_those_of_nccl_tests(ddpbench):
 
 @pytest.mark.sanitize
 def test_flags_are_taken_as_scripts_write_them(ddpbench):
-    options = "--minbytes 1K --maxbytes=3K -i1024 --stepfactor 1 --ngpus 1 --iters 2 -c0 -d half -o max"
+    options = (
+        "--minbytes 1K --maxbytes=3K -i1024 --stepfactor 1 --ngpus 1 --iters 2 -c0 -d half -o max"
+    )
     rows = table(perf(ddpbench, options))
     assert [(row[0], row[2], row[3], row[8], row[12]) for row in rows] == [
         (size, "half", "max", "N/A", "N/A") for size in ("1024", "2048", "3072")

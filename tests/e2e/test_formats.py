@@ -6,6 +6,7 @@ import re
 import signal
 
 import pytest
+
 from harness import formats, machine, made_up
 from harness.formats import Files
 
@@ -66,7 +67,9 @@ def test_junit_has_a_case_of_its_own_for_each_result(passed):
 def test_metrics_are_in_base_units(passed):
     result, value = passed.report["results"][-1], passed.metrics.value
     assert value("call_seconds", bytes="4096") == pytest.approx(result["time_us"] / 1e6)
-    assert value("busbw_bytes_per_second", bytes="4096") == pytest.approx(result["busbw_gb_s"] * 1e9)
+    assert value("busbw_bytes_per_second", bytes="4096") == pytest.approx(
+        result["busbw_gb_s"] * 1e9
+    )
     assert value("ranks", status="ok") == RANKS
 
 
@@ -108,7 +111,11 @@ def test_a_hang_reaches_every_file(ddpbench, fault):
 
 
 def test_no_file_shows_a_pass_during_a_run_or_after_a_signal(ddpbench):
-    job = ddpbench.start(f"--tests correctness,bandwidth -d int32 -o sum -e 4K -n 2000000 {ALL}", ranks=2, grace=False)
+    job = ddpbench.start(
+        f"--tests correctness,bandwidth -d int32 -o sum -e 4K -n 2000000 {ALL}",
+        ranks=2,
+        grace=False,
+    )
     job.wait_until(lambda job: job.report and job.report["tests"]["correctness"] == "finished")
     assert Files(job.folder).verdict == "incomplete"
     job.signal_rank(0, signal.SIGTERM)

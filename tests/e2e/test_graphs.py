@@ -1,6 +1,7 @@
 """-G launches the sweep's batches as CUDA graphs, and still verifies every call."""
 
 import pytest
+
 from harness import Simulator
 
 ONE_SIZE = "--tests bandwidth -b 64 -e 64 -n 4 -w 1"

@@ -4,6 +4,7 @@ import signal
 import time
 
 import pytest
+
 from harness import Simulator
 
 TIMEOUT, START_UP_TIMEOUTS, GRACE = 1, 5, 15

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from harness import Simulator, machine
 
 QUICK = "-e 1K -d float -o sum -n 2"

@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+
 from harness import Simulator
 
 RATE, HALF = "400mbit", "200mbit"

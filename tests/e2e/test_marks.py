@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+
 from harness import Simulator, machine
 
 HEADER = "collective,bytes,min_busbw_gb_s,max_time_us,ranks,nodes,device\n"

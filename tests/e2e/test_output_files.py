@@ -4,6 +4,7 @@ import json
 import stat
 
 import pytest
+
 from harness import formats, machine, made_up
 
 every_format = pytest.mark.parametrize("kind", formats.NAMES)
@@ -42,7 +43,9 @@ def stored(tmp_path):
 
 @every_format
 def test_an_unwritable_path_is_found_before_any_test(ddpbench, kind):
-    result = ddpbench.run(f"--tests bandwidth --{kind} missing/file", ranks=2, shim=True, report=False)
+    result = ddpbench.run(
+        f"--tests bandwidth --{kind} missing/file", ranks=2, shim=True, report=False
+    )
     assert result.exit_code == 2
     assert f"--{kind}: 'missing/file' cannot be written: No such file" in result.stderr
     assert not any(counts.get("MPI_Allreduce") for counts in result.shim.values())

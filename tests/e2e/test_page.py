@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from harness import formats, made_up
 from harness.browser import Browser
 

@@ -4,6 +4,7 @@ import itertools
 import re
 
 import pytest
+
 from harness import Simulator
 
 CYCLE = "--tests bandwidth -b 8 -e 8K -f 32 -n 2 -w 0"
@@ -58,7 +59,9 @@ def test_a_fault_that_comes_and_goes_is_dated(ddpbench):
 def test_the_timeline_shows_who_kept_the_others_waiting(ddpbench):
     sim = Simulator(2, "delay:in=cudaStreamCreateWithFlags,rank=1,us=1000000,call=1")
     timeline = ddpbench.run(CYCLE, ranks=2, sim=sim).report["timeline"]
-    spans = [dict(zip(timeline, values, strict=True)) for values in zip(*timeline.values(), strict=True)]
+    spans = [
+        dict(zip(timeline, values, strict=True)) for values in zip(*timeline.values(), strict=True)
+    ]
     waits = {0: 0, 1: 0}
     for before, span in itertools.pairwise(spans):
         if before["name"] == "devices and set-up checks" and span["name"].startswith("waiting"):

@@ -5,6 +5,7 @@ It comes from simulated GPUs on three pretend hosts under Slurm, with rank 3 slo
 
 import jsonschema
 import pytest
+
 from harness import formats, machine, schema
 
 FIXTURE = machine.ROOT / "tests/fixtures/simulated-report-v1.json"

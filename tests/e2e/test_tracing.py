@@ -1,6 +1,7 @@
 """Wrong data is traced to the rank that sent or received it, or to nobody."""
 
 import pytest
+
 from harness import Simulator
 
 SWEEP = "--tests bandwidth -b 4K -e 8K -n 3"

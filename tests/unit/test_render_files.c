@@ -30,7 +30,8 @@ static void only_the_arguments_are_escaped(void **state)
     const char *name = "<a&\"'\\\n\t%s>";
     struct text text = {0};
     markup_add(&text, "<p>%s</p> %d %" PRId64 " %.1f %.2g 5%%", name, -1, INT64_MAX, 0.75, 1234.0);
-    expect(&text, "<p>&lt;a&amp;&quot;&#39;\\&#10;&#9;%s&gt;</p> -1 9223372036854775807 0.8 1.2e+03 5%");
+    expect(&text,
+           "<p>&lt;a&amp;&quot;&#39;\\&#10;&#9;%s&gt;</p> -1 9223372036854775807 0.8 1.2e+03 5%");
     json_add(&text, "\"%s\"", name);
     expect(&text, "\"<a&\\\"'\\\\\\n\\t%s>\"");
     labels_add(&text, "a=\"%s\"", name);
@@ -43,14 +44,14 @@ static void what_is_not_text_is_replaced(void **state)
     static const char *const CASES[][2] = {
         {"n\xc5\x93ud \xe2\x82\xac \xf0\x9f\x98\x80", "n\xc5\x93ud \xe2\x82\xac \xf0\x9f\x98\x80"},
         {"\x01\r\x1b\x7f", BAD BAD BAD BAD},
-        {"\xc2\x9b", BAD},              // a control character of the upper range
-        {"\x80\xff", BAD BAD},          // no first byte
-        {"\xc0\xbc", BAD},              // "<", in too many bytes
-        {"\xe2\x82<", BAD "&lt;"},      // cut short, and must not swallow what follows
-        {"\xf0\x9f\x98", BAD},          // cut short by the end
-        {"\xed\xa0\x80", BAD},          // a surrogate
-        {"\xef\xbf\xbe", BAD},          // not allowed in XML
-        {"\xf4\x90\x80\x80", BAD},      // beyond Unicode
+        {"\xc2\x9b", BAD},         // a control character of the upper range
+        {"\x80\xff", BAD BAD},     // no first byte
+        {"\xc0\xbc", BAD},         // "<", in too many bytes
+        {"\xe2\x82<", BAD "&lt;"}, // cut short, and must not swallow what follows
+        {"\xf0\x9f\x98", BAD},     // cut short by the end
+        {"\xed\xa0\x80", BAD},     // a surrogate
+        {"\xef\xbf\xbe", BAD},     // not allowed in XML
+        {"\xf4\x90\x80\x80", BAD}, // beyond Unicode
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         struct text text = {0};

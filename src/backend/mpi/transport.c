@@ -106,12 +106,17 @@ static bool is_cuda_aware(void)
     return query && query() == 1;
 }
 
-static struct transport *open_mpi(struct memory *memory, struct error *error) {
+static struct transport *open_mpi(struct memory *memory, struct error *error)
+{
     struct mpi *mpi = NEW_ARRAY(struct mpi, 1);
     mpi->transport = (struct transport){.ops = &mpi_transport, .error = error, .memory = memory};
     mpi_library_name(mpi->transport.library, sizeof mpi->transport.library);
-    bool ok = !memory->ops->is_device || is_cuda_aware() || error_set(error, ERROR_LIBRARY, "%s does not support CUDA, so it cannot be given GPU buffers", mpi->transport.library);
-for (int type = 0; type < HALF_TYPES; type++) { for (int op = 0; op < MPI_OP_COUNT; op++) {
+    bool ok = !memory->ops->is_device || is_cuda_aware() ||
+              error_set(error, ERROR_LIBRARY,
+                        "%s does not support CUDA, so it cannot be given GPU buffers",
+                        mpi->transport.library);
+    for (int type = 0; type < HALF_TYPES; type++) {
+        for (int op = 0; op < MPI_OP_COUNT; op++) {
             MPI_Op *made = &mpi->half_ops[type][op];
             *made = MPI_OP_NULL;
             ok = ok && CHECK_MPI(error, MPI_Op_create, half_operators[type][op], 1, made);
@@ -125,9 +130,11 @@ for (int type = 0; type < HALF_TYPES; type++) { for (int op = 0; op < MPI_OP_COU
 
 static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
 {
-    if (op == NONE) return NULL;
-if (transport->memory->ops->is_device && (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16)) return "MPI has no 16-bit floats, and our operators for them need host memory";
-if (dtype == DTYPE_FP8_E4M3 || dtype == DTYPE_FP8_E5M2)
+    if (op == NONE)
+        return NULL;
+    if (transport->memory->ops->is_device && (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16))
+        return "MPI has no 16-bit floats, and our operators for them need host memory";
+    if (dtype == DTYPE_FP8_E4M3 || dtype == DTYPE_FP8_E5M2)
         return "MPI has no 8-bit floats";
     return op == OP_AVG ? "MPI has no average" : NULL;
 }
@@ -164,22 +171,25 @@ const struct transport_ops mpi_transport = {
     .connect = connect_mpi,
     .disconnect = disconnect_mpi,
     .never_in_place = 1U << CALL_EXCHANGE,
-.always_in_place = 1U << CALL_BROADCAST,
-.shares_start = 1U << CALL_REDUCESCATTER,
-.is_synchronous = true,
-.load_remedy = "Use an MPI that was built with CUDA (Open MPI: --with-cuda; MPICH: also set MPIR_CVAR_ENABLE_GPU=1), or test the GPUs with --backend nccl.",
-.exchange = call_exchange,
-.calls = {[CALL_ALLREDUCE] = call_allreduce,
-[CALL_ALLGATHER] = call_allgather,
-[CALL_REDUCESCATTER] = call_reducescatter,
-[CALL_BROADCAST] = call_broadcast,
-[CALL_REDUCE] = call_reduce,
-[CALL_ALLTOALL] = call_alltoall,
-[CALL_SENDRECV] = call_sendrecv,
-[CALL_GATHER] = call_gather,
-[CALL_SCATTER] = call_scatter,
-[CALL_SEND] = call_send,
-[CALL_RECEIVE] = call_receive,
-[CALL_BARRIER] = call_barrier,
-},
+    .always_in_place = 1U << CALL_BROADCAST,
+    .shares_start = 1U << CALL_REDUCESCATTER,
+    .is_synchronous = true,
+    .load_remedy = "Use an MPI that was built with CUDA (Open MPI: --with-cuda; MPICH: also set "
+                   "MPIR_CVAR_ENABLE_GPU=1), or test the GPUs with --backend nccl.",
+    .exchange = call_exchange,
+    .calls =
+        {
+            [CALL_ALLREDUCE] = call_allreduce,
+            [CALL_ALLGATHER] = call_allgather,
+            [CALL_REDUCESCATTER] = call_reducescatter,
+            [CALL_BROADCAST] = call_broadcast,
+            [CALL_REDUCE] = call_reduce,
+            [CALL_ALLTOALL] = call_alltoall,
+            [CALL_SENDRECV] = call_sendrecv,
+            [CALL_GATHER] = call_gather,
+            [CALL_SCATTER] = call_scatter,
+            [CALL_SEND] = call_send,
+            [CALL_RECEIVE] = call_receive,
+            [CALL_BARRIER] = call_barrier,
+        },
 };

@@ -85,7 +85,9 @@ class Metrics:
         return {name: json.loads(f'"{value}"', strict=False) for name, value in LABEL.findall(text)}
 
     def series(self, name, **wanted):
-        return [(s[1], s[2]) for s in self.samples if s[0] == name and wanted.items() <= s[1].items()]
+        return [
+            (s[1], s[2]) for s in self.samples if s[0] == name and wanted.items() <= s[1].items()
+        ]
 
     def value(self, name, **wanted):
         ((_, value),) = self.series(name, **wanted)

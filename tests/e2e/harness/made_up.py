@@ -65,7 +65,13 @@ def result(size, ranks, chance):
 
 def key(size):
     case = {"test": "bandwidth", "collective": "allreduce", "dtype": "float32", "op": "sum"}
-    return case | {"in_place": False, "root": None, "group": None, "bytes": size, "count": size // 4}
+    return case | {
+        "in_place": False,
+        "root": None,
+        "group": None,
+        "bytes": size,
+        "count": size // 4,
+    }
 
 
 def mark(row, kind, share):
