@@ -42,7 +42,8 @@ def test_a_moved_tree_finds_its_gpu_module_also_by_an_nccl_tests_name(ddpbench, 
 def test_an_outside_project_links_the_library(ddpbench, prefix, tmp_path):
     source = machine.ROOT / "examples/check_then_train.c"
     (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.20)\nproject(outside C)\nfind_package(ddpbench REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.20)\nproject(outside C)\n"
+        "find_package(ddpbench REQUIRED)\n"
         f"add_executable(outside {source})\ntarget_link_libraries(outside ddpbench::ddpbench)\n"
     )
     output_of("cmake", "-S", tmp_path, "-B", tmp_path / "b", f"-DCMAKE_PREFIX_PATH={prefix}")
