@@ -98,10 +98,33 @@ static json_t *write_object(const struct field *fields, const char *object)
     return json;
 }
 
+static bool dump(json_t *json, FILE *out)
+{
+    bool written = json_dumpf(json, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12)) == 0;
+    json_decref(json);
+    return written;
+}
+
+// One element at a time, each on a line, so that a large job's report is never whole in memory.
+static bool dump_list(const struct field *field, const char *object, FILE *out)
+{
+    const char *elements = *(char *const *)(object + field->offset);
+    int count = *(const int *)(object + field->count_offset);
+    bool written = fputc('[', out) != EOF;
+    for (int i = 0; written && i < count; i++)
+        written = fputs(i ? ",\n  " : "\n  ", out) != EOF &&
+                  dump(write_field(field->members, elements + (size_t)i * field->size), out);
+    return written && fputs(count ? "\n ]" : "]", out) != EOF;
+}
+
 bool record_write_json(const struct record *record, FILE *out)
 {
-    json_t *json = write_object(record_schema, (const char *)record);
-    bool written = json_dumpf(json, out, JSON_INDENT(1) | JSON_REAL_PRECISION(12)) == 0;
-    json_decref(json);
-    return written && fputc('\n', out) != EOF;
+    const char *object = (const char *)record;
+    bool written = true;
+    for (const struct field *field = record_schema; written && field->type != FIELD_END; field++)
+        written =
+            fprintf(out, "%c\n \"%s\": ", field == record_schema ? '{' : ',', field->key) > 0 &&
+            (field->type == FIELD_LIST ? dump_list(field, object, out)
+                                       : dump(write_field(field, object), out));
+    return written && fputs("\n}\n", out) != EOF;
 }
