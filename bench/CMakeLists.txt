@@ -1,2 +1,21 @@
-add_executable(pattern_speed pattern_speed.c)
-target_link_libraries(pattern_speed PRIVATE pure)
+foreach(name IN ITEMS pattern_speed large_run)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE pure)
+endforeach()
+
+add_executable(bare_mpi bare_mpi.c)
+target_link_libraries(bare_mpi PRIVATE MPI::MPI_C)
+
+if(NOT BUILD_CUDA)
+    return()
+endif()
+add_executable(kernel_speed kernel_speed.c $<TARGET_OBJECTS:ddpbench_cuda>)
+target_link_libraries(kernel_speed PRIVATE pure CUDA::cudart ${CMAKE_DL_LIBS})
+
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+    add_executable(bare_nccl bare_nccl.c)
+    target_include_directories(bare_nccl SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+    target_link_libraries(bare_nccl PRIVATE MPI::MPI_C CUDA::cudart ${NCCL_LIBRARY})
+endif()

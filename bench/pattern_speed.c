@@ -1,4 +1,5 @@
 // Fill and check on one core against memcpy, side by side: the median ratio for each type's sum.
+// The argument is the size in MiB. A line holds the type, the two ratios and memcpy's GB/s.
 #include "base/sort.h"
 #include "pattern/pattern.h"
 
@@ -7,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { BYTES = 256 << 20, ROUNDS = 7, RANKS = 2 };
+enum { ROUNDS = 7, RANKS = 2 };
 
 // Of this thread, so that other work on the core counts against neither side.
 static double cpu_seconds(void)
@@ -23,12 +24,12 @@ static double median(double *values)
     return sort_quantile(values, ROUNDS, 0.5);
 }
 
-static bool compare(enum dtype dtype, void *buffer, void *copy)
+static bool compare(enum dtype dtype, void *buffer, void *copy, size_t bytes)
 {
     struct pattern_call call = {.seed = 1, .dtype = dtype, .op = OP_SUM, .ranks = RANKS};
     struct pattern_region region = {.pattern = pattern_input(&call, 1),
                                     .base = buffer,
-                                    .count = BYTES / dtype_size(dtype),
+                                    .count = bytes / dtype_size(dtype),
                                     .slots = 1};
     struct pattern_region copied = region;
     copied.base = copy;
@@ -38,25 +39,26 @@ static bool compare(enum dtype dtype, void *buffer, void *copy)
         double start = cpu_seconds();
         pattern_fill(&region);
         double filled = cpu_seconds();
-        memcpy(copy, buffer, BYTES);
+        memcpy(copy, buffer, bytes);
         double moved = cpu_seconds();
         pattern_check(&copied, &tally);
         check[round] = (moved - filled) / (cpu_seconds() - moved);
         fill[round] = (moved - filled) / (filled - start);
-        rate[round] = BYTES / (moved - filled) / 1e9;
+        rate[round] = bytes / (moved - filled) / 1e9;
     }
-    return printf("%-9s %6.2f %6.2f %12.1f\n", dtype_names[dtype], median(fill), median(check),
+    return printf("%s %.3f %.3f %.1f\n", dtype_names[dtype], median(fill), median(check),
                   median(rate)) > 0 &&
            tally.wrong == 0;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    void *buffer = aligned_alloc(4096, BYTES);
-    void *copy = aligned_alloc(4096, BYTES);
-    bool ok = buffer && copy && puts("type        fill  check  memcpy GB/s") >= 0;
+    size_t bytes = (argc > 1 ? strtoull(argv[1], NULL, 10) : 256) << 20;
+    void *buffer = aligned_alloc(4096, bytes);
+    void *copy = aligned_alloc(4096, bytes);
+    bool ok = buffer && copy;
     for (int dtype = 0; ok && dtype < DTYPE_COUNT; dtype++)
-        ok = compare((enum dtype)dtype, buffer, copy);
+        ok = compare((enum dtype)dtype, buffer, copy, bytes);
     free(buffer);
     free(copy);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -94,8 +94,11 @@ def test_gpu_check_refuses_a_machine_without_gpus(ddpbench):
 @pytest.mark.parametrize(
     ("gpus", "steps"),
     [
-        (1, {"probe": 1, "default": 1, "shared-2": 2, "shared-3": 3}),
-        (2, {"probe": 1, "default": 2}),
+        (
+            1,
+            {"probe": 1, "default": 1, "shared-2": 2, "shared-3": 3, "collectives": 2, "graphs": 2},
+        ),
+        (2, {"probe": 1, "default": 2, "collectives": 2, "graphs": 2}),
     ],
 )
 def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
@@ -104,6 +107,7 @@ def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
     assert "PASS" in result.stdout.splitlines()[-1]
     assert all("simulated" in line for line in result.stdout.splitlines())
     assert ranks_by_step(result) == steps
+    assert "speed          ran, and not measured" in result.stdout
 
 
 def test_gpu_check_fails_on_wrong_data(ddpbench):

@@ -1,0 +1,201 @@
+// What the reporter does in a default run on a cluster that does not exist: the set-up rules, the
+// links study, the results, the verdict and every report. One node is slow, so that there is a
+// retest and a culprit. The argument is the number of nodes, of 8 GPUs each.
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "doctor/rules.h"
+#include "judge/link_study.h"
+#include "judge/verdict.h"
+#include "record/json.h"
+#include "render/files.h"
+#include "render/text.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum { GPUS = 8, SLOW_NODE = 5, PARTNERS = 3, SPANS_PER_RANK = 16 };
+static const int64_t LINK_BYTES = 256 << 20, LARGEST_BYTES = INT64_C(8) << 30;
+
+// From 1 to 1.03.
+static double jitter(void)
+{
+    static uint64_t draws;
+    return 1 + 0.03 * (double)(hash_number(hash_number(0, ++draws), 1) >> 11) / 0x1p53;
+}
+
+static void describe_rank(struct facts *facts, int rank)
+{
+    int node = rank / GPUS, local = rank % GPUS;
+    *facts = (struct facts){
+        .needs_device = true,
+        .seat = {GPUS, local, GPUS},
+        .device = {true, local, .name = "made-up GPU"},
+        .machine = {.network_stack = (uint64_t)node + 1, .local_size = GPUS, .node_devices = GPUS},
+        .software = {[SOFTWARE_LIBRARY] = {"NCCL 2.28.9", "/usr/lib/libnccl.so.2"}},
+        .health = {.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18},
+    };
+    facts->health_after = facts->health;
+    PUT(facts->host, "gpu%04d", node);
+    PUT(facts->device.uuid, "GPU-%036d", rank);
+    PUT(facts->device.bus_id, "0000:%02x:00.0", local);
+    struct machine *machine = &facts->machine;
+    machine->knows_ports = machine->knows_library_interface = true;
+    for (; machine->port_count < GPUS; machine->port_count++) {
+        struct port *port = &machine->ports[machine->port_count];
+        *port = (struct port){.is_active = true, .is_wanted = true, .gbit_s = 400};
+        PUT(port->name, "mlx5_%d:1", machine->port_count);
+    }
+    struct interface *interface = &machine->interfaces[machine->interface_count++];
+    *interface = (struct interface){"ib0", .is_running = true, .is_for_library = true};
+    PUT(interface->address, "10.0.%d.%d", node / 256, node % 256);
+}
+
+static bool examine(const struct facts *facts, int size, struct record *record)
+{
+    rules_record_ranks(facts, size, record);
+    record->nodes = size / GPUS;
+    for (int rank = 0; rank < size; rank++) {
+        record->ranks[rank].node = rank / GPUS;
+        record->ranks[rank].local_rank = rank % GPUS;
+    }
+    struct exam exam = {facts, record, LIBRARY_NCCL};
+    record->set_up = rules_check_options(&exam) && rules_before_opening(&exam) &&
+                     rules_after_opening(&exam) && rules_after_connecting(&exam) &&
+                     rules_after_tests(&exam);
+    return record->set_up;
+}
+
+// Returns its rounds, retests included.
+static int run_study(struct link_study *study, struct record *record)
+{
+    int size = record->rank_count, rounds = 0;
+    int *partner_of = NEW_ARRAY(int, size);
+    struct link_reading *readings = NEW_ARRAY(struct link_reading, size);
+    study->bytes = LINK_BYTES;
+    for (struct link_round round; study_next_round(study, &round, partner_of); rounds++) {
+        for (int rank = 0; rank < size; rank++) {
+            int partner = partner_of[rank];
+            bool is_slow = (rank / GPUS == SLOW_NODE) != (partner / GPUS == SLOW_NODE);
+            for (int sample = 0; partner != NONE && sample < round.samples; sample++)
+                readings[rank].seconds[partner > rank][sample] =
+                    (float)((double)LINK_BYTES / (is_slow ? 24e9 : 48e9) * jitter());
+        }
+        study_take(study, readings, record);
+    }
+    free(partner_of);
+    free(readings);
+    return rounds;
+}
+
+static int test_links(struct record *record)
+{
+    struct cluster cluster;
+    struct link_study studies[SCOPE_COUNT];
+    int rounds = 0;
+    cluster_init(&cluster, record);
+    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+        study_init(&studies[scope], &cluster, (enum link_scope)scope, PARTNERS, 0.1);
+        rounds += run_study(&studies[scope], record);
+    }
+    studies_judge(studies, record);
+    for (int scope = 0; scope < SCOPE_COUNT; scope++)
+        study_free(&studies[scope]);
+    cluster_free(&cluster);
+    return rounds;
+}
+
+static void add_row(struct record *record, struct result_key key)
+{
+    struct result row = result_blank(&key);
+    row.iterations = row.verified_iterations = 20;
+    row.wrong = 0;
+    double time_us = 30 + (double)key.bytes / 1e5;
+    for (int rank = 0; key.test != TEST_CORRECTNESS && rank < record->rank_count; rank++)
+        *APPEND(row.per_rank, row.rank_count) = (struct rank_figures){rank, time_us * jitter(), 0};
+    record_merge_result(record, &row, 2);
+}
+
+static void add_results(struct record *record)
+{
+    for (int choice = 0; choice < DTYPE_COUNT * OP_COUNT * 2; choice++)
+        add_row(record, (struct result_key){TEST_CORRECTNESS, "allreduce", choice / 2 / OP_COUNT,
+                                            choice / 2 % OP_COUNT, choice % 2, NONE, NONE});
+    add_row(record, (struct result_key){TEST_BARRIER, "barrier", NONE, NONE, false, NONE, NONE});
+    for (int64_t bytes = 8; bytes <= LARGEST_BYTES; bytes *= 2)
+        add_row(record, (struct result_key){TEST_BANDWIDTH, "allreduce", DTYPE_FLOAT32, OP_SUM,
+                                            false, NONE, NONE, bytes, bytes / 4});
+    for (int i = 0; i < SPANS_PER_RANK * record->rank_count; i++) {
+        int phase = i / record->rank_count;
+        *APPEND(record->timeline, record->span_count) =
+            (struct span){i % record->rank_count, "a phase", 1e6 * phase, 9e5 * jitter()};
+    }
+    for (int test = TEST_LINKS; test <= TEST_BANDWIDTH; test++)
+        record->tests[test] = TEST_FINISHED;
+    record->cycles = 1;
+    record->finished = true;
+}
+
+// Returns the size of the JSON report, or NONE on failure.
+static int64_t render_all(const struct record *record)
+{
+    static bool (*const RENDERERS[])(const struct record *, FILE *) = {
+        render_csv,   render_junit, render_prometheus, render_html,
+        render_trace, render_drain, record_write_json};
+    struct text_view view = {0};
+    struct text text = {0};
+    render_text_progress(&view, record, &text);
+    render_text_end(&view, record, &text);
+    text_free(&text);
+    int64_t bytes = 0;
+    for (size_t i = 0; bytes != NONE && i < COUNT_OF(RENDERERS); i++) {
+        FILE *out = tmpfile();
+        bytes = out && RENDERERS[i](record, out) ? ftell(out) : NONE;
+        if (out && fclose(out) != 0)
+            bytes = NONE;
+    }
+    return bytes;
+}
+
+static bool names_the_slow_node(const struct record *record)
+{
+    const struct finding *finding = record->findings;
+    return record->finding_count == 1 && finding->id == FINDING_SLOW_NODE &&
+           finding->rank_count == GPUS && finding->ranks[0] == SLOW_NODE * GPUS;
+}
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+int main(int argc, char **argv)
+{
+    int size = argc == 2 ? (int)strtol(argv[1], NULL, 10) * GPUS : 0;
+    if (size <= SLOW_NODE * GPUS) {
+        (void)fprintf(stderr, "usage: large_run NODES, of which there are over %d\n", SLOW_NODE);
+        return EXIT_FAILURE;
+    }
+    struct facts *facts = NEW_ARRAY(struct facts, size);
+    for (int rank = 0; rank < size; rank++)
+        describe_rank(&facts[rank], rank);
+    struct record record;
+    record_init(&record);
+    PUT(record.backend, "nccl");
+    bool ok = examine(facts, size, &record);
+    int all_rounds = test_links(&record);
+    add_results(&record);
+    judge_verdict(&record);
+    int64_t json_bytes = render_all(&record);
+
+    struct rusage usage;
+    ok = ok && json_bytes != NONE && names_the_slow_node(&record) &&
+         getrusage(RUSAGE_SELF, &usage) == 0 &&
+         printf("cpu_s %.3f\nmemory_mib %.1f\njson_mib %.1f\nsurvey_rounds %d\nall_rounds %d\n",
+                seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
+                (double)usage.ru_maxrss / 1024, (double)json_bytes / (1 << 20),
+                record.coverage[SCOPE_INTRA_NODE].rounds + record.coverage[SCOPE_INTER_NODE].rounds,
+                all_rounds) > 0;
+    record_free(&record);
+    free(facts);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}

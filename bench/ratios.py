@@ -1,0 +1,180 @@
+"""What ddpbench adds to what it measures, as medians of ratios measured side by side.
+
+A missed target is marked, and is no error: the figures depend on the machine.
+"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from contenders import Figures, Stage, Sweep, alternate, execute, median_ratio
+
+MIB = 1 << 20
+GPUS_PER_NODE = 8  # in large_run
+
+
+@dataclass
+class Settings:
+    build: Path
+    launcher: str
+    rounds: int
+    largest_mib: int
+    gpus: int
+    osu: Path | None
+    imb: Path | None
+
+    def pair(self) -> Stage:
+        return Stage(self.build, (self.launcher, "-n", 2, "--bind-to", "core"))
+
+
+def show(what: str, figure: str, target: str, is_met: bool, remark: str = "") -> None:
+    verdict = "met" if is_met else "MISSED"
+    print(f"{what:<34} {figure:>8}  {target:<11} {verdict:<6}  {remark}".rstrip(), flush=True)
+
+
+def race(
+    settings: Settings, stage: Stage, sweep: Sweep, figure: Callable[[Figures], float], checks: bool
+) -> tuple[float, float, str]:
+    """Our ratio to the bare loop, the bare loop's own figure, and the peers' ratios in words."""
+    contenders = {"ours": partial(stage.ddpbench, sweep), "bare": partial(stage.bare, sweep)}
+    if settings.osu:
+        contenders["OSU"] = partial(stage.osu, settings.osu, sweep, checks)
+    if settings.imb:
+        contenders["IMB"] = partial(stage.imb, settings.imb, sweep)
+    runs = alternate(settings.rounds, contenders)
+    values = {name: [figure(run) for run in runs[name]] for name in runs}
+    bare = values.pop("bare")
+    ratios = {name: median_ratio(values[name], bare) for name in values}
+    ours = ratios.pop("ours")
+    return ours, statistics.median(bare), "".join(f", {n} {r:.2f}" for n, r in ratios.items())
+
+
+def compare_times(settings: Settings, stage: Stage, small_calls: int, percent: int) -> None:
+    largest = settings.largest_mib * MIB
+    for label, sweep in (
+        ("8 B", Sweep(8, 8, small_calls // 10, small_calls)),
+        (f"{settings.largest_mib} MiB", Sweep(largest, largest, 2, 20)),
+    ):
+        ratio, bare, peers = race(settings, stage, sweep, only_time, checks=False)
+        is_met = abs(ratio - 1) <= percent / 100
+        remark = f"bare {bare:.2f} us{peers}"
+        show(f"time at {label} / bare loop", f"{ratio:.3f}", f"within {percent}%", is_met, remark)
+
+
+def only_time(figures: Figures) -> float:
+    [time_us] = figures.time_us.values()
+    return time_us
+
+
+def reported_time(settings: Settings) -> None:
+    compare_times(settings, settings.pair(), 200_000, 5)
+
+
+def verified_sweep(settings: Settings) -> None:
+    sweep = Sweep(8, settings.largest_mib * MIB, 2, 20)
+    ratio, bare, peers = race(settings, settings.pair(), sweep, lambda f: f.wall_s, checks=True)
+    remark = f"bare {bare:.2f} s{peers}"
+    show("verified sweep / bare loop", f"{ratio:.2f}", "at most 1.4", ratio <= 1.4, remark)
+
+
+def compare_patterns(output: str, copy: str, others_target: float) -> None:
+    rows = {
+        row[0]: [float(word) for word in row[1:]] for row in map(str.split, output.splitlines())
+    }
+    for column, action in enumerate(("fill", "check")):
+        ratio, rate = rows["float32"][column], rows["float32"][2]
+        remark = f"{copy} {rate} GB/s"
+        show(f"{action} float32 / {copy}", f"{ratio:.2f}", "from 0.8", ratio >= 0.8, remark)
+        ratio, dtype = min((figures[column], dtype) for dtype, figures in rows.items())
+        target, is_met = f"from {others_target}", ratio >= others_target
+        show(f"{action} worst type / {copy}", f"{ratio:.2f}", target, is_met, dtype)
+
+
+def patterns(settings: Settings) -> None:
+    program = settings.build / "bench/pattern_speed"
+    compare_patterns(execute(program, 4 * settings.largest_mib).output, "memcpy", 0.5)
+
+
+def default_run(settings: Settings) -> None:
+    launch = partial(execute, settings.launcher, "-n", 4)
+    runs = alternate(
+        settings.rounds,
+        {
+            "ours": lambda: launch(settings.build / "ddpbench", "--backend", "mpi").wall_s,
+            "empty": lambda: launch(settings.build / "bench/bare_mpi").wall_s,
+        },
+    )
+    ratio = median_ratio(runs["ours"], runs["empty"])
+    remark = f"{statistics.median(runs['ours']):.1f} s"
+    show("default run / empty MPI program", f"{ratio:.1f}", "at most 15", ratio <= 15, remark)
+
+
+def scale(settings: Settings) -> None:
+    def run(ranks: int) -> dict[str, float]:
+        output = execute(settings.build / "bench/large_run", ranks // GPUS_PER_NODE).output
+        return {name: float(value) for name, value in map(str.split, output.splitlines())}
+
+    runs = alternate(settings.rounds, {"few": lambda: run(2048), "many": lambda: run(16384)})
+    for key, what, unit in (("cpu_s", "time", "s"), ("memory_mib", "memory", "MiB")):
+        few, many = ([figures[key] for figures in runs[name]] for name in ("few", "many"))
+        ratio, remark = median_ratio(many, few), f"{statistics.median(many):.1f} {unit}"
+        show(f"16,384 / 2,048 ranks: {what}", f"{ratio:.1f}", "at most 10", ratio <= 10, remark)
+    peak = max(figures["memory_mib"] for figures in runs["many"])
+    remark = f"JSON of {runs['many'][0]['json_mib']} MiB"
+    show("16,384 ranks: peak MiB", f"{peak:.0f}", "under 512", peak < 512, remark)
+
+    small, large = run(8 * GPUS_PER_NODE), run(4096 * GPUS_PER_NODE)
+    rounds = f"{large['survey_rounds']:.0f} / {small['survey_rounds']:.0f}"
+    remark = f"{large['all_rounds']:.0f} / {small['all_rounds']:.0f} with a slow node's retest"
+    is_met = large["survey_rounds"] == small["survey_rounds"]
+    show("links rounds, 4,096 / 8 nodes", rounds, "the same", is_met, remark)
+
+
+def gpu(settings: Settings) -> None:
+    program = settings.build / "bench/kernel_speed"
+    compare_patterns(execute(program, 4 * settings.largest_mib).output, "copy", 0.8)
+    stage = Stage(settings.build, (settings.launcher, "-n", settings.gpus), "nccl")
+    compare_times(settings, stage, 30 * settings.largest_mib, 2)
+
+
+ON_HOST = {
+    "time": reported_time,
+    "sweep": verified_sweep,
+    "patterns": patterns,
+    "default": default_run,
+    "scale": scale,
+}
+BENCHMARKS = {**ON_HOST, "gpu": gpu}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="BENCHMARK", help=", ".join(ON_HOST))
+    parser.add_argument("--osu", type=Path, metavar="PATH", help="of osu_allreduce")
+    parser.add_argument("--imb", type=Path, metavar="PATH", help="of IMB-MPI1")
+    parser.add_argument("--rounds", type=int, default=9, metavar="N", help="for each median (9)")
+    parser.add_argument(
+        "--largest-mib", type=int, default=64, metavar="N", help="a power of two (64)"
+    )
+    # These come from the scripts that call this one.
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--launcher", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--gpus", type=int, default=1, help=argparse.SUPPRESS)
+    arguments = vars(parser.parse_args())
+    names = arguments.pop("names") or list(ON_HOST)
+    settings = Settings(**arguments)
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        parser.error(f"no benchmark {unknown[0]}; there are: {', '.join(ON_HOST)}")
+    if min(settings.rounds, settings.largest_mib) < 1:
+        parser.error("--rounds and --largest-mib must be positive")
+    for name in names:
+        BENCHMARKS[name](settings)
+
+
+if __name__ == "__main__":
+    main()
