@@ -1,19 +1,11 @@
 #include "backend/backend.h"
 
-#include "backend/gaudi/gaudi.h"
-#include "backend/pci.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 
-const struct backend_kind backend_kinds[] = {
-    {"nccl", cuda_memory, &nccl_transport, .pci_vendor = PCI_VENDOR_NVIDIA,
-     .device_file = "/dev/nvidia0"},
-    {"hccl", gaudi_memory, &hccl_transport, .pci_vendor = PCI_VENDOR_HABANA,
-     .device_file = "/dev/accel/accel_controlD0"},
-    {"mpi-cuda", cuda_memory, &mpi_transport, .uses_mpi_network = true},
-    {"mpi", host_memory, &mpi_transport, .uses_mpi_network = true},
-};
-const int backend_kind_count = COUNT_OF(backend_kinds);
+#define LIST_BACKEND(name) &name##_backend,
+const struct backend_kind *const backend_kinds[] = {EACH_BACKEND(LIST_BACKEND)};
+const int backend_kind_count = COUNT_OF(backend_kinds); // NOLINT(bugprone-sizeof-expression)
 
 bool backend_wait(struct backend *backend, struct comm *comm)
 {

@@ -13,8 +13,17 @@ struct backend_kind {
     bool uses_mpi_network;
 };
 
-// The host's back end comes last, since `auto` takes the first that fits.
-extern const struct backend_kind backend_kinds[];
+// Those that --backend can name. `auto` takes the first whose accelerator is there, or else `mpi`.
+#define EACH_BACKEND(X) \
+    X(nccl)             \
+    X(hccl)             \
+    X(mpi_cuda)         \
+    X(mpi)
+
+#define DECLARE_BACKEND(name) extern const struct backend_kind name##_backend;
+EACH_BACKEND(DECLARE_BACKEND)
+
+extern const struct backend_kind *const backend_kinds[];
 extern const int backend_kind_count;
 
 struct backend {

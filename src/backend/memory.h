@@ -23,6 +23,7 @@ struct memory {
 struct memory_ops {
     const char *name;
     bool is_device;
+    const char *open_remedy; // for when open() fails
 
     // Lists the visible devices without opening any. NULL on a host.
     void (*survey)(struct device_survey *survey);

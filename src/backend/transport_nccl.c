@@ -1,5 +1,7 @@
 // NCCL, opened at run time so that one build serves whichever version a site has. The few
 // declarations that are needed have not changed since 2.12.
+#include "backend/backend.h"
+#include "backend/pci.h"
 #include "backend/vendor.h"
 #include "base/alloc.h"
 
@@ -302,4 +304,12 @@ const struct transport_ops nccl_transport = {
 
               [CALL_SEND] = send_to_peer,
               [CALL_RECEIVE] = receive_from_peer},
+};
+
+const struct backend_kind nccl_backend = {
+    "nccl",
+    cuda_memory,
+    &nccl_transport,
+    .pci_vendor = PCI_VENDOR_NVIDIA,
+    .device_file = "/dev/nvidia0",
 };

@@ -18,7 +18,7 @@ bool candidate_is_on_this_node(const struct candidate *candidate)
 {
     const struct backend_kind *kind = candidate->kind;
     return candidate->survey.is_installed || pci_accelerator_count(kind->pci_vendor) > 0 ||
-           access(kind->device_file, F_OK) == 0;
+           (kind->device_file && access(kind->device_file, F_OK) == 0);
 }
 
 void candidate_seat(const struct candidate *candidate, struct seat seat, int position,
@@ -39,11 +39,7 @@ bool candidate_open(const struct candidate *candidate, struct backend *backend, 
 {
     const struct memory_ops *memory = candidate->memory;
     const struct transport_ops *transport = candidate->kind->transport;
-    const char *remedy =
-        candidate->kind->pci_vendor == PCI_VENDOR_HABANA
-            ? "See with hl-smi whether another process holds that Gaudi: each serves one process."
-            : "See with nvidia-smi whether another process holds that GPU in exclusive mode, "
-              "and that ddpbench was built for its architecture.";
+    const char *remedy = memory->open_remedy;
     backend->memory = memory->open(facts->device.index, &backend->error);
     if (backend->memory && backend_wait(backend, NULL) &&
         (!memory->identify || memory->identify(backend->memory, &facts->device))) {
@@ -55,7 +51,7 @@ bool candidate_open(const struct candidate *candidate, struct backend *backend, 
     if (backend->transport)
         return true;
     PUT(facts->obstacle.cause, "%s", backend->error.message);
-    PUT(facts->obstacle.remedy, "%s", remedy);
+    PUT(facts->obstacle.remedy, "%s", remedy ? remedy : "");
     text_make_printable(facts->obstacle.cause);
     return false;
 }

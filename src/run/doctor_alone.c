@@ -66,10 +66,14 @@ static const struct trial_run *choose(const struct run *run, const struct trial_
 {
     if (run->options.backend != BACKEND_AUTO)
         return &trials[run->options.backend - 1];
-    for (int i = 0; i < backend_kind_count; i++)
-        if (backend_kinds[i].pci_vendor && candidate_is_on_this_node(&trials[i].candidate))
+    const struct trial_run *on_host = trials;
+    for (int i = 0; i < backend_kind_count; i++) {
+        if (backend_kinds[i]->pci_vendor && candidate_is_on_this_node(&trials[i].candidate))
             return &trials[i];
-    return &trials[backend_kind_count - 1];
+        if (backend_kinds[i] == &mpi_backend)
+            on_host = &trials[i];
+    }
+    return on_host;
 }
 
 static void probe_before_opening(struct run *run, const struct trial_run *choice, int count)
@@ -181,7 +185,7 @@ static bool examine_node(struct run *run)
     checkup_start(run);
     struct trial_run *trials = NEW_ARRAY(struct trial_run, backend_kind_count);
     for (int i = 0; i < backend_kind_count; i++)
-        survey_backend(&backend_kinds[i], &trials[i]);
+        survey_backend(backend_kinds[i], &trials[i]);
     const struct trial_run *choice = choose(run, trials);
     candidate_record(&choice->candidate, run);
     int count = choice->candidate.survey.count > 0 ? choice->candidate.survey.count : 1;

@@ -17,7 +17,7 @@ static void init(struct run *run, int argc, char **argv, bool heeds_name)
 {
     *run = (struct run){.backend_names = {[BACKEND_AUTO] = "auto"}};
     for (int i = 0; i < backend_kind_count; i++)
-        run->backend_names[i + 1] = backend_kinds[i].name;
+        run->backend_names[i + 1] = backend_kinds[i]->name;
     for (int i = 0; i < collective_count; i++) {
         run->collective_names[i] = collectives[i]->name;
         run->program_names[i] = collectives[i]->program ? collectives[i]->program : "";

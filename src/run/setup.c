@@ -78,14 +78,13 @@ static void choose_backend(struct run *run, struct candidate *choice)
 {
     bool is_auto = run->options.backend == BACKEND_AUTO;
     for (int i = 0; is_auto && i < backend_kind_count; i++) {
-        if (!backend_kinds[i].pci_vendor)
+        if (!backend_kinds[i]->pci_vendor)
             continue;
-        candidate_survey(choice, &backend_kinds[i]);
+        candidate_survey(choice, backend_kinds[i]);
         if (job_any(&run->job, candidate_is_on_this_node(choice)))
             return;
     }
-    candidate_survey(choice,
-                     &backend_kinds[is_auto ? backend_kind_count - 1 : run->options.backend - 1]);
+    candidate_survey(choice, is_auto ? &mpi_backend : backend_kinds[run->options.backend - 1]);
 }
 
 static void take_seat(struct run *run, const struct candidate *choice, struct facts *facts)

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from harness import Simulator
+from harness import Simulator, machine
 
 REDUCING = ["allreduce", "reducescatter", "reduce"]
 MOVING = ["allgather", "broadcast", "alltoall", "sendrecv", "gather", "scatter"]
@@ -18,10 +18,11 @@ SIZES = {
 OPS = ["sum", "prod", "min", "max", "avg"]
 BACK_ENDS = ["mpi", "nccl", "hccl", "mpi-cuda"]
 BEFORE_ALLTOALL = 22705
+EXTENDED = machine.BUILD / "ddpbench_extended"  # see tests/extended
 
 
-def run(ddpbench, backend, options, ranks, fault=None, nccl_version=None):
-    if backend == "mpi":
+def run(ddpbench, backend, options, ranks, fault=None, nccl_version=None, program=machine.PROGRAM):
+    if backend in ("mpi", "messages"):
         settings = {"fault": fault}
     elif backend == "mpi-cuda":
         settings = {"fault": fault, "cuda_aware": True, "sim": Simulator(ranks)}
@@ -29,7 +30,8 @@ def run(ddpbench, backend, options, ranks, fault=None, nccl_version=None):
         settings = {"sim": Simulator(gpus=0, gaudis=8, fault=fault)}
     else:
         settings = {"sim": Simulator(ranks, fault, nccl_version=nccl_version)}
-    return ddpbench.run(f"--backend {backend} {options}", ranks=ranks, timeout=240, **settings)
+    options = f"--backend {backend} {options}"
+    return ddpbench.run(options, ranks=ranks, timeout=240, program=program, **settings)
 
 
 def is_offered(backend, collective, dtype, op, in_place):
@@ -180,3 +182,33 @@ def test_mpi_cuda_runs_every_test_and_waits_for_its_kernels(ddpbench):
     assert (result.exit_code, result.report["memory"]) == (0, "cuda")
     assert {row["test"] for row in result.rows()} == {"correctness", "barrier", "bandwidth"}
     assert len(result.report["links"]) == 6
+
+
+@pytest.mark.parametrize("backend", BACK_ENDS)
+def test_an_added_collective_runs_on_every_back_end(ddpbench, backend):
+    """With three ranks, the middle one sends to itself."""
+    options = "--tests correctness,bandwidth --collective mirror -d float -b 64K -e 64K -n 2 -w 0"
+    result = run(ddpbench, backend, options, 3, program=EXTENDED)
+    assert result.exit_code == 0
+    assert [(row["collective"], row["in_place"], row["status"]) for row in result.rows()] == [
+        ("mirror", False, "pass"),
+        ("mirror", True, "skipped"),
+        ("mirror", False, "pass"),
+    ]
+
+
+@pytest.mark.sanitize
+def test_an_added_back_end_builds_what_it_lacks_from_messages(ddpbench):
+    options = "--collective all -r all -d float -o sum -b 64K -e 64K -n 2 -w 0"
+    result = run(ddpbench, "messages", options, 3, program=EXTENDED)
+    assert (result.exit_code, result.report["backend"]) == (0, "messages")
+    built = {"mirror", "alltoall", "sendrecv", "gather", "scatter"}
+    for test in ("correctness", "bandwidth"):
+        passed = {row["collective"] for row in result.rows(test=test, status="pass")}
+        assert passed == built | {"allreduce"}
+    assert result.rows(test="barrier", status="pass")
+
+    options = f"--tests bandwidth --collective {','.join(built)} -r 1 -b 3K -e 3K -n 2 -w 0"
+    result = run(ddpbench, "messages", options, 4, "flip:rank=1", program=EXTENDED)
+    assert (result.exit_code, result.blamed("wrong-data")) == (4, [1])
+    assert [row["status"] for row in result.rows()] == ["fail"] * len(built)

@@ -245,6 +245,8 @@ static bool answers(struct memory *memory)
 static const struct memory_ops cuda_ops = {
     .name = "cuda",
     .is_device = true,
+    .open_remedy = "See with nvidia-smi whether another process holds that GPU in exclusive mode, "
+                   "and that ddpbench was built for its architecture.",
     .survey = cuda_survey,
     .open = open_cuda,
     .close = close_cuda,

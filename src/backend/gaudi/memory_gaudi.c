@@ -196,6 +196,8 @@ static bool answers(struct memory *memory)
 static const struct memory_ops gaudi_ops = {
     .name = "gaudi",
     .is_device = true,
+    .open_remedy =
+        "See with hl-smi whether another process holds that Gaudi: each serves one process.",
     .survey = gaudi_survey,
     .open = open_gaudi,
     .close = close_gaudi,

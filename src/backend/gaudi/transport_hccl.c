@@ -2,7 +2,9 @@
 // comment here says so. Its barrier never works and its abort waits, so neither is used.
 #include "backend/gaudi/gaudi.h"
 
+#include "backend/backend.h"
 #include "backend/gaudi/synapse.h"
+#include "backend/pci.h"
 #include "backend/vendor.h"
 #include "base/alloc.h"
 
@@ -296,4 +298,12 @@ const struct transport_ops hccl_transport = {
               [CALL_SEND] = send_to_peer,
               [CALL_RECEIVE] = receive_from_peer},
     .exchange = exchange,
+};
+
+const struct backend_kind hccl_backend = {
+    "hccl",
+    gaudi_memory,
+    &hccl_transport,
+    .pci_vendor = PCI_VENDOR_HABANA,
+    .device_file = "/dev/accel/accel_controlD0",
 };

@@ -1,9 +1,9 @@
 // The MPI library itself, through its plain blocking collectives.
 #include "backend/mpi/parts.h"
 
+#include "backend/backend.h"
 #include "backend/half_reduce.h"
 #include "base/alloc.h"
-
 #include "mpi_common/check.h"
 #include "mpi_common/library.h"
 
@@ -193,3 +193,8 @@ const struct transport_ops mpi_transport = {
             [CALL_BARRIER] = call_barrier,
         },
 };
+
+const struct backend_kind mpi_backend = {"mpi", host_memory, &mpi_transport,
+                                         .uses_mpi_network = true};
+const struct backend_kind mpi_cuda_backend = {"mpi-cuda", cuda_memory, &mpi_transport,
+                                              .uses_mpi_network = true};

@@ -1,0 +1,19 @@
+# ddpbench with one more collective and one more back end, each a file and a line in a list.
+function(extend_list header list name)
+    set(original ${PROJECT_SOURCE_DIR}/src/${header})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
+    file(READ ${original} text)
+    string(REPLACE "#define ${list}(X)" "#define ${list}(X) X(${name})" text "${text}")
+    file(CONFIGURE OUTPUT lists/${header} CONTENT "@text@" @ONLY)
+endfunction()
+
+extend_list(suite/collective.h EACH_COLLECTIVE mirror)
+extend_list(backend/backend.h EACH_BACKEND messages)
+
+# The two files that expand the lists take the place of the engine's own.
+add_executable(ddpbench_extended mirror.c messages.c ${PROJECT_SOURCE_DIR}/src/main.c
+    ${PROJECT_SOURCE_DIR}/src/suite/collective.c ${PROJECT_SOURCE_DIR}/src/backend/backend.c)
+target_include_directories(ddpbench_extended BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/lists)
+target_link_libraries(ddpbench_extended PRIVATE engine)
+# Beside the GPU module.
+set_target_properties(ddpbench_extended PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

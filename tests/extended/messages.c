@@ -1,0 +1,50 @@
+// A back end whose library has little more than an allreduce, sends and receives.
+#include "backend/backend.h"
+#include "backend/mpi/parts.h"
+
+static const struct transport_ops messages_transport;
+
+static struct transport *open_messages(struct memory *memory, struct error *error)
+{
+    struct transport *transport = mpi_transport.open(memory, error);
+    if (transport)
+        transport->ops = &messages_transport;
+    return transport;
+}
+
+static bool close_messages(struct transport *transport)
+{
+    return mpi_transport.close(transport);
+}
+
+static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
+{
+    return mpi_transport.lacks(transport, dtype, op);
+}
+
+static struct comm *connect_messages(struct transport *transport, MPI_Comm group,
+                                     const char *purpose)
+{
+    return mpi_transport.connect(transport, group, purpose);
+}
+
+static bool disconnect_messages(struct comm *comm)
+{
+    return mpi_transport.disconnect(comm);
+}
+
+static const struct transport_ops messages_transport = {
+    .never_in_place = 1U << CALL_ALLTOALL | 1U << CALL_SENDRECV | 1U << CALL_EXCHANGE,
+    .is_synchronous = true,
+    .open = open_messages,
+    .close = close_messages,
+    .lacks = lacks,
+    .connect = connect_messages,
+    .disconnect = disconnect_messages,
+    .calls =
+        {[CALL_ALLREDUCE] = call_allreduce, [CALL_SEND] = call_send, [CALL_RECEIVE] = call_receive},
+    .exchange = call_exchange,
+};
+
+const struct backend_kind messages_backend = {"messages", host_memory, &messages_transport,
+                                              .uses_mpi_network = true};
