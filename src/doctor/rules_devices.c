@@ -167,10 +167,33 @@ static bool check_distinct_devices(const struct exam *exam)
     return clashes == 0 || exam_waives(exam, FINDING_DUPLICATE_DEVICE);
 }
 
+// HCCL finds a rank's node by dividing its number, so it would look for peers on the wrong ports.
+static bool check_rank_order(const struct exam *exam)
+{
+    struct record *record = exam->record;
+    if (exam->library != LIBRARY_HCCL || record->nodes < 2)
+        return true;
+    int each = record->rank_count / record->nodes;
+    bool is_even = true;
+    for (int rank = 0; rank < record->rank_count; rank++)
+        is_even &= record->ranks[rank].node == rank / each;
+    if (is_even)
+        return true;
+    struct draft draft = draft_finding(FINDING_LAUNCHER_MISMATCH, NONE);
+    text_add(&draft.message,
+             "HCCL needs the same number of consecutive ranks on every node, and the %d ranks are "
+             "not spread so over their %d nodes.",
+             record->rank_count, record->nodes);
+    text_add(&draft.remedy, "For N ranks on each node, use mpirun --map-by ppr:N:node, or srun "
+                            "--ntasks-per-node=N --distribution=block.");
+    record_add_finding(record, &draft);
+    return exam_waives(exam, FINDING_LAUNCHER_MISMATCH);
+}
+
 bool check_placement(const struct exam *exam)
 {
     bool has_enough = check_enough_devices(exam);
-    return check_distinct_devices(exam) && has_enough;
+    return check_distinct_devices(exam) && has_enough && check_rank_order(exam);
 }
 
 void check_coverage(const struct exam *exam)

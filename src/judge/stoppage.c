@@ -16,8 +16,8 @@ static bool is_on_gaudi(const struct court *court)
 static const char *device_remedy(const struct court *court)
 {
     return is_on_gaudi(court)
-               ? "Look at hl-smi, and for habanalabs errors in dmesg on that node, then reset or "
-                 "replace the Gaudi."
+               ? "Look at hl-smi, and for habanalabs errors in dmesg on that node, then mend the "
+                 "link of a port that is down, or reset or replace the Gaudi."
                : "Look for Xid errors in dmesg on that node, then reset or replace the GPU.";
 }
 

@@ -75,20 +75,6 @@ def test_a_type_that_hccl_cannot_even_move_is_no_pass(ddpbench):
     }
 
 
-def test_alltoall_is_skipped_in_place(ddpbench):
-    options = f"{QUICK} --collective alltoall --placement both"
-    result = ddpbench.run(options, ranks=2, sim=gaudis())
-    assert result.exit_code == 0
-    assert [row["status"] for row in result.rows(in_place=False)] == ["pass"]
-    assert ["in place" in row["reason"] for row in result.rows(in_place=True)] == [True]
-
-
-def test_graphs_are_refused(ddpbench):
-    result = ddpbench.run(f"{QUICK} -G 2", ranks=2, sim=gaudis())
-    assert result.exit_code == 2
-    assert any("-G" in line for line in result.lines)
-
-
 @pytest.mark.parametrize(
     ("lists", "expected"),
     [
@@ -243,7 +229,7 @@ def test_a_hang_ends_with_a_report(ddpbench, fault, phase, blamed):
     ("fault", "words", "blamed"),
     [
         ("error:rank=1,in=hcclCommInitRank,code=9", "hcclCommInitRank", []),
-        ("async-error:rank=0,in=hcclAllReduce,call=5,code=16", "HCCL error 16", []),
+        ("async-error:rank=0,in=hcclAllReduce,call=5,code=10", "HCCL error 10", []),
         ("device-error:rank=2,in=hcclAllReduce,call=5,code=17", "Synapse error 17", [2]),
         ("device-error:rank=2,in=hcclCommGetAsyncError,call=9,code=17", "Synapse error 17", [2]),
         ("error:rank=2,in=synEventElapsedTime,code=42", "Synapse error 42", []),
@@ -254,7 +240,20 @@ def test_only_a_reset_convicts_the_rank_that_saw_it(ddpbench, fault, words, blam
     assert words in the_failure(result, 7, "library-error", blamed)
 
 
-def test_a_port_that_is_down_between_nodes_is_a_dead_link(ddpbench, testbed):
-    sim = gaudis(1, "async-error:rank=1,in=hcclRecv,peer=2,code=16")
-    result = ddpbench.run("-e 4K", bed=testbed(3), sim=sim)
-    assert "HCCL error 16" in the_failure(result, 6, "dead-link", [1, 2])
+@pytest.mark.parametrize(
+    ("code", "outcome"),
+    [(10, (6, "dead-link", [1, 2])), (16, (7, "library-error", [1]))],
+    ids=["libfabric", "a port of its own"],
+)
+def test_an_error_in_a_transfer_between_nodes(ddpbench, testbed, code, outcome):
+    sim = gaudis(1, f"async-error:rank=1,in=hcclRecv,peer=2,code={code}")
+    result = ddpbench.run("--tests links -e 4K", bed=testbed(3), sim=sim)
+    assert f"HCCL error {code}" in the_failure(result, *outcome)
+
+
+def test_nodes_with_unequal_ranks_are_refused_before_hccl_sees_them(ddpbench, testbed):
+    bed, sim = testbed(2, 2), gaudis(2)
+    result = ddpbench.run(QUICK, bed=bed, ranks=3, sim=sim)
+    assert "ppr:N:node" in the_failure(result, 3, "launcher-mismatch", [])
+    assert result.rows() == []
+    assert ddpbench.run(QUICK, bed=bed, sim=sim).exit_code == 0

@@ -4,6 +4,7 @@
 
 #include "backend/gaudi/synapse.h"
 #include "base/hash.h"
+#include "base/sort.h"
 #include "base/sysfile.h"
 
 #include <ctype.h>
@@ -16,7 +17,7 @@
 static const char VARIABLE[] = "HABANA_VISIBLE_MODULES";
 
 struct modules {
-    uint32_t ids[MOST_VISIBLE_DEVICES];
+    int ids[MOST_VISIBLE_DEVICES];
     uint32_t count;
 };
 
@@ -78,7 +79,7 @@ static bool add_held_device(const struct synapse *synapse, struct device_survey 
 static bool has_module(const struct modules *present, unsigned long module)
 {
     for (uint32_t i = 0; i < present->count; i++)
-        if (present->ids[i] == module)
+        if ((unsigned long)present->ids[i] == module)
             return true;
     return false;
 }
@@ -88,7 +89,7 @@ static void refuse_list(struct device_survey *survey, const struct modules *pres
 {
     struct text ids = {0};
     for (uint32_t i = 0; i < present->count; i++)
-        text_add(&ids, "%s%" PRIu32, i ? "," : "", present->ids[i]);
+        text_add(&ids, "%s%d", i ? "," : "", present->ids[i]);
     survey->count = 0;
     PUT(survey->obstacle.cause, "%s %s", survey->visibility, problem);
     PUT(survey->obstacle.remedy,
@@ -130,11 +131,15 @@ static bool add_visible(const struct synapse *synapse, struct device_survey *sur
     struct modules present = {.count = MOST_VISIBLE_DEVICES};
     uint32_t devices = 0;
     if (!SYNAPSE(synapse, synDeviceGetCount, &devices) ||
-        (devices > 0 && !SYNAPSE(synapse, synDeviceGetModuleIDs, present.ids, &present.count)))
+        (devices > 0 &&
+         !SYNAPSE(synapse, synDeviceGetModuleIDs, (uint32_t *)present.ids, &present.count)))
         return false;
+    // Synapse promises no order, and only aligned runs of modules are supported for a part of a
+    // box.
+    present.count = devices > 0 ? (uint32_t)sort_distinct(present.ids, (int)present.count) : 0;
     survey->is_installed = devices > 0; // clusters often put Synapse on their CPU nodes too
     const char *list = getenv(VARIABLE);
-    if (devices == 0 || present.count == 0) {
+    if (present.count == 0) {
         PUT(survey->obstacle.cause, "the driver offers no Gaudi");
         PUT(survey->obstacle.remedy,
             "Run hl-smi on that node; in a container, check /dev/accel and the Habana runtime.");
@@ -144,7 +149,7 @@ static bool add_visible(const struct synapse *synapse, struct device_survey *sur
         add_listed(survey, &present, list);
     } else {
         for (uint32_t i = 0; i < present.count; i++)
-            add_module(survey, present.ids[i]);
+            add_module(survey, (uint32_t)present.ids[i]);
     }
     return true;
 }

@@ -93,15 +93,17 @@ static bool fail(struct hccl *hccl, const char *call, int result, const char *de
 {
     struct error error = {0};
     bool has_detail = detail && *detail;
-    bool is_network =
-        result == HCCL_SOCKET_ERROR || result == HCCL_LIBFABRIC_ERROR || result == HCCL_PORT_DOWN;
+    // A port that is down is one of this device's own, whichever peer the call at hand is with.
+    enum error_origin origin = result == HCCL_PORT_DOWN ? ERROR_DEVICE
+                               : result == HCCL_SOCKET_ERROR || result == HCCL_LIBFABRIC_ERROR
+                                   ? ERROR_NETWORK
+                                   : ERROR_LIBRARY;
     PUT(error.message, "%s: %s (HCCL error %d)%s%s", call, hccl->hcclGetErrorString(result), result,
         has_detail ? ": " : "", has_detail ? detail : "");
     // HCCL's codes do not say that this rank's own device was reset. Synapse's do, and come first.
     struct memory *memory = hccl->transport.memory;
     (void)memory->ops->poll(memory);
-    return error_set(hccl->transport.error, is_network ? ERROR_NETWORK : ERROR_LIBRARY, "%s",
-                     error.message);
+    return error_set(hccl->transport.error, origin, "%s", error.message);
 }
 
 static bool succeeded(struct hccl *hccl, const char *call, int result)

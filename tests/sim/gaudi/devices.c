@@ -56,7 +56,7 @@ synStatus synDeviceGetCount(uint32_t *count)
     return synSuccess;
 }
 
-// Like Synapse, this takes no notice of HABANA_VISIBLE_MODULES.
+// Like Synapse, this takes no notice of HABANA_VISIBLE_MODULES, and promises no order.
 synStatus synDeviceGetModuleIDs(uint32_t *modules, uint32_t *count)
 {
     uint32_t present = (uint32_t)sim_settings()->gaudis;
@@ -66,7 +66,7 @@ synStatus synDeviceGetModuleIDs(uint32_t *modules, uint32_t *count)
     if (!modules || !count || *count == 0 || *count < present)
         return synapse_fail(synInvalidArgument, __func__, "the array is too small");
     for (*count = 0; *count < present; ++*count)
-        modules[*count] = *count;
+        modules[*count] = present - 1 - *count;
     return synSuccess;
 }
 
