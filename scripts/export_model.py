@@ -80,14 +80,19 @@ def gradient_order(module: torch.nn.Module, example: Any) -> list[str]:
     return list(dict.fromkeys(ready))
 
 
+def is_list(module: torch.nn.Module) -> bool:
+    """Models that are cut into pipeline stages keep their layers in a dict, by number."""
+    if isinstance(module, torch.nn.ModuleDict):
+        return all(key.isdigit() for key in module)
+    return isinstance(module, torch.nn.ModuleList)
+
+
 def find_blocks(
     module: torch.nn.Module, classes: Collection[str], prefix: str = ""
 ) -> Iterator[tuple[str, torch.nn.Module]]:
     """The outermost modules of these classes or, with no classes, in a ModuleList."""
     for name, child in module.named_children():
-        in_list = isinstance(module, torch.nn.ModuleList) and not isinstance(
-            child, torch.nn.ModuleList
-        )
+        in_list = is_list(module) and not is_list(child)
         if type(child).__name__ in classes if classes else in_list:
             yield prefix + name, child
         else:
@@ -180,7 +185,9 @@ def main() -> int:
         count = export_model(module, example, arguments.output, arguments.block)
     except (ExportError, ModuleNotFoundError, OSError) as error:
         parser.exit(2, f"{parser.prog}: {error}\n")
-    print(f"{arguments.output}: {count:,} parameters")
+    units = len(set(groups_of(module, arguments.block).values()) - {""})
+    advice = "" if units else "; for --tests fsdp, name their class with --block"
+    print(f"{arguments.output}: {count:,} parameters, {units} FSDP units besides the root{advice}")
     return 0
 
 

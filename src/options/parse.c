@@ -20,6 +20,7 @@ struct parser {
     struct options *options;
     const struct catalog *catalog;
     struct spelling *spellings; // one for each entry of the table
+    const char *program;        // as it would be typed again
 };
 
 static bool is_called(const char *flag, const char *name, char letter)
@@ -93,7 +94,9 @@ static void read_option(struct parser *parser, int argc, char **argv, int *at, s
         }
         spelling.value = argv[++*at];
     }
-    // nccl-tests' way to ask for no timeout. Ours is never off.
+    // nccl-tests' ways to ask for every root, and for no timeout. Ours is never off.
+    if (parser->options->is_drop_in && spec->letter == 'r' && strcmp(spelling.value, "-1") == 0)
+        spelling.value = "all";
     if (parser->options->is_drop_in && spec->letter == 'T' && strcmp(spelling.value, "0") == 0)
         spelling.value = spec->initial;
     struct text problem = {0};
@@ -134,10 +137,9 @@ static void check_one_device(const struct parser *parser, struct text *why)
         return;
     const struct spelling *cause = spelling_of(parser, gpus > 1 ? "-g" : "-t");
     text_add(why,
-             "%s: a process drives one device; instead of %s %s use: mpirun -np %" PRId64
-             " ddpbench",
+             "%s: a process drives one device; instead of %s %s use: mpirun -np %" PRId64 " %s",
              cause->flag, cause->flag, cause->value,
-             (gpus > 1 ? gpus : 1) * (threads > 1 ? threads : 1));
+             (gpus > 1 ? gpus : 1) * (threads > 1 ? threads : 1), parser->program);
 }
 
 static void check_waivers(const struct parser *parser, struct text *why)
@@ -167,6 +169,19 @@ static void check_average(const struct parser *parser, struct text *why)
             why,
             "%s: applies only to --format nccl-tests; elsewhere the time is the slowest rank's",
             spelling_of(parser, "-a")->flag);
+}
+
+// The default tests would pass without a look at the model.
+static void check_replay(const struct parser *parser, struct text *why)
+{
+    static const char *const NAMES[] = {"model", "bucket-mb", "steps"};
+    const struct options *options = parser->options;
+    if (options->command != COMMAND_RUN || options_has(options, "tests"))
+        return;
+    for (size_t i = 0; i < COUNT_OF(NAMES) && why->length == 0; i++)
+        if (options_has(options, NAMES[i]))
+            text_add(why, "--%s: the default tests replay no training step; add --tests ddp,fsdp",
+                     NAMES[i]);
 }
 
 static void check_files(const struct parser *parser, struct text *why)
@@ -204,9 +219,11 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
                    struct text *complaint)
 {
     size_t option_count = set_defaults(options, catalog, complaint);
-    struct parser parser = {options, catalog, NEW_ARRAY(struct spelling, option_count)};
+    struct parser parser = {options, catalog, NEW_ARRAY(struct spelling, option_count), "ddpbench"};
     char implied[DROP_IN_WORDS][64];
     options->is_drop_in = argc > 0 && drop_in_defaults(catalog, argv[0], implied);
+    if (options->is_drop_in)
+        parser.program = argv[0];
     for (int i = 0; options->is_drop_in && i < DROP_IN_WORDS; i++)
         read_option(&parser, 1, (char *[]){implied[i]}, &(int){0}, complaint);
     struct text later = {0};
@@ -215,7 +232,8 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
     text_free(&later);
 
     static void (*const checks[])(const struct parser *, struct text *) = {
-        check_report, check_sizes, check_one_device, check_waivers, check_average, check_files};
+        check_report,  check_sizes,  check_one_device, check_waivers,
+        check_average, check_replay, check_files};
     for (size_t i = 0; i < COUNT_OF(checks) && complaint->length == 0; i++)
         checks[i](&parser, complaint);
     free(parser.spellings);

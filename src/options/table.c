@@ -77,7 +77,7 @@ const struct option_spec option_table[] = {
     {OPTION("bucket-mb", 0, REALS, bucket_mb), .placeholder = "LIST", .most = 1 << 30,
      .help = "DDP's bucket size in MiB, or several to compare. Default: as PyTorch, 1 and then 25."},
     {OPTION("steps", 0, INTEGER, steps), .placeholder = "N", .initial = "3", .least = 1, .most = INT_MAX,
-     .help = "Timed training steps."},
+     .help = "Timed training steps. One more comes first to warm up, unless -w is 0."},
 
     {.heading = "Judging",
      OPTION("check", 'c', INTEGER, check), .placeholder = "N", .initial = "1", .most = INT_MAX,

@@ -47,9 +47,11 @@ static void add_ranks(struct text *out, const struct record *record)
     for (int i = 0; i < record->rank_count; i++) {
         const struct rank_record *rank = &record->ranks[i];
         const struct device_identity *device = &rank->device;
-        text_add(out, "#  Rank %2d Group %2d Pid %6d on %10s device %2d [%s] %s\n", i, group_of[i],
-                 rank->pid, rank->host, device->is_present ? device->index : NONE,
-                 device->is_present ? device->bus_id : "none",
+        const char *bus_id = device->is_present ? device->bus_id : "none";
+        // nccl-tests leaves out the PCI function.
+        text_add(out, "#  Rank %2d Group %2d Pid %6d on %10s device %2d [%.*s] %s\n", i,
+                 group_of[i], rank->pid, rank->host, device->is_present ? device->index : NONE,
+                 (int)strcspn(bus_id, "."), bus_id,
                  device->is_present ? device->name : "host memory");
     }
     free(group_of);

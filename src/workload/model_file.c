@@ -123,10 +123,19 @@ static bool read_shape(const struct reader *reader, const struct table_cell *cel
     return !cause || table_refuse_cell(table, cell, problem, cause);
 }
 
-static bool is_total(const char *name, const struct dimensions *shape)
+static bool is_total(const char *name)
 {
-    return shape->row_elements == 1 &&
-           (strcasecmp(name, "total") == 0 || strcasecmp(name, "sum") == 0);
+    return strcasecmp(name, "total") == 0 || strcasecmp(name, "sum") == 0;
+}
+
+// Taken for a block, the root would be gathered twice.
+static const char *block_of(const char *group)
+{
+    static const char *const NO_BLOCK[] = {"root", "none", "null", "nan", "na", "n/a", "-"};
+    for (size_t i = 0; i < COUNT_OF(NO_BLOCK); i++)
+        if (strcasecmp(group, NO_BLOCK[i]) == 0)
+            return "";
+    return group;
 }
 
 static bool read_tensor(struct model *model, const struct reader *reader, int row)
@@ -134,18 +143,20 @@ static bool read_tensor(struct model *model, const struct reader *reader, int ro
     const struct table *table = &reader->table;
     const struct table_cell *cell = table_cell(table, row, COLUMN_SHAPE);
     const struct table_cell *name = table_cell(table, row, COLUMN_NAME);
+    if (is_total(name->text) && !cell->text[0])
+        return true;
     struct dimensions shape;
     if (!read_shape(reader, cell, &shape))
         return false;
     if (!name->text[0])
         return table_refuse_cell(table, name, reader->problem, "");
-    if (is_total(name->text, &shape))
+    if (is_total(name->text) && shape.row_elements == 1)
         return shape.rows == model->parameters ||
                table_refuse_cell(
                    table, name, reader->problem,
                    "looks like a total, but not of the rows above; remove or rename it");
-    return model_add(model, name->text, table_cell(table, row, COLUMN_GROUP)->text, shape.rows,
-                     shape.row_elements) ||
+    return model_add(model, name->text, block_of(table_cell(table, row, COLUMN_GROUP)->text),
+                     shape.rows, shape.row_elements) ||
            table_refuse_cell(table, cell, reader->problem, TOO_LARGE);
 }
 
@@ -159,6 +170,8 @@ bool model_read(struct model *model, const char *file, const char *bytes, size_t
             strchr(table_cell(&reader.table, row, COLUMN_SHAPE)->text, 'x') != NULL;
     for (int row = 0; ok && row < reader.table.row_count; row++)
         ok = read_tensor(model, &reader, row);
+    if (ok && model->tensor_count == 0)
+        ok = table_refuse_line(&reader.table, 0, problem, "has a total, but no tensor");
     table_free(&reader.table);
     return ok;
 }

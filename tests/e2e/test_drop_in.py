@@ -104,10 +104,22 @@ def test_flags_are_taken_as_scripts_write_them(ddpbench):
     ]
 
 
+def test_a_root_of_minus_one_is_every_root(ddpbench):
+    rows = table(perf(ddpbench, "-b 1K -e 1K -n 1 -r -1", "broadcast_perf"))
+    assert [row[4] for row in rows] == ["0", "1"]
+
+
+def test_the_line_offered_for_several_gpus_keeps_the_programs_name(ddpbench):
+    program = machine.BUILD / "nccl-tests/gather_perf"
+    [line] = ddpbench.run_command(program, "-g", "8").lines
+    assert line.endswith(f"mpirun -np 8 {program}")
+
+
 def test_each_rank_has_a_line_with_its_host_after_on(ddpbench, testbed):
     result = perf(ddpbench, SMALL, ranks=4, bed=testbed(2, 2), sim=Simulator(2))
     assert google_drains(result) == {"node1", "node2"}
-    lines = re.findall(r"Rank +(\d+) Group +0 Pid +(\d+) on +(\S+) device +(\d)", result.stdout)
+    line = r"Rank +(\d+) Group +0 Pid +(\d+) on +(\S+) device +(\d) \[\w{4}:\w\w:\w\w\] \w"
+    lines = re.findall(line, result.stdout)
     assert lines == [
         (str(rank["rank"]), str(rank["pid"]), rank["host"], str(rank["device"]["index"]))
         for rank in result.report["ranks"]

@@ -1,4 +1,4 @@
-"""scripts/export_model.py and the replay's rules, against real PyTorch. See docs/training.md."""
+"""scripts/export_model.py and the replay's rules, against real PyTorch. See docs/testing.md."""
 
 import csv
 import json
@@ -75,7 +75,8 @@ def test_the_command_writes_the_recorded_toy_model(path):
         "    layers = nn.Linear(10, 10), nn.ReLU(), nn.Linear(10, 5)\n"
         "    return nn.Sequential(*layers), torch.ones(4, 10)\n"
     )
-    assert run_script("train.py:build", path, cwd=path.parent).returncode == 0
+    done = run_script("train.py:build", path, cwd=path.parent)
+    assert (done.returncode, "--block" in done.stdout) == (0, True)
     assert path.read_text() == (ROOT / "tests/models/toy.csv").read_text()
     refused = run_script("train:make", path, cwd=path.parent)
     assert refused.returncode == 2
@@ -109,6 +110,13 @@ def test_blocks_can_be_chosen_by_class(path):
     assert rows["blocks.1.norm.weight"][1] == rows["embed.weight"][1] == ""
     with pytest.raises(ExportError, match="no block of class Layer"):
         export_model(Network(), tokens(), path, blocks=["Layer"])
+
+
+def test_a_dict_holds_blocks_only_if_its_keys_are_numbers(path):
+    layers = nn.ModuleDict({"4": nn.Linear(2, 2, bias=False)})
+    model = nn.ModuleDict({"layers": layers, "head": nn.Linear(2, 3, bias=False)})
+    export_model(model, lambda: model["head"](layers["4"](torch.ones(2))), path)
+    assert rows_of(path) == {"head.weight": ("3x2", ""), "layers.4.weight": ("2x2", "layers.4")}
 
 
 def test_frozen_and_unused_parameters_are_left_out(path):

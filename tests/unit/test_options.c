@@ -136,6 +136,8 @@ static void test_bad_input_is_named_as_it_was_typed(void **state)
         {"--agg_iters 2", "--agg_iters", "nccl-tests"},
         {"-g 4 -t 2", "-g", "mpirun -np 8"},
         {"--waive wrong-data", "--waive", "wrong-data"},
+        {"--model toy", "--model", "--tests ddp"},
+        {"--bucket-mb 10,25", "--bucket-mb", "--tests ddp"},
         {"-a 3", "-a", "nccl-tests"},
         {"stray", "stray", "unexpected"},
         {"report", "report", "JSON"},

@@ -200,6 +200,10 @@ static void test_a_spreadsheet_gives_the_same_model(void **state)
                                   "block;;50 257;odd\r\n;;58499;Total\r\n");
     assert_plan(plan_fsdp(&model, DTYPE_INT8, 2), "G60 G58450 G58450 S58450 S60");
     model_free(&model);
+
+    model = model_of("name,shape,group\nhead,2,None\nw,8,7\nembed,4,root\nTotal,,7\n");
+    assert_plan(plan_fsdp(&model, DTYPE_INT8, 2), "G6 G8 G8 S8 S6");
+    model_free(&model);
 }
 
 static void assert_refused(const char *table, const char *message)
@@ -256,6 +260,7 @@ static void test_other_faults_get_their_line_and_cause(void **state)
     assert_refused("name,size\nw,8\n", "m.csv:1: the header has no column 'shape'");
     assert_refused("name,shape\nw,\n", "m.csv:2: shape is empty");
     assert_refused("name,shape\nw,2x4\nTotal,6\n", "m.csv:3: name 'Total' looks like a total");
+    assert_refused("name,shape\nTotal,\n", "no tensor");
     assert_refused("name,shape\n,8\n", "m.csv:2: name is empty");
 }
 
