@@ -8,21 +8,22 @@
 #define ID(name) ((finding_set)1 << FINDING_##name)
 _Static_assert(FINDING_COUNT <= 64, "a finding_set has a bit for each id");
 
-static const finding_set SLOWNESS =
-    ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY) | ID(BELOW_CRITERIA) | ID(REGRESSION);
+static const finding_set BEHIND_PEERS = ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY);
+static const finding_set BEHIND_MARKS = ID(BELOW_CRITERIA) | ID(REGRESSION);
 // A library error names a rank only where that rank's own device failed.
 static const finding_set STOPPAGES = ID(HANG) | ID(LIBRARY_ERROR);
 static const finding_set BREAKAGES = ID(WRONG_DATA) | ID(DEVICE_HEALTH) | ID(PORT_HEALTH);
 static const finding_set LINKS = ID(SLOW_LINK) | ID(DEAD_LINK);
-// Mistakes that make sound hardware slower than its peers.
+// Mistakes that make sound hardware slow.
 static const finding_set HANDICAPS = ID(SOCKET_FALLBACK) | ID(INTERFACE) | ID(ENV_MISMATCH) |
+                                     ID(VERSION_MISMATCH) | ID(SMALL_SHM) | ID(MEMLOCK) |
                                      ID(CPU_BINDING) | ID(FENCED_DEVICES) | ID(DEVICE_BUSY);
 
 struct node {
     const char *name;
     finding_set faults;
-    bool is_handicapped;
-    int counted_in; // the last finding, from 1, that was seen to name it
+    finding_set excused; // by a mistake in its set-up
+    int counted_in;      // the last finding, from 1, that was seen to name it
 };
 
 struct roster {
@@ -86,24 +87,32 @@ static struct node *node_of(const struct roster *roster, int rank)
     return roster->node_of[rank] == NONE ? NULL : &roster->nodes[roster->node_of[rank]];
 }
 
-// A mistake that every node shares does not explain why one is slower than the rest.
+// Leaves each node that it counts marked with the finding's `number`.
+static int count_nodes(struct roster *roster, const struct finding *finding, int number)
+{
+    int count = 0;
+    for (int k = 0; k < finding->rank_count; k++) {
+        struct node *node = node_of(roster, finding->ranks[k]);
+        if (node && node->counted_in != number) {
+            node->counted_in = number;
+            count++;
+        }
+    }
+    return count;
+}
+
+// A mistake that several nodes all share explains a missed mark, but not why one of them is slower
+// than the rest. One that names nobody, as when two nodes differ, may be any node's.
 static void note_handicaps(struct roster *roster, const struct record *record)
 {
     for (int i = 0; i < record->finding_count; i++) {
-        const struct finding *finding = &record->findings[i];
-        if (!(set_of(finding) & HANDICAPS))
+        if (!(set_of(&record->findings[i]) & HANDICAPS))
             continue;
-        int nodes = 0;
-        for (int k = 0; k < finding->rank_count; k++) {
-            struct node *node = node_of(roster, finding->ranks[k]);
-            if (node && node->counted_in != i + 1) {
-                node->counted_in = i + 1;
-                nodes++;
-            }
-        }
-        for (int k = 0; nodes < roster->count && k < finding->rank_count; k++)
-            if (node_of(roster, finding->ranks[k]))
-                node_of(roster, finding->ranks[k])->is_handicapped = true;
+        int named = count_nodes(roster, &record->findings[i], i + 1);
+        bool is_shared = named == roster->count && named > 1;
+        for (int at = 0; at < roster->count; at++)
+            if (named == 0 || roster->nodes[at].counted_in == i + 1)
+                roster->nodes[at].excused |= is_shared ? BEHIND_MARKS : BEHIND_MARKS | BEHIND_PEERS;
     }
 }
 
@@ -114,7 +123,7 @@ static int reprieve_of(const struct finding *finding)
         return REPRIEVE_WARNING;
     if (finding->names_a_path || (set_of(finding) & LINKS))
         return REPRIEVE_LINK;
-    if (!(set_of(finding) & (SLOWNESS | STOPPAGES | BREAKAGES)))
+    if (!(set_of(finding) & (BEHIND_PEERS | BEHIND_MARKS | STOPPAGES | BREAKAGES)))
         return REPRIEVE_SET_UP;
     if ((set_of(finding) & STOPPAGES) && finding->test == NONE)
         return REPRIEVE_OUTSIDE_TEST;
@@ -132,7 +141,7 @@ static void weigh(const struct finding *finding, struct roster *roster, struct d
         struct node *node = node_of(roster, finding->ranks[k]);
         if (!node)
             plan->reprieved[REPRIEVE_NOBODY_NAMED] |= set_of(finding);
-        else if (node->is_handicapped && (set_of(finding) & SLOWNESS))
+        else if (set_of(finding) & node->excused)
             plan->reprieved[REPRIEVE_EXPLAINED] |= set_of(finding);
         else
             node->faults |= set_of(finding);

@@ -14,7 +14,7 @@ static const char *const REPRIEVE_WORDS[REPRIEVE_COUNT] = {
     [REPRIEVE_OUTSIDE_TEST] = "it happened at start-up or teardown, not in a test",
     [REPRIEVE_LINK] = "it concerns a link, and the node at either end may be healthy",
     [REPRIEVE_NOBODY_NAMED] = "the evidence singles out no node",
-    [REPRIEVE_EXPLAINED] = "a set-up finding on the same node may be the cause",
+    [REPRIEVE_EXPLAINED] = "a set-up finding that bears on the node may be the cause",
 };
 
 // A node's state is read when the script is run, which may be long after it was written.

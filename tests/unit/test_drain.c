@@ -170,7 +170,22 @@ static void slowness_that_a_set_up_mistake_explains_drains_nobody(void **state)
     struct record record = cluster_of(4);
     find(&record, FINDING_SOCKET_FALLBACK, NONE, 1);
     find(&record, FINDING_SLOW_NODE, TEST_LINKS, 1);
-    expect(&record, "", "slow-node: a set-up finding on the same node");
+    expect(&record, "", "slow-node: a set-up finding");
+
+    record = cluster_of(1); // it is on every node, but not on every rank
+    warn(&record, FINDING_DEVICE_BUSY, 0, 0);
+    find(&record, FINDING_SLOW_RANK, TEST_LINKS, 0);
+    expect(&record, "", "slow-rank: a set-up finding");
+
+    record = cluster_of(2); // neither is the odd one
+    warn(&record, FINDING_ENV_MISMATCH, NOBODY, NOBODY);
+    find(&record, FINDING_BELOW_CRITERIA, TEST_BANDWIDTH, 1);
+    expect(&record, "", "below-criteria: a set-up finding");
+
+    record = cluster_of(4); // it slows all, and one falls just under its mark
+    warn(&record, FINDING_CPU_BINDING, 0, 3);
+    find(&record, FINDING_REGRESSION, TEST_BANDWIDTH, 1);
+    expect(&record, "", "regression: a set-up finding");
 }
 
 static void a_set_up_mistake_excuses_nothing_else(void **state)
