@@ -179,6 +179,7 @@ def test_an_mpi_error_ends_the_job_with_its_message(ddpbench, rank, threads):
         ("error:rank=1,in=ncclCommInitRank,code=2", "ncclCommInitRank", []),
         ("async-error:rank=3,in=ncclAllReduce,call=5,code=6", "NCCL error 6", []),
         ("device-error:rank=2,in=ncclAllReduce,call=5,code=214", "CUDA error 214", [2]),
+        ("error:rank=2,in=cudaEventRecord,code=2", "CUDA error 2)", []),  # out of memory
     ],
 )
 def test_only_a_device_error_convicts_the_rank_that_saw_it(ddpbench, fault, words, blamed):

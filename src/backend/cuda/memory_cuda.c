@@ -41,14 +41,24 @@ static struct cuda *cuda_of(struct memory *memory)
     return (struct cuda *)memory;
 }
 
+static bool convicts_device(cudaError_t error)
+{
+    // NVLink errors and failures of a peer's memory surface on the healthy GPU too.
+    bool is_about_peer =
+        error == cudaErrorNvlinkUncorrectable || (int)error == CUDA_ERROR_CONTAINED;
+    bool is_about_request =
+        error == cudaErrorInvalidValue || error == cudaErrorMemoryAllocation ||
+        error == cudaErrorNotSupported || error == cudaErrorNoKernelImageForDevice ||
+        error == cudaErrorUnsupportedPtxVersion ||
+        (error >= cudaErrorStreamCaptureUnsupported && error <= cudaErrorStreamCaptureWrongThread);
+    return !is_about_peer && !is_about_request;
+}
+
 static bool succeeded(struct memory *memory, const char *call, cudaError_t error)
 {
     if (error == cudaSuccess)
         return true;
-    // NVLink errors and failures of a peer's memory surface on the healthy GPU too.
-    bool is_about_peer =
-        error == cudaErrorNvlinkUncorrectable || (int)error == CUDA_ERROR_CONTAINED;
-    return error_set(memory->error, is_about_peer ? ERROR_LIBRARY : ERROR_DEVICE,
+    return error_set(memory->error, convicts_device(error) ? ERROR_DEVICE : ERROR_LIBRARY,
                      "%s: %s (CUDA error %d)", call, cudaGetErrorString(error), (int)error);
 }
 
