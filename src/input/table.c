@@ -67,6 +67,12 @@ static const char *skip_punctuation(const char *text)
     return text;
 }
 
+const char *table_after_micro(const char *text)
+{
+    bool is_micro = strncmp(text, "\u00b5", 2) == 0 || strncmp(text, "\u03bc", 2) == 0;
+    return is_micro ? text + 2 : NULL;
+}
+
 // What follows `start` in `heading`, going by letters and digits; NULL if it starts otherwise.
 static const char *heading_after(const char *heading, const char *start)
 {
@@ -75,7 +81,9 @@ static const char *heading_after(const char *heading, const char *start)
         start = skip_punctuation(start);
         if (!*start)
             return heading;
-        if (tolower((unsigned char)*heading) != tolower((unsigned char)*start))
+        if (*start == 'u' && table_after_micro(heading))
+            heading = table_after_micro(heading) - 1;
+        else if (tolower((unsigned char)*heading) != tolower((unsigned char)*start))
             return NULL;
     }
 }

@@ -83,4 +83,7 @@ bool table_integer(const struct table *table, const struct table_cell *cell, int
 bool table_size(const struct table *table, const struct table_cell *cell, int64_t *bytes,
                 struct text *problem);
 
+// What follows a micro sign at the start of `text`, which stands for the u of a unit; else NULL.
+const char *table_after_micro(const char *text);
+
 #endif

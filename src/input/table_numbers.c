@@ -36,12 +36,18 @@ static bool refuse_malformed(const struct table *table, const struct table_cell 
     return table_refuse_cell(table, cell, problem, negative ? "is negative" : cause);
 }
 
+static bool is_unit(const char *suffix, const char *unit)
+{
+    const char *rest = unit[0] == 'u' ? table_after_micro(suffix) : NULL;
+    return rest ? strcmp(rest, unit + 1) == 0 : strcmp(suffix, unit) == 0;
+}
+
 bool table_number(const struct table *table, const struct table_cell *cell, const char *unit,
                   double *value, struct text *problem)
 {
     struct numeral numeral;
     if (!numeral_read(cell->text, &numeral) ||
-        (*numeral.suffix && (!unit || strcmp(numeral.suffix, unit) != 0)))
+        (*numeral.suffix && (!unit || !is_unit(numeral.suffix, unit))))
         return refuse_malformed(table, cell, problem, "is not a number");
     if (!settle_mark(table, &numeral))
         return table_refuse_cell(table, cell, problem, AMBIGUOUS);

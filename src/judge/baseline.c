@@ -229,6 +229,20 @@ static void compare_sweeps(struct hearing *hearing)
     curves_free(&old_curves);
 }
 
+// With one file for both, a regression would otherwise fail once, and then become the yardstick.
+static void warn_of_slow_baseline(const struct hearing *hearing)
+{
+    if (hearing->baseline->exit_code != EXIT_SLOW)
+        return;
+    bool has_sweep = hearing->record->tests[TEST_BANDWIDTH] != TEST_NOT_ASKED;
+    struct draft draft = draft_finding(FINDING_REGRESSION, has_sweep ? TEST_BANDWIDTH : TEST_LINKS);
+    draft.severity = SEVERITY_WARN;
+    text_add(&draft.message,
+             "The baseline's own run failed as too slow, so keeping its speed shows little.");
+    text_add(&draft.remedy, "Compare with the report of a run that passed.");
+    record_add_finding(hearing->record, &draft);
+}
+
 int judge_baseline(struct record *record, const struct record *baseline, const char *path,
                    double tolerance)
 {
@@ -236,6 +250,7 @@ int judge_baseline(struct record *record, const struct record *baseline, const c
         return 0;
     struct hearing hearing = {record, baseline, path, tolerance};
     hearing.failure = draft_finding(FINDING_REGRESSION, TEST_BANDWIDTH);
+    warn_of_slow_baseline(&hearing);
     compare_sweeps(&hearing);
     if (hearing.failed_curves > 0)
         report_failure(&hearing);

@@ -130,15 +130,35 @@ static int want_size(struct plan *plan, const struct criterion *row)
     return suited;
 }
 
+struct left_out {
+    int count, first_line;
+};
+
+static void leave_out(struct left_out *rows, const struct criterion *row)
+{
+    if (rows->count++ == 0)
+        rows->first_line = row->line;
+}
+
+// A mistyped row must not go unnoticed behind one that is met. Published marks have no line.
+static void note_left_out(struct record *record, struct left_out rows, const char *why)
+{
+    if (rows.first_line > 0)
+        marks_note(record, MARK_CRITERIA, "%d row%s left out, %s line %d, as %s %s.", rows.count,
+                   plural(rows.count), rows.count == 1 ? "at" : "from", rows.first_line,
+                   rows.count == 1 ? "it is" : "they are", why);
+}
+
 bool plan_apply_criteria(struct plan *plan, const struct criteria *criteria, struct record *record,
                          struct text *why)
 {
-    int unswept = 0;
-    const struct criterion *first_unswept = NULL;
+    struct left_out unfit = {0}, unswept = {0};
     for (int i = 0; i < criteria->count; i++) {
         const struct criterion *row = &criteria->rows[i];
-        if (!criterion_first_fit(row, record, &plan->teams))
+        if (!criterion_first_fit(row, record, &plan->teams)) {
+            leave_out(&unfit, row);
             continue;
+        }
         int suited = want_size(plan, row);
         if (suited == NONE) {
             text_add(why, "%s:%d: %s is too small for %s on %d rank%s", criteria->name, row->line,
@@ -146,19 +166,15 @@ bool plan_apply_criteria(struct plan *plan, const struct criteria *criteria, str
                      plural(plan->teams.widest));
             return false;
         }
-        if (suited == 0 && unswept++ == 0)
-            first_unswept = row;
+        if (suited == 0)
+            leave_out(&unswept, row);
     }
     if (plan->wanted_count == 0) {
         explain_none_applies(plan, criteria, record, why);
         return false;
     }
-    if (first_unswept)
-        marks_note(record, MARK_CRITERIA,
-                   "%d row%s left out, from line %d (%s), since --collective, -d and -o do not "
-                   "choose what %s.",
-                   unswept, plural(unswept), first_unswept->line, first_unswept->collective,
-                   unswept == 1 ? "it names" : "they name");
+    note_left_out(record, unfit, "for another scale or device");
+    note_left_out(record, unswept, "for what --collective, -d and -o do not choose");
     return true;
 }
 

@@ -66,7 +66,11 @@ def test_the_sizes_of_applicable_rows_are_measured_and_judged(ddpbench, marks):
     judged = sorted((mark["bytes"], mark["status"]) for mark in result.report["marks"])
     assert judged == [(3000, "met"), (4992, "missed"), (65536, "met")]
     assert "marks.csv:4" in result.findings("below-criteria")[0]["message"]
-    assert "1 row left out" in result.stdout
+    assert [note["text"] for note in result.report["notes"] if "left out" in note["text"]] == [
+        "Pass marks: 1 row left out, at line 5, as it is for another scale or device.",
+        "Pass marks: 1 row left out, at line 6, as it is for what --collective, -d and -o do not "
+        "choose.",
+    ]
     assert max(map(len, result.stdout.splitlines())) <= 80
 
 

@@ -42,6 +42,16 @@ static void test_it_takes_three_adjacent_large_sizes_or_all(void **state)
     }
 }
 
+static void test_a_baseline_that_was_too_slow_warns(void **state)
+{
+    (void)state;
+    struct runs runs = make_runs(1, 2, "H100");
+    runs.old.exit_code = EXIT_SLOW;
+    add_size(&runs.old, NONE, MIB, 50);
+    add_size(&runs.new, NONE, MIB, 50);
+    conclude(&runs, "warn[]");
+}
+
 // Five calls at each of three sizes, in microseconds.
 static void add_calls(struct record *record, const double *calls)
 {
@@ -226,6 +236,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_it_takes_three_adjacent_large_sizes_or_all),
+        cmocka_unit_test(test_a_baseline_that_was_too_slow_warns),
         cmocka_unit_test(test_noise_warns_and_a_steady_slowdown_fails),
         cmocka_unit_test(test_a_node_is_compared_with_its_own_host),
         cmocka_unit_test(test_links_name_only_what_they_single_out),

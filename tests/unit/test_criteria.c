@@ -27,6 +27,15 @@ static void judge(struct record *record, const char *text)
     criteria_free(&criteria);
 }
 
+static void test_a_micro_sign_is_a_u(void **state)
+{
+    (void)state;
+    struct criteria criteria =
+        parse("Collective;Bytes;Max time (\u00b5s)\nallreduce;8;60,5 \u03bcs");
+    assert_true(criteria.rows[0].max_time_us == 60.5);
+    criteria_free(&criteria);
+}
+
 static void test_a_spreadsheet_reads_as_a_clean_file(void **state)
 {
     (void)state;
@@ -227,6 +236,7 @@ static void test_published_marks_know_their_devices(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_micro_sign_is_a_u),
         cmocka_unit_test(test_a_spreadsheet_reads_as_a_clean_file),
         cmocka_unit_test(test_a_wrong_row_gets_its_line_and_cause),
         cmocka_unit_test(test_each_limit_is_exact_and_a_whole_job_names_nobody),
