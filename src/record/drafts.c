@@ -46,6 +46,17 @@ static const char **hosts_of(const struct record *record, const int *ranks, int 
     return hosts;
 }
 
+// Where a scheduler shows each rank only its own device, every index is 0.
+static void name_device(const struct record *record, struct text *text,
+                        const struct rank_record *rank)
+{
+    const struct device_identity *device = &rank->device;
+    if (device->is_present && device->index != rank->local_rank && device->bus_id[0])
+        text_add(text, ", %s %s", record_device_word(record), device->bus_id);
+    else if (device->is_present)
+        text_add(text, ", %s %d", record_device_word(record), device->index);
+}
+
 void record_name_ranks(const struct record *record, struct text *text, const int *ranks, int count)
 {
     text_add(text, "rank%s ", plural(count));
@@ -55,9 +66,8 @@ void record_name_ranks(const struct record *record, struct text *text, const int
     if (host_count > 0) {
         text_add(text, " (");
         text_add_hosts(text, hosts, host_count);
-        if (count == 1 && record->ranks[ranks[0]].device.is_present)
-            text_add(text, ", %s %d", record_device_word(record),
-                     record->ranks[ranks[0]].device.index);
+        if (count == 1)
+            name_device(record, text, &record->ranks[ranks[0]]);
         text_add(text, ")");
     }
     free((void *)hosts);

@@ -5,7 +5,6 @@
 #include "base/sort.h"
 #include "render/html_chart.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +22,7 @@ static void plot_epoch(struct chart *chart, const struct epoch *epoch, double me
 static void add_epochs(struct text *out, const struct record *record, bool is_open)
 {
     markup_add(out, "<details%s><summary>Figures</summary>\n", is_open ? " open" : "");
-    html_open_table(out, "Until|#From cycle|#Cycles|#Faulty|#Busbw GB/s|#Least|#Latency|#Most");
+    html_open_table(out, "Until|#From cycle|#Cycles|#Faulty|#Busbw GB/s|#Worst|#Latency|#Worst");
     int shown = 0;
     for (; shown < record->epoch_count && shown < MOST_ROWS; shown++) {
         const struct epoch *epoch = &record->history[shown];
@@ -51,17 +50,16 @@ void html_soak(struct page *page)
     struct chart bandwidth = {"Bus bandwidth at the largest size, in GB/s", UNIT_SECONDS,
                               UNIT_GB_S},
                  latency = {"Latency", UNIT_SECONDS, UNIT_MICROSECONDS};
-    double faulty = 0;
     for (int i = 0; i < record->epoch_count; i++) {
         const struct epoch *epoch = &record->history[i];
         plot_epoch(&bandwidth, epoch, epoch->busbw_gb_s, epoch->least_busbw_gb_s);
         plot_epoch(&latency, epoch, epoch->latency_us, epoch->most_latency_us);
-        faulty += fmax((double)epoch->faulty_cycles, 0);
     }
     html_open_section(page, "soak", "Soak");
-    markup_add(out,
-               "<p>%" PRId64 " cycles, %.0f of them with a fault.</p>\n<div class=\"charts\">\n",
-               record->cycles, faulty);
+    struct text course = {0};
+    summary_soak(&course, record);
+    markup_add(out, "<p>%s.</p>\n<div class=\"charts\">\n", course.chars);
+    text_free(&course);
     bool has_curve = latency.series[STROKE_MAIN].count > 0;
     chart_draw(out, &bandwidth);
     chart_draw(out, &latency);

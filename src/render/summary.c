@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/sort.h"
+#include "record/history.h"
 #include "render/text_parts.h"
 
 #include <inttypes.h>
@@ -132,6 +133,26 @@ static struct label exact_size(int64_t bytes)
     return label;
 }
 
+// The search starts where the node is if ranks lie in equal blocks.
+static const char *host_of_node(const struct record *record, int node)
+{
+    int64_t start = record->nodes > 0 ? (int64_t)node * record->rank_count / record->nodes : 0;
+    for (int i = 0; i < record->rank_count; i++) {
+        const struct rank_record *rank = &record->ranks[(start + i) % record->rank_count];
+        if (rank->node == node)
+            return rank->host;
+    }
+    return "";
+}
+
+void summary_name_group(struct text *text, const struct record *record, int group)
+{
+    text_add(text, "%s %d", split_names[record->split], group);
+    const char *host = record->split == SPLIT_NODE ? host_of_node(record, group) : "";
+    if (*host)
+        text_add(text, " (%s)", host);
+}
+
 void summary_name_result(struct text *text, const struct record *record,
                          const struct result_key *key)
 {
@@ -142,8 +163,10 @@ void summary_name_result(struct text *text, const struct record *record,
         text_add(text, ", %s", key->in_place ? "in place" : "out of place");
     if (key->root != NONE)
         text_add(text, ", root %d", key->root);
-    if (key->group != NONE)
-        text_add(text, ", %s %d", split_names[record->split], key->group);
+    if (key->group != NONE) {
+        text_add(text, ", ");
+        summary_name_group(text, record, key->group);
+    }
 }
 
 void summary_name_workload(struct text *text, const struct workload *workload)
@@ -195,15 +218,54 @@ void summary_links(struct text *body, const struct record *record, int scope)
                  ceil(coverage->resolution_percent - 0.01));
 }
 
+struct label summary_clock(double seconds)
+{
+    struct label label;
+    int64_t whole = (int64_t)fmin(fmax(round(seconds), 0), 1e12);
+    PUT(label.chars, "%" PRId64 ":%02d:%02d", whole / 3600, (int)(whole / 60 % 60),
+        (int)(whole % 60));
+    return label;
+}
+
+static void add_drift(struct text *body, const struct record *record)
+{
+    int third = record->epoch_count / 3;
+    if (third == 0)
+        return;
+    struct epoch early = history_sum(record->history, third);
+    struct epoch late = history_sum(record->history + record->epoch_count - third, third);
+    double busbw = 100 * (late.busbw_gb_s / early.busbw_gb_s - 1),
+           latency = 100 * (late.latency_us / early.latency_us - 1);
+    if (isfinite(busbw) || isfinite(latency))
+        text_add(body, "; drift from the first third to the last:");
+    if (isfinite(busbw))
+        text_add(body, " busbw %+.1f%%%s", busbw, isfinite(latency) ? "," : "");
+    if (isfinite(latency))
+        text_add(body, " latency %+.1f%%", latency);
+}
+
+void summary_soak(struct text *body, const struct record *record)
+{
+    struct epoch all = history_sum(record->history, record->epoch_count);
+    text_add(body, "%" PRId64 " cycle%s in %s, %" PRId64 " with a fault", all.cycles,
+             plural(all.cycles), summary_clock(all.elapsed_s).chars, all.faulty_cycles);
+    add_drift(body, record);
+}
+
+// A neighbour may seem to start a little early, since stored times are rounded.
+static bool starts_in_previous(const struct record *record, int index)
+{
+    if (index <= 0)
+        return false;
+    const struct span *span = &record->timeline[index], *before = span - 1;
+    return span->rank == before->rank && span->start_us >= before->start_us &&
+           span->start_us + 1 < before->start_us + before->duration_us;
+}
+
 const struct span *summary_enclosing_span(const struct record *record, int index)
 {
-    if (index == 0)
-        return NULL;
-    // A neighbour may seem to start a little early, since stored times are rounded.
-    const struct span *span = &record->timeline[index], *before = span - 1;
-    bool is_inside = span->rank == before->rank && span->start_us >= before->start_us &&
-                     span->start_us + 1 < before->start_us + before->duration_us;
-    return is_inside ? before : NULL;
+    bool is_wait = starts_in_previous(record, index) && !starts_in_previous(record, index - 1);
+    return is_wait ? &record->timeline[index - 1] : NULL;
 }
 
 static void note_link(struct rank_summary *all, const struct link *link)

@@ -32,11 +32,20 @@ void summary_name_case(struct text *text, const struct result_key *key);
 void summary_name_result(struct text *text, const struct record *record,
                          const struct result_key *key);
 
+// "rail 3", "node 3 (gpu04)"
+void summary_name_group(struct text *text, const struct record *record, int group);
+
 // "gpt-neox-1.4b float32, buckets of 25 MB"
 void summary_name_workload(struct text *text, const struct workload *workload);
 
 // How many pairs were measured, how fast they were and how finely they were judged.
 void summary_links(struct text *body, const struct record *record, int scope);
+
+// "1:02:03"
+struct label summary_clock(double seconds);
+
+// How many cycles ran, how many had a fault, and how the figures drifted. There must be a history.
+void summary_soak(struct text *body, const struct record *record);
 
 // Of the bandwidths of one scope's links, from 0 for the least to 1 for the most. NaN if none.
 double summary_link_quantile(const struct record *record, int scope, double share);

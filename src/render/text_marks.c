@@ -1,6 +1,8 @@
 // Pass marks, the baseline and the published mark, each beside what was measured.
 #include "render/text_parts.h"
 
+#include "render/summary.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -53,8 +55,10 @@ static void describe_sweep(struct text *text, const struct record *record,
         text_add(text, " root %d", key->root);
     if (key->in_place)
         text_add(text, " in place");
-    if (key->group != NONE)
-        text_add(text, ", %s %d", split_names[record->split], key->group);
+    if (key->group != NONE) {
+        text_add(text, ", ");
+        summary_name_group(text, record, key->group);
+    }
 }
 
 static void add_mark(struct text *out, const struct record *record, const struct mark *mark)

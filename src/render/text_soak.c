@@ -2,6 +2,7 @@
 #include "render/text_parts.h"
 
 #include "record/history.h"
+#include "render/summary.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -9,15 +10,6 @@
 
 static const double LINE_EVERY_SECONDS = 5;
 enum { MOST_LINES = 8 };
-
-static struct label label_seconds(double seconds)
-{
-    struct label label;
-    int64_t whole = (int64_t)fmin(fmax(round(seconds), 0), 1e12);
-    PUT(label.chars, "%" PRId64 ":%02d:%02d", whole / 3600, (int)(whole / 60 % 60),
-        (int)(whole % 60));
-    return label;
-}
 
 static double setting(const struct record *record, const char *name)
 {
@@ -50,26 +42,9 @@ void text_soak_progress(struct text *out, const struct record *record, struct te
              record->cycles, failures, plural(failures));
     double left = seconds_left(record, last->elapsed_s);
     if (isfinite(left))
-        text_add(out, ", %s left\n", label_seconds(left).chars);
+        text_add(out, ", %s left\n", summary_clock(left).chars);
     else
         text_add(out, "; SIGUSR1 ends the soak\n");
-}
-
-static void add_drift(struct text *body, const struct record *record)
-{
-    int third = record->epoch_count / 3;
-    if (third == 0)
-        return;
-    struct epoch early = history_sum(record->history, third);
-    struct epoch late = history_sum(record->history + record->epoch_count - third, third);
-    double busbw = 100 * (late.busbw_gb_s / early.busbw_gb_s - 1),
-           latency = 100 * (late.latency_us / early.latency_us - 1);
-    if (isfinite(busbw) || isfinite(latency))
-        text_add(body, "; drift from the first third to the last:");
-    if (isfinite(busbw))
-        text_add(body, " busbw %+.1f%%%s", busbw, isfinite(latency) ? "," : "");
-    if (isfinite(latency))
-        text_add(body, " latency %+.1f%%", latency);
 }
 
 void text_soak(struct text *out, const struct record *record)
@@ -78,9 +53,7 @@ void text_soak(struct text *out, const struct record *record)
         return;
     struct epoch all = history_sum(record->history, record->epoch_count);
     struct text body = {0};
-    text_add(&body, "%" PRId64 " cycle%s in %s, %" PRId64 " with a fault", all.cycles,
-             plural(all.cycles), label_seconds(all.elapsed_s).chars, all.faulty_cycles);
-    add_drift(&body, record);
+    summary_soak(&body, record);
     text_section(out, "soak", all.faulty_cycles > 0 ? "FAIL" : "ok", &body);
     text_add(out, "%20s %13s %7s %7s %9s %9s %7s\n", "until", "cycles", "busbw", "worst", "latency",
              "worst", "faulty");

@@ -175,6 +175,7 @@ def test_marks_links_workloads_and_a_soak_are_shown(rendered):
 
     assert files.page.rows("marks")[0][:2] == ["missed", "criteria"]
     assert files.page.rows("inventory") == [["driver", "1.2.3", "4", "all"]]
+    assert "2 with a fault; drift from the first third" in files.page.text("soak")
     assert len(files.page.rows("soak")) == len(files.events(ph="C", name="busbw_gb_s")) == 12
 
 
@@ -245,6 +246,16 @@ def test_groups_and_hosts_of_one_name_merge_into_their_worst(rendered):
     assert files.metrics.value("call_seconds") == pytest.approx(9e-6)
     assert len(files.metrics.series("host_link_bandwidth_bytes_per_second")) == 1
     assert [row[0] for row in files.page.rows("bandwidth")] == ["8 B", "1", "0"]
+
+
+def test_a_node_and_a_gpu_are_named_so_that_they_can_be_found(rendered):
+    report = made_up.with_slow_rank() | {"split": "node"}
+    report["marks"][0]["group"] = 1
+    for rank in report["ranks"]:
+        rank["device"]["index"] = 0  # as with --gpus-per-task=1
+    files = rendered(report)
+    assert "node 1 (gpu001)" in files.failed_cases("marks")[0]
+    assert files.failed_cases("findings")[0].endswith("rank 3 (gpu001, GPU 0000:29:00.0)")
 
 
 @pytest.mark.parametrize("name", made_up.HOSTILE_NAMES)
