@@ -19,8 +19,8 @@ static void absorb(struct epoch *into, const struct epoch *next)
     into->elapsed_s = next->elapsed_s;
     into->busbw_gb_s = blend(into->busbw_gb_s, next->busbw_gb_s, share);
     into->latency_us = blend(into->latency_us, next->latency_us, share);
-    into->least_busbw_gb_s = fmin(into->least_busbw_gb_s, next->least_busbw_gb_s);
-    into->most_latency_us = fmax(into->most_latency_us, next->most_latency_us);
+    into->worst_busbw_gb_s = fmin(into->worst_busbw_gb_s, next->worst_busbw_gb_s);
+    into->worst_latency_us = fmax(into->worst_latency_us, next->worst_latency_us);
     into->faulty_cycles += next->faulty_cycles;
 }
 

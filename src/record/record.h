@@ -166,9 +166,9 @@ struct epoch {
     char ended[NAME_BYTES]; // UTC
     double elapsed_s;       // at its end, since the tests began
     double busbw_gb_s,
-        least_busbw_gb_s; // at the sweep's largest size: the mean, and the worst cycle
-    double latency_us, most_latency_us; // at its smallest size, or else of the barrier
-    int64_t faulty_cycles;              // in which a test found a fault
+        worst_busbw_gb_s; // at the sweep's largest size: the mean, and the worst cycle
+    double latency_us, worst_latency_us; // at its smallest size, or else of the barrier
+    int64_t faulty_cycles;               // in which a test found a fault
 };
 
 // A phase or a test on one rank, from the start of the job. Clocks are aligned at one meeting.

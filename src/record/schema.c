@@ -90,9 +90,12 @@ static const struct field link_fields[] = {
 
 #define OWNER struct link_coverage
 static const struct field coverage_fields[] = {
-    PLAIN(INT64, pairs),      PLAIN(INT64, possible_pairs),
-    PLAIN(INT, rounds),       PLAIN(REAL, resolution_percent),
-    PLAIN(CHARS, not_judged), {0},
+    PLAIN(INT64, pairs),
+    PLAIN(INT64, possible_pairs),
+    PLAIN(INT, rounds),
+    PLAIN(REAL, resolution_percent),
+    KEYED("not_judged_reason", CHARS, not_judged, .size = SENTENCE_BYTES),
+    {0},
 };
 #undef OWNER
 
@@ -124,7 +127,11 @@ static const struct field setting_fields[] = {PLAIN(CHARS, name), PLAIN(STRING, 
 
 #define OWNER struct inventory_item
 static const struct field inventory_fields[] = {
-    PLAIN(STRING, name), PLAIN(STRING, value), PLAIN(STRING, hosts), PLAIN(INT, rank_count), {0},
+    PLAIN(STRING, name),
+    PLAIN(STRING, value),
+    KEYED("hostlist", STRING, hosts, .size = sizeof(char *)),
+    PLAIN(INT, rank_count),
+    {0},
 };
 #undef OWNER
 
@@ -183,8 +190,8 @@ static const struct field workload_fields[] = {
 static const struct field epoch_fields[] = {
     PLAIN(INT64, first_cycle),   PLAIN(INT64, cycles),
     PLAIN(CHARS, ended),         PLAIN(REAL, elapsed_s),
-    PLAIN(REAL, busbw_gb_s),     PLAIN(REAL, least_busbw_gb_s),
-    PLAIN(REAL, latency_us),     PLAIN(REAL, most_latency_us),
+    PLAIN(REAL, busbw_gb_s),     PLAIN(REAL, worst_busbw_gb_s),
+    PLAIN(REAL, latency_us),     PLAIN(REAL, worst_latency_us),
     PLAIN(INT64, faulty_cycles), {0},
 };
 #undef OWNER
@@ -239,7 +246,7 @@ const struct field record_schema[] = {
     NAMED(split, split_names),
     PLAIN(BOOL, set_up),
     PLAIN(BOOL, finished),
-    PLAIN(BOOL, was_stopped),
+    KEYED("stopped_by_watchdog", BOOL, was_stopped, .size = sizeof(bool)),
     PLAIN(INT64, cycles),
     PLAIN(CHARS, interrupted_by),
     PLAIN(CHARS, usage_error),

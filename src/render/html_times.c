@@ -32,9 +32,9 @@ static void add_epochs(struct text *out, const struct record *record, bool is_op
         html_integer(out, epoch->cycles);
         html_integer(out, epoch->faulty_cycles);
         html_figure(out, epoch->busbw_gb_s);
-        html_figure(out, epoch->least_busbw_gb_s);
+        html_figure(out, epoch->worst_busbw_gb_s);
         html_time(out, epoch->latency_us);
-        html_time(out, epoch->most_latency_us);
+        html_time(out, epoch->worst_latency_us);
         html_close_row(out);
     }
     html_close_table(out, shown, record->epoch_count);
@@ -52,8 +52,8 @@ void html_soak(struct page *page)
                  latency = {"Latency", UNIT_SECONDS, UNIT_MICROSECONDS};
     for (int i = 0; i < record->epoch_count; i++) {
         const struct epoch *epoch = &record->history[i];
-        plot_epoch(&bandwidth, epoch, epoch->busbw_gb_s, epoch->least_busbw_gb_s);
-        plot_epoch(&latency, epoch, epoch->latency_us, epoch->most_latency_us);
+        plot_epoch(&bandwidth, epoch, epoch->busbw_gb_s, epoch->worst_busbw_gb_s);
+        plot_epoch(&latency, epoch, epoch->latency_us, epoch->worst_latency_us);
     }
     html_open_section(page, "soak", "Soak");
     struct text course = {0};

@@ -204,7 +204,7 @@ static void add_times(struct exposition *out, const struct record *record)
                            MERGE_MOST};
     for (int i = 0; i < record->epoch_count; i++) {
         gauge_sample(&faulty, known(record->history[i].faulty_cycles));
-        gauge_sample(&least, GB * record->history[i].least_busbw_gb_s);
+        gauge_sample(&least, GB * record->history[i].worst_busbw_gb_s);
     }
     for (int i = 0; i < record->span_count; i++)
         labels_add(gauge_sample(&phases, MICROSECOND * record->timeline[i].duration_us),

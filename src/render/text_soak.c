@@ -66,9 +66,9 @@ void text_soak(struct text *out, const struct record *record)
         PUT(cycles, part.cycles == 1 ? "%" PRId64 : "%" PRId64 "-%" PRId64, part.first_cycle,
             part.first_cycle + part.cycles - 1);
         text_add(out, "%20s %13s %7s %7s %9s %9s %7s\n", part.ended, cycles,
-                 label_figure(part.busbw_gb_s).chars, label_figure(part.least_busbw_gb_s).chars,
+                 label_figure(part.busbw_gb_s).chars, label_figure(part.worst_busbw_gb_s).chars,
                  label_microseconds(part.latency_us).chars,
-                 label_microseconds(part.most_latency_us).chars,
+                 label_microseconds(part.worst_latency_us).chars,
                  label_count(part.faulty_cycles).chars);
     }
 }

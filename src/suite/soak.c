@@ -43,9 +43,9 @@ void soak_end_cycle(struct soak *soak, struct record *record)
     struct epoch cycle = {
         .first_cycle = record->cycles + 1, .cycles = 1, .elapsed_s = clock_now() - soak->began};
     clock_utc(cycle.ended, sizeof cycle.ended);
-    cycle.busbw_gb_s = cycle.least_busbw_gb_s =
+    cycle.busbw_gb_s = cycle.worst_busbw_gb_s =
         soak->largest.time_us > 0 ? soak->largest.busbw_gb_s : NAN;
-    cycle.latency_us = cycle.most_latency_us =
+    cycle.latency_us = cycle.worst_latency_us =
         soak->smallest.time_us > 0 ? soak->smallest.time_us : NAN;
     soak->largest.time_us = soak->smallest.time_us = 0;
     for (int i = 0; i < record->finding_count; i++)

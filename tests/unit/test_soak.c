@@ -47,8 +47,8 @@ static void test_a_long_history_stays_short_and_loses_no_extreme(void **state)
     struct epoch all = history_sum(record.history, record.epoch_count);
     assert_int_equal(all.cycles, CYCLES);
     assert_int_equal(all.faulty_cycles, 1);
-    assert_float_equal(all.least_busbw_gb_s, 1, 0);
-    assert_float_equal(all.most_latency_us, CYCLES, 0);
+    assert_float_equal(all.worst_busbw_gb_s, 1, 0);
+    assert_float_equal(all.worst_latency_us, CYCLES, 0);
     assert_float_equal(all.latency_us, (CYCLES + 1) / 2.0, 0.01);
     record_free(&record);
 }

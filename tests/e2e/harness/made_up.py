@@ -89,8 +89,8 @@ def epoch(index):
     return {
         **{"first_cycle": 1 + 5 * index, "cycles": 5, "faulty_cycles": 0},
         **{"ended": f"2026-01-01T{index + 1:02}:00:00Z", "elapsed_s": 3600.0 * (index + 1)},
-        **{"busbw_gb_s": 220.0 - index, "least_busbw_gb_s": 210.0 - 2 * index},
-        **{"latency_us": 30.0 + index % 3, "most_latency_us": 41.0 + index % 4},
+        **{"busbw_gb_s": 220.0 - index, "worst_busbw_gb_s": 210.0 - 2 * index},
+        **{"latency_us": 30.0 + index % 3, "worst_latency_us": 41.0 + index % 4},
     }
 
 
@@ -140,7 +140,7 @@ def healthy(nodes=2, width=2):
         "workloads": [workload()],
         "marks": [mark(results[-1], "criteria", 0.8)]
         + [mark(row, "baseline", 0.92) for row in results[-4:]],
-        "inventory": [{"name": "driver", "value": "1.2.3", "hosts": "", "rank_count": ranks}],
+        "inventory": [{"name": "driver", "value": "1.2.3", "hostlist": "", "rank_count": ranks}],
         "history": [epoch(index) for index in range(12)],
         "timeline": timeline(ranks),
     }
@@ -176,7 +176,7 @@ def named(name):
         "results": ("reason",),
         "marks": ("source",),
         "workloads": ("model", "reason"),
-        "inventory": ("name", "value", "hosts"),
+        "inventory": ("name", "value", "hostlist"),
         "options": ("value",),
     }
     for part, keys in free_text.items():
