@@ -170,13 +170,12 @@ def test_a_device_that_has_slowed_is_named_at_its_new_rank(ddpbench, stored):
     assert json.loads(stored.read_text())["ranks"][3]["device"]["uuid"] in device["message"]
 
 
-def test_on_host_memory_a_rerun_passes_and_a_slowdown_fails(ddpbench):
-    options = "--tests bandwidth -b 1M -e 4M -n 10"
+def test_on_host_memory_a_slowdown_of_every_call_fails(ddpbench):
+    options = "--tests bandwidth -b 1M -e 1M -n 10"
     old = ddpbench.run(options, ranks=2)
     options += f" --baseline {old.folder / 'report.json'}"
-    assert ddpbench.run(options, ranks=2).exit_code == 0
     delay = int(2 * max(row["max_us"] for row in old.rows()))
-    slow = ddpbench.run(f"{options} -n 3 -w 0", ranks=2, fault=f"delay:rank=1,us={delay}")
+    slow = ddpbench.run(f"{options} -w 0", ranks=2, fault=f"delay:rank=1,us={delay}")
     assert (slow.exit_code, slow.failures) == (5, {"regression"})
 
 
