@@ -31,6 +31,7 @@ endif()
 
 if(BUILD_TESTS)
     add_subdirectory(unit)
+    add_subdirectory(fuzz)
     add_subdirectory(shim)
     add_subdirectory(e2e)
     add_subdirectory(library)
