@@ -5,6 +5,8 @@
 #include "core/stream.h"
 #include "core/support.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static struct sim_rule rules[SIM_MAX_RULES];
@@ -12,6 +14,7 @@ static _Atomic uint64_t matching_calls[SIM_MAX_RULES];
 static size_t rule_count;
 static uint64_t start_ns;
 static int nic_partner = -1;
+static int call_log = -1;
 
 static void note_shared_nic(const struct sim_rule *rule)
 {
@@ -31,6 +34,9 @@ static void read_rules(void)
     for (size_t i = 0; i < rule_count; i++)
         if (rules[i].kind == SIM_SHARE_NIC)
             note_shared_nic(&rules[i]);
+    const char *path = getenv("DDPSIM_CALL_LOG");
+    if (path && (call_log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644)) < 0)
+        sim_die("DDPSIM_CALL_LOG: '%s' cannot be written", path);
 }
 
 static void load_rules(void)
@@ -85,6 +91,9 @@ struct sim_effects sim_faults_for(const struct sim_call *call)
         if (scopes & SIM_INTER)
             effects.inter_factor *= rule->factor;
     }
+    if (call_log >= 0 && call->occasion != SIM_REPLAYED &&
+        dprintf(call_log, "%s %d\n", call->function, effects.code[SIM_ERROR]) < 0)
+        sim_die("DDPSIM_CALL_LOG cannot be written");
     return effects;
 }
 

@@ -57,6 +57,19 @@ static const struct sim_function functions[] = {
     {"cudaEventElapsedTime", SIM_ROLE_HOST},
     {"cudaEventDestroy", SIM_ROLE_HOST},
     {"cudaGetLastError", SIM_ROLE_HOST},
+    // NVML
+    {"nvmlInit_v2", SIM_ROLE_HOST},
+    {"nvmlShutdown", SIM_ROLE_HOST},
+    {"nvmlSystemGetDriverVersion", SIM_ROLE_HOST},
+    {"nvmlDeviceGetCount_v2", SIM_ROLE_HOST},
+    {"nvmlDeviceGetHandleByPciBusId_v2", SIM_ROLE_HOST},
+    {"nvmlDeviceGetComputeRunningProcesses_v3", SIM_ROLE_HOST},
+    {"nvmlDeviceGetTotalEccErrors", SIM_ROLE_HOST},
+    {"nvmlDeviceGetRemappedRows", SIM_ROLE_HOST},
+    {"nvmlDeviceGetCurrPcieLinkWidth", SIM_ROLE_HOST},
+    {"nvmlDeviceGetMaxPcieLinkWidth", SIM_ROLE_HOST},
+    {"nvmlDeviceGetNvLinkState", SIM_ROLE_HOST},
+    {"nvmlDeviceGetCurrentClocksEventReasons", SIM_ROLE_HOST},
     // HCCL
     {"hcclAllReduce", SIM_ROLE_COLLECTIVE},
     {"hcclAllGather", SIM_ROLE_COLLECTIVE},
@@ -76,7 +89,6 @@ static const struct sim_function functions[] = {
     {"hcclGroupEnd", SIM_ROLE_HOST},
     // Synapse
     {"synMemCopyAsync", SIM_ROLE_QUEUED},
-    {"synMemCopyAsyncMultiple", SIM_ROLE_QUEUED},
     {"synMemCopyAsyncMultiple", SIM_ROLE_QUEUED},
     {"synInitialize", SIM_ROLE_HOST},
     {"synDestroy", SIM_ROLE_HOST},

@@ -1,4 +1,5 @@
 // NVML's entry points. A toolkit need not have nvml.h, so the few types are spelled out.
+#include "core/fault.h"
 #include "core/support.h"
 #include "cuda/inventory.h"
 #include "nvml/state.h"
@@ -39,8 +40,16 @@ static int enter(const struct gpu *gpu)
     return atomic_load(&users) > 0 ? (int)get(gpu, PROPERTY_ERROR) : UNINITIALIZED;
 }
 
+#define RETURN_INJECTED_ERROR()                           \
+    do {                                                  \
+        int injected = sim_strike_host_call(__func__, 0); \
+        if (injected)                                     \
+            return injected;                              \
+    } while (0)
+
 int nvmlInit_v2(void)
 {
+    RETURN_INJECTED_ERROR();
     int error = sim_settings()->gpus == 0 ? DRIVER_NOT_LOADED : (int)get(gpus, PROPERTY_INIT_ERROR);
     if (!error)
         atomic_fetch_add(&users, 1);
@@ -49,11 +58,13 @@ int nvmlInit_v2(void)
 
 int nvmlShutdown(void)
 {
+    RETURN_INJECTED_ERROR();
     return atomic_fetch_sub(&users, 1) > 0 ? SUCCESS : UNINITIALIZED;
 }
 
 int nvmlSystemGetDriverVersion(char *version, unsigned size)
 {
+    RETURN_INJECTED_ERROR();
     sim_format(version, size, "%d.0 (simulated)", (int)get(gpus, PROPERTY_DRIVER));
     return SUCCESS;
 }
@@ -70,6 +81,7 @@ static bool is_shown(int index)
 
 int nvmlDeviceGetCount_v2(unsigned *count)
 {
+    RETURN_INJECTED_ERROR();
     *count = 0;
     for (int index = 0; index < sim_settings()->gpus; index++)
         *count += is_shown(index);
@@ -78,6 +90,7 @@ int nvmlDeviceGetCount_v2(unsigned *count)
 
 int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct gpu **gpu)
 {
+    RETURN_INJECTED_ERROR();
     if (atomic_load(&users) <= 0)
         return UNINITIALIZED;
     for (int index = 0; index < sim_settings()->gpus; index++) {
@@ -94,6 +107,7 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct gpu **gpu)
 int nvmlDeviceGetComputeRunningProcesses_v3(struct gpu *gpu, unsigned *count,
                                             struct process *processes)
 {
+    RETURN_INJECTED_ERROR();
     unsigned room = *count;
     *count = (unsigned)get(gpu, PROPERTY_PROCESSES);
     if (*count > room)
@@ -105,6 +119,7 @@ int nvmlDeviceGetComputeRunningProcesses_v3(struct gpu *gpu, unsigned *count,
 
 int nvmlDeviceGetTotalEccErrors(struct gpu *gpu, int type, int counter, unsigned long long *errors)
 {
+    RETURN_INJECTED_ERROR();
     // Corrected errors and old ones are plentiful, so that reading the wrong counter shows.
     *errors = type == 1 && counter == 0 ? get(gpu, PROPERTY_ECC) : 1000;
     return enter(gpu);
@@ -113,6 +128,7 @@ int nvmlDeviceGetTotalEccErrors(struct gpu *gpu, int type, int counter, unsigned
 int nvmlDeviceGetRemappedRows(struct gpu *gpu, unsigned *corrected, unsigned *uncorrected,
                               unsigned *pending, unsigned *failed)
 {
+    RETURN_INJECTED_ERROR();
     *corrected = *uncorrected = 1; // rows that were remapped long ago
     *pending = (unsigned)get(gpu, PROPERTY_REMAP_PENDING);
     *failed = (unsigned)get(gpu, PROPERTY_REMAP_FAILED);
@@ -121,24 +137,28 @@ int nvmlDeviceGetRemappedRows(struct gpu *gpu, unsigned *corrected, unsigned *un
 
 int nvmlDeviceGetCurrPcieLinkWidth(struct gpu *gpu, unsigned *lanes)
 {
+    RETURN_INJECTED_ERROR();
     *lanes = (unsigned)get(gpu, PROPERTY_LANES);
     return enter(gpu);
 }
 
 int nvmlDeviceGetMaxPcieLinkWidth(struct gpu *gpu, unsigned *lanes)
 {
+    RETURN_INJECTED_ERROR();
     *lanes = (unsigned)get(gpu, PROPERTY_MOST_LANES);
     return enter(gpu);
 }
 
 int nvmlDeviceGetNvLinkState(struct gpu *gpu, unsigned link, int *is_active)
 {
+    RETURN_INJECTED_ERROR();
     *is_active = link < get(gpu, PROPERTY_NVLINKS);
     return link < NVLINKS_BUILT_IN ? enter(gpu) : INVALID_ARGUMENT;
 }
 
 int nvmlDeviceGetCurrentClocksEventReasons(struct gpu *gpu, unsigned long long *reasons)
 {
+    RETURN_INJECTED_ERROR();
     atomic_fetch_add(&gpu->samples, 1);
     *reasons = get(gpu, PROPERTY_CLOCKS);
     return enter(gpu);
