@@ -8,7 +8,7 @@
 #include "doctor/nccl_log.h"
 #include "doctor/variables.h"
 
-enum { MOST_INTERFACES = 8, MOST_PORTS = 20, PATH_BYTES = 120 };
+enum { MOST_INTERFACES = 8, MOST_PORTS = 20, PATH_BYTES = 120, NVML_FAILURE_BYTES = 48 };
 
 // Which device a rank takes, and why.
 struct seat {
@@ -88,7 +88,8 @@ struct health {
     int64_t uncorrected_errors; // since the driver was loaded
     int remap_pending, remap_failed;
     int lanes, most_lanes, nvlinks;
-    uint64_t clock_reasons; // NVML's bits
+    uint64_t clock_reasons;           // NVML's bits
+    char failure[NVML_FAILURE_BYTES]; // the first question to fail since the last reading
 };
 
 struct facts {

@@ -91,13 +91,31 @@ const char **variable_names(const struct exam *exam, int *count)
     return names;
 }
 
-// A fact that no rank could read is listed as `otherwise`, or left out if that is NULL.
+static void list_silent_ranks(const struct exam *exam, const char *name, rank_words *words_of,
+                              const char *value)
+{
+    int *ranks = NEW_ARRAY(int, exam->record->rank_count), count = 0;
+    for (int rank = 0; rank < exam->record->rank_count; rank++) {
+        struct text words = {0};
+        words_of(exam, rank, &words);
+        if (words.length == 0)
+            ranks[count++] = rank;
+        text_free(&words);
+    }
+    if (count > 0)
+        record_add_inventory(exam->record, name, value, ranks, count);
+    free(ranks);
+}
+
+// Where a fact could not be read it is listed as `otherwise`, or left out if that is NULL.
 static void list(const struct exam *exam, const char *name, rank_words *words_of,
                  const char *otherwise)
 {
     struct grouping values = group_by_words(exam, words_of);
     if (values.count == 0 && otherwise)
         record_add_inventory(exam->record, name, otherwise, NULL, 0);
+    else if (otherwise)
+        list_silent_ranks(exam, name, words_of, otherwise);
     bool are_many = values.count > MOST_VALUES_LISTED;
     for (int i = are_many ? values.count - 1 : 0; i < values.count; i++) {
         const struct group *group = &values.groups[i];
@@ -220,6 +238,21 @@ static void say_health(const struct exam *exam, int rank, struct text *words)
                  figures[i].value == NONE ? "unknown" : label_count(figures[i].value).chars);
 }
 
+static void say_nvml_failure(const struct exam *exam, int rank, struct text *words)
+{
+    const struct facts *facts = &exam->facts[rank];
+    const bool *is_after_tests = exam->subject;
+    const char *failure = *is_after_tests ? facts->health_after.failure : facts->health.failure;
+    if (*failure)
+        text_add(words, "unknown: %s", failure);
+}
+
+void list_nvml_failures(const struct exam *exam, bool is_after_tests)
+{
+    struct exam about = exam_about(exam, &is_after_tests);
+    list(&about, is_after_tests ? "NVML after the tests" : "NVML", say_nvml_failure, NULL);
+}
+
 void list_software(const struct exam *exam)
 {
     bool has_devices = exam->facts[0].needs_device;
@@ -227,8 +260,10 @@ void list_software(const struct exam *exam)
     list(exam, "device health", say_health, has_devices ? "unknown" : NULL);
     for (enum software_kind kind = 0; kind < SOFTWARE_COUNT; kind++) {
         struct exam about = exam_about(exam, &kind);
+        bool is_cudas = kind == SOFTWARE_DRIVER_API || kind == SOFTWARE_RUNTIME;
+        bool must_exist = kind == SOFTWARE_DRIVER || (is_cudas && exam->library != LIBRARY_HCCL);
         list(&about, software_name(exam, kind), say_version_and_path,
-             kind == SOFTWARE_DRIVER && has_devices ? "unknown" : NULL);
+             must_exist && has_devices ? "unknown" : NULL);
     }
 }
 

@@ -48,6 +48,7 @@ static void summarise(const struct exam *exam)
 bool rules_after_opening(const struct exam *exam)
 {
     list_software(exam);
+    list_nvml_failures(exam, false);
     bool can_run = check_obstacles(exam);
     can_run &= check_versions(exam);
     check_hardware(exam);
@@ -69,6 +70,7 @@ bool rules_after_connecting(const struct exam *exam)
 bool rules_after_tests(const struct exam *exam)
 {
     list_paths(exam);
+    list_nvml_failures(exam, true);
     check_health_after_tests(exam);
     check_ports_after_tests(exam);
     return true;

@@ -36,6 +36,7 @@ void check_health_after_tests(const struct exam *exam);
 void list_machines(const struct exam *exam);
 void list_software(const struct exam *exam);
 void list_network(const struct exam *exam);
+void list_nvml_failures(const struct exam *exam, bool is_after_tests);
 void list_paths(const struct exam *exam);
 
 // Words that both the inventory and the rules use. The subject is an enum software_kind, or the

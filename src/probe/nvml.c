@@ -12,6 +12,8 @@
 
 enum {
     NVML_SUCCESS = 0,
+    NVML_INVALID_ARGUMENT = 2,
+    NVML_NOT_SUPPORTED = 3,
     NVML_NO_PERMISSION = 4,
     NVML_NOT_FOUND = 6,
     NVML_GPU_IS_LOST = 15,
@@ -40,11 +42,15 @@ struct nvml {
     int (*nvlink_state)(void *gpu, unsigned link, int *is_active);
     int (*clock_reasons)(void *gpu, unsigned long long *reasons);
 
+    bool is_lost; // in this reading of health
+    char failure[NVML_FAILURE_BYTES];
+
     bool is_watching;
     void *watched;
     pthread_t watcher;
     sem_t stop;
     uint64_t reasons_seen;
+    int watch_error;
 };
 
 #define LOAD(library, function, name) (*(void **)&(function) = dlsym(library, name))
@@ -88,25 +94,50 @@ void nvml_close(struct nvml *nvml)
     free(nvml);
 }
 
-void nvml_driver_version(const struct nvml *nvml, struct software *driver)
+// That a GPU lacks a feature or a link is an answer, and no failure.
+static bool has_failed(int result)
+{
+    return result != NVML_SUCCESS && result != NVML_NOT_SUPPORTED &&
+           result != NVML_INVALID_ARGUMENT;
+}
+
+static bool answered(struct nvml *nvml, const char *question, int result)
+{
+    if (has_failed(result) && !nvml->failure[0])
+        PUT(nvml->failure, "%s (error %d)", question, result);
+    nvml->is_lost |= result == NVML_GPU_IS_LOST;
+    return result == NVML_SUCCESS;
+}
+
+static bool find(struct nvml *nvml, const char *bus_id, void **gpu)
+{
+    return answered(nvml, "where the GPU is", nvml->find(bus_id, gpu));
+}
+
+void nvml_driver_version(struct nvml *nvml, struct software *driver)
 {
     char version[80] = ""; // as long as NVML asks for
     if (nvml && nvml->driver_version &&
-        nvml->driver_version(version, sizeof version) == NVML_SUCCESS)
+        answered(nvml, "the driver's version", nvml->driver_version(version, sizeof version)))
         PUT(driver->version, "%s", version);
 }
 
-int nvml_device_count(const struct nvml *nvml)
+int nvml_device_count(struct nvml *nvml)
 {
     unsigned count;
-    return nvml && nvml->count && nvml->count(&count) == NVML_SUCCESS ? (int)count : 0;
+    return nvml && nvml->count && answered(nvml, "the number of GPUs", nvml->count(&count))
+               ? (int)count
+               : 0;
 }
 
-bool nvml_hides(const struct nvml *nvml, const char *bus_id)
+bool nvml_hides(struct nvml *nvml, const char *bus_id)
 {
     void *gpu;
     int result = nvml ? nvml->find(bus_id, &gpu) : NVML_SUCCESS;
-    return result == NVML_NOT_FOUND || result == NVML_NO_PERMISSION;
+    bool is_hidden = result == NVML_NOT_FOUND || result == NVML_NO_PERMISSION;
+    if (nvml && !is_hidden)
+        answered(nvml, "where a GPU is", result);
+    return is_hidden;
 }
 
 static bool is_among(int pid, const int *pids, int count)
@@ -117,14 +148,14 @@ static bool is_among(int pid, const int *pids, int count)
     return false;
 }
 
-void nvml_other_processes(const struct nvml *nvml, const char *bus_id, const int *own,
-                          int own_count, bool has_context, struct machine *machine)
+void nvml_other_processes(struct nvml *nvml, const char *bus_id, const int *own, int own_count,
+                          bool has_context, struct machine *machine)
 {
     struct process processes[MOST_PROCESSES];
     unsigned count = MOST_PROCESSES;
     void *gpu;
-    if (!nvml || !nvml->processes || nvml->find(bus_id, &gpu) != NVML_SUCCESS ||
-        nvml->processes(gpu, &count, processes) != NVML_SUCCESS)
+    if (!nvml || !nvml->processes || !find(nvml, bus_id, &gpu) ||
+        !answered(nvml, "other processes", nvml->processes(gpu, &count, processes)))
         return;
     bool lists_this_process = false;
     for (unsigned i = 0; i < count; i++)
@@ -138,51 +169,59 @@ void nvml_other_processes(const struct nvml *nvml, const char *bus_id, const int
     }
 }
 
-static bool answered(struct health *health, int result)
-{
-    health->is_lost |= result == NVML_GPU_IS_LOST;
-    return result == NVML_SUCCESS;
-}
-
-static int count_nvlinks(const struct nvml *nvml, void *gpu, struct health *health)
+// A link that could not be asked about must not pass for one that is down.
+static int count_nvlinks(struct nvml *nvml, void *gpu)
 {
     int active = 0, known = 0;
     for (unsigned link = 0; nvml->nvlink_state && link < MOST_NVLINKS; link++) {
-        int state = 0;
-        if (answered(health, nvml->nvlink_state(gpu, link, &state))) {
+        int state = 0, result = nvml->nvlink_state(gpu, link, &state);
+        if (answered(nvml, "NVLinks", result)) {
             known++;
             active += state == 1;
+        } else if (has_failed(result)) {
+            return NONE;
         }
     }
     return known > 0 ? active : NONE;
 }
 
-struct health nvml_health(const struct nvml *nvml, const char *bus_id)
+static void read_health(struct nvml *nvml, void *gpu, struct health *health)
 {
-    struct health health = {false, false, NONE, NONE, NONE, NONE, NONE, NONE};
-    void *gpu;
-    if (!nvml || !answered(&health, nvml->find(bus_id, &gpu))) {
-        health.is_read = health.is_lost;
-        return health;
-    }
-    health.is_read = true;
     unsigned long long number;
     unsigned rows[2], pending, failed, lanes;
     if (nvml->ecc_errors &&
-        answered(&health, nvml->ecc_errors(gpu, ECC_UNCORRECTED, SINCE_DRIVER_LOAD, &number)))
-        health.uncorrected_errors = (int64_t)number;
+        answered(nvml, "ECC errors",
+                 nvml->ecc_errors(gpu, ECC_UNCORRECTED, SINCE_DRIVER_LOAD, &number)))
+        health->uncorrected_errors = (int64_t)number;
     if (nvml->remapped_rows &&
-        answered(&health, nvml->remapped_rows(gpu, &rows[0], &rows[1], &pending, &failed))) {
-        health.remap_pending = pending != 0;
-        health.remap_failed = failed != 0;
+        answered(nvml, "row remaps",
+                 nvml->remapped_rows(gpu, &rows[0], &rows[1], &pending, &failed))) {
+        health->remap_pending = pending != 0;
+        health->remap_failed = failed != 0;
     }
-    if (nvml->lanes && answered(&health, nvml->lanes(gpu, &lanes)) && lanes > 0)
-        health.lanes = (int)lanes;
-    if (nvml->most_lanes && answered(&health, nvml->most_lanes(gpu, &lanes)))
-        health.most_lanes = (int)lanes;
-    if (nvml->clock_reasons && answered(&health, nvml->clock_reasons(gpu, &number)))
-        health.clock_reasons = number;
-    health.nvlinks = count_nvlinks(nvml, gpu, &health);
+    if (nvml->lanes && answered(nvml, "PCIe lanes", nvml->lanes(gpu, &lanes)) && lanes > 0)
+        health->lanes = (int)lanes;
+    if (nvml->most_lanes && answered(nvml, "PCIe lanes", nvml->most_lanes(gpu, &lanes)))
+        health->most_lanes = (int)lanes;
+    if (nvml->clock_reasons && answered(nvml, "throttling", nvml->clock_reasons(gpu, &number)))
+        health->clock_reasons = number;
+    health->nvlinks = count_nvlinks(nvml, gpu);
+}
+
+struct health nvml_health(struct nvml *nvml, const char *bus_id)
+{
+    struct health health = {false, false, NONE, NONE, NONE, NONE, NONE, NONE};
+    if (!nvml)
+        return health;
+    void *gpu;
+    nvml->is_lost = false;
+    bool is_found = find(nvml, bus_id, &gpu);
+    if (is_found)
+        read_health(nvml, gpu, &health);
+    health.is_lost = nvml->is_lost;
+    health.is_read = is_found || health.is_lost;
+    PUT(health.failure, "%s", nvml->failure);
+    nvml->failure[0] = '\0';
     return health;
 }
 
@@ -192,8 +231,11 @@ static void *watch(void *argument)
     struct timespec next;
     do {
         unsigned long long reasons;
-        if (nvml->clock_reasons(nvml->watched, &reasons) == NVML_SUCCESS)
+        int result = nvml->clock_reasons(nvml->watched, &reasons);
+        if (result == NVML_SUCCESS)
             nvml->reasons_seen |= reasons;
+        else
+            nvml->watch_error = result;
         if (clock_gettime(CLOCK_REALTIME, &next) != 0)
             break;
         next.tv_sec += SAMPLE_EVERY_SECONDS;
@@ -203,7 +245,7 @@ static void *watch(void *argument)
 
 void nvml_watch_clocks(struct nvml *nvml, const char *bus_id)
 {
-    if (nvml && nvml->clock_reasons && nvml->find(bus_id, &nvml->watched) == NVML_SUCCESS)
+    if (nvml && nvml->clock_reasons && find(nvml, bus_id, &nvml->watched))
         nvml->is_watching = sem_init(&nvml->stop, 0, 0) == 0 &&
                             pthread_create(&nvml->watcher, NULL, watch, nvml) == 0;
 }
@@ -216,5 +258,6 @@ uint64_t nvml_collect_clock_reasons(struct nvml *nvml)
         sem_destroy(&nvml->stop) != 0)
         abort(); // only if they are misused
     nvml->is_watching = false;
+    answered(nvml, "throttling", nvml->watch_error);
     return nvml->reasons_seen;
 }

@@ -11,20 +11,20 @@ struct nvml;
 struct nvml *nvml_open(char *why_not, size_t size);
 void nvml_close(struct nvml *nvml);
 
-void nvml_driver_version(const struct nvml *nvml, struct software *driver);
+void nvml_driver_version(struct nvml *nvml, struct software *driver);
 
 // 0 if unknown.
-int nvml_device_count(const struct nvml *nvml);
+int nvml_device_count(struct nvml *nvml);
 
 // Whether NVML works, and is denied this GPU.
-bool nvml_hides(const struct nvml *nvml, const char *bus_id);
+bool nvml_hides(struct nvml *nvml, const char *bus_id);
 
 // The processes on a GPU, other than the job's own, whose ids are `own`. If this process has a
 // context there and is not listed, the ids are another namespace's and nothing can be told.
-void nvml_other_processes(const struct nvml *nvml, const char *bus_id, const int *own,
-                          int own_count, bool has_context, struct machine *machine);
+void nvml_other_processes(struct nvml *nvml, const char *bus_id, const int *own, int own_count,
+                          bool has_context, struct machine *machine);
 
-struct health nvml_health(const struct nvml *nvml, const char *bus_id);
+struct health nvml_health(struct nvml *nvml, const char *bus_id);
 
 // Samples the reasons for which a GPU's clocks are held back, on a thread, until they are
 // collected.

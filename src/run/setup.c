@@ -108,7 +108,7 @@ struct neighbour {
 // Before any rank opens its device, so that whatever is found on it belongs to someone else.
 static void look_at_neighbours(struct run *run, const struct candidate *choice, struct facts *facts)
 {
-    const struct nvml *nvml = run->checkup->nvml;
+    struct nvml *nvml = run->checkup->nvml;
     struct neighbour me = {facts->pid};
     PUT(me.bus_id, "%s", facts->device.bus_id);
     struct neighbour *all = job_share_in_node(&run->job, &me, sizeof me);

@@ -47,12 +47,15 @@ static void explain(struct device_survey *survey, const char *call, cudaError_t 
     survey->count = 0;
 }
 
-static cudaError_t identify(int index, struct device_identity *device)
+static cudaError_t identify(int index, struct device_identity *device, const char **call)
 {
     struct cudaDeviceProp properties;
+    *call = "cudaGetDeviceProperties";
     cudaError_t error = cudaGetDeviceProperties(&properties, index);
-    if (error == cudaSuccess)
-        error = cudaDeviceGetPCIBusId(device->bus_id, sizeof device->bus_id, index);
+    if (error != cudaSuccess)
+        return error;
+    *call = "cudaDeviceGetPCIBusId";
+    error = cudaDeviceGetPCIBusId(device->bus_id, sizeof device->bus_id, index);
     if (error != cudaSuccess)
         return error;
 
@@ -115,9 +118,10 @@ void cuda_survey(struct device_survey *survey)
     survey->is_installed = true;
     survey->count = count < MOST_VISIBLE_DEVICES ? count : MOST_VISIBLE_DEVICES;
     for (int i = 0; i < survey->count; i++) {
-        error = identify(i, &survey->devices[i]);
+        const char *call;
+        error = identify(i, &survey->devices[i], &call);
         if (error != cudaSuccess) {
-            explain(survey, "cudaGetDeviceProperties", error);
+            explain(survey, call, error);
             survey->is_installed = true;
         }
     }
