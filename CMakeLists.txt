@@ -36,7 +36,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
-find_package(MPI 3 REQUIRED COMPONENTS C)
+include(cmake/mpi.cmake)
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
 

@@ -1,0 +1,11 @@
+# FindMPI takes the first launcher on PATH, which is another MPI's where MPI_C_COMPILER picks one.
+if(MPI_C_COMPILER AND NOT MPIEXEC_EXECUTABLE)
+    get_filename_component(mpi_compiler "${MPI_C_COMPILER}" PROGRAM)
+    get_filename_component(mpi_folder "${mpi_compiler}" DIRECTORY)
+    set(mpi_suffix "")
+    if(mpi_compiler MATCHES "/mpicc([^/]+)$")
+        set(mpi_suffix ${CMAKE_MATCH_1})
+    endif()
+    find_program(MPIEXEC_EXECUTABLE mpiexec${mpi_suffix} PATHS "${mpi_folder}" NO_DEFAULT_PATH)
+endif()
+find_package(MPI 3 REQUIRED COMPONENTS C)
