@@ -15,6 +15,7 @@ enum { HALF_TYPES = 2, MPI_OP_COUNT = OP_AVG };
 struct mpi {
     struct transport transport;
     MPI_Op half_ops[HALF_TYPES][MPI_OP_COUNT]; // float16, bfloat16
+    unsigned misordered;                       // one bit for each type
 };
 
 struct mpi_comm {
@@ -106,6 +107,24 @@ static bool is_cuda_aware(void)
     return query && query() == 1;
 }
 
+// MPICH 4.0.2 takes the minimum and maximum of unsigned integers as if they were signed. That shows
+// within one process and says nothing of the cluster. Any other wrong answer is left to the tests.
+static bool find_misordered_types(struct mpi *mpi)
+{
+    static const enum dtype UNSIGNED[] = {DTYPE_UINT8, DTYPE_UINT16, DTYPE_UINT32, DTYPE_UINT64};
+    for (size_t i = 0; i < COUNT_OF(UNSIGNED); i++) {
+        const uint64_t high = UINT64_MAX >> (64 - 8 * dtype_size(UNSIGNED[i])), low = 1;
+        uint64_t least = low, most = high;
+        MPI_Datatype type = mpi_type(UNSIGNED[i]);
+        if (!CHECK_MPI(mpi->transport.error, MPI_Reduce_local, &high, &least, 1, type, MPI_MIN) ||
+            !CHECK_MPI(mpi->transport.error, MPI_Reduce_local, &low, &most, 1, type, MPI_MAX))
+            return false;
+        if (least == high && most == low)
+            mpi->misordered |= 1U << UNSIGNED[i];
+    }
+    return true;
+}
+
 static struct transport *open_mpi(struct memory *memory, struct error *error)
 {
     struct mpi *mpi = NEW_ARRAY(struct mpi, 1);
@@ -122,7 +141,7 @@ static struct transport *open_mpi(struct memory *memory, struct error *error)
             ok = ok && CHECK_MPI(error, MPI_Op_create, half_operators[type][op], 1, made);
         }
     }
-    if (ok)
+    if (ok && find_misordered_types(mpi))
         return &mpi->transport;
     close_mpi(&mpi->transport);
     return NULL;
@@ -136,6 +155,8 @@ static const char *lacks(const struct transport *transport, enum dtype dtype, in
         return "MPI has no 16-bit floats, and our operators for them need host memory";
     if (dtype == DTYPE_FP8_E4M3 || dtype == DTYPE_FP8_E5M2)
         return "MPI has no 8-bit floats";
+    if ((op == OP_MIN || op == OP_MAX) && ((const struct mpi *)transport)->misordered >> dtype & 1)
+        return "this MPI has a bug: it compares unsigned integers as signed";
     return op == OP_AVG ? "MPI has no average" : NULL;
 }
 
