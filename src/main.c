@@ -2,6 +2,7 @@
 #include "job/signals.h"
 #include "mpi_common/check.h"
 #include "run/checkup.h"
+#include "run/emergency.h"
 #include "run/report_command.h"
 
 #include <errno.h>
@@ -26,6 +27,10 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     run_job(run, MPI_COMM_WORLD, MPI_COMM_WORLD);
 
     pulse_phase(&run->pulse, PHASE_MPI_FINALIZE, NONE);
+    // Once it has passed a signal on, MPICH's launcher returns 0 unless a rank aborts.
+    if (launch.launcher == LAUNCHER_HYDRA && launch.rank == REPORTER && signals_received() &&
+        !run_would_pass(run))
+        emergency_end_job(MPI_COMM_WORLD, run_conclude(run));
     if (!mpi_succeeded(&error, "MPI_Finalize", MPI_Finalize()))
         pulse_fail(&run->pulse, &error);
     // Only now is a pass earned. Launchers kill every rank as soon as one fails, or combine the

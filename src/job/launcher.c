@@ -2,9 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
 
 // The first that fits. MPI's own launchers come first: under mpirun, Slurm's variables describe
 // mpirun's daemon. RANK and WORLD_SIZE are often exported for PyTorch's sake, and prove nothing.
@@ -46,4 +49,15 @@ struct launch launch_from_environment(void)
         return (struct launch){has_launcher, rank, size, LAUNCHERS[i].launcher, LAUNCHERS[i].size};
     }
     return (struct launch){.size = 1};
+}
+
+bool launch_ask_for_abort(int exit_code)
+{
+    if (launch_from_environment().launcher != LAUNCHER_HYDRA)
+        return false;
+    char request[48]; // in the wire protocol of PMI-1
+    PUT(request, "cmd=abort exitcode=%d\n", exit_code);
+    size_t length = strlen(request);
+    return send(launch_number("PMI_FD"), request, length, MSG_DONTWAIT | MSG_NOSIGNAL) ==
+           (ssize_t)length;
 }

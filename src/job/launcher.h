@@ -23,6 +23,10 @@ struct launch {
 
 struct launch launch_from_environment(void);
 
+// Has MPICH's launcher end the job with this code, without an MPI call. If a rank merely exits, it
+// returns the signal with which it kills the others. False under any other launcher.
+bool launch_ask_for_abort(int exit_code);
+
 // NONE unless the variable holds a whole number from 0.
 int launch_number(const char *variable);
 

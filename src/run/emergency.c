@@ -5,9 +5,11 @@
 #include "job/signals.h"
 #include "judge/stoppage.h"
 
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static const double LOCK_SECONDS = 1, ABORT_SECONDS = 2, REPORT_SECONDS = 8;
+static const double LOCK_SECONDS = 1, OUTPUT_SECONDS = 1, ABORT_SECONDS = 2, REPORT_SECONDS = 8;
 
 static void give_up(void *context, enum exit_code exit_code)
 {
@@ -35,12 +37,27 @@ static void light(struct fuse *fuse)
     (void)pthread_create(&thread, NULL, burn, fuse); // without it there is only less certainty
 }
 
-static noreturn void end_job(MPI_Comm abort_on, enum exit_code exit_code)
+// On an abort, MPICH's launcher drops what it has not yet read.
+static void let_output_be_read(void)
+{
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return;
+    int unread;
+    for (double start = clock_now(); clock_now() - start < OUTPUT_SECONDS; clock_sleep(0.005))
+        if (ioctl(STDOUT_FILENO, FIONREAD, &unread) != 0 || unread == 0)
+            return;
+}
+
+noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code)
 {
     struct fuse fuse = {ABORT_SECONDS, exit_code};
     light(&fuse);
+    let_output_be_read();
     if (abort_on != MPI_COMM_NULL)
         (void)MPI_Abort(abort_on, (int)exit_code);
+    else if (launch_ask_for_abort((int)exit_code))
+        burn(&fuse);
     _exit((int)exit_code);
 }
 
@@ -77,7 +94,7 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
         static const char STUCK[] =
             "ddpbench: stuck while writing a report; check the file system\n";
         (void)!write(STDERR_FILENO, STUCK, sizeof STUCK - 1);
-        end_job(abort_on, fallback);
+        emergency_end_job(abort_on, fallback);
     }
     if (reports->is_concluded) {
         unlock(&reports->ledger.lock);
@@ -99,7 +116,7 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
         inquest->data_uses_mpi_network = run->backend.kind && run->backend.kind->uses_mpi_network;
         judge_stoppage(record, inquest);
     }
-    end_job(abort_on, reports_conclude(reports));
+    emergency_end_job(abort_on, reports_conclude(reports));
 }
 
 struct watchdog_client emergency_client(struct run *run)

@@ -6,4 +6,7 @@
 
 struct watchdog_client emergency_client(struct run *run);
 
+// Makes no MPI call if `abort_on` is MPI_COMM_NULL.
+noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code);
+
 #endif

@@ -175,6 +175,25 @@ static enum exit_code conclude_usage(struct reports *reports)
     return EXIT_USAGE;
 }
 
+static void apply_marks(struct reports *reports)
+{
+    if (reports->has_applied_marks || reports->ledger.record.usage_error[0])
+        return;
+    reports->has_applied_marks = true;
+    inputs_judge(reports->inputs, reports->options, &reports->ledger.record);
+    judge_mean_busbw(&reports->ledger.record);
+}
+
+bool reports_would_pass(struct reports *reports)
+{
+    struct record *record = &reports->ledger.record;
+    record->finished = true;
+    apply_marks(reports);
+    judge_verdict(record);
+    record->finished = false;
+    return record->exit_code == EXIT_PASS;
+}
+
 enum exit_code reports_conclude(struct reports *reports)
 {
     struct record *record = &reports->ledger.record;
@@ -182,8 +201,7 @@ enum exit_code reports_conclude(struct reports *reports)
     if (record->usage_error[0])
         return conclude_usage(reports);
 
-    inputs_judge(reports->inputs, reports->options, record);
-    judge_mean_busbw(record);
+    apply_marks(reports);
     // Files first: the launcher may not wait for more.
     struct text text = {0};
     if (!save(reports, true, &text)) {

@@ -12,7 +12,7 @@
 struct reports {
     struct ledger ledger;
     bool is_reporter; // else nothing is written, unless this rank has to take over
-    bool is_concluded;
+    bool has_applied_marks, is_concluded;
     double started_at, saved_at, save_took;
     struct text_view view;
     struct output_file files[FILE_COUNT]; // without a path where none was asked for
@@ -36,6 +36,9 @@ void reports_adopt_saved(struct reports *reports);
 
 // Takes all that is final as shown, for a rank that carries on from another.
 void reports_skip_shown(struct reports *reports);
+
+// For a record that is complete. Nothing is written.
+bool reports_would_pass(struct reports *reports);
 
 // Writes everything for the last time, and returns the exit code.
 enum exit_code reports_conclude(struct reports *reports);

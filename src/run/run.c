@@ -204,6 +204,14 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
     job_leave(&run->job);
 }
 
+bool run_would_pass(struct run *run)
+{
+    lock(&run->reports.ledger.lock);
+    bool would_pass = run->is_complete && reports_would_pass(&run->reports);
+    unlock(&run->reports.ledger.lock);
+    return would_pass;
+}
+
 enum exit_code run_conclude(struct run *run)
 {
     struct reports *reports = &run->reports;

@@ -47,6 +47,9 @@ bool run_arm(struct run *run, struct launch launch);
 // `channel`, if MPI lets threads call it.
 void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel);
 
+// On the reporter, after run_job.
+bool run_would_pass(struct run *run);
+
 // Writes the reports on the reporter, and returns the exit code there; 0 on other ranks.
 enum exit_code run_conclude(struct run *run);
 
