@@ -26,7 +26,7 @@ if(NOT CMAKE_CROSSCOMPILING)
     add_custom_command(OUTPUT ${staged}/ddpbench.1 ${staged}/ddpbench.bash
         COMMAND write_manual ${staged}/ddpbench.1 ${staged}/ddpbench.bash
         DEPENDS write_manual)
-    add_custom_target(manual ALL DEPENDS ${staged}/ddpbench.1)
+    add_custom_target(ddpbench_manual ALL DEPENDS ${staged}/ddpbench.1)
     install(FILES ${staged}/ddpbench.1 DESTINATION share/man/man1)
     install(FILES ${staged}/ddpbench.bash
         DESTINATION share/bash-completion/completions RENAME ddpbench)
@@ -36,7 +36,8 @@ install(EXPORT ddpbench NAMESPACE ddpbench:: FILE ddpbench-targets.cmake
     DESTINATION lib/cmake/ddpbench)
 write_basic_package_version_file(${staged}/ddpbench-config-version.cmake
     COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/ddpbench-config.cmake ${staged}/ddpbench-config-version.cmake
+configure_file(cmake/ddpbench-config.cmake.in ${staged}/ddpbench-config.cmake @ONLY)
+install(FILES ${staged}/ddpbench-config.cmake ${staged}/ddpbench-config-version.cmake
     DESTINATION lib/cmake/ddpbench)
 configure_file(cmake/ddpbench.pc.in ${staged}/ddpbench.pc @ONLY)
 install(FILES ${staged}/ddpbench.pc DESTINATION lib/pkgconfig)
@@ -47,5 +48,10 @@ set(CPACK_PACKAGE_CONTACT "The ddpbench project" CACHE STRING "The maintainer of
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 # Not from dpkg-shlibdeps: the GPU module is optional, so CUDA must not become a dependency.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, libjansson4" CACHE STRING "What the .deb needs")
+set(mpi_package openmpi-bin)
+if("mpich" IN_LIST MPI_C_LIB_NAMES)
+    set(mpi_package mpich)
+endif()
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "${mpi_package}, libjansson4"
+    CACHE STRING "What the .deb needs")
 include(CPack)

@@ -1,5 +1,7 @@
 """The installed tree and the packages work wherever they are put."""
 
+import os
+import shutil
 import subprocess
 
 import pytest
@@ -15,6 +17,13 @@ def output_of(*command, **settings):
     return done.stdout
 
 
+def without_the_build():
+    """A wrapper under which the build folder is empty."""
+    machine.require_namespaces()
+    script = 'mount -t tmpfs none "$0" && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, machine.BUILD]
+
+
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
@@ -23,19 +32,36 @@ def prefix(tmp_path_factory):
 
 
 def test_nothing_installed_needs_the_source_or_the_build(prefix):
-    for path in ("bin/ddpbench", "lib/libddpbench.so"):
-        assert str(machine.BUILD) not in output_of("readelf", "-d", prefix / path)
+    for path in [prefix / "bin/ddpbench", *prefix.rglob("*.so")]:
+        assert str(machine.BUILD) not in output_of("readelf", "-d", path)
+    mpi = machine.found_by_cmake("MPI_C_COMPILER")
     for path in [*prefix.glob("lib/cmake/*/*"), *prefix.glob("lib/pkgconfig/*")]:
-        assert str(machine.ROOT) not in path.read_text()
+        assert str(machine.ROOT) not in path.read_text().replace(mpi, "")
     assert [path.name for path in (prefix / "bin").iterdir()] == ["ddpbench"]
     assert not [path for path in prefix.rglob("*.so*") if "ddpbench" not in path.name]
-    assert (prefix / "share/ddpbench/slurm/acceptance.sbatch").exists()
+    assert "usage: sbatch" in output_of(prefix / "share/ddpbench/slurm/acceptance.sbatch", "--help")
 
 
-def test_a_moved_tree_finds_its_gpu_module_also_by_an_nccl_tests_name(ddpbench, prefix):
+def test_the_installed_node_check_runs_the_installed_program(ddpbench, prefix):
+    check = [prefix / "share/ddpbench/slurm/node-check", "--launcher", machine.mpirun()]
+    options = ["--json", "report.json", "--", "--backend", "mpi", "-e", "1K"]
+    path = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
+    result = ddpbench.run_command(*without_the_build(), *check, *options, env=path)
+    assert (result.exit_code, result.report["verdict"]) == (0, "pass")
+
+
+def test_a_moved_tree_finds_its_gpu_module_also_by_an_nccl_tests_name(ddpbench, prefix, tmp_path):
     links = sorted((prefix / "libexec/ddpbench/nccl-tests").iterdir())
     assert [link.resolve() for link in links] == [prefix / "bin/ddpbench"] * 9
-    result = ddpbench.run("-b 1K -e 1K", program=links[0], ranks=2, sim=Simulator(2))
+    machine.require_cuda_build()
+    result = ddpbench.run(
+        "-b 1K -e 1K",
+        program=links[0],
+        ranks=2,
+        sim=Simulator(2),
+        env={"LD_LIBRARY_PATH": shutil.copytree(machine.BUILD / "sim", tmp_path / "sim")},
+        wrapper=without_the_build(),
+    )
     assert (result.exit_code, result.report["backend"]) == (0, "nccl")
 
 
@@ -48,12 +74,14 @@ def test_an_outside_project_links_the_library(ddpbench, prefix, tmp_path):
     )
     output_of("cmake", "-S", tmp_path, "-B", tmp_path / "b", f"-DCMAKE_PREFIX_PATH={prefix}")
     output_of("cmake", "--build", tmp_path / "b")
-    result = ddpbench.run(program=tmp_path / "b/outside", ranks=2, report=False)
+    result = ddpbench.run(QUICK, program=tmp_path / "b/outside", ranks=2)
     assert result.exit_code == 0
     assert "PASS" in result.stdout
 
     flags = output_of("pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/ddpbench.pc")
-    output_of("mpicc", source, *flags.split(), "-o", tmp_path / "linked")
+    output_of(
+        machine.found_by_cmake("MPI_C_COMPILER"), source, *flags.split(), "-o", tmp_path / "linked"
+    )
 
 
 def test_the_man_page_and_the_completion_know_the_options(prefix):
@@ -82,4 +110,30 @@ def test_the_main_job_runs_from_each_package(ddpbench, tmp_path):
     programs = list(unpacked.glob("*/bin/ddpbench"))
     assert len(programs) == 2
     for program in programs:
-        assert ddpbench.run(QUICK, program=program).exit_code == 0
+        result = ddpbench.run(QUICK, program=program, wrapper=without_the_build())
+        assert (result.exit_code, result.report["verdict"]) == (0, "pass")
+    mpi = "mpich" if machine.is_mpich() else "openmpi-bin"
+    assert output_of("dpkg-deb", "--field", deb, "Depends") == f"{mpi}, libjansson4\n"
+
+
+def test_a_fresh_clone_runs_and_installs_and_is_then_not_needed(ddpbench, tmp_path):
+    machine.require_no_gpu()
+    machine.require_default_mpi()
+    if not (machine.ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    clone = tmp_path / "fresh clone"
+    output_of("git", "clone", "--quiet", machine.ROOT, clone)
+    first = ddpbench.run_command(
+        clone / "scripts/run",
+        *f"{QUICK} --json report.json".split(),
+        env={"DDPBENCH_CMAKE_ARGS": "-DDDPBENCH_CUDA=OFF"},
+        timeout=600,
+    )
+    assert (first.exit_code, first.report["backend"], len(first.report["ranks"])) == (0, "mpi", 4)
+    assert first.stdout.startswith("ddpbench")
+    assert not (clone / "build/tests/libddpshim.so").exists()
+
+    output_of("cmake", "--install", clone / "build", "--prefix", tmp_path / "prefix")
+    shutil.rmtree(clone)
+    result = ddpbench.run(QUICK, program=tmp_path / "prefix/bin/ddpbench")
+    assert (result.exit_code, result.report["verdict"]) == (0, "pass")

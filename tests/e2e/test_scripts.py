@@ -38,18 +38,6 @@ def ranks_by_step(result):
     return {path.stem: len(json.loads(path.read_text())["ranks"]) for path in reports}
 
 
-def test_run_builds_from_nothing_without_cuda(ddpbench, tmp_path):
-    machine.require_no_gpu()
-    build = tmp_path / "new build"
-    result = run(
-        ddpbench, *QUICK, DDPBENCH_BUILD_DIR=str(build), DDPBENCH_CMAKE_ARGS="-DDDPBENCH_CUDA=OFF"
-    )
-    assert result.exit_code == 0
-    assert (result.report["backend"], len(result.report["ranks"])) == ("mpi", 4)
-    assert result.stdout.startswith("ddpbench")
-    assert not (build / "tests/libddpshim.so").exists()
-
-
 def test_run_takes_a_rank_count(ddpbench):
     result = run(ddpbench, *QUICK, "--backend", "mpi", DDPBENCH_RANKS="3")
     assert len(result.report["ranks"]) == 3

@@ -14,11 +14,28 @@ PROGRAM = BUILD / "ddpbench"
 
 
 @functools.cache
+def found_by_cmake(name):
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    found = re.search(rf"^{name}:\w+=(/.+)$", cache, re.MULTILINE)
+    return found and found[1]
+
+
 def mpirun():
     """The launcher of the MPI that the build found."""
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    found = re.search(r"^MPIEXEC_EXECUTABLE:\w+=(/.+)$", cache, re.MULTILINE)
-    return found[1] if found else "mpirun"
+    return found_by_cmake("MPIEXEC_EXECUTABLE") or "mpirun"
+
+
+def mpi_library():
+    return found_by_cmake("MPI_mpi(?:ch)?_LIBRARY")
+
+
+@functools.cache
+def mpi_version(launcher):
+    return subprocess.check_output([launcher, "--version"], text=True, timeout=30)
+
+
+def is_mpich(version=""):
+    return bool(re.search(rf"HYDRA.*\s+Version:\s+{re.escape(version)}", mpi_version(mpirun())))
 
 
 @functools.cache
@@ -34,6 +51,16 @@ def has_gpu():
 def require_namespaces():
     if not can_make_namespaces():
         pytest.skip("making namespaces needs root")
+
+
+def require_open_mpi():
+    if is_mpich():
+        pytest.skip("needs Open MPI")
+
+
+def require_default_mpi():
+    if mpi_version("mpiexec") != mpi_version(mpirun()):
+        pytest.skip("needs a build with the MPI that is on PATH")
 
 
 def require_cuda_build():
