@@ -8,6 +8,7 @@ project(ddpbench VERSION ${version} LANGUAGES C
 set(DDPBENCH_CUDA AUTO CACHE STRING "Build the GPU module: AUTO, ON or OFF")
 set(DDPBENCH_TESTS AUTO CACHE STRING "Build the tests: AUTO, ON or OFF")
 set(DDPBENCH_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+option(DDPBENCH_PORTABLE_ONLY "Build only what needs no MPI, and its unit tests" OFF)
 option(DDPBENCH_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -36,9 +37,18 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
-include(cmake/mpi.cmake)
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
+
+enable_testing()
+if(DDPBENCH_PORTABLE_ONLY)
+    find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+    add_subdirectory(src)
+    add_subdirectory(tests/unit)
+    return()
+endif()
+
+include(cmake/mpi.cmake)
 
 set(BUILD_CUDA OFF)
 if(NOT DDPBENCH_CUDA STREQUAL "OFF")
@@ -69,6 +79,4 @@ add_subdirectory(src)
 add_subdirectory(bench)
 add_subdirectory(examples)
 include(cmake/install.cmake)
-
-enable_testing()
 add_subdirectory(tests)

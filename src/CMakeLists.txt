@@ -15,13 +15,17 @@ target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY})
 
 include(render/html.cmake)
 
+# These loops run on every byte, so they are vectorised in every build type.
+set_source_files_properties(pattern/host.c backend/half_reduce.c PROPERTIES COMPILE_OPTIONS -O3)
+
+if(DDPBENCH_PORTABLE_ONLY)
+    return()
+endif()
+
 sources_in(engine_sources mpi_common job backend backend/gaudi backend/mpi probe suite suite/collectives run)
 list(FILTER engine_sources EXCLUDE REGEX "(run/library|backend/half_reduce)\\.c$")
 add_library(engine STATIC ${engine_sources})
 target_link_libraries(engine PUBLIC pure MPI::MPI_C ${CMAKE_DL_LIBS})
-
-# These loops run on every byte, so they are vectorised in every build type.
-set_source_files_properties(pattern/host.c backend/half_reduce.c PROPERTIES COMPILE_OPTIONS -O3)
 
 add_executable(ddpbench main.c)
 target_link_libraries(ddpbench PRIVATE engine)

@@ -31,6 +31,18 @@ def testbed():
         yield lambda hosts, slots=1: beds.enter_context(Bed(hosts, slots))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A mark such as portable(ranks=3) stays only on the cases that have those parameters."""
+    for item in items:
+        item.own_markers = [
+            mark
+            for mark in item.own_markers
+            if not mark.name.startswith("portable")
+            or all(item.callspec.params[name] == value for name, value in mark.kwargs.items())
+        ]
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()

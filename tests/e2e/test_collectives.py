@@ -37,6 +37,9 @@ def run(ddpbench, backend, options, ranks, fault=None, nccl_version=None, progra
 def is_offered(backend, collective, dtype, op, in_place):
     """What each library has, from its documentation."""
     if backend.startswith("mpi"):
+        # MPICH 4.0.2 compares unsigned integers as signed.
+        if op in ("min", "max") and dtype.startswith("u") and machine.is_mpich("4.0.2"):
+            return False
         lacking = {"f8e4m3", "f8e5m2"} | ({"float16", "bfloat16"} if backend != "mpi" else set())
         return op is None or (op != "avg" and dtype not in lacking)
     if in_place and collective in ("alltoall", "sendrecv"):
@@ -63,6 +66,8 @@ def assert_follows_the_formulas(row, ranks):
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4, 7])
 @pytest.mark.parametrize("backend", BACK_ENDS)
+@pytest.mark.portable(backend="mpi", ranks=3)
+@pytest.mark.portable_cuda(backend="nccl", ranks=3)
 def test_the_whole_matrix_passes(ddpbench, backend, ranks):
     options = f"--tests correctness --collective all -r {ranks - 1} -e 16"
     result = run(ddpbench, backend, options, ranks)
@@ -114,6 +119,8 @@ def test_every_root_at_awkward_counts_and_the_bus_bandwidths(ddpbench, backend, 
     ("backend", "version"), [*((backend, None) for backend in BACK_ENDS), ("nccl", BEFORE_ALLTOALL)]
 )
 @pytest.mark.parametrize("fault", ["flip", "stale"])
+@pytest.mark.portable(backend="mpi", fault="flip")
+@pytest.mark.portable_cuda(backend="nccl", fault="flip")
 def test_corruption_is_caught_in_every_collective(ddpbench, backend, version, fault):
     # Rank 1 is the root, so it receives in every collective but, on MPI, a broadcast.
     options = "--tests bandwidth -b 3K -e 3K -n 2 -w 0 -r 1 --collective all"

@@ -25,6 +25,7 @@ def assert_healthy(result, ranks, backend):
         assert result.rows(test=test, status="pass"), test
 
 
+@pytest.mark.portable
 def test_default_run_passes(default_run):
     assert_healthy(default_run, 4, "mpi")
 
@@ -77,6 +78,7 @@ def test_default_run_on_four_simulated_gpus(ddpbench):
 
 
 @pytest.mark.sanitize
+@pytest.mark.portable_cuda
 def test_odd_rank_count_on_simulated_gpus(ddpbench):
     result = ddpbench.run(f"-d bfloat16 {QUICK}", ranks=3, sim=Simulator())
     assert_healthy(result, 3, "nccl")

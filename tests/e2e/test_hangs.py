@@ -13,7 +13,8 @@ SHORT = f"-T {TIMEOUT} -e 4K -n 3 -d float32 -o sum"
 
 
 def verdicts(result):
-    return sorted((finding["id"], finding["ranks"]) for finding in result.report["findings"])
+    """Every finding but the warning about the shim itself, as (id, ranks)."""
+    return sorted((f["id"], f["ranks"]) for f in result.report["findings"] if f["id"] != "preload")
 
 
 def after_first_cycle(job):
@@ -31,6 +32,7 @@ def wait_for_hang(job, deadline=TIMEOUT):
 
 
 @pytest.mark.parametrize(("ranks", "stopped"), [(4, 0), (4, 1), (4, 3), (2, 1)])
+@pytest.mark.portable(ranks=4, stopped=1)
 def test_a_stopped_rank_is_named(ddpbench, ranks, stopped):
     job = ddpbench.start(FOREVER, ranks=ranks)
     after_first_cycle(job)
@@ -134,6 +136,7 @@ def test_every_phase_on_a_gpu_has_a_deadline(ddpbench, fault, phase, blamed):
 
 
 @pytest.mark.parametrize("stopped", [0, 2])
+@pytest.mark.portable(stopped=2)
 def test_without_mpi_threads_a_hang_still_ends(ddpbench, stopped):
     fault = f"stop:rank={stopped},in=MPI_Allreduce,call=30"
     result = wait_for_hang(ddpbench.start(f"{SHORT} --mpi-threads single", fault=fault))

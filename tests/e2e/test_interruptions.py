@@ -38,6 +38,7 @@ def test_a_signal_to_one_rank_ends_the_run(ddpbench, rank, number):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
+@pytest.mark.portable(number=signal.SIGTERM)
 def test_a_signal_to_the_launcher_ends_the_run(ddpbench, number):
     job = start_and_wait_for_results(ddpbench)
     job.signal_launcher(number)
@@ -85,6 +86,20 @@ def test_sigusr1_ends_a_soak_with_the_verdict_that_it_earned(ddpbench, number, v
     job.wait_for_output("cycle 2")
     job.signal_rank(1, number)
     assert job.wait().report["verdict"] == verdict
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize(("most_us", "code"), [(1e9, 0), (1e-6, 5)])
+def test_a_soak_ended_through_the_launcher_returns_its_verdict(ddpbench, tmp_path, most_us, code):
+    marks = tmp_path / "marks.csv"
+    marks.write_text(f"collective,bytes,max_time_us\nallreduce,64,{most_us:f}\n")
+    options = f"-N 0 --tests bandwidth -e 64 -n 5 --criteria {marks}"
+    job = ddpbench.start(options, ranks=2, grace=False)
+    job.wait_until(lambda job: job.report and job.report["cycles"] > 1)
+    job.signal_launcher(signal.SIGUSR1)
+    result = job.wait()
+    assert (result.exit_code, result.report["exit_code"]) == (code, code)
+    assert result.stdout.count("[below-criteria]" if code else "PASS") == 1
 
 
 def test_a_failure_outranks_the_interruption(ddpbench):

@@ -19,7 +19,7 @@ starts, ranks, command = sys.argv[1] == "start", sys.argv[2].split(","), sys.arg
 mpi = ctypes.CDLL(sys.argv[4], ctypes.RTLD_GLOBAL)
 if starts:
     mpi.MPI_Init(None, None)
-if os.environ.get("OMPI_COMM_WORLD_RANK", "0") in ranks:
+if os.environ.get("OMPI_COMM_WORLD_RANK", os.environ.get("PMI_RANK", "0")) in ranks:
     print(f"child returned {subprocess.call(command + '; exit', shell=True)}", flush=True)
 if starts:
     mpi.MPI_Finalize()
@@ -27,8 +27,7 @@ if starts:
 
 
 def parent(action, ranks):
-    cache = (machine.BUILD / "CMakeCache.txt").read_text()
-    library = re.search(r"^MPI_mpi_LIBRARY:\w+=(.+)$", cache, re.MULTILINE)[1]
+    library = machine.mpi_library()
     return [sys.executable, "-c", PARENT, action, ranks, shlex.join(map(str, DDPBENCH)), library]
 
 
@@ -44,15 +43,18 @@ def ids(result):
     return [finding["id"] for finding in result.report["findings"]]
 
 
+@pytest.mark.portable
 @pytest.mark.sanitize
 def test_the_launcher_of_another_mpi(ddpbench):
-    if not shutil.which("mpirun.mpich"):
-        pytest.skip("needs Debian's mpich")
-    result = ddpbench.run_command("mpirun.mpich", "-np", "3", *DDPBENCH)
+    other = "mpirun.openmpi" if machine.is_mpich() else "mpirun.mpich"
+    if not shutil.which(other):
+        pytest.skip(f"needs Debian's {other}")
+    result = ddpbench.run_command(other, "-np", "3", *DDPBENCH)
     assert_refused_once(result, "launcher-mismatch")
     (finding,) = result.findings("launcher-mismatch")
     assert "MPICH" in finding["message"]
-    assert "mpirun -np 3 ddpbench" in finding["remedy"]
+    advised = re.search(r"(\S+) -np 3 ddpbench", finding["remedy"])[1]
+    assert ddpbench.run_command(advised, "-np", "2", *DDPBENCH).exit_code == 0
 
 
 @pytest.mark.parametrize(

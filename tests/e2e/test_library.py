@@ -35,6 +35,7 @@ def assert_returned(result, codes, ranks=(0, 1)):
 
 
 @pytest.mark.sanitize
+@pytest.mark.portable
 def test_every_test_runs_twice_and_leaves_the_host_as_it_was(ddpbench):
     options = "--tests all -d float16 -o sum -e 1K -n 2 --model toy --csv rows.csv"
     result = call(ddpbench, options, ranks=3)
@@ -193,6 +194,7 @@ def test_only_the_interface_is_exported():
 
 
 def python_with_mpi4py():
+    machine.require_default_mpi()
     for python in ("/usr/bin/python3", "python3"):
         if subprocess.run([python, "-c", "import mpi4py"], capture_output=True).returncode == 0:
             return python
@@ -200,7 +202,7 @@ def python_with_mpi4py():
 
 
 def launch(ddpbench, ranks, *command):
-    launcher = [machine.mpirun(), "-n", str(ranks), "-x", "LD_LIBRARY_PATH"]
+    launcher = [machine.mpirun(), "-n", str(ranks)]
     options = [*QUICK.split(), "--backend", "mpi", "--json", "report.json"]
     return ddpbench.run_command(
         *launcher, *command, *options, env={"LD_LIBRARY_PATH": str(machine.BUILD)}

@@ -93,6 +93,24 @@ static int error_handler_of(MPI_Comm comm)
     return number;
 }
 
+#ifdef MPICH
+// MPICH reuses the numbers of communicators in no fixed order, but runs out of them early.
+static long communicators_left(void)
+{
+    enum { MOST = 1 << 16 };
+    static MPI_Comm comms[MOST];
+    MPI_Comm_dup(MPI_COMM_SELF, &comms[0]);
+    MPI_Comm_set_errhandler(comms[0], MPI_ERRORS_RETURN);
+    int count = 1;
+    while (MPI_Comm_dup(comms[0], &comms[count]) == MPI_SUCCESS)
+        if (++count == MOST)
+            abort();
+    for (int i = 0; i < count; i++)
+        MPI_Comm_free(&comms[i]);
+    return count;
+}
+#endif
+
 // MPI hands out the lowest free numbers.
 static void describe_free_handles(FILE *out)
 {
@@ -113,6 +131,9 @@ static void describe_free_handles(FILE *out)
         MPI_Op_free(&ops[i]);
         MPI_Type_free(&types[i]);
     }
+#ifdef MPICH
+    sums[0] = communicators_left();
+#endif
     (void)fprintf(out, "\"communicators\": %ld, \"operators\": %ld, \"types\": %ld, ", sums[0],
                   sums[1], sums[2]);
 }

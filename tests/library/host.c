@@ -77,7 +77,8 @@ static int call_with_mail_waiting(const struct host *host, MPI_Comm comm, int ne
         MPI_Recv(&letter, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, MPI_STATUS_IGNORE);
         *is_intact &= letter == tag;
     }
-    MPI_Waitall(TAGS, sends, MPI_STATUSES_IGNORE);
+    MPI_Status statuses[TAGS]; // gcc takes MPICH's MPI_STATUSES_IGNORE for an empty array
+    MPI_Waitall(TAGS, sends, statuses);
     return code;
 }
 

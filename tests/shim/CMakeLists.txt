@@ -25,6 +25,10 @@ if(TARGET sim_cudart)
     add_shim(ddpshim_cuda ddpshim-cuda memory_cuda.c sim_common sim_cudart)
 endif()
 
+add_library(ddpyield MODULE yield.c)
+target_link_libraries(ddpyield PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(ddpyield PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
 add_executable(shim_exercise exercise.c)
 target_link_libraries(shim_exercise PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
 set_target_properties(shim_exercise PROPERTIES

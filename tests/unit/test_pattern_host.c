@@ -72,6 +72,32 @@ static void test_vector_code_equals_portable_code_at_every_alignment(void **stat
     }
 }
 
+static uint64_t digest;
+
+static void add_to_digest(const struct pattern_call *data)
+{
+    enum { FIRST = 3, COUNT = 301 };
+    struct pattern patterns[] = {
+        pattern_input(data, 0), pattern_input(data, data->ranks - 1), pattern_answer(data),
+        pattern_copy(data->seed, data->call, data->dtype, 2), pattern_poison(data->dtype)};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        void *stretch = new_stretch(patterns[i], (data->seed << 28) + FIRST, COUNT);
+        for (size_t k = 0; k < COUNT; k++)
+            digest = hash_number(digest, element_at(stretch, data->dtype, k));
+        free(stretch);
+    }
+}
+
+// Ranks on unlike machines check each other's data. Pin a new digest only when a pattern is
+// changed.
+static void test_every_compiler_and_machine_gives_the_same_bits(void **state)
+{
+    (void)state;
+    static const int RANKS[] = {1, 3, 8, 40, 5000};
+    each_reduction(RANKS, COUNT_OF(RANKS), add_to_digest);
+    assert_int_equal(digest, 0xb76d33d28cb953dd);
+}
+
 static struct pattern_region new_filled_region(enum dtype dtype, uint64_t first, uint64_t count,
                                                uint32_t slots)
 {
@@ -138,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_vector_code_equals_portable_code_for_every_pattern),
         cmocka_unit_test(test_vector_code_equals_portable_code_at_every_alignment),
+        cmocka_unit_test(test_every_compiler_and_machine_gives_the_same_bits),
         cmocka_unit_test(test_one_flipped_bit_is_found_in_every_byte),
         cmocka_unit_test(test_the_tally_counts_elements_and_keeps_the_first),
     };

@@ -20,6 +20,7 @@ class Bed:
 
     def __enter__(self):
         machine.require_namespaces()
+        machine.require_open_mpi()
         try:
             self._control("up", str(len(self.hosts)))
         except BaseException:

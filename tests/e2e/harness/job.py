@@ -121,6 +121,8 @@ class Job:
             schema.validate(result.report)
         if result.report and compare_exit_codes and not self._launcher_has_own_code:
             assert result.report["exit_code"] == result.exit_code
+        if result.report and compare_exit_codes and result.report["exit_code"] != 0:
+            assert result.exit_code != 0
         return result
 
     def kill(self):

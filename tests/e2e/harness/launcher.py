@@ -11,6 +11,7 @@ from .job import REPORT_NAME, SHIM_LOG_NAME, Job, new_tag
 
 DEFAULT_TIMEOUT_SECONDS = 90
 SOLO = machine.ROOT / "tests/testbed/solo"
+YIELD = machine.BUILD / "tests/libddpyield.so"
 
 # The caller's settings of these kinds would change what a test sees.
 FOREIGN_PREFIXES = ("CUDA_VISIBLE_", "DDPBENCH_", "DDPSHIM_", "DDPSIM_", "NCCL_", "SLURM")
@@ -20,6 +21,8 @@ LOOPBACK_ONLY = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
+    "HYDRA_IFACE": "lo",
+    "UCX_NET_DEVICES": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
 
@@ -126,6 +129,8 @@ class Launcher:
         variables = {**tag, **SANITIZERS}
         if fault or shim or cuda_aware:
             variables |= shim_environment(folder, fault, cuda_aware)
+        if machine.is_mpich():
+            variables["LD_PRELOAD"] = f"{YIELD} {variables.get('LD_PRELOAD', '')}"
         if sim:
             variables |= sim.environment()
         script = write_rank_script(folder, variables | (env or {}), rank_env or {})
