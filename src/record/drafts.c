@@ -57,15 +57,34 @@ static void name_device(const struct record *record, struct text *text,
         text_add(text, ", %s %d", record_device_word(record), device->index);
 }
 
+// Scattered ranks, and names that do not fold, could fill pages. A finding's lists have them all.
+static void abridge(struct text *text, size_t start, int count)
+{
+    enum { LONGEST_LIST = 240 };
+    if (text->length - start <= LONGEST_LIST)
+        return;
+    const char *list = text->chars + start, *comma = memrchr(list, ',', LONGEST_LIST);
+    if (!comma)
+        return;
+    const char *bracket = strpbrk(comma, "[]");
+    bool is_in_brackets = bracket && *bracket == ']';
+    text->length = (size_t)(comma - text->chars);
+    text_add(text, ",...%s, %d in all", is_in_brackets ? "]" : "", count);
+}
+
 void record_name_ranks(const struct record *record, struct text *text, const int *ranks, int count)
 {
     text_add(text, "rank%s ", plural(count));
+    size_t start = text->length;
     text_add_ranges(text, ranks, count);
+    abridge(text, start, count);
     int host_count;
     const char **hosts = hosts_of(record, ranks, count, &host_count);
     if (host_count > 0) {
         text_add(text, " (");
+        start = text->length;
         text_add_hosts(text, hosts, host_count);
+        abridge(text, start, host_count);
         if (count == 1)
             name_device(record, text, &record->ranks[ranks[0]]);
         text_add(text, ")");
