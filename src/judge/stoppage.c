@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char MEND_MPI_START[] =
+    "Check that every rank started, and that the launcher and the MPI library match. If MPI lacks "
+    "threads, try --mpi-threads single.";
+
 static bool is_on_gaudi(const struct court *court)
 {
     return strcmp(court->record->memory, "gaudi") == 0;
@@ -63,11 +67,14 @@ static bool judge_other_errors(struct court *court)
         text_add(&draft.message, ": %s. It was raised on ", first->error.message);
         record_name_ranks(court->record, &draft.message, ranks, count);
         text_add(&draft.message, ", which need not be where the fault is.");
-        text_add(&draft.remedy,
-                 "Run again with the library's own log on%s, "
-                 "and read it for that rank and its peers.",
-                 is_on_gaudi(court) ? " (Synapse writes to $HABANA_LOGS)"
-                                    : " (NCCL_DEBUG=WARN for NCCL)");
+        if (first->phase == PHASE_MPI_INIT)
+            text_add(&draft.remedy, "%s", MEND_MPI_START);
+        else
+            text_add(&draft.remedy,
+                     "Run again with the library's own log on%s, "
+                     "and read it for that rank and its peers.",
+                     is_on_gaudi(court) ? " (Synapse writes to $HABANA_LOGS)"
+                                        : " (NCCL_DEBUG=WARN for NCCL)");
         record_add_finding(court->record, &draft);
     }
     free(ranks);
@@ -202,8 +209,7 @@ static void judge_nobody(struct court *court)
              : all_present               ? "Every rank is present and answers"
                                          : "The evidence singles out no rank or link");
     if (phase == PHASE_MPI_INIT)
-        text_add(&draft.remedy, "Check that every rank started, and that the launcher and the MPI "
-                                "library match. If MPI lacks threads, try --mpi-threads single.");
+        text_add(&draft.remedy, "%s", MEND_MPI_START);
     else if (!court->inquest->could_talk && phase != PHASE_MPI_FINALIZE)
         text_add(&draft.remedy, "Run with --mpi-threads multiple, on an MPI that provides it.");
     else

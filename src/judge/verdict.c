@@ -5,6 +5,16 @@
 static const enum exit_code PRECEDENCE[] = {EXIT_USAGE, EXIT_WRONG, EXIT_HANG,       EXIT_ERROR,
                                             EXIT_SETUP, EXIT_SLOW,  EXIT_INTERRUPTED};
 
+// Waived or not, these leave the later checks unmade.
+static bool were_checks_cut_short(const struct record *record)
+{
+    for (int i = 0; i < record->finding_count; i++)
+        if (record->findings[i].id == FINDING_NO_DEVICE ||
+            record->findings[i].id == FINDING_OPTION_MISMATCH)
+            return true;
+    return false;
+}
+
 bool judge_anything_ran(const struct record *record)
 {
     for (int i = 0; i < record->result_count; i++)
@@ -13,7 +23,8 @@ bool judge_anything_ran(const struct record *record)
     for (int i = 0; i < record->workload_count; i++)
         if (record->workloads[i].status != RESULT_SKIPPED)
             return true;
-    return record->link_count > 0 || (record->command == COMMAND_DOCTOR && record->set_up);
+    return record->link_count > 0 ||
+           (record->command == COMMAND_DOCTOR && record->set_up && !were_checks_cut_short(record));
 }
 
 static enum exit_code exit_code_of(const struct record *record)
