@@ -46,8 +46,11 @@ static const char *outcome(const struct launch_facts *facts)
     if (launch_needs_slurm_pmi(facts) && facts->lacks_slurm_pmi)
         return "Inside a Slurm step this MPI needs PMIx, and none is offered, so MPI_Init would "
                "abort.";
-    if (are_many && launcher == LAUNCHER_TORCHRUN)
-        return LONE_RANKS;
+    if (are_many && facts->is_torchruns_worker)
+        return facts->offers_pmix || facts->offers_pmi
+                   ? "The workers of a node would all claim one rank, and MPI_Init would abort or "
+                     "hang."
+                   : LONE_RANKS;
     if (are_many && launcher == LAUNCHER_HYDRA && mpi_is_open_mpi(facts->mpi) &&
         !facts->offers_pmix)
         return LONE_RANKS;

@@ -11,6 +11,7 @@ struct launch_facts {
     char mpirun[SENTENCE_BYTES]; // the launcher that belongs to it
     bool offers_pmix, offers_pmi;
     bool is_in_slurm_step;
+    bool is_torchruns_worker;         // for certain: others export the same RANK and WORLD_SIZE
     bool lacks_pmix, lacks_slurm_pmi; // this MPI is known not to speak it
     int mpi_parent;                   // an ancestor that has started MPI as this same rank; or 0
     char mpi_parent_name[NAME_BYTES];

@@ -13,14 +13,16 @@
 #include <unistd.h>
 
 enum { MOST_ANCESTORS = 64 };
+static const char TORCHRUN_SIGN[] = "TORCHELASTIC_RUN_ID";
 
 void probe_launch(struct launch launch, struct launch_facts *facts)
 {
     *facts = (struct launch_facts){
         .launch = launch,
         .offers_pmix = getenv("PMIX_RANK"),
-        .offers_pmi = getenv("PMI_RANK"),
+        .offers_pmi = getenv("PMI_RANK") || getenv("PMI_PORT"),
         .is_in_slurm_step = getenv("SLURM_STEP_ID") && getenv("SLURM_NODELIST"),
+        .is_torchruns_worker = launch.launcher == LAUNCHER_TORCHRUN && getenv(TORCHRUN_SIGN),
     };
     mpi_library_name(facts->mpi, sizeof facts->mpi);
     probe_mpirun(facts->mpirun, sizeof facts->mpirun);
@@ -152,15 +154,30 @@ static void find_mpi_parent(struct launch_facts *facts)
     }
 }
 
-// Each component of Open MPI has control variables in its name. The tool interface is left
-// initialised: some versions cannot start MPI once it has been finalised.
+// As in "srun torchrun": the parent is one task, and has made several workers that inherit its
+// rank. A wrapper that only imitates torchrun's variables gives the job's own size.
+static void find_torchrun_inside_task(struct launch_facts *facts)
+{
+    int rank = launch_number("RANK"), size = launch_number("WORLD_SIZE"), parent = (int)getppid();
+    if (!getenv(TORCHRUN_SIGN) || launch_number("LOCAL_WORLD_SIZE") < 2 || rank == NONE ||
+        !facts->launch.size_variable || size <= facts->launch.size ||
+        !was_launched_as_our_rank(parent) ||
+        proc_has(parent, "environ", '\0', is_as_ours, TORCHRUN_SIGN))
+        return;
+    facts->launch = (struct launch){true, rank, size, LAUNCHER_TORCHRUN, "WORLD_SIZE"};
+    facts->is_torchruns_worker = true;
+}
+
+// Each component of Open MPI has control variables in its name, and a build without Slurm's takes
+// no notice of a step. The tool interface is left initialised: some versions cannot start MPI once
+// it has been finalised.
 static bool open_mpi_lacks_slurm_pmi(void)
 {
     int level, count;
     if (getenv("OMPI_MCA_ess") || MPI_T_init_thread(MPI_THREAD_MULTIPLE, &level) != MPI_SUCCESS ||
         MPI_T_cvar_get_num(&count) != MPI_SUCCESS)
         return false;
-    bool lists_components = false, has_pmi = false;
+    bool lists_components = false, knows_slurm = false, has_pmi = false;
     for (int i = 0; i < count; i++) {
         char name[SENTENCE_BYTES];
         int size = sizeof name, no_description = 0, verbosity, binding, scope;
@@ -170,14 +187,16 @@ static bool open_mpi_lacks_slurm_pmi(void)
                                 &binding, &scope) != MPI_SUCCESS)
             continue;
         lists_components |= nccl_list_selects("pmix_isolated_", name, 0);
+        knows_slurm |= nccl_list_selects("plm_slurm_,schizo_slurm_", name, 0);
         has_pmi |= nccl_list_selects("pmix_s1_,pmix_s2_,pmix_cray_", name, 0);
     }
-    return lists_components && !has_pmi;
+    return lists_components && knows_slurm && !has_pmi;
 }
 
 void probe_launch_obstacles(struct launch_facts *facts)
 {
     find_mpi_parent(facts);
+    find_torchrun_inside_task(facts);
     char folder[PATH_MAX];
     facts->lacks_pmix = mpi_library_folder(folder) && !library_is_loaded("libpmi");
     // Flux brings a PMI of its own into a Slurm step.

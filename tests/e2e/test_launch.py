@@ -71,6 +71,27 @@ def test_lone_ranks_report_once(ddpbench, variables):
     )
 
 
+def test_torchrun_inside_a_task(ddpbench):
+    worker = "RANK=$r WORLD_SIZE=2 LOCAL_WORLD_SIZE=2 TORCHELASTIC_RUN_ID=a"
+    script = f'for r in 0 1; do {worker} "$@"; sum=$((sum + $?)); done; exit $sum'
+    result = ddpbench.run_command(machine.mpirun(), "-np", "1", "sh", "-c", script, "sh", *DDPBENCH)
+    assert (result.exit_code, ids(result)) == (3, ["launcher-mismatch"])
+    assert result.stdout.count("[launcher-mismatch]") == 1
+    assert "torchrun" in result.findings("launcher-mismatch")[0]["message"]
+
+
+def test_mpirun_inside_torchrun_works(ddpbench):
+    worker = {"RANK": "0", "WORLD_SIZE": "8", "LOCAL_WORLD_SIZE": "8", "TORCHELASTIC_RUN_ID": "a"}
+    wrapper = ["sh", "-c", '"$@"; exit', "sh"]
+    result = ddpbench.run_command(machine.mpirun(), "-np", "2", *wrapper, *DDPBENCH, env=worker)
+    assert (result.exit_code, ids(result)) == (0, [])
+
+
+def test_a_failed_start_suggests_fewer_threads(ddpbench):
+    result = ddpbench.run(ranks=1, fault="error:in=MPI_Init_thread")
+    assert "--mpi-threads single" in result.findings("library-error")[0]["remedy"]
+
+
 def test_variables_exported_for_pytorch_are_no_launcher(ddpbench):
     result = ddpbench.run_command(*DDPBENCH, env={"RANK": "1", "WORLD_SIZE": "4"})
     assert (result.exit_code, ids(result)) == (0, ["coverage"])

@@ -36,6 +36,7 @@ static void launches_that_may_work_go_ahead(void **state)
         {BY(HYDRA, 1), OMPI4, .offers_pmi = true},
         {BY(HYDRA, 4), MPICH, .offers_pmi = true, .lacks_pmix = true},
         {BY(HYDRA, 4), "Intel(R) MPI Library 2021", .offers_pmi = true},
+        {BY(TORCHRUN, 8), MPICH}, // a wrapper's variables, under an unknown launcher
         {BY(PMI, 4), OMPI4, .offers_pmi = true},
         {BY(SRUN, 4), OMPI4, .offers_pmix = true, .is_in_slurm_step = true,
          .lacks_slurm_pmi = true},
@@ -57,7 +58,8 @@ static void launches_that_cannot_work_are_refused(void **state)
         {BY(OPEN_MPI, 4), MPICH, .offers_pmix = true, .lacks_pmix = true},
         {BY(SRUN, 4), MPICH, .offers_pmix = true, .lacks_pmix = true},
         {BY(SRUN, 1), OMPI4, .is_in_slurm_step = true, .lacks_slurm_pmi = true},
-        {BY(TORCHRUN, 8), MPICH},
+        {BY(TORCHRUN, 8), MPICH, .is_torchruns_worker = true},
+        {BY(TORCHRUN, 8), MPICH, .world_size = 1},
         {BY(SRUN, 4), OMPI5, .world_size = 1},
         {BY(OPEN_MPI, 4), OMPI4, .offers_pmix = true, .world_size = 1},
         {BY(OPEN_MPI, 4), OMPI5, .offers_pmix = true, .mpi_parent = 77},
