@@ -6,8 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_TOLD = 4 };
-
 struct keyed_rank {
     uint64_t key;
     int rank;
@@ -172,9 +170,15 @@ int samples_reduce(struct sample *samples, int count)
     qsort(samples, (size_t)count, sizeof *samples, by_kind_and_value);
     int kinds = 0;
     for (int first = 0, end = 0; first < count; first = end) {
-        while (end < count && samples[end].kind == samples[first].kind)
-            end++;
-        samples[kinds++] = samples[first + (end - first) / 2];
+        struct sample commonest = samples[first];
+        for (int run = 0, longest = 0; end < count && samples[end].kind == commonest.kind; end++) {
+            run = end > first && samples[end].value == samples[end - 1].value ? run + 1 : 1;
+            if (run >= longest) {
+                longest = run;
+                commonest = samples[end];
+            }
+        }
+        samples[kinds++] = commonest;
     }
     return kinds;
 }

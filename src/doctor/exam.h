@@ -5,6 +5,8 @@
 
 #include "doctor/facts.h"
 
+enum { MOST_TOLD = 4 }; // groups, in one message
+
 struct exam {
     const struct facts *facts;
     struct record *record; // with its ranks filled in
@@ -52,7 +54,7 @@ struct grouping group_by_key(const struct exam *exam, rank_key *key_of);
 struct grouping group_by_words(const struct exam *exam, rank_words *words_of);
 void grouping_free(struct grouping *grouping);
 
-// " WORDS on rank 5 (gpu01); WORDS on ranks 0-4 (gpu[02-06])." Of many groups, only a few.
+// " On rank 5 (gpu01): WORDS. On ranks 0-4 (gpu[02-06]): WORDS." Of many groups, only a few.
 void grouping_tell(const struct exam *exam, const struct grouping *grouping, rank_words *words_of,
                    struct text *text);
 
@@ -82,7 +84,8 @@ struct sample {
     double value;
 };
 
-// The median of each kind, taking the upper of two. Sorts and reduces `samples`; returns the count.
+// The commonest value of each kind, and of several the greatest: things break in different ways,
+// and are sound in one. Sorts and reduces `samples`; returns the count.
 int samples_reduce(struct sample *samples, int count);
 
 // NaN for a kind that is not there.

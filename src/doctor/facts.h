@@ -8,7 +8,7 @@
 #include "doctor/nccl_log.h"
 #include "doctor/variables.h"
 
-enum { MOST_INTERFACES = 8, MOST_PORTS = 20, PATH_BYTES = 120, NVML_FAILURE_BYTES = 48 };
+enum { MOST_INTERFACES = 8, MOST_PORTS = 32, PATH_BYTES = 120, NVML_FAILURE_BYTES = 48 };
 
 // Which device a rank takes, and why.
 struct seat {

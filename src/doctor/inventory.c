@@ -45,7 +45,7 @@ void say_variable(const struct exam *exam, int rank, struct text *words)
              variable.is_from_file ? ", from a configuration file" : "");
 }
 
-void say_preloaded(const struct exam *exam, int rank, struct text *words)
+static void say_preloaded(const struct exam *exam, int rank, struct text *words)
 {
     text_add(words, "%s", exam_machine(exam, rank)->preloaded);
 }

@@ -30,17 +30,34 @@ bool rules_before_opening(const struct exam *exam)
     return can_run;
 }
 
+// What was not looked at is said too, so that it is not taken for sound.
 static void summarise(const struct exam *exam)
 {
     struct record *record = exam->record;
+    int installed = 0, unread = 0;
+    bool has_all_settings = true;
+    for (int rank = 0; rank < record->rank_count; rank++) {
+        const struct facts *facts = &exam->facts[rank];
+        installed += record->ranks[rank].local_rank == 0 ? facts->machine.node_devices : 0;
+        unread += facts->device.is_present && !health_is_known(&facts->health);
+        has_all_settings &= !facts->machine.variables.is_partial;
+    }
     struct text summary = {0};
-    if (record->ranks[0].device.is_present)
-        text_add(&summary, "%d %s%s%s; ", record->rank_count,
+    if (record->ranks[0].device.is_present) {
+        text_add(&summary, "%d %s%s%s", record->rank_count,
                  record->rank_count > 1 ? "distinct " : "", record_device_word(record),
                  plural(record->rank_count));
+        if (installed > record->rank_count)
+            text_add(&summary, ", of %d installed", installed);
+        text_add(&summary, "; ");
+    }
     text_add(&summary, exam->is_alone           ? "nothing found on this node"
                        : record->rank_count > 1 ? "versions and settings agree"
                                                 : "nothing found");
+    if (!has_all_settings)
+        text_add(&summary, "; some settings unread");
+    if (unread > 0)
+        text_add(&summary, "; health of %d unknown", unread);
     PUT(record->set_up_summary, "%s", summary.chars);
     text_free(&summary);
 }

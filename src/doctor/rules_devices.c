@@ -6,29 +6,50 @@
 
 #include <string.h>
 
-static uint64_t obstacle_key(const struct exam *exam, int rank)
+static void say_obstacle(const struct exam *exam, int rank, struct text *words)
 {
-    const char *cause = exam->facts[rank].obstacle.cause;
-    return *cause ? hash_string(0, cause) | 1 : 0;
+    text_add(words, "%s", exam->facts[rank].obstacle.cause);
 }
 
+static void report_obstacle(const struct exam *exam, const struct grouping *causes)
+{
+    const struct obstacle *odd = &exam->facts[causes->groups[0].ranks[0]].obstacle;
+    const struct obstacle *usual =
+        &exam->facts[causes->groups[causes->count - 1].ranks[0]].obstacle;
+    struct draft draft = draft_finding(FINDING_NO_DEVICE, NONE);
+    for (int i = 0; i < causes->count; i++)
+        blame_group(&draft, &causes->groups[i]);
+    text_add(&draft.message, "No device can be used on ");
+    record_name_blamed(exam->record, &draft.message, &draft);
+    if (causes->count == 1) {
+        text_add(&draft.message, ": %s.", odd->cause);
+    } else {
+        text_add(&draft.message, ".");
+        grouping_tell(exam, causes, say_obstacle, &draft.message);
+    }
+    if (strcmp(odd->remedy, usual->remedy) != 0)
+        text_add(&draft.remedy, "%s ", odd->remedy);
+    text_add(&draft.remedy, "%s To test MPI on host memory instead, use --backend mpi.",
+             usual->remedy);
+    record_add_finding(exam->record, &draft);
+}
+
+// A cause may quote what each rank has for itself, such as its device's name, so many are folded.
 bool check_obstacles(const struct exam *exam)
 {
-    struct grouping all = group_by_key(exam, obstacle_key);
-    for (int i = 0; i < all.count; i++) {
-        const struct obstacle *obstacle = &exam->facts[all.groups[i].ranks[0]].obstacle;
-        struct draft draft = draft_finding(FINDING_NO_DEVICE, NONE);
-        blame_group(&draft, &all.groups[i]);
-        text_add(&draft.message, "No device can be used on ");
-        record_name_blamed(exam->record, &draft.message, &draft);
-        text_add(&draft.message, ": %s.", obstacle->cause);
-        text_add(&draft.remedy, "%s To test MPI on host memory instead, use --backend mpi.",
-                 obstacle->remedy);
-        record_add_finding(exam->record, &draft);
-    }
+    struct grouping all = group_by_words(exam, say_obstacle);
+    int at_once = all.count > MOST_TOLD ? all.count : 1;
+    for (int i = 0; i < all.count; i += at_once)
+        report_obstacle(exam, &(struct grouping){.groups = &all.groups[i], .count = at_once});
     bool is_clear = all.count == 0;
     grouping_free(&all);
     return is_clear;
+}
+
+// How to ask Slurm for a whole node's devices.
+static const char *slurm_request(const struct exam *exam)
+{
+    return exam->library == LIBRARY_HCCL ? "--exclusive" : "--gpus-per-node=N";
 }
 
 static bool is_seatless(const struct facts *facts)
@@ -65,8 +86,8 @@ static void advise_on_shortage(const struct exam *exam, const struct facts *exam
     if (example->visibility[0])
         text_add(remedy,
                  "If the node has more %ss, let the ranks see them: unset that variable, or in "
-                 "Slurm use --gpus-per-node. Otherwise start ",
-                 word);
+                 "Slurm use %s. Otherwise start ",
+                 word, slurm_request(exam));
     else
         text_add(remedy, "Start ");
     text_add(remedy, "one rank per %s: mpirun -np %d", word, visible * nodes);
@@ -113,17 +134,20 @@ static uint64_t device_key(const struct exam *exam, int rank)
     return device->is_present ? hash_string(node, device->bus_id) | 1 : 0;
 }
 
-// Sharing that follows from a shortage has been reported as that.
+// Sharing that follows from a shortage has been reported as that. MPI has no quarrel with slices.
 static uint64_t seated_device_key(const struct exam *exam, int rank)
 {
-    return is_seatless(&exam->facts[rank]) ? 0 : device_key(exam, rank);
+    const struct facts *facts = &exam->facts[rank];
+    uint64_t key = is_seatless(facts) ? 0 : device_key(exam, rank);
+    return key && exam->library == LIBRARY_MPI ? hash_string(key, facts->device.uuid) | 1 : key;
 }
 
 static void describe_clash(const struct exam *exam, const struct group *group, struct text *message)
 {
     enum { MOST_QUOTED = 4 };
     const struct facts *first = &exam->facts[group->ranks[0]];
-    bool are_slices = strcmp(first->device.uuid, exam->facts[group->ranks[1]].device.uuid) != 0;
+    bool are_slices = exam->library == LIBRARY_NCCL &&
+                      strcmp(first->device.uuid, exam->facts[group->ranks[1]].device.uuid) != 0;
     text_add(message, "One %s, %s at %s, %s ", record_device_word(exam->record), first->device.uuid,
              first->device.bus_id,
              are_slices ? "is cut into MIG slices, which NCCL cannot use, for" : "is taken by");
@@ -157,9 +181,9 @@ static bool check_distinct_devices(const struct exam *exam)
         text_add(&draft.message, ".");
     }
     text_add(&draft.remedy,
-             "Let all the ranks of a node see the same %ss (srun --gpus-per-node=N), or give each "
+             "Let all the ranks of a node see the same %ss (srun %s), or give each "
              "rank a whole %s of its own.",
-             word, word);
+             word, slurm_request(exam), word);
     if (clashes > 0)
         record_add_finding(exam->record, &draft);
     draft_discard(&draft);

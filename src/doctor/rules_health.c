@@ -31,6 +31,12 @@ struct usual_figures {
         text_add(words, __VA_ARGS__);                       \
     } while (0)
 
+bool health_is_known(const struct health *health)
+{
+    return health->is_read && (health->is_lost || health->uncorrected_errors != NONE ||
+                               health->lanes != NONE || health->nvlinks != NONE);
+}
+
 // Only GPUs of one model are peers.
 static uint64_t kind_of(const struct facts *facts, enum figure figure)
 {

@@ -14,7 +14,7 @@
 static const uint64_t NCCL_SHM_PER_RANK = 128 * MIB, MPI_SHM_PER_RANK = 8 * MIB;
 static const uint64_t AMPLE_BYTES = 1024 * MIB;
 
-// Open MPI 4's mpirun overruns a buffer beyond this.
+// Open MPI 4's mpirun overruns a buffer if a name has more than this before any digit or dot.
 enum { LONGEST_SAFE_HOSTNAME = 56 };
 
 static void small_shm(const struct exam *exam, int rank, struct text *words)
@@ -25,12 +25,14 @@ static void small_shm(const struct exam *exam, int rank, struct text *words)
     needed = needed < AMPLE_BYTES ? needed : AMPLE_BYTES;
     if (machine->shm == SHM_UNUSABLE && (is_nccl || has_neighbours))
         text_add(words, "it is missing or cannot be written");
-    if (machine->shm != SHM_USABLE || !has_neighbours || machine->shm_free_bytes >= needed)
+    // MPI has taken its share by now, so a mount of just the right size is no longer all free.
+    bool is_large = machine->shm_bytes >= needed;
+    if (machine->shm != SHM_USABLE || !has_neighbours ||
+        (is_large && machine->shm_free_bytes >= needed / 2))
         return;
     text_add(words, "it holds %s%s, and %d ranks may need %s",
-             label_bytes(machine->shm_bytes).chars,
-             machine->shm_bytes > needed ? " but is nearly full" : "", machine->local_size,
-             label_bytes(needed).chars);
+             label_bytes(machine->shm_bytes).chars, is_large ? " but is nearly full" : "",
+             machine->local_size, label_bytes(needed).chars);
 }
 
 static void low_memlock(const struct exam *exam, int rank, struct text *words)
@@ -186,10 +188,12 @@ static void confusing_name(const struct exam *exam, int rank, struct text *words
         say_short_name(exam, rank, words);
         text_add(words, ".\". mpirun cuts them there and takes them for one, and NCCL's logs do "
                         "not tell them apart");
-    } else if (strlen(exam->facts[rank].host) > LONGEST_SAFE_HOSTNAME &&
+    } else if (strcspn(exam->facts[rank].host, ".0123456789") > LONGEST_SAFE_HOSTNAME &&
                strncmp(exam->record->mpi_library, "Open MPI v4.", strlen("Open MPI v4.")) == 0) {
-        text_add(words, "the name has over %d characters, which can crash Open MPI 4's mpirun",
-                 LONGEST_SAFE_HOSTNAME);
+        text_add(
+            words,
+            "the name has over %d characters before any digit, which can crash Open MPI 4's mpirun",
+            LONGEST_SAFE_HOSTNAME);
     }
 }
 

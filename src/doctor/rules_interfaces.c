@@ -31,7 +31,8 @@ static struct ambiguity find_ambiguous_addresses(const struct exam *exam)
     struct ambiguity found = {NEW_ARRAY(struct claim, exam->record->rank_count * MOST_INTERFACES)};
     struct claim *claims = found.claims;
     int count = 0;
-    for (int rank = 0; rank < exam->record->rank_count; rank++) {
+    // A sandbox may give each process of a node its own number for one and the same stack.
+    for (int rank = 0; exam->record->nodes > 1 && rank < exam->record->rank_count; rank++) {
         const struct machine *machine = exam_machine(exam, rank);
         for (int i = 0; machine->network_stack && i < machine->interface_count; i++) {
             claims[count++] = (struct claim){hash_string(0, machine->interfaces[i].address),

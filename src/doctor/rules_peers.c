@@ -103,6 +103,17 @@ static void second_copy(const struct exam *exam, int rank, struct text *words)
     text_add(words, "%s", exam->facts[rank].second_copy);
 }
 
+// Vendors' images preload an allocator, and some sites a command logger. Neither touches MPI.
+static void say_injected(const struct exam *exam, int rank, struct text *words)
+{
+    static const char HARMLESS[] = "libtcmalloc,libjemalloc,libmimalloc,libtbbmalloc,libsnoopy";
+    char list[SENTENCE_BYTES], *rest = NULL;
+    PUT(list, "%s", exam_machine(exam, rank)->preloaded);
+    for (char *path = strtok_r(list, ", ", &rest); path; path = strtok_r(NULL, ", ", &rest))
+        if (!nccl_list_selects(HARMLESS, basename(path), 0))
+            text_add(words, "%s%s", words->length ? ", " : "", path);
+}
+
 void check_preloads(const struct exam *exam)
 {
     static const struct check COPIES = {
@@ -111,11 +122,11 @@ void check_preloads(const struct exam *exam)
         "Take one of them off LD_PRELOAD and LD_LIBRARY_PATH. LD_DEBUG=files shows what loads it."};
     exam_apply(exam, &COPIES, 1);
 
-    struct grouping preloads = group_by_words(exam, say_preloaded);
+    struct grouping preloads = group_by_words(exam, say_injected);
     struct draft draft = draft_warning(FINDING_PRELOAD);
     if (preloads.count > 0) {
         text_add(&draft.message, "Libraries are injected, and can change what MPI and others do.");
-        grouping_tell(exam, &preloads, say_preloaded, &draft.message);
+        grouping_tell(exam, &preloads, say_injected, &draft.message);
     }
     // What every rank has singles nobody out.
     for (int i = 0; i < preloads.count; i++)
@@ -134,6 +145,21 @@ static void say_port_count(const struct exam *exam, int rank, struct text *words
         text_add(words, "%d", machine->port_count);
 }
 
+static uint64_t wanted_ports_key(const struct exam *exam, int rank)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    return machine->knows_ports ? (uint64_t)wanted_ports(machine) + 1 : 0;
+}
+
+// An adapter more or less is of no account if the settings keep the library off it.
+static bool wanted_ports_differ(const struct exam *exam)
+{
+    struct grouping counts = group_by_key(exam, wanted_ports_key);
+    bool differ = exam->record->nodes > 1 && counts.count > 1;
+    grouping_free(&counts);
+    return differ;
+}
+
 void check_hardware(const struct exam *exam)
 {
     bool has_devices = exam->facts[0].needs_device;
@@ -144,7 +170,7 @@ void check_hardware(const struct exam *exam)
     } aspects[] = {
         {"their device", say_device_model, has_devices},
         {"the number of devices in their node", say_node_devices, has_devices},
-        {"the number of RDMA ports in their node", say_port_count, exam->record->nodes > 1},
+        {"the number of RDMA ports in their node", say_port_count, wanted_ports_differ(exam)},
         {"their processor", say_cpu_model, !has_devices},
     };
     struct draft draft = draft_warning(FINDING_HARDWARE_MISMATCH);

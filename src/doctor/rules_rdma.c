@@ -22,9 +22,22 @@ static int ports_up(const struct machine *machine)
     return count;
 }
 
+static int count_wanted(const struct machine *machine, bool only_active)
+{
+    int count = 0;
+    for (int i = 0; i < machine->port_count; i++)
+        count += machine->ports[i].is_wanted && (machine->ports[i].is_active || !only_active);
+    return asks_for_sockets(machine) ? 0 : count;
+}
+
+int wanted_ports(const struct machine *machine)
+{
+    return count_wanted(machine, false);
+}
+
 int active_ports(const struct machine *machine)
 {
-    return asks_for_sockets(machine) ? 0 : ports_up(machine);
+    return count_wanted(machine, true);
 }
 
 struct usual_rates {
@@ -38,7 +51,13 @@ static bool is_comparable(const struct machine *machine, const struct port *port
 }
 
 // Stands beside the ports' names for all the ports of a node together.
-enum { WHOLE_NODE = 0 };
+static const char WHOLE_NODE[] = "";
+
+// A node with another model of device may well have other adapters too.
+static uint64_t kind_of(const struct exam *exam, int rank, const char *port)
+{
+    return hash_string(hash_string(0, exam->facts[rank].device.name), port);
+}
 
 static double total_rate(const struct machine *machine)
 {
@@ -57,12 +76,13 @@ static struct usual_rates find_usual_rates(const struct exam *exam)
         const struct machine *machine = exam_machine(exam, rank);
         if (exam->record->ranks[rank].local_rank != 0 || machine->port_count == 0)
             continue;
-        usual.samples[usual.count++] = (struct sample){WHOLE_NODE, total_rate(machine)};
+        usual.samples[usual.count++] =
+            (struct sample){kind_of(exam, rank, WHOLE_NODE), total_rate(machine)};
         for (int i = 0; i < machine->port_count; i++) {
             const struct port *port = &machine->ports[i];
             if (is_comparable(machine, port))
-                usual.samples[usual.count++] =
-                    (struct sample){hash_string(0, port->name), port->is_active ? port->gbit_s : 0};
+                usual.samples[usual.count++] = (struct sample){kind_of(exam, rank, port->name),
+                                                               port->is_active ? port->gbit_s : 0};
         }
     }
     usual.count = samples_reduce(usual.samples, usual.count);
@@ -74,11 +94,12 @@ static void weak_ports(const struct exam *exam, int rank, struct text *words)
     const struct usual_rates *rates = exam->subject;
     const struct machine *machine = exam_machine(exam, rank);
     // The kernel may number the same adapters differently on two nodes.
-    if (total_rate(machine) >= samples_usual(rates->samples, rates->count, WHOLE_NODE))
+    if (total_rate(machine) >=
+        samples_usual(rates->samples, rates->count, kind_of(exam, rank, WHOLE_NODE)))
         return;
     for (int i = 0; i < machine->port_count; i++) {
         const struct port *port = &machine->ports[i];
-        double usual = samples_usual(rates->samples, rates->count, hash_string(0, port->name));
+        double usual = samples_usual(rates->samples, rates->count, kind_of(exam, rank, port->name));
         if (!is_comparable(machine, port) || !((port->is_active ? port->gbit_s : 0) < usual))
             continue;
         text_add(words, "%s%s ", words->length ? "; " : "", port->name);
@@ -121,14 +142,6 @@ void check_ports_after_tests(const struct exam *exam)
         exam_apply(exam, &CHECK, 1);
 }
 
-static bool has_wanted_port(const struct machine *machine)
-{
-    for (int i = 0; i < machine->port_count; i++)
-        if (machine->ports[i].is_active && machine->ports[i].is_wanted)
-            return true;
-    return false;
-}
-
 static bool fell_back(const struct exam *exam, int rank)
 {
     return strcmp(exam->facts[rank].nccl.network, "Socket") == 0 &&
@@ -142,7 +155,7 @@ static void say_why_sockets(const struct facts *facts, struct text *words)
         text_add(words, "the network plug-in cannot be loaded: %s", facts->plugin_error);
     else if (machine->lacks_verbs_files)
         text_add(words, "/dev/infiniband is missing");
-    else if (!has_wanted_port(machine))
+    else if (active_ports(machine) == 0)
         text_add(words, "NCCL_IB_HCA=%s leaves no active port",
                  variables_find(&machine->variables, "NCCL_IB_HCA").value);
     else if (facts->nccl.remark[0])
@@ -163,7 +176,7 @@ static void unused_rdma(const struct exam *exam, int rank, struct text *words)
 static void unusable_network(const struct exam *exam, int rank, struct text *words)
 {
     const struct facts *facts = &exam->facts[rank];
-    bool has_rdma = active_ports(&facts->machine) > 0;
+    bool has_rdma = ports_up(&facts->machine) > 0 && !asks_for_sockets(&facts->machine);
     bool lacks_plugin = facts->plugin_error[0] && !asks_for_sockets(&facts->machine);
     if (exam->is_alone ? lacks_plugin || (has_rdma && facts->machine.lacks_verbs_files)
                        : lacks_plugin && !has_rdma && fell_back(exam, rank))
@@ -185,7 +198,7 @@ void check_chosen_network(const struct exam *exam)
         {FINDING_SOCKET_FALLBACK, SEVERITY_FAIL, unused_rdma,
          "NCCL fell back to TCP sockets between nodes that have RDMA.", REMEDY},
         {FINDING_SOCKET_FALLBACK, SEVERITY_WARN, unusable_network,
-         "Between nodes, NCCL is left with TCP sockets.", REMEDY},
+         "Between nodes, NCCL may be left with TCP sockets.", REMEDY},
     };
     struct grouping with_rdma = group_by_key(exam, rdma_key);
     int nodes = with_rdma.count > 0 ? with_rdma.groups[0].nodes : 0;

@@ -20,7 +20,9 @@ bool check_interfaces(const struct exam *exam);
 void check_ports(const struct exam *exam);
 void check_ports_after_tests(const struct exam *exam);
 void check_chosen_network(const struct exam *exam);
-int active_ports(const struct machine *machine); // 0 if the user has asked for sockets
+// Those that the settings leave to the library: none if the user has asked for sockets.
+int wanted_ports(const struct machine *machine);
+int active_ports(const struct machine *machine);
 
 // rules_peers.c
 void check_variables(const struct exam *exam);
@@ -29,6 +31,7 @@ void check_hardware(const struct exam *exam);
 bool check_versions(const struct exam *exam);
 
 // rules_health.c
+bool health_is_known(const struct health *health);
 void check_health(const struct exam *exam);
 void check_health_after_tests(const struct exam *exam);
 
@@ -41,7 +44,7 @@ void list_paths(const struct exam *exam);
 
 // Words that both the inventory and the rules use. The subject is an enum software_kind, or the
 // name of a variable.
-rank_words say_version, say_version_and_path, say_variable, say_preloaded;
+rank_words say_version, say_version_and_path, say_variable;
 rank_words say_device_model, say_node_devices, say_cpu_model;
 const char *software_name(const struct exam *exam, enum software_kind kind);
 

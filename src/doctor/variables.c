@@ -21,8 +21,11 @@ static const char *const OF_LIBRARY[] = {
 static const char MAY_DIFFER[] =
     "*DEBUG* *_LOG* *_DUMP* *_PROFILE* *_FILE *_PATH *_DIR *_HOME *_ROOT *_PREFIX *_VERSION *_LIB* "
     "*_INC *_INCLUDE* *_IFNAME *_IFACE *_HCA *_GID_INDEX *_DEVICES *_MODULES *_ADDR *_CPUSET "
-    "*_if_include *_if_exclude NCCL_HOSTID NCCL_IGNORE_CPU_AFFINITY NCCL_IB_ADDR_RANGE "
-    "CUDA_DEVICE_ORDER";
+    "*_DEV *_DEVICE_NAME *_if_include *_if_exclude NCCL_HOSTID NCCL_IGNORE_CPU_AFFINITY "
+    "NCCL_IB_ADDR_RANGE CUDA_DEVICE_ORDER "
+    // What Kubernetes sets for a service with a name such as nccl-test, if it is older than the
+    // pod.
+    "*_SERVICE_HOST *_PORT *_SERVICE_PORT_* *_PORT_[0-9]*";
 
 // Whole names only: a pattern would let through whatever a site invents.
 static const char HARMLESS[] =
@@ -77,6 +80,11 @@ bool variable_may_differ(const char *name)
     return is_among(MAY_DIFFER, name);
 }
 
+bool variable_is_harmless(const char *name)
+{
+    return is_among(HARMLESS, name);
+}
+
 static bool is_plain_name(const char *name)
 {
     size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
@@ -95,7 +103,7 @@ void variables_add(struct variables *variables, enum library library, const char
     if (!(is_among(OF_MPI, name) || is_among(OF_LIBRARY[library], name)) || !is_plain_name(name) ||
         variables_find(variables, name).name)
         return;
-    struct header header = {hash_string(0, value), !is_among(HARMLESS, name), is_from_file};
+    struct header header = {hash_string(0, value), !variable_is_harmless(name), is_from_file};
     char shown[LONGEST_VALUE + sizeof "..."] = "";
     if (!header.is_withheld)
         PUT(shown, "%.*s%s", LONGEST_VALUE, value, strlen(value) > LONGEST_VALUE ? "..." : "");

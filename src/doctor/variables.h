@@ -12,7 +12,7 @@ enum library { LIBRARY_MPI, LIBRARY_NCCL, LIBRARY_HCCL };
 enum library library_of_backend(const char *backend);
 
 struct variables {
-    char packed[1536];
+    char packed[3072];
     int length;
     bool is_partial; // some did not fit, so one that is absent here may be set
 };
@@ -34,6 +34,9 @@ struct variable variables_find(const struct variables *variables, const char *na
 
 // Whether it is set to this, in any case of letters.
 bool variables_say(const struct variables *variables, const char *name, const char *value);
+
+// Whether its value may be shown. Only such variables are ever looked up by a rule.
+bool variable_is_harmless(const char *name);
 
 // Whether it describes one node or rank, or only logging.
 bool variable_may_differ(const char *name);

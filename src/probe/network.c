@@ -42,17 +42,30 @@ static bool read_port(struct port *port)
     return state > 0;
 }
 
-static void add_ports_of(const char *device, const char *wanted, struct machine *machine)
+static void add_ports_of(const char *device, const char *wanted, bool are_wanted,
+                         struct machine *machine)
 {
     // Numbered from 1, and from 0 on a switch.
     for (int number = 1; number <= MOST_PORTS_OF_A_DEVICE && machine->port_count < MOST_PORTS;
          number++) {
-        struct port port = {.is_wanted = !wanted || nccl_list_selects(wanted, device, number)};
+        struct port port = {.is_wanted = nccl_list_selects(wanted, device, number)};
         PUT(port.name, "%s:%d", device, number);
         if (!read_port(&port))
             return;
-        machine->ports[machine->port_count++] = port;
+        if (port.is_wanted == are_wanted)
+            machine->ports[machine->port_count++] = port;
     }
+}
+
+// In NCCL's syntax, in which an empty list selects all. UCX takes whole names.
+static void list_wanted_ports(const struct settings *settings, struct text *list)
+{
+    bool is_nccl = settings->library == LIBRARY_NCCL;
+    const char *names = settings_get(settings, is_nccl ? "NCCL_IB_HCA" : "UCX_NET_DEVICES");
+    if (!names || strcmp(names, "all") == 0)
+        return;
+    bool excludes = *names == '^';
+    text_add(list, "%s%s%s", excludes ? "^" : "", is_nccl ? "" : "=", names + excludes);
 }
 
 static void probe_ports(const struct settings *settings, struct machine *machine)
@@ -64,14 +77,16 @@ static void probe_ports(const struct settings *settings, struct machine *machine
         machine->knows_ports = errno == ENOENT && access("/sys/class", F_OK) == 0;
         return;
     }
-    const char *wanted = settings_get(
-        settings, settings->library == LIBRARY_NCCL ? "NCCL_IB_HCA" : "UCX_NET_DEVICES");
-    for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.')
-            add_ports_of(entries[i]->d_name, wanted && strcmp(wanted, "all") != 0 ? wanted : NULL,
-                         machine);
+    struct text wanted = {0};
+    list_wanted_ports(settings, &wanted);
+    // The wanted ones first: with virtual functions there can be more than fit.
+    for (int are_wanted = 1; are_wanted >= 0; are_wanted--)
+        for (int i = 0; i < count; i++)
+            if (entries[i]->d_name[0] != '.')
+                add_ports_of(entries[i]->d_name, text_chars(&wanted), are_wanted, machine);
+    text_free(&wanted);
+    for (int i = 0; i < count; i++)
         free(entries[i]);
-    }
     free((void *)entries);
     machine->knows_ports = true;
     machine->lacks_verbs_files = access("/dev/infiniband", F_OK) != 0;
@@ -95,14 +110,16 @@ static bool describe_interface(const struct ifaddrs *entry, struct interface *in
     if ((family != AF_INET && family != AF_INET6) || !(entry->ifa_flags & IFF_UP))
         return false;
     *interface = (struct interface){.is_ipv6 = family == AF_INET6,
-                                    .is_running = entry->ifa_flags & IFF_RUNNING,
-                                    .is_loopback = entry->ifa_flags & IFF_LOOPBACK};
+                                    .is_running = entry->ifa_flags & IFF_RUNNING};
     PUT(interface->name, "%s", entry->ifa_name);
     const void *address = entry->ifa_addr;
     address = family == AF_INET ? (const void *)&((const struct sockaddr_in *)address)->sin_addr
                                 : (const void *)&((const struct sockaddr_in6 *)address)->sin6_addr;
-    return inet_ntop(family, address, interface->address, sizeof interface->address) &&
-           strcmp(interface->address, "::1") != 0;
+    if (!inet_ntop(family, address, interface->address, sizeof interface->address))
+        return false;
+    // By its address: a host that routes for itself keeps a reachable one on the loopback too.
+    interface->is_loopback = strncmp(interface->address, "127.", strlen("127.")) == 0;
+    return strcmp(interface->address, "::1") != 0;
 }
 
 // In the kernel's order, which is the libraries' too.

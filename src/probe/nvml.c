@@ -1,6 +1,7 @@
 #include "probe/nvml.h"
 
 #include "base/alloc.h"
+#include "base/sysfile.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -19,6 +20,7 @@ enum {
     NVML_GPU_IS_LOST = 15,
 };
 enum { ECC_UNCORRECTED = 1, SINCE_DRIVER_LOAD = 0, MOST_NVLINKS = 36, MOST_PROCESSES = 256 };
+enum { FIRST_IDLE_STATE = 5, LAST_IDLE_STATE = 15 };
 enum { SAMPLE_EVERY_SECONDS = 1 };
 
 struct process {
@@ -39,6 +41,7 @@ struct nvml {
                          unsigned *failed);
     int (*lanes)(void *gpu, unsigned *lanes);
     int (*most_lanes)(void *gpu, unsigned *lanes);
+    int (*power_state)(void *gpu, int *state);
     int (*nvlink_state)(void *gpu, unsigned link, int *is_active);
     int (*clock_reasons)(void *gpu, unsigned long long *reasons);
 
@@ -79,6 +82,7 @@ struct nvml *nvml_open(char *why_not, size_t size)
     LOAD(library, nvml->remapped_rows, "nvmlDeviceGetRemappedRows");
     LOAD(library, nvml->lanes, "nvmlDeviceGetCurrPcieLinkWidth");
     LOAD(library, nvml->most_lanes, "nvmlDeviceGetMaxPcieLinkWidth");
+    LOAD(library, nvml->power_state, "nvmlDeviceGetPerformanceState");
     LOAD(library, nvml->nvlink_state, "nvmlDeviceGetNvLinkState");
     if (!LOAD(library, nvml->clock_reasons, "nvmlDeviceGetCurrentClocksEventReasons"))
         LOAD(library, nvml->clock_reasons, "nvmlDeviceGetCurrentClocksThrottleReasons");
@@ -185,10 +189,44 @@ static int count_nvlinks(struct nvml *nvml, void *gpu)
     return known > 0 ? active : NONE;
 }
 
-static void read_health(struct nvml *nvml, void *gpu, struct health *health)
+static bool is_saving_power(const struct nvml *nvml, void *gpu)
+{
+    int state;
+    return nvml->power_state && nvml->power_state(gpu, &state) == NVML_SUCCESS &&
+           state >= FIRST_IDLE_STATE && state <= LAST_IDLE_STATE;
+}
+
+// NVML gives the card's greatest width, and the slot may be narrower by design. A virtual machine
+// shows the card without its slot.
+static int most_lanes_in_slot(const char *bus_id, int of_card)
+{
+    char path[PATH_MAX];
+    PUT(path, "/sys/bus/pci/devices/%s", bus_id);
+    if (access(path, F_OK) != 0)
+        return of_card;
+    PUT(path, "/sys/bus/pci/devices/%s/../max_link_width", bus_id);
+    uint64_t of_slot;
+    if (!sysfile_number(path, "", &of_slot))
+        return NONE;
+    return of_slot < (uint64_t)of_card ? (int)of_slot : of_card;
+}
+
+static void read_lanes(struct nvml *nvml, void *gpu, const char *bus_id, struct health *health)
+{
+    // A card that saves power may narrow its link. It may also wake or doze off meanwhile.
+    bool was_saving = is_saving_power(nvml, gpu);
+    unsigned lanes, most = 0;
+    if (nvml->most_lanes && answered(nvml, "PCIe lanes", nvml->most_lanes(gpu, &most)))
+        health->most_lanes = most_lanes_in_slot(bus_id, (int)most);
+    if (nvml->lanes && answered(nvml, "PCIe lanes", nvml->lanes(gpu, &lanes)) && lanes > 0 &&
+        (lanes == most || !(was_saving || is_saving_power(nvml, gpu))))
+        health->lanes = (int)lanes;
+}
+
+static void read_health(struct nvml *nvml, void *gpu, const char *bus_id, struct health *health)
 {
     unsigned long long number;
-    unsigned rows[2], pending, failed, lanes;
+    unsigned rows[2], pending, failed;
     if (nvml->ecc_errors &&
         answered(nvml, "ECC errors",
                  nvml->ecc_errors(gpu, ECC_UNCORRECTED, SINCE_DRIVER_LOAD, &number)))
@@ -199,10 +237,7 @@ static void read_health(struct nvml *nvml, void *gpu, struct health *health)
         health->remap_pending = pending != 0;
         health->remap_failed = failed != 0;
     }
-    if (nvml->lanes && answered(nvml, "PCIe lanes", nvml->lanes(gpu, &lanes)) && lanes > 0)
-        health->lanes = (int)lanes;
-    if (nvml->most_lanes && answered(nvml, "PCIe lanes", nvml->most_lanes(gpu, &lanes)))
-        health->most_lanes = (int)lanes;
+    read_lanes(nvml, gpu, bus_id, health);
     if (nvml->clock_reasons && answered(nvml, "throttling", nvml->clock_reasons(gpu, &number)))
         health->clock_reasons = number;
     health->nvlinks = count_nvlinks(nvml, gpu);
@@ -217,7 +252,7 @@ struct health nvml_health(struct nvml *nvml, const char *bus_id)
     nvml->is_lost = false;
     bool is_found = find(nvml, bus_id, &gpu);
     if (is_found)
-        read_health(nvml, gpu, &health);
+        read_health(nvml, gpu, bus_id, &health);
     health.is_lost = nvml->is_lost;
     health.is_read = is_found || health.is_lost;
     PUT(health.failure, "%s", nvml->failure);

@@ -85,18 +85,26 @@ const char *settings_get(const struct settings *settings, const char *name)
     return value;
 }
 
-void settings_to_variables(const struct settings *settings, struct variables *variables)
+static void add_variables(const struct settings *settings, bool harmless,
+                          struct variables *variables)
 {
     for (char **entry = environ; entry && *entry; entry++) {
         const char *equals = strchr(*entry, '=');
         char name[128];
         PUT(name, "%.*s", equals ? (int)(equals - *entry) : 0, *entry);
-        if (equals)
+        if (equals && variable_is_harmless(name) == harmless)
             variables_add(variables, settings->library, name, equals + 1, false);
     }
     for (int i = 0; i < settings->count; i++) {
         const struct file_setting *setting = &settings->from_files[i];
-        if (!getenv(setting->name))
+        if (!getenv(setting->name) && variable_is_harmless(setting->name) == harmless)
             variables_add(variables, settings->library, setting->name, setting->value, true);
     }
+}
+
+// Those that the rules rely on come first, in case not all fit.
+void settings_to_variables(const struct settings *settings, struct variables *variables)
+{
+    add_variables(settings, true, variables);
+    add_variables(settings, false, variables);
 }

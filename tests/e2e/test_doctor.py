@@ -201,7 +201,9 @@ def test_an_interface_that_leads_nowhere(ddpbench, bed, ifname, severity, seen):
 
 
 def test_an_interface_that_hangs_mpi_is_named_with_the_hang(ddpbench, bed):
-    result = ddpbench.run(f"{QUICK} -T 1", bed=bed, env={"OMPI_MCA_btl_tcp_if_include": "docker0"})
+    result = ddpbench.run(
+        f"{QUICK} -T 0.5", bed=bed, env={"OMPI_MCA_btl_tcp_if_include": "docker0"}
+    )
     assert result.exit_code != 0
     assert "docker0" in words(result, "interface")
 
@@ -213,7 +215,11 @@ def test_sockets_between_nodes_that_have_rdma(ddpbench, bed, tmp_path):
     assert result.exit_code == 3
     assert result.rows(status="pass")
     assert " over Socket " in result.stdout
-    assert verdicts(ddpbench.run("doctor", env={"NCCL_IB_DISABLE": 1}, **settings)) == []
+    # The wish for sockets is heard even among more settings than are kept.
+    many = {f"NCCL_SITE_SETTING_{i}": 1 for i in range(200)}
+    result = ddpbench.run("doctor", env=many | {"NCCL_IB_DISABLE": 1}, **settings)
+    assert verdicts(result) == []
+    assert "some settings unread" in result.report["set_up_summary"]
 
 
 def test_sockets_and_a_low_memlock_are_no_fault_without_rdma(ddpbench, bed):
@@ -267,7 +273,7 @@ def test_confusing_hostnames_leave_placement_alone(ddpbench, bed, name, ranks, s
 
 @pytest.mark.parametrize(
     ("size", "backend", "expected"),
-    [("64m", "nccl", [("small-shm", "warn", [0, 1])]), ("1g", "nccl", []), ("64m", "mpi", [])],
+    [("64m", "nccl", [("small-shm", "warn", [0, 1])]), ("256m", "nccl", []), ("64m", "mpi", [])],
 )
 def test_dockers_shared_memory(ddpbench, size, backend, expected):
     result = ddpbench.run_command(
@@ -339,10 +345,23 @@ def test_an_injected_library_that_is_a_second_cuda(ddpbench, tmp_path):
         ("gpu=0,remap_pending=1;gpu=2,ecc=5", [("device-health", "warn", [0, 2])]),
         ("lanes=8", [("device-health", "warn", [0, 1, 2, 3])]),
         ("lanes=8,most_lanes=8,nvlinks=0", []),
+        ("gpu=1,lanes=2,pstate=8", []),
     ],
 )
 def test_gpu_health(ddpbench, nvml, expected):
     assert verdicts(alone(ddpbench, env={"DDPSIM_NVML": nvml})) == expected
+
+
+def test_a_narrow_link_is_judged_by_its_slot(ddpbench, tmp_path):
+    """A slot of 16 lanes, one of 8, and a virtual machine's, which is unknown."""
+    slots = {"1a": {"max_link_width": 16}, "1d": {"max_link_width": 8}, "20": {}}
+    (tmp_path / "devices").mkdir()
+    for bus, slot in slots.items():
+        write_tree(tmp_path / bus, slot | {"card/numa_node": -1})
+        (tmp_path / f"devices/0000:{bus}:00.0").symlink_to(tmp_path / bus / "card")
+    wrapper = after(f"mount --bind {tmp_path}/devices /sys/bus/pci/devices")
+    result = alone(ddpbench, sim=Simulator(gpus=3), env={"DDPSIM_NVML": "lanes=8"}, wrapper=wrapper)
+    assert verdicts(result) == [("device-health", "warn", [0])]
 
 
 @pytest.mark.sanitize
@@ -423,6 +442,11 @@ def test_a_driver_that_will_not_start(ddpbench, error, seen):
     assert (result.exit_code, result.failures) == (3, {"no-device"})
     assert seen in words(result, "no-device")
     assert "To test this node" not in result.stdout
+
+
+def test_a_waiver_earns_no_pass_without_a_device(ddpbench):
+    result = alone(ddpbench, "--waive", "no-device", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert (result.exit_code, verdicts(result)) == (3, [("no-device", "info", [0])])
 
 
 def test_mig_slices_are_said_to_be_so(ddpbench):

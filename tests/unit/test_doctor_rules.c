@@ -1,134 +1,5 @@
 // The set-up rules, on the facts of a synthetic cluster.
-#include "doctor/rules.h"
-
-#include "base/alloc.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-enum { PER_NODE = 8 };
-
-struct cluster {
-    struct facts *facts;
-    struct record record;
-    struct exam exam;
-    int size;
-};
-
-static void describe_healthy_node(struct machine *machine, int node)
-{
-    *machine = (struct machine){
-        .network_stack = (uint64_t)node + 1,
-        .local_size = PER_NODE,
-        .node_devices = PER_NODE,
-        .affinity = {.mask_hash = 1, .cpus = 96, .permitted_cpus = 96, .online_cpus = 96},
-        .shm = SHM_USABLE,
-        .shm_bytes = UINT64_C(8) << 30,
-        .shm_free_bytes = UINT64_C(8) << 30,
-        .memlock = LIMIT_NONE,
-        .knows_library_interface = true,
-        .interfaces = {{"ib0", "", .is_running = true, .is_for_library = true},
-                       {"docker0", "172.17.0.1", .is_running = true}},
-        .interface_count = 2,
-        .knows_ports = true,
-        .ports = {{"mlx5_0:1", true, true, 400}, {"mlx5_1:1", false, true, 10}},
-        .port_count = 2,
-    };
-    PUT(machine->interfaces[0].address, "10.0.%d.%d", node / 256, node % 256);
-    variables_add(&machine->variables, LIBRARY_NCCL, "NCCL_ALGO", "Ring", false);
-}
-
-static struct cluster *healthy(int nodes)
-{
-    struct cluster *cluster = NEW_ARRAY(struct cluster, 1);
-    cluster->size = nodes * PER_NODE;
-    cluster->facts = NEW_ARRAY(struct facts, cluster->size);
-    for (int rank = 0; rank < cluster->size; rank++) {
-        struct facts *facts = &cluster->facts[rank];
-        *facts = (struct facts){
-            .needs_device = true,
-            .seat = {PER_NODE, rank % PER_NODE, PER_NODE},
-            .device = {true, rank % PER_NODE, .name = "H100"},
-            .software = {[SOFTWARE_LIBRARY] = {"NCCL 2.28.9", "/usr/lib/libnccl.so.2"},
-                         [SOFTWARE_PLUGIN] = {"none"},
-                         [SOFTWARE_DRIVER] = {"580.1"}},
-            .health = {.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18},
-            .nccl = {"IB"},
-        };
-        facts->health_after = facts->health;
-        PUT(facts->host, "gpu%02d", rank / PER_NODE + 1);
-        PUT(facts->device.bus_id, "0000:%02x:00.0", rank % PER_NODE);
-        describe_healthy_node(&facts->machine, rank / PER_NODE);
-    }
-    record_init(&cluster->record);
-    cluster->record.nodes = nodes;
-    cluster->exam = (struct exam){cluster->facts, &cluster->record, LIBRARY_NCCL};
-    return cluster;
-}
-
-// Whether the tests would run.
-static bool examine(struct cluster *cluster)
-{
-    rules_record_ranks(cluster->facts, cluster->size, &cluster->record);
-    for (int rank = 0; rank < cluster->size; rank++) {
-        cluster->record.ranks[rank].node = rank / PER_NODE;
-        cluster->record.ranks[rank].local_rank = rank % PER_NODE;
-    }
-    const struct exam *exam = &cluster->exam;
-    return rules_check_options(exam) && rules_before_opening(exam) && rules_after_opening(exam) &&
-           rules_after_connecting(exam) && rules_after_tests(exam);
-}
-
-static void discard(struct cluster *cluster)
-{
-    record_free(&cluster->record);
-    free(cluster->facts);
-    free(cluster);
-}
-
-static void expect_silence(struct cluster *cluster)
-{
-    assert_true(examine(cluster));
-    if (cluster->record.finding_count > 0)
-        fail_msg("%s", cluster->record.findings[0].message);
-    discard(cluster);
-}
-
-enum outcome { STOPS, FAILS, WARNS };
-
-// Exactly one finding, which blames `blamed` ranks and says `words`.
-static void expect(struct cluster *cluster, enum finding_id id, enum outcome outcome, int blamed,
-                   const char *words)
-{
-    assert_int_equal(examine(cluster), outcome != STOPS);
-    assert_int_equal(cluster->record.finding_count, 1);
-    const struct finding *finding = &cluster->record.findings[0];
-    assert_string_equal(finding_names[finding->id], finding_names[id]);
-    assert_int_equal(finding->severity, outcome == WARNS ? SEVERITY_WARN : SEVERITY_FAIL);
-    assert_int_equal(finding->rank_count, blamed);
-    if (!strstr(finding->message, words) && !strstr(finding->remedy, words))
-        fail_msg("no \"%s\" in: %s %s", words, finding->message, finding->remedy);
-    assert_true(strlen(finding->message) < 800);
-    assert_true(strlen(finding->remedy) > 0);
-    discard(cluster);
-}
-
-// Runs a statement on `facts`, for each rank of some nodes.
-#define ON_NODES(cluster, first, last, ...)                                     \
-    for (int rank = (first)*PER_NODE; rank < ((last) + 1) * PER_NODE; rank++) { \
-        struct facts *facts = &(cluster)->facts[rank];                          \
-        __VA_ARGS__;                                                            \
-    }
-
-static void set(struct facts *facts, const char *name, const char *value)
-{
-    variables_add(&facts->machine.variables, LIBRARY_NCCL, name, value, false);
-}
+#include "synthetic_facts.h"
 
 static void a_healthy_cluster_is_silent_at_any_size(void **state)
 {
@@ -278,6 +149,22 @@ static void a_port_is_compared_with_its_namesakes(void **state)
     cluster = healthy(3);
     ON_NODES(cluster, 1, 1, facts->machine.port_count = 1)
     expect(cluster, FINDING_HARDWARE_MISMATCH, WARNS, PER_NODE, "RDMA ports");
+
+    // The missing one is for storage.
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 2, facts->machine.ports[1].is_wanted = false)
+    ON_NODES(cluster, 1, 1, facts->machine.port_count = 1)
+    expect_silence(cluster);
+
+    // Most nodes are faulty, each in its own way.
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 1, facts->machine.ports[0].gbit_s = rank < PER_NODE ? 100 : 200)
+    expect(cluster, FINDING_PORT_HEALTH, FAILS, 2 * PER_NODE, "its peers run at 400");
+
+    // An older generation of node.
+    cluster = healthy(3);
+    ON_NODES(cluster, 0, 0, PUT(facts->device.name, "A100"); facts->machine.ports[0].gbit_s = 200)
+    expect(cluster, FINDING_HARDWARE_MISMATCH, WARNS, PER_NODE, "A100");
 }
 
 static void sockets_are_a_fault_only_between_nodes_with_rdma(void **state)
@@ -378,10 +265,108 @@ static void the_callers_own_devices_can_clash(void **state)
     expect(cluster, FINDING_DUPLICATE_DEVICE, STOPS, PER_NODE, "current device");
 }
 
+static void what_real_sites_do_is_no_fault(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(3);
+    PUT(cluster->record.mpi_library, "Open MPI v4.1.4");
+    ON_NODES(cluster, 0, 2, {
+        struct machine *machine = &facts->machine;
+        machine->shm_bytes = 1 << 30;
+        machine->shm_free_bytes = machine->shm_bytes - (32 << 20);
+        PUT(machine->preloaded, "/lib/x86_64-linux-gnu/libtcmalloc.so.4, libsnoopy.so");
+        PUT(facts->host, "gpu%d.a-region-far-away.c.a-project-with-a-long-name.internal",
+            rank / PER_NODE);
+        set(facts, "FI_CXI_DEVICE_NAME", facts->device.bus_id);
+        machine->memlock = LIMIT_FINITE;
+        machine->ports[0].is_wanted = false;
+    })
+    ON_NODES(cluster, 2, 2, set(facts, "NCCL_TEST_PORT_22_TCP", "tcp://10.0.0.9:22"))
+    expect_silence(cluster);
+
+    cluster = healthy(1);
+    ON_NODES(cluster, 0, 0, facts->machine.network_stack = (uint64_t)rank + 1)
+    expect_silence(cluster);
+
+    // MIG slices, which MPI can use.
+    cluster = healthy(1);
+    cluster->exam.library = LIBRARY_MPI;
+    ON_NODES(cluster, 0, 0, PUT(facts->device.bus_id, "0000:01:00.0");
+             PUT(facts->device.uuid, "MIG-%d", rank))
+    expect_silence(cluster);
+}
+
+static void their_neighbours_are(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(1);
+    ON_NODES(cluster, 0, 0, facts->machine.shm_free_bytes = 100 << 20)
+    expect(cluster, FINDING_SMALL_SHM, WARNS, PER_NODE, "8 GiB but is nearly full");
+
+    cluster = healthy(1);
+    PUT(cluster->facts[2].machine.preloaded, "libjemalloc.so, /opt/libtrace.so");
+    expect(cluster, FINDING_PRELOAD, WARNS, 1, "GPU 2): /opt/libtrace.so.");
+}
+
+static void scattered_and_varied_faults_stay_one_short_message(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(2048);
+    ON_NODES(cluster, 0, 2047, {
+        PUT(facts->obstacle.cause, "no GPU-%d", rank);
+        PUT(facts->obstacle.remedy, "Unset it.");
+    })
+    expect(cluster, FINDING_NO_DEVICE, STOPS, 16384, "16379 more cases");
+
+    cluster = healthy(256);
+    ON_NODES(cluster, 0, 255, facts->health.remap_failed = rank % (2 * PER_NODE) == 3)
+    expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 128, ",...], 128 in all)");
+}
+
+static void the_summary_says_what_was_not_seen(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(2);
+    ON_NODES(cluster, 0, 1, facts->machine.node_devices = 16)
+    cluster->facts[1].health.is_read = false;
+    cluster->facts[2].health = (struct health){true, false, NONE, NONE, NONE, NONE, NONE, NONE};
+    cluster->facts[3].machine.variables.is_partial = true;
+    assert_true(examine(cluster));
+    assert_string_equal(cluster->record.set_up_summary,
+                        "16 distinct GPUs, of 32 installed; versions and settings agree; "
+                        "some settings unread; health of 2 unknown");
+    discard(cluster);
+}
+
+static void a_gaudi_is_never_called_a_gpu(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(2);
+    cluster->exam.library = LIBRARY_HCCL;
+    PUT(cluster->record.memory, "gaudi");
+    ON_NODES(cluster, 0, 1, {
+        PUT(facts->host, "node%d", rank / PER_NODE);
+        PUT(facts->visibility, "HABANA_VISIBLE_MODULES=0,1");
+        PUT(facts->device.uuid, "module-%d", rank);
+        PUT(facts->device.bus_id, "0000:01:00.0");
+        facts->seat.visible = 2;
+        facts->machine.affinity.is_far = true;
+    })
+    assert_false(examine(cluster));
+    assert_int_equal(cluster->record.finding_count, 3);
+    for (int i = 0; i < cluster->record.finding_count; i++) {
+        const struct finding *finding = &cluster->record.findings[i];
+        assert_null(strcasestr(finding->message, "gpu"));
+        assert_null(strcasestr(finding->remedy, "gpu"));
+        assert_null(strstr(finding->message, "MIG"));
+    }
+    discard(cluster);
+}
+
 static void the_facts_stay_small(void **state)
 {
     (void)state;
-    assert_in_range(sizeof(struct facts), 0, 8 << 10);
+    assert_in_range(sizeof(struct facts), 0, 10 << 10);
 }
 
 int main(void)
@@ -401,6 +386,11 @@ int main(void)
         cmocka_unit_test(links_are_counted_among_like_gpus),
         cmocka_unit_test(names_and_coverage),
         cmocka_unit_test(the_callers_own_devices_can_clash),
+        cmocka_unit_test(what_real_sites_do_is_no_fault),
+        cmocka_unit_test(their_neighbours_are),
+        cmocka_unit_test(scattered_and_varied_faults_stay_one_short_message),
+        cmocka_unit_test(the_summary_says_what_was_not_seen),
+        cmocka_unit_test(a_gaudi_is_never_called_a_gpu),
         cmocka_unit_test(the_facts_stay_small),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

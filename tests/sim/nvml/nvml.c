@@ -149,6 +149,12 @@ int nvmlDeviceGetMaxPcieLinkWidth(struct gpu *gpu, unsigned *lanes)
     return enter(gpu);
 }
 
+int nvmlDeviceGetPerformanceState(struct gpu *gpu, int *state)
+{
+    *state = (int)get(gpu, PROPERTY_POWER_STATE);
+    return enter(gpu);
+}
+
 int nvmlDeviceGetNvLinkState(struct gpu *gpu, unsigned link, int *is_active)
 {
     RETURN_INJECTED_ERROR();

@@ -13,6 +13,7 @@ static const struct {
 } PROPERTIES[PROPERTY_COUNT] = {
     [PROPERTY_LANES] = {"lanes", 16},
     [PROPERTY_MOST_LANES] = {"most_lanes", 16},
+    [PROPERTY_POWER_STATE] = {"pstate", 0},
     [PROPERTY_NVLINKS] = {"nvlinks", 18},
     [PROPERTY_ECC] = {"ecc", 0},
     [PROPERTY_REMAP_PENDING] = {"remap_pending", 0},
