@@ -8,7 +8,7 @@ from __future__ import annotations
 import argparse
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -56,11 +56,12 @@ def race(
 
 def compare_times(settings: Settings, stage: Stage, small_calls: int, percent: int) -> None:
     largest = settings.largest_mib * MIB
-    for label, sweep in (
-        ("8 B", Sweep(8, 8, small_calls // 10, small_calls)),
-        (f"{settings.largest_mib} MiB", Sweep(largest, largest, 2, 20)),
+    # Latency differs far more from one launch to the next, and its launches are short.
+    for label, sweep, rounds in (
+        ("8 B", Sweep(8, 8, small_calls // 10, small_calls), 7 * settings.rounds),
+        (f"{settings.largest_mib} MiB", Sweep(largest, largest, 2, 20), settings.rounds),
     ):
-        ratio, bare, peers = race(settings, stage, sweep, only_time, checks=False)
+        ratio, bare, peers = race(replace(settings, rounds=rounds), stage, sweep, only_time, False)
         is_met = abs(ratio - 1) <= percent / 100
         remark = f"bare {bare:.2f} us{peers}"
         show(f"time at {label} / bare loop", f"{ratio:.3f}", f"within {percent}%", is_met, remark)
@@ -72,7 +73,7 @@ def only_time(figures: Figures) -> float:
 
 
 def reported_time(settings: Settings) -> None:
-    compare_times(settings, settings.pair(), 200_000, 5)
+    compare_times(settings, settings.pair(), 100_000, 5)
 
 
 def verified_sweep(settings: Settings) -> None:
@@ -157,7 +158,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", help=", ".join(ON_HOST))
     parser.add_argument("--osu", type=Path, metavar="PATH", help="of osu_allreduce")
     parser.add_argument("--imb", type=Path, metavar="PATH", help="of IMB-MPI1")
-    parser.add_argument("--rounds", type=int, default=9, metavar="N", help="for each median (9)")
+    parser.add_argument("--rounds", type=int, default=7, metavar="N", help="for each median (7)")
     parser.add_argument(
         "--largest-mib", type=int, default=64, metavar="N", help="a power of two (64)"
     )

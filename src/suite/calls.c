@@ -87,11 +87,16 @@ static bool issue_all(struct caller *caller, uint32_t calls, bool marks_each)
                         .op = trial->op,
                         .peer = trial->collective->has_root ? trial->root : trial->partner,
                         .in_place = caller->slot.in_place};
-    bool ok = true;
+    bool ok = true, is_on_host = !session_is_on_device(session);
     unsigned char *slot = session->arena;
     for (uint32_t done = 1; ok && done <= calls; done++, slot += caller->slot.stride) {
         call.send = slot + caller->slot.send_at;
         call.receive = slot + caller->slot.receive_at;
+        // A program's small buffers are in cache, so the change of slot must not count as latency.
+        if (is_on_host && done < calls) {
+            __builtin_prefetch(slot + caller->slot.stride + caller->slot.send_at);
+            __builtin_prefetch(slot + caller->slot.stride + caller->slot.receive_at, 1);
+        }
         pulse_call(session->job->pulse, done);
         ok = issue(caller, &call) &&
              (!trial->waits_for_each || backend_wait(session->backend, trial->comm)) &&

@@ -11,12 +11,14 @@
 #include <stdlib.h>
 
 static const double WARM_UP_SECONDS = 0.004, TIMED_SECONDS = 0.03;
+static const double SMALL_TIMED_SECONDS = 0.01;   // which holds many calls all the same
 static const double LONGEST_BATCH_SECONDS = 0.25; // signals are heeded between batches
 // Reading the clock then costs under 0.5% of a call. An event costs far more than a clock.
 static const double HOST_SINGLY_SECONDS = 10e-6, DEVICE_SINGLY_SECONDS = 500e-6;
 static const double SLOW_CALL_SECONDS = 0.02;
 static const double SLOWEST_LINK_BYTES_PER_SECOND = 1e6;
 enum { FEWEST_ITERATIONS = 5, FEWEST_SLOW_ITERATIONS = 3, MOST_ITERATIONS = 20000 };
+enum { LARGE_BYTES = 1 << 20 };
 // Further than this, a size that was bound by latency would predict absurdly long calls.
 enum { PREDICTION_REACH = 16 };
 
@@ -164,6 +166,12 @@ static double calls_in(const struct session *session, const struct trial *trial,
     return each > 0 ? fmin(floor(seconds / each), MOST_ITERATIONS) : 1;
 }
 
+static double timed_calls(const struct session *session, const struct trial *trial)
+{
+    bool is_large = agreed_bytes(session, trial) >= LARGE_BYTES;
+    return calls_in(session, trial, is_large ? TIMED_SECONDS : SMALL_TIMED_SECONDS);
+}
+
 static void warm_up(struct session *session, const struct trial *trial, struct outcome *outcome)
 {
     if (session->options->warmup_iterations != NONE) {
@@ -173,7 +181,7 @@ static void warm_up(struct session *session, const struct trial *trial, struct o
     // The first call may connect, and a short batch is mostly overhead, so each batch gives a
     // better measure for the next.
     measure_untimed(session, trial, 1, outcome);
-    if (session->pace.call_seconds < 10 * SLOW_CALL_SECONDS && session->pace.bytes < 1 << 20)
+    if (session->pace.call_seconds < 10 * SLOW_CALL_SECONDS && session->pace.bytes < LARGE_BYTES)
         measure_untimed(session, trial, 4, outcome);
     measure_untimed(session, trial, (uint64_t)calls_in(session, trial, WARM_UP_SECONDS), outcome);
 }
@@ -186,9 +194,8 @@ static void measure_as_graphs(struct session *session, const struct trial *trial
         measure_untimed(session, trial, 1, outcome);
     int64_t wanted = session->options->iterations;
     if (wanted == NONE)
-        wanted =
-            (int64_t)fmax(calls_in(session, trial, TIMED_SECONDS) / (double)trial->graph_launches,
-                          FEWEST_ITERATIONS);
+        wanted = (int64_t)fmax(timed_calls(session, trial) / (double)trial->graph_launches,
+                               FEWEST_ITERATIONS);
     for (uint32_t calls; wanted > 0 && !session->stop_signal; wanted -= calls) {
         calls = batch_length(session, trial, (uint64_t)wanted, false);
         calls_capture(session, &(struct batch){trial, outcome->calls, calls});
@@ -215,9 +222,9 @@ void measure(struct session *session, const struct trial *trial, struct outcome 
 
     int64_t wanted = session->options->iterations;
     if (wanted == NONE)
-        wanted = (int64_t)fmax(calls_in(session, trial, TIMED_SECONDS), expected > SLOW_CALL_SECONDS
-                                                                            ? FEWEST_SLOW_ITERATIONS
-                                                                            : FEWEST_ITERATIONS);
+        wanted = (int64_t)fmax(timed_calls(session, trial), expected > SLOW_CALL_SECONDS
+                                                                ? FEWEST_SLOW_ITERATIONS
+                                                                : FEWEST_ITERATIONS);
     while (outcome->iterations < (uint64_t)wanted && !session->stop_signal) {
         uint32_t calls = batch_length(session, trial, (uint64_t)wanted - outcome->iterations,
                                       outcome->each != NULL);
