@@ -81,8 +81,9 @@ static const char *heading_after(const char *heading, const char *start)
         start = skip_punctuation(start);
         if (!*start)
             return heading;
-        if (*start == 'u' && table_after_micro(heading))
-            heading = table_after_micro(heading) - 1;
+        const char *rest = *start == 'u' ? table_after_micro(heading) : NULL;
+        if (rest)
+            heading = rest - 1;
         else if (tolower((unsigned char)*heading) != tolower((unsigned char)*start))
             return NULL;
     }
