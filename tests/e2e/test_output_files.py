@@ -24,7 +24,7 @@ kill -CONT $! && wait $!
 """
 
 
-def on_small_disk(size, prepare=":"):
+def on_small_disk(size, prepare="true"):
     machine.require_namespaces()
     return ("unshare", "--mount", "sh", "-c", ON_SMALL_DISK, "sh", str(size), prepare)
 
