@@ -7,6 +7,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+static const char NOT_COMPARED[] = "The groups are not compared: ";
 
 struct group {
     int size;
@@ -111,10 +114,21 @@ void judge_groups(struct record *record, const struct group_reading *readings, i
             report(record, readings, at, &groups[at], bytes);
     }
     if (!any_judged)
-        record_add_note(
-            record, TEST_BANDWIDTH,
-            "The groups are not compared: that takes %d like groups of two ranks or more.",
-            FEWEST_PEERS);
+        record_add_note(record, TEST_BANDWIDTH, "%sthat takes %d like groups of two ranks or more.",
+                        NOT_COMPARED, FEWEST_PEERS);
     free(is_done);
     free(groups);
+}
+
+void groups_note_not_compared(struct record *record, const char *why)
+{
+    record_add_note(record, TEST_BANDWIDTH, "%s%s.", NOT_COMPARED, why);
+}
+
+bool groups_were_compared(const struct record *record)
+{
+    for (int i = 0; i < record->note_count; i++)
+        if (strncmp(record->notes[i].text, NOT_COMPARED, strlen(NOT_COMPARED)) == 0)
+            return false;
+    return record->split != SPLIT_NONE && record->tests[TEST_BANDWIDTH] == TEST_FINISHED;
 }

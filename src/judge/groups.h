@@ -16,4 +16,9 @@ struct group_reading {
 void judge_groups(struct record *record, const struct group_reading *readings, int64_t bytes,
                   double tolerance, bool is_host_memory);
 
+// Notes why judge_groups() is not called, or judges nothing.
+void groups_note_not_compared(struct record *record, const char *why);
+
+bool groups_were_compared(const struct record *record);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/sort.h"
+#include "judge/groups.h"
 #include "record/history.h"
 #include "render/text_parts.h"
 
@@ -40,7 +41,7 @@ static void describe_pass(struct text *body, const struct record *record)
         has_marks |= record->marks[i].kind != MARK_FOR_INFORMATION &&
                      record->marks[i].status != MARK_NOT_MEASURED;
     bool has_data = record->link_count > 0 || record->workload_count > 0,
-         has_speeds = record->split != SPLIT_NONE;
+         has_speeds = groups_were_compared(record);
     for (int i = 0; i < record->result_count; i++)
         has_data |=
             record->results[i].status == RESULT_PASS && record->results[i].key.test != TEST_BARRIER;
@@ -134,8 +135,10 @@ static struct label exact_size(int64_t bytes)
 }
 
 // The search starts where the node is if ranks lie in equal blocks.
-static const char *host_of_node(const struct record *record, int node)
+const char *summary_group_host(const struct record *record, int node)
 {
+    if (record->split != SPLIT_NODE || node == NONE)
+        return "";
     int64_t start = record->nodes > 0 ? (int64_t)node * record->rank_count / record->nodes : 0;
     for (int i = 0; i < record->rank_count; i++) {
         const struct rank_record *rank = &record->ranks[(start + i) % record->rank_count];
@@ -143,14 +146,6 @@ static const char *host_of_node(const struct record *record, int node)
             return rank->host;
     }
     return "";
-}
-
-void summary_name_group(struct text *text, const struct record *record, int group)
-{
-    text_add(text, "%s %d", split_names[record->split], group);
-    const char *host = record->split == SPLIT_NODE ? host_of_node(record, group) : "";
-    if (*host)
-        text_add(text, " (%s)", host);
 }
 
 void summary_name_result(struct text *text, const struct record *record,
@@ -163,10 +158,11 @@ void summary_name_result(struct text *text, const struct record *record,
         text_add(text, ", %s", key->in_place ? "in place" : "out of place");
     if (key->root != NONE)
         text_add(text, ", root %d", key->root);
-    if (key->group != NONE) {
-        text_add(text, ", ");
-        summary_name_group(text, record, key->group);
-    }
+    if (key->group != NONE)
+        text_add(text, ", %s %d", split_names[record->split], key->group);
+    const char *host = summary_group_host(record, key->group);
+    if (*host)
+        text_add(text, " (%s)", host);
 }
 
 void summary_name_workload(struct text *text, const struct workload *workload)

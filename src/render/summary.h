@@ -32,8 +32,8 @@ void summary_name_case(struct text *text, const struct result_key *key);
 void summary_name_result(struct text *text, const struct record *record,
                          const struct result_key *key);
 
-// "rail 3", "node 3 (gpu04)"
-void summary_name_group(struct text *text, const struct record *record, int group);
+// The host of a result's group in a run split by node; else "".
+const char *summary_group_host(const struct record *record, int node);
 
 // "gpt-neox-1.4b float32, buckets of 25 MB"
 void summary_name_workload(struct text *text, const struct workload *workload);

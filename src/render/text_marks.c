@@ -55,10 +55,11 @@ static void describe_sweep(struct text *text, const struct record *record,
         text_add(text, " root %d", key->root);
     if (key->in_place)
         text_add(text, " in place");
-    if (key->group != NONE) {
-        text_add(text, ", ");
-        summary_name_group(text, record, key->group);
-    }
+    const char *host = summary_group_host(record, key->group);
+    if (*host)
+        text_add(text, " on %s", host);
+    else if (key->group != NONE)
+        text_add(text, ", %s %d", split_names[record->split], key->group);
 }
 
 static void add_mark(struct text *out, const struct record *record, const struct mark *mark)

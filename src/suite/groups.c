@@ -80,7 +80,7 @@ void groups_compare(struct session *session, const struct trial *largest)
     struct record *record = session->stop_signal ? NULL : session_edit(session);
     if (record) {
         if (obstacle)
-            record_add_note(record, TEST_BANDWIDTH, "The groups are not compared: %s.", obstacle);
+            groups_note_not_compared(record, obstacle);
         else
             judge_groups(record, all, bytes, session->options->tolerance_percent / 100,
                          session_is_timed_on_host(session));

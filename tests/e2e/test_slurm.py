@@ -68,6 +68,8 @@ def test_exactly_the_throttled_node_is_drained(slurm):
     assert f"sh {job.folder}/ddpbench-{job.id}-drain.sh" in job.output
     assert slurm.drained() == {}
     assert "fewer tasks than GPUs" in job.output
+    nodes_text = (job.folder / f"ddpbench-{job.id}-nodes.txt").read_text()
+    assert "Speed was not judged" in " ".join(nodes_text.split())  # each node has one rank
 
     assert drain(slurm, job).exit_code == 0
     assert slurm.drained() == {"gpu3": f"ddpbench: slow-node (job {job.id})"}
@@ -134,7 +136,7 @@ def test_the_verdict_is_the_json_s_and_the_stages_together_can_name_too_many(slu
         *) DDPSHIM_FAULT=flip:rank=3 ;;
         esac
         shim=$LD_PRELOAD && unset LD_PRELOAD
-        srun --mpi=pmix --export=ALL,LD_PRELOAD="$shim" "$@" || true""",
+        srun --mpi=pmix -K --export=ALL,LD_PRELOAD="$shim" "$@" || true""",
     )
     job = submit(slurm, "-N4 -n4", f"--tests bandwidth {HOST}", "--launcher", launcher)
     assert job.wait() == 4
