@@ -9,6 +9,7 @@
 #include "probe/libraries.h"
 #include "run/candidate.h"
 #include "run/checkup.h"
+#include "run/nccl_channels.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -148,8 +149,10 @@ static void open_backend(struct run *run, const struct candidate *choice, struct
 {
     struct checkup *checkup = run->checkup;
     struct backend *backend = &run->backend;
-    if (checkup->settings.library == LIBRARY_NCCL)
+    if (checkup->settings.library == LIBRARY_NCCL) {
+        nccl_channels_widen(run);
         log_tap_open(&checkup->tap, &checkup->settings, !run->is_library);
+    }
     if (!candidate_open(choice, backend, true, facts)) {
         session_require(&run->session, facts->needs_device);
         // A device that has failed cannot be expected to close cleanly.

@@ -93,6 +93,21 @@ def test_three_simulated_nodes_of_four_gpus(ddpbench, testbed, fault, expected):
     assert (result.exit_code, verdicts(result)) == (5 if expected else 0, expected)
 
 
+@pytest.mark.parametrize(
+    ("options", "expected", "note"),
+    [
+        (LINKS, [("slow-node", [1])], "=8 was set"),
+        ("--tests links,bandwidth --collective sendrecv -b 1M -e 1M -n 1", [], "can then pass"),
+    ],
+    ids=["widened", "left alone"],
+)
+def test_nccls_single_channel_does_not_hide_a_slow_nic(ddpbench, testbed, options, expected, note):
+    env = SLOW_FABRIC | {"DDPSIM_CHANNEL_GB_S": "0.01"}
+    result = ddpbench.run(options, bed=testbed(3), sim=Simulator(1, "slow:rank=1"), env=env)
+    assert verdicts(result) == expected
+    assert note in " ".join(result.stdout.split())
+
+
 def test_uneven_nodes_leave_nobody_out(ddpbench, testbed):
     result = ddpbench.run(f"{LINKS} -e 64K", bed=testbed(2, 5), ranks=7)
     assert result.exit_code == 0

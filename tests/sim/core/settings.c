@@ -80,7 +80,13 @@ static void read_settings(void)
     settings.latency_ns = (uint64_t)(real_variable("DDPSIM_LATENCY_US", 10, 0) * 1000);
     settings.intra_gb_s = real_variable("DDPSIM_INTRA_GB_S", 1, 1e-6);
     settings.inter_gb_s = real_variable("DDPSIM_INTER_GB_S", 0.25, 1e-6);
+    settings.channel_gb_s = real_variable("DDPSIM_CHANNEL_GB_S", 0, 1e-6);
     settings.print_copies = integer_variable("DDPSIM_PRINT_COPIES", 0, 0, 1);
+}
+
+int sim_channels_per_peer(void)
+{
+    return integer_variable("NCCL_NCHANNELS_PER_NET_PEER", 1, 1, 64);
 }
 
 const struct sim_settings *sim_settings(void)

@@ -25,10 +25,14 @@ struct sim_settings {
     uint64_t latency_ns;
     double intra_gb_s;
     double inter_gb_s;
+    double channel_gb_s; // 0 for no limit
     bool print_copies;
 };
 
 const struct sim_settings *sim_settings(void);
+
+// Not among the settings, since NCCL reads it after CUDA has started.
+int sim_channels_per_peer(void);
 
 // Both abort, naming `what`, unless the whole text is a number within the bounds.
 uint64_t sim_parse_integer(const char *what, const char *text, uint64_t least, uint64_t most);
