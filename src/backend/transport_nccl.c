@@ -15,7 +15,13 @@ enum {
     FIRST_WITH_ALLTOALL = 22803,
     FIRST_GPU_GENERATION_WITH_FP8 = 9
 };
-enum { NCCL_SUCCESS = 0, NCCL_SYSTEM_ERROR = 2, NCCL_REMOTE_ERROR = 6, NCCL_IN_PROGRESS = 7 };
+enum {
+    NCCL_SUCCESS = 0,
+    NCCL_CUDA_ERROR = 1,
+    NCCL_SYSTEM_ERROR = 2,
+    NCCL_REMOTE_ERROR = 6,
+    NCCL_IN_PROGRESS = 7
+};
 
 static const int nccl_dtypes[DTYPE_COUNT] = {
     [DTYPE_INT8] = 0,      [DTYPE_UINT8] = 1,     [DTYPE_INT16] = NONE, [DTYPE_UINT16] = NONE,
@@ -94,16 +100,29 @@ static void *handle_of(const struct comm *comm)
     return ((const struct nccl_comm *)comm)->handle;
 }
 
+// NCCL has one code for all of CUDA's errors. If the GPU has failed, this sets its own error.
+static bool device_has_failed(struct memory *memory)
+{
+    struct error before = *memory->error;
+    if (memory->ops->poll(memory) == PROGRESS_FAILED && memory->error->origin == ERROR_DEVICE)
+        return true;
+    *memory->error = before;
+    return false;
+}
+
 static bool succeeded(struct nccl *nccl, const char *call, int result)
 {
     if (result == NCCL_SUCCESS)
         return true;
+    if (result == NCCL_CUDA_ERROR && device_has_failed(nccl->transport.memory))
+        return false;
+    // It is never cleared, so it may be about something else.
     const char *detail = nccl->ncclGetLastError ? nccl->ncclGetLastError(NULL) : NULL;
     bool has_detail = detail && *detail;
     bool is_network = result == NCCL_SYSTEM_ERROR || result == NCCL_REMOTE_ERROR;
     return error_set(nccl->transport.error, is_network ? ERROR_NETWORK : ERROR_LIBRARY,
                      "%s: %s (NCCL error %d)%s%s", call, nccl->ncclGetErrorString(result), result,
-                     has_detail ? ": " : "", has_detail ? detail : "");
+                     has_detail ? "; its last warning: " : "", has_detail ? detail : "");
 }
 
 // NCCL_COMM_BLOCKING=0 in the environment makes any call finish in the background.

@@ -32,12 +32,21 @@ static void spare_a_crowd(const struct court *court, struct draft *draft)
         draft->rank_count = 0;
 }
 
+// A GPU also fails when the process whose memory it is reading dies.
+static bool has_lost_neighbour(const struct court *court, int rank)
+{
+    for (int other = 0; other < court->size; other++)
+        if (court->is_explained[other] && record_same_node(court->record, rank, other))
+            return true;
+    return false;
+}
+
 static bool judge_device_errors(struct court *court)
 {
     struct draft draft = draft_finding(FINDING_LIBRARY_ERROR, NONE);
     const struct testimony *first = NULL;
     for (int rank = 0; rank < court->size; rank++) {
-        if (court->said[rank].error.origin == ERROR_DEVICE) {
+        if (court->said[rank].error.origin == ERROR_DEVICE && !has_lost_neighbour(court, rank)) {
             first = first ? first : &court->said[rank];
             draft_blame(&draft, rank);
         }
@@ -74,7 +83,8 @@ static bool judge_other_errors(struct court *court)
                      "Run again with the library's own log on%s, "
                      "and read it for that rank and its peers.",
                      is_on_gaudi(court) ? " (Synapse writes to $HABANA_LOGS)"
-                                        : " (NCCL_DEBUG=WARN for NCCL)");
+                     : strcmp(court->record->backend, "nccl") == 0 ? " (NCCL_DEBUG=WARN)"
+                                                                   : "");
         record_add_finding(court->record, &draft);
     }
     free(ranks);
@@ -86,12 +96,33 @@ static bool is_overdue(const struct testimony *said)
     return said->is_present && said->quiet_s > said->allowance_s / 2;
 }
 
+static bool is_in_call(const struct testimony *said)
+{
+    return said->is_present &&
+           (said->activity == ACTIVITY_CALLING || said->activity == ACTIVITY_AWAITING);
+}
+
+// A driver may queue the question behind the stuck call. Then most devices that are in one fall
+// silent, also the healthy ones.
+static bool calls_silence_devices(const struct court *court)
+{
+    int in_call = 0, silent = 0;
+    bool has_other_cause = false;
+    for (int rank = 0; rank < court->size; rank++) {
+        in_call += is_in_call(&court->said[rank]);
+        silent += is_in_call(&court->said[rank]) && court->said[rank].device_is_silent;
+        has_other_cause |= court->is_explained[rank];
+    }
+    return 2 * silent > in_call && (silent > 1 || has_other_cause);
+}
+
 static void judge_devices_and_absence(struct court *court)
 {
     struct draft dead = court_open_finding(court, FINDING_HANG),
                  absent = court_open_finding(court, FINDING_HANG);
+    bool calls_excuse = calls_silence_devices(court);
     for (int rank = 0; rank < court->size; rank++)
-        if (court->said[rank].device_is_silent)
+        if (court->said[rank].device_is_silent && !(calls_excuse && is_in_call(&court->said[rank])))
             draft_blame(&dead, rank);
     spare_a_crowd(court, &dead);
     court_accuse(court, &dead, "whose device no longer answers", device_remedy(court));
@@ -104,12 +135,6 @@ static void judge_devices_and_absence(struct court *court)
     court_accuse(
         court, &absent, "stuck in work that needs no other rank, and so it never arrived",
         "Look at that process with gdb or pstack, and at its node's memory and file systems.");
-}
-
-static bool is_in_call(const struct testimony *said)
-{
-    return said->is_present &&
-           (said->activity == ACTIVITY_CALLING || said->activity == ACTIVITY_AWAITING);
 }
 
 static bool has_lost_partner(const struct court *court, int rank, bool by_error)
@@ -210,7 +235,10 @@ static void judge_nobody(struct court *court)
                                          : "The evidence singles out no rank or link");
     if (phase == PHASE_MPI_INIT)
         text_add(&draft.remedy, "%s", MEND_MPI_START);
-    else if (!court->inquest->could_talk && phase != PHASE_MPI_FINALIZE)
+    else if (phase == PHASE_MPI_FINALIZE)
+        text_add(&draft.remedy, "The tests were over, so look at the MPI library and its launcher. "
+                                "If the launcher does not return, kill it.");
+    else if (!court->inquest->could_talk)
         text_add(&draft.remedy, "Run with --mpi-threads multiple, on an MPI that provides it.");
     else
         text_add(&draft.remedy,

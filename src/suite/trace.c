@@ -58,7 +58,8 @@ void trace_if_wrong(struct session *session, const struct trial *trial,
                     const struct outcome *outcome)
 {
     struct job *job = session->job;
-    if (!outcome->anyone_saw_wrong || session->traces >= MOST_TRACES || job->size == 1)
+    // After groups of one, the arena need not hold a pair's buffers.
+    if (!outcome->anyone_saw_wrong || session->traces >= MOST_TRACES || session->widest == 1)
         return;
     session->is_tracing = true;
     if (session->stop_signal == STOP_AT_DEADLINE)

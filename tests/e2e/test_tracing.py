@@ -19,8 +19,12 @@ def test_a_corrupting_rank_is_named(ddpbench, tests, kind, word, ranks, culprit)
 @pytest.mark.sanitize
 @pytest.mark.parametrize("kind", ["send-flip", "flip"])
 def test_a_corrupting_gpu_is_named(ddpbench, kind):
-    result = ddpbench.run(SWEEP, sim=Simulator(4, f"{kind}:rank=2"))
+    one_each = {rank: {"CUDA_VISIBLE_DEVICES": rank} for rank in range(4)}
+    result = ddpbench.run(SWEEP, sim=Simulator(4, f"{kind}:rank=2"), rank_env=one_each)
     assert (result.exit_code, result.blamed("wrong-data")) == (4, [2])
+    assert (
+        result.report["ranks"][2]["device"]["bus_id"] in result.findings("wrong-data")[0]["message"]
+    )
 
 
 def test_two_corrupting_ranks_are_both_named(ddpbench):

@@ -203,6 +203,31 @@ SCENE_TEST(a_dead_device_is_named_and_not_its_partner)
     assert_mentions(expect(scene, FINDING_HANG, 1)->remedy, is_gaudi ? "hl-smi" : "Xid");
 }
 
+SCENE_TEST(a_device_that_is_silent_only_behind_a_stuck_call_is_not_named)
+{
+    int a = pick(scene, scene->size), b = pick_other(scene, scene->size, a);
+    stall_pair(scene, a, b);
+    scene->state[a].device_is_silent = scene->state[b].device_is_silent = true;
+    scene->is_stopped[b] = random_below(&scene->chance, 2);
+    scene->is_guilty[a] = !scene->is_stopped[b];
+    scene->is_guilty[b] = true;
+    if (scene->is_stopped[b])
+        expect(scene, FINDING_HANG, 1);
+    else
+        assert_true(expect(scene, FINDING_DEAD_LINK, 2)->names_a_path);
+}
+
+SCENE_TEST(a_device_error_beside_a_dead_process_is_its_echo)
+{
+    if (scene->width == 1)
+        return;
+    int first = pick(scene, scene->record.nodes) * scene->width;
+    scene->is_stopped[first + 1] = scene->is_guilty[first + 1] = true;
+    raise_error(scene, first, ERROR_DEVICE);
+    hold_hearing(scene);
+    assert_int_equal(assert_only_guilty_named(&scene->record, scene->is_guilty), 1);
+}
+
 SCENE_TEST(a_rank_that_never_arrived_is_named)
 {
     int rank = pick(scene, scene->size);
@@ -311,6 +336,8 @@ int main(void)
         cmocka_unit_test(test_when_every_pair_stalls_no_link_is_named),
         cmocka_unit_test(test_waiting_longest_or_least_convicts_nobody),
         cmocka_unit_test(test_a_dead_device_is_named_and_not_its_partner),
+        cmocka_unit_test(test_a_device_that_is_silent_only_behind_a_stuck_call_is_not_named),
+        cmocka_unit_test(test_a_device_error_beside_a_dead_process_is_its_echo),
         cmocka_unit_test(test_a_rank_that_never_arrived_is_named),
         cmocka_unit_test(test_a_symptom_that_all_share_convicts_nobody),
         cmocka_unit_test(test_a_laggard_is_convicted_only_if_no_link_could_hold_it_up),
