@@ -36,6 +36,7 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     // Only now is a pass earned. Launchers kill every rank as soon as one fails, or combine the
     // exit codes, so only the reporter returns one.
     enum exit_code exit_code = run_conclude(run);
+    emergency_limit_exit(run->options.timeout, exit_code);
     watchdog_stop(&run->watchdog);
     return exit_code;
 }

@@ -5,11 +5,13 @@
 #include "job/signals.h"
 #include "judge/stoppage.h"
 
+#include <math.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static const double LOCK_SECONDS = 1, OUTPUT_SECONDS = 1, ABORT_SECONDS = 2, REPORT_SECONDS = 8;
+static const double SHORTEST_EXIT_SECONDS = 3;
 
 static void give_up(void *context, enum exit_code exit_code)
 {
@@ -30,7 +32,7 @@ static void *burn(void *argument)
     _exit((int)fuse->exit_code);
 }
 
-// Writing a file, and even MPI_Abort, can hang too. The fuse lives on a stack that never unwinds.
+// Writing a file, and even MPI_Abort, can hang too. The fuse must outlive the process's work.
 static void light(struct fuse *fuse)
 {
     pthread_t thread;
@@ -92,7 +94,7 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
                                   : EXIT_ERROR;
     if (!seize_record(run)) {
         static const char STUCK[] =
-            "ddpbench: stuck while writing a report; check the file system\n";
+            "ddpbench: stuck while reading or writing a file; check the file system\n";
         (void)!write(STDERR_FILENO, STUCK, sizeof STUCK - 1);
         emergency_end_job(abort_on, fallback);
     }
@@ -117,6 +119,13 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
         judge_stoppage(record, inquest);
     }
     emergency_end_job(abort_on, reports_conclude(reports));
+}
+
+void emergency_limit_exit(double timeout, enum exit_code exit_code)
+{
+    static struct fuse fuse;
+    fuse = (struct fuse){fmax(timeout, SHORTEST_EXIT_SECONDS), exit_code};
+    light(&fuse);
 }
 
 struct watchdog_client emergency_client(struct run *run)

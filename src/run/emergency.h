@@ -9,4 +9,7 @@ struct watchdog_client emergency_client(struct run *run);
 // Makes no MPI call if `abort_on` is MPI_COMM_NULL.
 noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code);
 
+// Once the verdict is out: ends the process with it if a library's exit handler hangs.
+void emergency_limit_exit(double timeout, enum exit_code exit_code);
+
 #endif

@@ -77,12 +77,16 @@ enum exit_code run_refuse(struct run *run)
 bool run_arm(struct run *run, struct launch launch)
 {
     run->reports.is_reporter = launch.rank == REPORTER;
+    struct watchdog_client client = emergency_client(run);
+    // The watchdog first, since a file system can hang too.
+    lock(&run->reports.ledger.lock);
+    bool is_armed = watchdog_start(&run->watchdog, &run->pulse, launch, &client);
     inputs_read_early(run);
     // Before MPI_Init, which may never return: an old pass must not be mistaken for this run's.
     if (run->reports.is_reporter && run->complaint.length == 0)
         (void)reports_save(&run->reports, &run->complaint);
-    struct watchdog_client client = emergency_client(run);
-    return watchdog_start(&run->watchdog, &run->pulse, launch, &client);
+    unlock(&run->reports.ledger.lock);
+    return is_armed;
 }
 
 static const char *thread_level_name(int level)

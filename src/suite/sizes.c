@@ -216,7 +216,8 @@ static void report_shortage(struct session *session, uint64_t own_room, bool in_
         record_name_blamed(record, &draft.message, &draft);
     }
     text_add(&draft.message, ". The largest size that fits is %s.", label_bytes(largest).chars);
-    text_add(&draft.remedy, "Use -e %s or less%s, or free the memory.",
+    text_add(&draft.remedy, "Use %s %s or less%s, or free the memory.",
+             session->options->min_bytes > (int64_t)largest ? "-b and -e of" : "-e",
              label_size_option(largest).chars,
              in_place ? "" : ", or --placement in-place, which needs one buffer and not two");
     record_add_finding(record, &draft);

@@ -110,7 +110,6 @@ def test_a_dead_rail_that_mpi_does_not_see(ddpbench, testbed):
         ("stop:rank=2,in=MPI_Comm_dup,call=2", "communicator set-up", [2]),
         ("stop:rank=1,in=MPI_Allreduce,call=3", "allreduce float32 sum, 12 B, call 3", [1]),
         ("stall:rank=1,in=MPI_Allreduce,call=3", "correctness", []),
-        ("stall:rank=2,in=MPI_Finalize", "MPI_Finalize", []),
     ],
 )
 def test_every_phase_has_a_deadline(ddpbench, fault, phase, blamed):
@@ -133,6 +132,19 @@ def test_every_phase_on_a_gpu_has_a_deadline(ddpbench, fault, phase, blamed):
     result = wait_for_hang(job, START_UP_TIMEOUTS)
     assert verdicts(result) == [("hang", blamed)]
     assert phase in result.findings("hang")[0]["message"]
+
+
+def test_mpi_finalize_has_a_deadline(ddpbench):
+    # Not awaited: Open MPI 4.1's mpirun may crash or hang once any program dies in MPI_Finalize.
+    job = ddpbench.start(SHORT, fault="stall:rank=2,in=MPI_Finalize")
+    job.wait_for_output("[hang] The job stopped in MPI_Finalize")
+    assert (job.report["exit_code"], verdicts(job)) == (6, [("hang", [])])
+    assert "PASS" not in job.stdout
+
+
+def test_a_stuck_exit_handler_does_not_keep_the_job(ddpbench):
+    result = ddpbench.run(f"{SHORT} --tests barrier", ranks=2, fault="stall:in=exit", timeout=GRACE)
+    assert (result.exit_code, result.faults_fired) == (0, 2)
 
 
 @pytest.mark.parametrize("stopped", [0, 2])
@@ -183,6 +195,8 @@ def test_an_mpi_error_ends_the_job_with_its_message(ddpbench, rank, threads):
         ("async-error:rank=3,in=ncclAllReduce,call=5,code=6", "NCCL error 6", []),
         ("device-error:rank=2,in=ncclAllReduce,call=5,code=214", "CUDA error 214", [2]),
         ("error:rank=2,in=cudaEventRecord,code=2", "CUDA error 2)", []),  # out of memory
+        ("device-error:rank=2,in=cudaEventRecord,call=5,code=719", "CUDA error 719", [2]),
+        ("error:rank=2,in=ncclAllReduce,call=5,code=1", "NCCL error 1", []),
     ],
 )
 def test_only_a_device_error_convicts_the_rank_that_saw_it(ddpbench, fault, words, blamed):

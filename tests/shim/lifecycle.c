@@ -2,6 +2,8 @@
 #include "barrier.h"
 #include "faults.h"
 
+#include <stdlib.h>
+
 static bool may_proceed(enum function function)
 {
     struct faults faults;
@@ -39,8 +41,15 @@ SHIM_EXPORT int MPI_Comm_free(MPI_Comm *comm)
     return PMPI_Comm_free(comm);
 }
 
+static void at_exit(void)
+{
+    if (!may_proceed(IN_EXIT))
+        shim_die("exit cannot return an error");
+}
+
 SHIM_EXPORT int MPI_Finalize(void)
 {
+    shim_require(atexit(at_exit), "atexit");
     finish_abandoned_barrier();
     return may_proceed(IN_FINALIZE) ? PMPI_Finalize() : MPI_ERR_OTHER;
 }

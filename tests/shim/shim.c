@@ -25,6 +25,7 @@ const char *const function_names[FUNCTION_COUNT] = {
     [IN_COMM_DUP] = "MPI_Comm_dup",
     [IN_COMM_SPLIT_TYPE] = "MPI_Comm_split_type",
     [IN_FINALIZE] = "MPI_Finalize",
+    [IN_EXIT] = "exit",
 };
 
 static pthread_mutex_t state_mutex = PTHREAD_MUTEX_INITIALIZER;

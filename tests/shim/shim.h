@@ -27,6 +27,7 @@ enum function {
     IN_COMM_DUP,
     IN_COMM_SPLIT_TYPE,
     IN_FINALIZE,
+    IN_EXIT, /* the exit handlers of a process that has finalised MPI */
     FUNCTION_COUNT
 };
 
