@@ -53,6 +53,12 @@ include(cmake/mpi.cmake)
 set(BUILD_CUDA OFF)
 if(NOT DDPBENCH_CUDA STREQUAL "OFF")
     include(CheckLanguage)
+    # A failed search is not remembered, since the toolkit may have come since.
+    if(NOT CMAKE_CUDA_COMPILER)
+        unset(CMAKE_CUDA_COMPILER CACHE)
+        # NVIDIA's packages leave nvcc off PATH.
+        set(ENV{PATH} "$ENV{PATH}:$ENV{CUDA_HOME}/bin:/usr/local/cuda/bin")
+    endif()
     check_language(CUDA)
     if(CMAKE_CUDA_COMPILER)
         set(BUILD_CUDA ON)

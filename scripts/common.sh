@@ -48,7 +48,7 @@ need_daemon() {
 need_test_tools() {
     need_build_tools
     need_header cmocka.h libcmocka-dev
-    need_python_modules pytest,jsonschema,mpi4py python3-pytest python3-jsonschema python3-mpi4py
+    need_python_modules pytest,xdist,jsonschema,mpi4py python3-{pytest,pytest-xdist,jsonschema,mpi4py}
     need_command chromium-headless-shell chromium-headless-shell
     need_command hostname hostname
     need_command ip iproute2
@@ -66,6 +66,9 @@ need_test_tools() {
     need_file /usr/share/i18n/locales/de_DE locales
 }
 
+# Where CMakeLists.txt looks.
+find_nvcc() { PATH=$PATH:${CUDA_HOME:-}/bin:/usr/local/cuda/bin command -v nvcc; }
+
 need_build_tools() {
     need_command cc gcc
     need_command make make
@@ -75,7 +78,7 @@ need_build_tools() {
     need_command mpirun openmpi-bin
     need_header stdio.h libc6-dev
     need_header jansson.h libjansson-dev
-    if command -v nvcc >/dev/null; then need_command g++ g++; fi
+    if find_nvcc >/dev/null; then need_command g++ g++; fi
 }
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
@@ -97,8 +100,17 @@ install_missing_packages() {
     fi
     # One unreachable source fails the update, though the packages may come from another.
     "${apt[@]}" update -qq >&2 </dev/null || say "apt-get update failed; trying the lists at hand"
+    # Ubuntu has no such package, and the tests of the page are skipped without it.
+    local package available=() browser=chromium-headless-shell
+    for package in "${missing_packages[@]}"; do
+        if [[ $package == "$browser" && -z $(apt-cache show "$browser" 2>/dev/null) ]]; then
+            say "this system has no $browser; going on without it"
+        else
+            available+=("$package")
+        fi
+    done
     control_unwanted_services mask --runtime
-    quietly "${apt[@]}" install -y --no-install-recommends "${missing_packages[@]}"
+    quietly "${apt[@]}" install -y --no-install-recommends "${available[@]}"
     control_unwanted_services unmask --runtime
     control_unwanted_services disable
     missing_packages=() unwanted_services=()
@@ -118,6 +130,8 @@ configure() {
 
 build() { cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"; }
 
+lacks_cuda() { [[ $(cached_setting CMAKE_CUDA_COMPILER) == *NOTFOUND ]]; }
+
 # A build folder that exists has found its tools already, perhaps outside PATH.
 prepare_build_folder() {
     if ! is_configured; then
@@ -126,7 +140,7 @@ prepare_build_folder() {
         install_missing_packages
         say "building in $build_dir"
         quietly configure
-    elif [[ -n ${DDPBENCH_CMAKE_ARGS:-} ]]; then
+    elif [[ -n ${DDPBENCH_CMAKE_ARGS:-} ]] || { lacks_cuda && find_nvcc >/dev/null; }; then
         quietly configure
     fi
 }
