@@ -22,7 +22,7 @@ if(BUILD_CUDA)
     add_executable(cuda_pattern_test gpu/cuda_pattern_test.c)
     target_link_libraries(cuda_pattern_test PRIVATE pure ${CMAKE_DL_LIBS})
     add_dependencies(cuda_pattern_test ddpbench_cuda)
-    if(NCCL_INCLUDE_DIR)
+    if(NCCL_INCLUDE_DIR AND NOT DDPBENCH_SANITIZE)
         add_test(NAME cuda_pattern_simulated COMMAND cuda_pattern_test)
         set_tests_properties(cuda_pattern_simulated PROPERTIES
             LABELS unit ENVIRONMENT "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/sim;DDPSIM_GPUS=1")

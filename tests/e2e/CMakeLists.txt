@@ -30,7 +30,7 @@ function(add_pytest name)
 endfunction()
 
 if(DDPBENCH_SANITIZE)
-    add_pytest(sanitize -m sanitize .)
+    add_pytest(sanitize -m sanitize . leaks.py)
 else()
     # These judge no speed, so their launches can overlap.
     set(mostly_waiting bad_input faults hangs interruptions placement tracing)

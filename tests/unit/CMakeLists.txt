@@ -1,4 +1,8 @@
 file(GLOB files CONFIGURE_DEPENDS test_*.c)
+if(DDPBENCH_SANITIZE)
+    # These only repeat, for minutes, the loops that test_pattern_host runs.
+    list(FILTER files EXCLUDE REGEX "test_pattern_(reductions|variety)")
+endif()
 foreach(file IN LISTS files)
     get_filename_component(name ${file} NAME_WE)
     add_executable(${name} ${file})

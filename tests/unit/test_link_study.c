@@ -187,7 +187,11 @@ static void assert_findings(struct world *world, const char *format, ...)
     record_free(&world->record);
 }
 
+#ifdef __SANITIZE_ADDRESS__ // the larger ones would take minutes
+static const int NODE_COUNTS[] = {2, 3, 4, 5, 8, 17};
+#else
 static const int NODE_COUNTS[] = {2, 3, 4, 5, 8, 17, 64, 513, 4096};
+#endif
 
 static int repeats_for(int nodes)
 {

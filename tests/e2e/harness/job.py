@@ -17,7 +17,7 @@ from .result import Result
 
 REPORT_NAME = "report.json"
 SHIM_LOG_NAME = "shim"
-SANITIZER_COMPLAINT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
+SANITIZER_COMPLAINT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 POLL_SECONDS = 0.02
 EXIT_GRACE_SECONDS = 5
 

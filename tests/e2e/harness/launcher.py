@@ -38,11 +38,15 @@ CROWDED_MACHINE = {
 
 NO_GRACE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 
-# The shim is preloaded ahead of ASan, which is harmless since it wraps nothing but MPI. Open MPI
-# has no frame pointers, so its leaks can be told from ours only by the slow unwinder.
+# The shim is preloaded ahead of ASan, which is harmless since it wraps nothing but MPI. ASan's
+# guess at the thread-local blocks of loaded libraries now and then crashes its leak check.
+ASAN = "verify_asan_link_order=0:protect_shadow_gap=0:intercept_tls_get_addr=0"
+# Open MPI has no frame pointers, so its leaks can be told from ours only by the slow unwinder.
+LEAK_CHECK = {"ASAN_OPTIONS": f"{ASAN}:fast_unwind_on_malloc=0"}
 SANITIZERS = {
-    "ASAN_OPTIONS": "verify_asan_link_order=0:fast_unwind_on_malloc=0:protect_shadow_gap=0",
+    "ASAN_OPTIONS": f"{ASAN}:detect_leaks=0",
     "LSAN_OPTIONS": f"suppressions='{Path(__file__).with_name('leaks.supp')}':print_suppressions=0",
+    "TSAN_OPTIONS": f"suppressions='{Path(__file__).with_name('races.supp')}'",
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
 }
 
