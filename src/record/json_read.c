@@ -151,6 +151,40 @@ static bool types_are_given(const struct record *record)
     return ok;
 }
 
+static void tally(uint64_t *total, int64_t count)
+{
+    if (count > 0 && *total <= INT64_MAX)
+        *total += (uint64_t)count;
+}
+
+// Readers of a record add these up in many ways, none of which may overflow.
+static bool counts_add_up(const struct record *record)
+{
+    uint64_t total = 1; // for the cycle that follows the last
+    tally(&total, record->cycles);
+    for (int i = 0; i < record->rank_count; i++)
+        tally(&total, record->ranks[i].wrong);
+    for (int i = 0; i < record->result_count; i++) {
+        const struct result *row = &record->results[i];
+        tally(&total, row->iterations);
+        tally(&total, row->verified_iterations);
+        tally(&total, row->wrong);
+        for (int k = 0; k < row->rank_count; k++)
+            tally(&total, row->per_rank[k].wrong);
+    }
+    for (int i = 0; i < record->workload_count; i++) {
+        tally(&total, record->workloads[i].steps);
+        tally(&total, record->workloads[i].verified_steps);
+        tally(&total, record->workloads[i].wrong);
+    }
+    for (int i = 0; i < record->epoch_count; i++) {
+        tally(&total, record->history[i].first_cycle);
+        tally(&total, record->history[i].cycles);
+        tally(&total, record->history[i].faulty_cycles);
+    }
+    return total <= INT64_MAX;
+}
+
 static bool read_report(struct record *record, const json_t *json, struct text *why)
 {
     json_int_t version = json_integer_value(json_object_get(json, "schema_version"));
@@ -170,6 +204,10 @@ static bool read_report(struct record *record, const json_t *json, struct text *
     }
     if (!types_are_given(record)) {
         text_add(why, "a result has no \"dtype\"");
+        return false;
+    }
+    if (!counts_add_up(record)) {
+        text_add(why, "its counts are too large to add up");
         return false;
     }
     if (!ranks_are_in_range(record)) {

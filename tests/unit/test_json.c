@@ -188,6 +188,9 @@ static void test_impossible_values_are_refused_by_name(void **state)
         {"\n \"ranks\"", "\"rank\": 0", "\"rank\": 1", "rank"},
         {"\n \"ranks\"", "\"node\": 0", "\"node\": 4", "rank"},
         {"\n \"timeline\"", "3", "4", "rank"},
+        {"", "\"cycles\"", "\"cycles\": 9223372036854775807, \"x\"", "too large to add up"},
+        {"\n \"results\"", "\"wrong\"", "\"wrong\": 9223372036854775806, \"x\"",
+         "too large to add up"},
     };
     char *json = new_eventful_json();
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
