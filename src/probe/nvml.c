@@ -189,10 +189,10 @@ static int count_nvlinks(struct nvml *nvml, void *gpu)
     return known > 0 ? active : NONE;
 }
 
-static bool is_saving_power(const struct nvml *nvml, void *gpu)
+static bool is_saving_power(struct nvml *nvml, void *gpu)
 {
     int state;
-    return nvml->power_state && nvml->power_state(gpu, &state) == NVML_SUCCESS &&
+    return nvml->power_state && answered(nvml, "the power state", nvml->power_state(gpu, &state)) &&
            state >= FIRST_IDLE_STATE && state <= LAST_IDLE_STATE;
 }
 

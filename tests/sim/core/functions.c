@@ -68,6 +68,7 @@ static const struct sim_function functions[] = {
     {"nvmlDeviceGetRemappedRows", SIM_ROLE_HOST},
     {"nvmlDeviceGetCurrPcieLinkWidth", SIM_ROLE_HOST},
     {"nvmlDeviceGetMaxPcieLinkWidth", SIM_ROLE_HOST},
+    {"nvmlDeviceGetPerformanceState", SIM_ROLE_HOST},
     {"nvmlDeviceGetNvLinkState", SIM_ROLE_HOST},
     {"nvmlDeviceGetCurrentClocksEventReasons", SIM_ROLE_HOST},
     // HCCL

@@ -151,6 +151,7 @@ int nvmlDeviceGetMaxPcieLinkWidth(struct gpu *gpu, unsigned *lanes)
 
 int nvmlDeviceGetPerformanceState(struct gpu *gpu, int *state)
 {
+    RETURN_INJECTED_ERROR();
     *state = (int)get(gpu, PROPERTY_POWER_STATE);
     return enter(gpu);
 }
