@@ -130,5 +130,6 @@ bool groups_were_compared(const struct record *record)
     for (int i = 0; i < record->note_count; i++)
         if (strncmp(record->notes[i].text, NOT_COMPARED, strlen(NOT_COMPARED)) == 0)
             return false;
-    return record->split != SPLIT_NONE && record->tests[TEST_BANDWIDTH] == TEST_FINISHED;
+    return (record->split == SPLIT_NODE || record->split == SPLIT_RAIL) &&
+           record->tests[TEST_BANDWIDTH] == TEST_FINISHED;
 }

@@ -65,6 +65,14 @@ static void read_argument(struct options *options, const char *word, struct text
         text_add(why, "%s: unexpected argument; see ddpbench --help", word);
 }
 
+// nccl-tests' ways to ask for every root, and for no timeout. Ours is never off.
+static const char *translated(const struct option_spec *spec, const char *value)
+{
+    if (spec->letter == 'r' && strcmp(value, "-1") == 0)
+        return "all";
+    return spec->letter == 'T' && strcmp(value, "0") == 0 ? spec->initial : value;
+}
+
 // Reads the option at argv[*at], and moves *at to its last word.
 static void read_option(struct parser *parser, int argc, char **argv, int *at, struct text *why)
 {
@@ -94,11 +102,8 @@ static void read_option(struct parser *parser, int argc, char **argv, int *at, s
         }
         spelling.value = argv[++*at];
     }
-    // nccl-tests' ways to ask for every root, and for no timeout. Ours is never off.
-    if (parser->options->is_drop_in && spec->letter == 'r' && strcmp(spelling.value, "-1") == 0)
-        spelling.value = "all";
-    if (parser->options->is_drop_in && spec->letter == 'T' && strcmp(spelling.value, "0") == 0)
-        spelling.value = spec->initial;
+    if (parser->options->is_drop_in && spelling.value)
+        spelling.value = translated(spec, spelling.value);
     struct text problem = {0};
     if (option_read(spec, parser->catalog, spelling.value, parser->options, &problem)) {
         parser->spellings[spec - option_table] = spelling;

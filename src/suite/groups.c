@@ -28,6 +28,21 @@ int groups_colour_of(const struct session *session, int rank)
     }
 }
 
+static void warn_of_lone_ranks(struct session *session)
+{
+    struct record *record = session_edit(session);
+    if (!record)
+        return;
+    struct draft draft = draft_finding(FINDING_COVERAGE, TEST_BANDWIDTH);
+    draft.severity = SEVERITY_WARN;
+    text_add(
+        &draft.message,
+        "The split leaves each rank in a group of its own, so the sweep tested no communication.");
+    text_add(&draft.remedy, "Run it without the split, or on more ranks.");
+    record_add_finding(record, &draft);
+    session_commit(session, false);
+}
+
 struct comm *groups_form(struct session *session)
 {
     if (session->options->split == SPLIT_NONE)
@@ -49,6 +64,8 @@ struct comm *groups_form(struct session *session)
     }
     free(number_of_colour);
     free(members);
+    if (session->widest == 1 && size > 1)
+        warn_of_lone_ranks(session);
     return session_connect(session, group_of[session->job->rank], "group");
 }
 

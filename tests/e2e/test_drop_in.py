@@ -161,12 +161,15 @@ def test_the_format_alone_keeps_the_other_tests_and_every_average(ddpbench):
         ("NCCL_TESTS_SPLIT", "mod 3", [[0, 3], [1], [2]]),
         ("NCCL_TESTS_SPLIT", "/ 0b11", [[0, 1, 2], [3]]),
         ("NCCL_TESTS_SPLIT_MASK", "a", [[0, 1], [2, 3]]),
+        ("NCCL_TESTS_SPLIT_MASK", "0x7", [[0], [1], [2], [3]]),
     ],
 )
 def test_the_split_variables_form_groups(ddpbench, variable, value, groups):
     result = perf(ddpbench, "-b 1K -e 1K -n 2", ranks=4, env={variable: value})
     assert (result.exit_code, len(table(result))) == (0, 1)
     assert [row["per_rank"]["rank"] for row in result.rows(in_place=False)] == groups
+    assert bool(result.findings("coverage")) == (len(groups) == 4)
+    assert "Speed was not judged" in result.stdout
 
 
 def test_the_least_bandwidth_fails_a_mean_under_nine_tenths_of_it(ddpbench):

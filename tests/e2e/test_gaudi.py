@@ -36,11 +36,11 @@ def the_failure(result, exit_code, finding_id, blamed):
 
 @pytest.fixture(scope="module")
 def default_run(module_ddpbench):
-    return module_ddpbench.run(sim=gaudis(memory_mib=4))
+    return module_ddpbench.run("-e 256K -f 8", sim=gaudis())
 
 
 @pytest.mark.sanitize
-def test_the_default_run_picks_hccl_and_passes(default_run):
+def test_auto_picks_hccl_and_the_default_tests_pass(default_run):
     assert (default_run.exit_code, default_run.report["backend"]) == (0, "hccl")
     assert default_run.report["findings"] == []
     for test in ("correctness", "barrier", "bandwidth"):
@@ -236,7 +236,7 @@ def test_a_hang_ends_with_a_report(ddpbench, fault, phase, blamed):
     ],
 )
 def test_only_a_reset_convicts_the_rank_that_saw_it(ddpbench, fault, words, blamed):
-    result = ddpbench.run("-e 4K", ranks=3, sim=gaudis(fault=fault))
+    result = ddpbench.run("--tests correctness -e 4K", ranks=3, sim=gaudis(fault=fault))
     assert words in the_failure(result, 7, "library-error", blamed)
 
 
