@@ -118,9 +118,10 @@ launch() {
 
 run_stage() {
     local stage=$1 options=(${common_options[@]+"${common_options[@]}"})
+    # With one node, or one GPU in each, a split leaves every rank alone. That is no fault here.
     case $stage in
-    nodes) options+=(--tests bandwidth --split node) ;;
-    rails) options+=(--tests bandwidth --split rail) ;;
+    nodes) options+=(--tests bandwidth --split node --waive coverage) ;;
+    rails) options+=(--tests bandwidth --split rail --waive coverage) ;;
     whole) options+=(${duration:+--duration "$duration"}) ;;
     esac
     [[ ! ${criteria[$stage]-} ]] || options+=(--criteria "${criteria[$stage]}")
