@@ -75,9 +75,13 @@ double edge_standing(const struct link_study *study, const struct edge *edge)
 bool is_cleared_of(const struct link_study *study, int rank, const struct edge *edge)
 {
     double standing = edge_standing(study, edge);
-    EACH_EDGE_OF (study, rank, other)
-        if (edge_standing(study, other) * (1 - study->margin) > standing)
+    // Slow pairs differ among themselves, so the other must be normal, or halfway there.
+    double enough = fmin(1 - study->margin, (1 + standing) / 2);
+    EACH_EDGE_OF (study, rank, other) {
+        double elsewhere = edge_standing(study, other);
+        if (elsewhere * (1 - study->margin) > standing && elsewhere >= enough)
             return true;
+    }
     return false;
 }
 

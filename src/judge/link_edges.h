@@ -44,7 +44,7 @@ double slower_speed_at(const float samples[2][RETEST_SAMPLES], int count, double
 // what is usual for its class. NaN if it has no class or no samples.
 double edge_standing(const struct link_study *study, const struct edge *edge);
 
-// Whether the rank does better than on this edge, by the margin, with another partner.
+// Whether the rank does much better than on this edge with another partner.
 bool is_cleared_of(const struct link_study *study, int rank, const struct edge *edge);
 
 // Whether the rank held its speed, sample after sample, with another partner in the retest.

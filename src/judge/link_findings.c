@@ -306,6 +306,34 @@ static bool is_paths_own_fault(const struct link_study *study, const struct edge
     return true;
 }
 
+static bool is_unexplained(const struct bench *bench, const struct edge *edge)
+{
+    return !bench->is_accounted_for[edge->ranks[0]] && !bench->is_accounted_for[edge->ranks[1]];
+}
+
+// What a pair's end stands for: a rank inside a node, and a node between nodes.
+static int end_of(const struct link_study *study, const struct edge *edge, int end)
+{
+    return study->scope == SCOPE_INTRA_NODE ? edge->ranks[end] : node_of(study, edge->ranks[end]);
+}
+
+static bool slow_pairs_share_an_end(const struct bench *bench, const struct link_study *study)
+{
+    const struct edge *first = NULL;
+    bool is_shared[2] = {true, true};
+    for (int i = 0; i < study->edge_count; i++) {
+        const struct edge *edge = &study->edges[i];
+        if (!edge->is_suspect || edge->verdict[STAGE_LOADED] == EDGE_FINE ||
+            !is_unexplained(bench, edge))
+            continue;
+        first = first ? first : edge;
+        for (int end = 0; end < 2; end++)
+            is_shared[end] &= end_of(study, first, end) == end_of(study, edge, 0) ||
+                              end_of(study, first, end) == end_of(study, edge, 1);
+    }
+    return is_shared[0] || is_shared[1];
+}
+
 // Slow pairs that no rank or node accounts for.
 static void report_links(struct bench *bench, const struct link_study *study)
 {
@@ -314,8 +342,7 @@ static void report_links(struct bench *bench, const struct link_study *study)
     for (int i = 0; i < study->edge_count; i++) {
         const struct edge *edge = &study->edges[i];
         int a = edge->ranks[0], b = edge->ranks[1];
-        if (bench->is_accounted_for[a] || bench->is_accounted_for[b] ||
-            isnan(edge_standing(study, edge)))
+        if (!is_unexplained(bench, edge) || isnan(edge_standing(study, edge)))
             continue;
         surveyed += edge->round[STAGE_SURVEY] != NONE;
         suspects += edge->is_suspect && edge->verdict[STAGE_LOADED] != EDGE_FINE;
@@ -327,7 +354,8 @@ static void report_links(struct bench *bench, const struct link_study *study)
     }
     // Sockets, PCIe switches and bridges make many pairs slower than the best, by design.
     int share = study->scope == SCOPE_INTRA_NODE ? 3 : 2;
-    if (cleared.count + doubtful.count > 1 && suspects > 1 && share * suspects >= surveyed) {
+    if (cleared.count + doubtful.count > 1 && share * suspects >= surveyed &&
+        !slow_pairs_share_an_end(bench, study)) {
         record_add_note(bench->record, TEST_LINKS,
                         "%d of %d %s pairs are slower than the rest, with no "
                         "rank in common, which is taken to be the topology.",
@@ -350,8 +378,7 @@ static void set_statuses(const struct bench *bench, const struct link_study *stu
         const struct edge *edge = &study->edges[i];
         if (edge->links[0] == NONE || isnan(edge_standing(study, edge)))
             continue;
-        bool is_at_fault = edge->is_reported || bench->is_accounted_for[edge->ranks[0]] ||
-                           bench->is_accounted_for[edge->ranks[1]];
+        bool is_at_fault = edge->is_reported || !is_unexplained(bench, edge);
         bool was_retested = edge->speeds[STAGE_LOADED].count > 0;
         for (int direction = 0; direction < 2; direction++) {
             struct link *link = &bench->record->links[edge->links[direction]];

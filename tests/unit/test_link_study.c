@@ -303,6 +303,38 @@ static void test_waiting_for_a_cpu_excuses_only_what_it_explains(void **state)
     }
 }
 
+static void test_a_slow_node_is_named_though_its_pairs_differ(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 40; seed++) {
+        struct world world = make_world(3 + seed % 4, 1, (uint64_t)seed);
+        plant(&world, SLOW_NODE, 2, NONE, 0.12);
+        plant(&world, SLOW_PATH, 0, 2, 0.09);
+        plant(&world, SLOW_PATH, 2, 3, 0.09);
+        run_cycle(&world);
+        assert_findings(&world, "slow-node 2");
+    }
+}
+
+static void test_slow_pairs_with_an_end_in_common_are_never_the_topology(void **state)
+{
+    (void)state;
+    struct world world = make_world(5, 1, 1);
+    world.partners = 4;
+    world.stumbles = 0;
+    for (int other = 1; other < 4; other++)
+        plant(&world, SLOW_PATH, 0, other, 0.5);
+    run_cycle(&world);
+    assert_findings(&world, "slow-link 0-1; slow-link 0,2; slow-link 0,3");
+
+    world = make_world(4, 1, 1);
+    world.stumbles = 0;
+    for (int other = 1; other < 4; other++)
+        plant(&world, SLOW_PATH, 0, other, other == 1 ? 0.8 : 0.2);
+    run_cycle(&world);
+    assert_findings(&world, "slow-link ");
+}
+
 static void test_two_nodes_are_not_judged(void **state)
 {
     (void)state;
@@ -394,6 +426,8 @@ int main(void)
         cmocka_unit_test(test_a_healthy_node_between_slow_ones_is_cleared),
         cmocka_unit_test(test_a_fault_at_the_tolerance_never_drags_in_a_partner),
         cmocka_unit_test(test_waiting_for_a_cpu_excuses_only_what_it_explains),
+        cmocka_unit_test(test_a_slow_node_is_named_though_its_pairs_differ),
+        cmocka_unit_test(test_slow_pairs_with_an_end_in_common_are_never_the_topology),
         cmocka_unit_test(test_two_nodes_are_not_judged),
         cmocka_unit_test(test_the_wiring_of_a_node_is_no_fault),
         cmocka_unit_test(test_congestion_warns_and_names_nobody),
