@@ -20,7 +20,8 @@ mpi = ctypes.CDLL(sys.argv[4], ctypes.RTLD_GLOBAL)
 if starts:
     mpi.MPI_Init(None, None)
 if os.environ.get("OMPI_COMM_WORLD_RANK", os.environ.get("PMI_RANK", "0")) in ranks:
-    print(f"child returned {subprocess.call(command + '; exit', shell=True)}", flush=True)
+    code = subprocess.call(command + '; exit', shell=True, close_fds=False)
+    print(f"child returned {code}", flush=True)
 if starts:
     mpi.MPI_Finalize()
 """
