@@ -28,9 +28,9 @@
         if (op == REDUCE_PROD) {                                              \
             FOLD(stored, wide, load, store, product)                          \
         } else if (op == REDUCE_MAX) {                                        \
-            FOLD(stored, wide, load, store, (b > a) | (yields) ? b : a)       \
+            FOLD(stored, wide, load, store, ((b > a) | (yields)) ? b : a)     \
         } else if (op == REDUCE_MIN) {                                        \
-            FOLD(stored, wide, load, store, (b < a) | (yields) ? b : a)       \
+            FOLD(stored, wide, load, store, ((b < a) | (yields)) ? b : a)     \
         } else {                                                              \
             FOLD(stored, wide, load, store, sum)                              \
         }                                                                     \
