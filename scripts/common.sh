@@ -12,6 +12,15 @@ die() {
     exit 1
 }
 
+# For --help: the comment at the top of the script, and then any further lines.
+show_help() {
+    sed -n '1d; /^# /!q; s/^# //p' "$0"
+    (($# == 0)) || printf '%s\n' "$@"
+    exit 0
+}
+
+asks_for_help() { [[ ${1:-} == -h || ${1:-} == --help ]]; }
+
 # Shows a command's output only if it fails.
 quietly() {
     local output
@@ -154,7 +163,7 @@ build_matching() {
 
 build_product() {
     local pattern='ddpbench[-_a-z]*'
-    if simulator_is_on; then pattern+='|sim_cudart|sim_nccl'; fi
+    if simulator_is_on; then pattern+='|sim_(cudart|nccl|nvml|synapse)'; fi
     build_matching "$pattern"
     [[ -x $build_dir/ddpbench ]] || die "the build in $build_dir gave no ddpbench"
 }
