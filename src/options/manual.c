@@ -15,7 +15,7 @@ static void add_roff(struct text *out, const char *line)
 void manual_page(const struct catalog *catalog, struct text *out)
 {
     text_add(out,
-             ".TH DDPBENCH 1 \"\" \"ddpbench %s\"\n.SH NAME\n"
+             ".TH DDPBENCH 1 \"\" \"ddpbench %s\"\n.nh\n.ad l\n.SH NAME\n"
              "ddpbench \\- verify and measure collective communication, and name the culprit\n"
              ".SH SYNOPSIS\n.nf\n%s.fi\n.SH DESCRIPTION\n%s.SH OPTIONS\n",
              DDPBENCH_VERSION, option_synopsis, option_purpose);

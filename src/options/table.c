@@ -127,8 +127,8 @@ const struct option_spec option_table[] = {
     {OPTION("ngpus", 'g', INTEGER, gpus), .placeholder = "1", .least = 1, .most = INT_MAX,
      .is_local = true, .help = "Accepted for nccl-tests' scripts: a process drives one device."},
     {OPTION("nthreads", 't', INTEGER, threads), .placeholder = "1", .least = 1, .most = INT_MAX,
-     .is_local = true, .help = "Likewise."},
-    {OPTION("help", 'h', FLAG, help), .suits_report = true, .help = "Print this."},
+     .is_local = true, .help = "Accepted for nccl-tests' scripts, as -g is."},
+    {OPTION("help", 'h', FLAG, help), .suits_report = true, .help = "List the options."},
     {OPTION("version", 0, FLAG, version), .suits_report = true, .help = "Print the version."},
     {0},
 };
