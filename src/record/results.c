@@ -86,6 +86,16 @@ static void merge(struct result *into, struct result *from)
     }
 }
 
+// Near the limit for timing calls singly, only a soak's slow cycles are, and those are no sample.
+static double percentile(const struct result *row, double percent)
+{
+    static const double LEAST_SHARE_TIMED_SINGLY = 0.9;
+    const struct histogram *each = row->histogram;
+    return each && (double)each->samples >= LEAST_SHARE_TIMED_SINGLY * (double)row->iterations
+               ? histogram_percentile(each, percent)
+               : NAN;
+}
+
 static void derive_figures(struct result *row, double bus_factor)
 {
     row->time_us = NAN;
@@ -100,13 +110,11 @@ static void derive_figures(struct result *row, double bus_factor)
         row->algbw_gb_s = (double)row->key.bytes / row->time_us / 1e3;
         row->busbw_gb_s = row->algbw_gb_s * bus_factor;
     }
-    if (row->histogram) {
-        row->min_us = histogram_percentile(row->histogram, 0);
-        row->p50_us = histogram_percentile(row->histogram, 50);
-        row->p90_us = histogram_percentile(row->histogram, 90);
-        row->p99_us = histogram_percentile(row->histogram, 99);
-        row->max_us = histogram_percentile(row->histogram, 100);
-    }
+    row->min_us = percentile(row, 0);
+    row->p50_us = percentile(row, 50);
+    row->p90_us = percentile(row, 90);
+    row->p99_us = percentile(row, 99);
+    row->max_us = percentile(row, 100);
 }
 
 struct result *record_merge_result(struct record *record, struct result *row, double bus_factor)

@@ -87,6 +87,17 @@ static struct result *add_cycle(struct record *record, int64_t iterations, doubl
     return kept;
 }
 
+static void test_percentiles_of_a_few_slow_cycles_are_not_shown(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 1, 2);
+    assert_true(add_cycle(&record, 10, 12, 0)->max_us == 12);
+    const struct result *row = add_timed_row(&record, allreduce_key(TEST_BANDWIDTH, 1024), 90, 3);
+    assert_true(row->iterations == 100 && isnan(row->p50_us) && isnan(row->max_us));
+    record_free(&record);
+}
+
 static void test_cycles_merge_by_weight_and_a_failure_sticks(void **state)
 {
     (void)state;
@@ -175,6 +186,7 @@ int main(void)
         cmocka_unit_test(test_a_histogram_holds_nothing_and_extremes),
         cmocka_unit_test(test_merged_histograms_equal_one_of_all_the_samples),
         cmocka_unit_test(test_a_row_takes_its_figures_from_the_slowest_rank),
+        cmocka_unit_test(test_percentiles_of_a_few_slow_cycles_are_not_shown),
         cmocka_unit_test(test_cycles_merge_by_weight_and_a_failure_sticks),
         cmocka_unit_test(test_rows_that_differ_in_any_part_of_the_key_stay_apart),
         cmocka_unit_test(test_a_finding_lists_each_rank_and_host_once_in_order),
