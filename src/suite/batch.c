@@ -148,9 +148,11 @@ struct mismatch batch_check(struct session *session, const struct batch *batch)
     mismatch.wrong = (int64_t)fetch(session, NULL, 0).tally.wrong;
     if (mismatch.wrong > 0)
         check_parts(session, batch, &mismatch);
-    // Data that is only moved takes two readers besides its sender.
+    // It takes two readers besides the sender to clear the sender. A reduction's other rank reads
+    // the sender's input too, but not what a wire made of it.
     const struct collective *collective = batch->trial->collective;
+    bool is_sender_a_reader = collective->reduces && session->job->node_count == 1;
     mismatch.has_one_reader =
-        !collective->has_common_output || (!collective->reduces && batch->trial->comm->size < 3);
+        !collective->has_common_output || (!is_sender_a_reader && batch->trial->comm->size < 3);
     return mismatch;
 }

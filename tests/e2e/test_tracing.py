@@ -54,6 +54,11 @@ def test_an_error_that_cannot_be_traced_fails_and_names_nobody(ddpbench, tests, 
     assert {rank["status"] for rank in result.report["ranks"]} == {"unknown"}
 
 
+def test_one_of_two_nodes_is_not_blamed_for_what_the_wire_may_have_done(ddpbench, testbed):
+    result = ddpbench.run(SWEEP, bed=testbed(2), fault="flip:rank=1")
+    assert (result.exit_code, result.blamed("wrong-data")) == (4, [])
+
+
 def test_the_finding_gives_call_index_bits_and_seed(ddpbench):
     options = "--tests bandwidth -b 4 -e 4 -w 0 -n 5 --seed 99"
     result = ddpbench.run(options, fault="flip:rank=1,call=4")
