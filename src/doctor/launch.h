@@ -16,6 +16,7 @@ struct launch_facts {
     int mpi_parent;                   // an ancestor that has started MPI as this same rank; or 0
     char mpi_parent_name[NAME_BYTES];
     int world_size; // 0 before MPI_Init
+    bool speaks;    // of a refused launch; the other processes end quietly
 };
 
 bool mpi_is_open_mpi(const char *mpi);

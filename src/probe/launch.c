@@ -15,6 +15,14 @@
 enum { MOST_ANCESTORS = 64 };
 static const char TORCHRUN_SIGN[] = "TORCHELASTIC_RUN_ID";
 
+// Each node's torchrun has an exit code of its own. And without its sign, the variables may be left
+// over in a shell, with no rank 0 anywhere.
+static bool must_speak(struct launch launch)
+{
+    return launch.rank == 0 || (launch.launcher == LAUNCHER_TORCHRUN &&
+                                (launch_number("LOCAL_RANK") == 0 || !getenv(TORCHRUN_SIGN)));
+}
+
 void probe_launch(struct launch launch, struct launch_facts *facts)
 {
     *facts = (struct launch_facts){
@@ -24,6 +32,7 @@ void probe_launch(struct launch launch, struct launch_facts *facts)
         .is_in_slurm_step = getenv("SLURM_STEP_ID") && getenv("SLURM_NODELIST"),
         .is_torchruns_worker = launch.launcher == LAUNCHER_TORCHRUN && getenv(TORCHRUN_SIGN),
     };
+    facts->speaks = must_speak(launch);
     mpi_library_name(facts->mpi, sizeof facts->mpi);
     probe_mpirun(facts->mpirun, sizeof facts->mpirun);
 }
@@ -166,6 +175,7 @@ static void find_torchrun_inside_task(struct launch_facts *facts)
         return;
     facts->launch = (struct launch){true, rank, size, LAUNCHER_TORCHRUN, "WORLD_SIZE"};
     facts->is_torchruns_worker = true;
+    facts->speaks = must_speak(facts->launch);
 }
 
 // Each component of Open MPI has control variables in its name, and a build without Slurm's takes

@@ -19,15 +19,14 @@ static enum exit_code refuse_launch(struct run *run, const struct launch_facts *
 {
     struct reports *reports = &run->reports;
     struct record *record = &reports->ledger.record;
-    bool speaks = facts->launch.rank == REPORTER;
-    if (!speaks && facts->mpi_parent == 0)
+    if (!facts->speaks && facts->mpi_parent == 0)
         return EXIT_PASS;
     if (run->complaint.length > 0)
         return run_refuse(run);
     reports->is_reporter = true;
     record_set_rank_count(record, facts->launch.size);
     record->set_up = record->finished = true;
-    if (speaks)
+    if (facts->speaks)
         return reports_conclude(reports);
     (void)reports_save(reports, &run->complaint); // the exit code is a failure either way
     (void)fprintf(stderr, "ddpbench: [nested-launch] started from inside rank %d of an MPI job\n",
@@ -69,7 +68,7 @@ bool checkup_after_mpi(struct run *run)
     if (run->is_library || run->job.size > 1)
         return true;
     struct launch_facts facts;
-    probe_launch(launch_from_environment(), &facts);
+    probe_launch(run->launch, &facts);
     facts.world_size = run->job.size;
     struct ledger *ledger = &run->reports.ledger;
     lock(&ledger->lock);
@@ -78,7 +77,7 @@ bool checkup_after_mpi(struct run *run)
         was_waived |= ledger->record.findings[i].id == FINDING_LAUNCHER_MISMATCH;
     bool can_run = was_waived || launch_check(&facts, &ledger->record);
     if (!can_run)
-        run->reports.is_reporter = facts.launch.rank == REPORTER;
+        run->reports.is_reporter = facts.speaks;
     unlock(&ledger->lock);
     return can_run;
 }

@@ -76,6 +76,7 @@ enum exit_code run_refuse(struct run *run)
 
 bool run_arm(struct run *run, struct launch launch)
 {
+    run->launch = launch;
     run->reports.is_reporter = launch.rank == REPORTER;
     struct watchdog_client client = emergency_client(run);
     // The watchdog first, since a file system can hang too.

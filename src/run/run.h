@@ -15,7 +15,8 @@ struct run {
     struct options options;
     struct text complaint; // about the options, as this rank read them
 
-    bool is_library; // the host program owns MPI, the signals and the environment
+    bool is_library;      // the host program owns MPI, the signals and the environment
+    struct launch launch; // as it was before MPI_Init, which may set a launcher's variables
     struct inputs inputs;
     struct checkup *checkup; // what the set-up checks keep until after the tests
     struct reports reports;

@@ -72,6 +72,16 @@ def test_lone_ranks_report_once(ddpbench, variables):
     )
 
 
+@pytest.mark.parametrize(
+    "variables",
+    [{"LOCAL_RANK": "3"}, {"LOCAL_RANK": "0", "TORCHELASTIC_RUN_ID": "a"}],
+    ids=["left over in a shell", "torchrun on another node"],
+)
+def test_a_lone_rank_with_no_rank_0_beside_it_does_not_pass(ddpbench, variables):
+    result = ddpbench.run_command(*DDPBENCH, env={"RANK": "3", "WORLD_SIZE": "4", **variables})
+    assert (result.exit_code, ids(result)) == (3, ["launcher-mismatch"])
+
+
 def test_torchrun_inside_a_task(ddpbench):
     worker = "RANK=$r WORLD_SIZE=2 LOCAL_WORLD_SIZE=2 TORCHELASTIC_RUN_ID=a"
     script = f'for r in 0 1; do {worker} "$@"; sum=$((sum + $?)); done; exit $sum'
