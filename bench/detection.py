@@ -2,7 +2,7 @@
 """How often the links test names a host at 80% of its peers' speed, and how often it cries wolf.
 
 Runs ddpbench on pretend hosts joined by real TCP (tests/testbed), so it needs root. It takes about
-a quarter of an hour, and exits with 1 if a target is missed.
+ten minutes, and exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
