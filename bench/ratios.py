@@ -73,7 +73,7 @@ def only_time(figures: Figures) -> float:
 
 
 def reported_time(settings: Settings) -> None:
-    compare_times(settings, settings.pair(), 100_000, 5)
+    compare_times(settings, settings.pair(), 100_000 * settings.largest_mib // 64, 5)
 
 
 def verified_sweep(settings: Settings) -> None:
