@@ -72,6 +72,15 @@ double edge_standing(const struct link_study *study, const struct edge *edge)
     return slower_speed_at(speeds->raw, speeds->count, 0.5) / study->classes[edge->kind].usual;
 }
 
+int edge_steadiness(const struct link_study *study, const struct edge *edge)
+{
+    const struct speeds *speeds = &edge->speeds[STAGE_LOADED];
+    if (speeds->count == 0)
+        return 0;
+    double line = (1 - fmin(study->margin, 0.1)) * slower_speed_at(speeds->raw, speeds->count, 1);
+    return slower_speed_at(speeds->raw, speeds->count, SECOND_SLOWEST) >= line ? 1 : -1;
+}
+
 bool is_cleared_of(const struct link_study *study, int rank, const struct edge *edge)
 {
     double standing = edge_standing(study, edge);

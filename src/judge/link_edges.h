@@ -44,6 +44,9 @@ double slower_speed_at(const float samples[2][RETEST_SAMPLES], int count, double
 // what is usual for its class. NaN if it has no class or no samples.
 double edge_standing(const struct link_study *study, const struct edge *edge);
 
+// 1 if the pair ran like clockwork in the retest, -1 if it did not, and 0 if it had none.
+int edge_steadiness(const struct link_study *study, const struct edge *edge);
+
 // Whether the rank does much better than on this edge with another partner.
 bool is_cleared_of(const struct link_study *study, int rank, const struct edge *edge);
 
