@@ -2,6 +2,7 @@
 #include "job/signals.h"
 #include "mpi_common/check.h"
 #include "run/checkup.h"
+#include "run/doctor_alone.h"
 #include "run/emergency.h"
 #include "run/report_command.h"
 

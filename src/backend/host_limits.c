@@ -1,5 +1,6 @@
 #include "backend/host_limits.h"
 
+#include "base/numbers.h"
 #include "base/sysfile.h"
 #include "base/text.h"
 
@@ -19,11 +20,6 @@ static const struct cgroup_files CGROUP_V1 = {":memory:", "/sys/fs/cgroup/memory
                                               "memory.limit_in_bytes", "memory.usage_in_bytes",
                                               "total_inactive_file "};
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static bool group_number(const char *folder, const char *file, const char *key, uint64_t *number)
 {
     char path[2 * PATH_MAX];
@@ -38,8 +34,8 @@ static uint64_t room_in_group(const struct cgroup_files *files, const char *fold
         !group_number(folder, files->usage, "", &usage))
         return UINT64_MAX;
     if (group_number(folder, "memory.stat", files->reclaimable, &reclaimable))
-        usage -= least(usage, reclaimable);
-    return limit - least(limit, usage);
+        usage -= lesser_of(usage, reclaimable);
+    return limit - lesser_of(limit, usage);
 }
 
 static bool own_group(const struct cgroup_files *files, char *folder, size_t size)
@@ -66,7 +62,7 @@ static uint64_t room_in_groups(const struct cgroup_files *files)
     if (!own_group(files, folder, sizeof folder))
         return room;
     for (;;) {
-        room = least(room, room_in_group(files, folder));
+        room = lesser_of(room, room_in_group(files, folder));
         char *slash = strrchr(folder + strlen(files->mount), '/');
         if (!slash)
             return room;
@@ -80,5 +76,5 @@ uint64_t host_free_bytes(void)
     uint64_t on_node = sysfile_number("/proc/meminfo", "MemAvailable:", &kib)
                            ? kib * 1024
                            : (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return least(on_node, least(room_in_groups(&CGROUP_V2), room_in_groups(&CGROUP_V1)));
+    return lesser_of(on_node, lesser_of(room_in_groups(&CGROUP_V2), room_in_groups(&CGROUP_V1)));
 }

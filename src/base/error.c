@@ -1,7 +1,6 @@
 #include "base/error.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 bool error_set(struct error *error, enum error_origin origin, const char *format, ...)
 {
@@ -10,8 +9,7 @@ bool error_set(struct error *error, enum error_origin origin, const char *format
     error->origin = origin;
     va_list arguments;
     va_start(arguments, format);
-    if (vsnprintf(error->message, sizeof error->message, format, arguments) < 0)
-        error->message[0] = '\0';
+    text_put_list(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
     text_make_printable(error->message);
     return false;

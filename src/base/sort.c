@@ -2,17 +2,23 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int by_int(const void *left, const void *right)
 {
     int a = *(const int *)left, b = *(const int *)right;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 static int by_double(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
+}
+
+int by_string(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 int sort_distinct(int *values, int count)

@@ -1,6 +1,12 @@
 #ifndef BASE_SORT_H
 #define BASE_SORT_H
 
+// -1, 0 or 1, as qsort wants it.
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+// Compares two strings, or two structs that start with one, for qsort and bsearch.
+int by_string(const void *left, const void *right);
+
 // Sorts, drops repeats, and returns how many are left.
 int sort_distinct(int *values, int count);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool sysfile_line(const char *path, const char *key, char *value, size_t size)
 {
@@ -30,4 +31,11 @@ bool sysfile_number(const char *path, const char *key, uint64_t *number)
     char *end;
     *number = strtoull(value, &end, strstr(value, "0x") ? 16 : 10);
     return end != value;
+}
+
+void sysfile_host_name(char *name, size_t size)
+{
+    if (gethostname(name, size - 1) != 0)
+        name[0] = '\0';
+    name[size - 1] = '\0';
 }

@@ -12,4 +12,7 @@ bool sysfile_line(const char *path, const char *key, char *value, size_t size);
 // The same, as a decimal or 0x number. False for anything else, such as "max".
 bool sysfile_number(const char *path, const char *key, uint64_t *number);
 
+// This host's name; empty if it is not known.
+void sysfile_host_name(char *name, size_t size);
+
 #endif

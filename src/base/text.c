@@ -5,8 +5,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,13 +39,25 @@ void text_free(struct text *text)
     *text = (struct text){0};
 }
 
+void text_put_list(char *buffer, size_t size, const char *format, va_list arguments)
+{
+    if (vsnprintf(buffer, size, format, arguments) < 0)
+        buffer[0] = '\0';
+}
+
 void text_put(char *buffer, size_t size, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (vsnprintf(buffer, size, format, arguments) < 0)
-        buffer[0] = '\0';
+    text_put_list(buffer, size, format, arguments);
     va_end(arguments);
+}
+
+bool text_take(const char **at, const char *word)
+{
+    bool is_there = strncasecmp(*at, word, strlen(word)) == 0;
+    *at += is_there ? strlen(word) : 0;
+    return is_there;
 }
 
 void text_make_printable(char *chars)
@@ -83,6 +93,29 @@ void text_add_paragraph(struct text *text, const char *lead, int indent, const c
         body += length + (int)strspn(body + length, " ");
         lead = "";
     } while (*body);
+}
+
+void text_add_shell_word(struct text *text, const char *word)
+{
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.+/";
+    if (word[0] && !word[strspn(word, PLAIN)]) {
+        text_add(text, "%s", word);
+        return;
+    }
+    char *line = alloc_string(word);
+    text_make_printable(line);
+    text_add(text, "'");
+    for (const char *at = line; *at; at++)
+        text_add(text, *at == '\'' ? "%c\\''" : "%c", *at);
+    text_add(text, "'");
+    free(line);
+}
+
+int text_short_host_length(const char *host)
+{
+    bool is_address = host[strspn(host, "0123456789.")] == '\0';
+    return (int)strcspn(host, is_address ? "" : ".");
 }
 
 static void add_padded_ranges(struct text *text, const int *numbers, int count, int width)

@@ -2,6 +2,8 @@
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
+#include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,6 +23,12 @@ void text_free(struct text *text);
 void text_put(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
 #define PUT(array, ...) text_put(array, sizeof(array), __VA_ARGS__)
 
+void text_put_list(char *buffer, size_t size, const char *format, va_list arguments)
+    __attribute__((format(printf, 3, 0)));
+
+// Moves `*at` past `word`, in any case of letters, if that is what comes next.
+bool text_take(const char **at, const char *word);
+
 // Replaces control characters, so that text from outside cannot break a line or drive a terminal.
 void text_make_printable(char *chars);
 
@@ -28,6 +36,12 @@ enum { TERMINAL_COLUMNS = 80 };
 
 // `lead`, then `body` wrapped to the terminal with a hanging indent, then a newline.
 void text_add_paragraph(struct text *text, const char *lead, int indent, const char *body);
+
+// As one word of the shell, on one line.
+void text_add_shell_word(struct text *text, const char *word);
+
+// The length of a host's name without its domain. An IPv4 address has none.
+int text_short_host_length(const char *host);
 
 // Ascending numbers as "0-3,7".
 void text_add_ranges(struct text *text, const int *numbers, int count);

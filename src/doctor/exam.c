@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,8 +11,6 @@ struct keyed_rank {
     uint64_t key;
     int rank;
 };
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int by_key(const void *left, const void *right)
 {

@@ -2,6 +2,7 @@
 #include "doctor/topics.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -68,11 +69,6 @@ void say_cpu_model(const struct exam *exam, int rank, struct text *words)
     text_add(words, "%s", exam_machine(exam, rank)->cpu_model);
 }
 
-static int by_name(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 const char **variable_names(const struct exam *exam, int *count)
 {
     const char **names = NEW_ARRAY(const char *, MOST_VARIABLE_NAMES);
@@ -82,10 +78,10 @@ const char **variable_names(const struct exam *exam, int *count)
         for (int at = 0; *count < MOST_VARIABLE_NAMES &&
                          variables_next(&exam_machine(exam, rank)->variables, &at, &variable);) {
             if (bsearch((const void *)&variable.name, (const void *)names, (size_t)*count,
-                        sizeof *names, by_name))
+                        sizeof *names, by_string))
                 continue;
             names[(*count)++] = variable.name;
-            qsort((void *)names, (size_t)*count, sizeof *names, by_name);
+            qsort((void *)names, (size_t)*count, sizeof *names, by_string);
         }
     }
     return names;

@@ -4,11 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/numbers.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define MIB (UINT64_C(1) << 20)
 
 // NVIDIA asks for 1 GiB on a node of eight GPUs. MPI needs a few MiB for each rank.
 static const uint64_t NCCL_SHM_PER_RANK = 128 * MIB, MPI_SHM_PER_RANK = 8 * MIB;
@@ -22,7 +21,7 @@ static void small_shm(const struct exam *exam, int rank, struct text *words)
     const struct machine *machine = exam_machine(exam, rank);
     bool is_nccl = exam->library == LIBRARY_NCCL, has_neighbours = machine->local_size > 1;
     uint64_t needed = machine->local_size * (is_nccl ? NCCL_SHM_PER_RANK : MPI_SHM_PER_RANK);
-    needed = needed < AMPLE_BYTES ? needed : AMPLE_BYTES;
+    needed = lesser_of(needed, AMPLE_BYTES);
     if (machine->shm == SHM_UNUSABLE && (is_nccl || has_neighbours))
         text_add(words, "it is missing or cannot be written");
     // MPI has taken its share by now, so a mount of just the right size is no longer all free.
@@ -149,8 +148,7 @@ static void say_hostname(const struct exam *exam, int rank, struct text *words)
 static void say_short_name(const struct exam *exam, int rank, struct text *words)
 {
     const char *host = exam->facts[rank].host;
-    bool is_address = host[strspn(host, "0123456789.")] == '\0';
-    text_add(words, "%.*s", (int)strcspn(host, is_address ? "" : "."), host);
+    text_add(words, "%.*s", text_short_host_length(host), host);
 }
 
 static void say_host_id(const struct exam *exam, int rank, struct text *words)

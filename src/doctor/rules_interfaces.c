@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/sort.h"
 #include "doctor/topics.h"
 
 #include <stdlib.h>
@@ -23,7 +24,7 @@ struct ambiguity {
 static int by_address(const void *left, const void *right)
 {
     const struct claim *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return ORDER(a->address, b->address);
 }
 
 static struct ambiguity find_ambiguous_addresses(const struct exam *exam)

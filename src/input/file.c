@@ -61,3 +61,11 @@ void input_file_explain(const struct input_file *file, const char *path, size_t 
     else
         text_add(problem, "%s: cannot be read: %s", path, strerror(file->error));
 }
+
+bool input_file_load(struct input_file *file, const char *path, size_t limit, struct text *problem)
+{
+    if (input_file_read(file, path, limit))
+        return true;
+    input_file_explain(file, path, limit, problem);
+    return false;
+}

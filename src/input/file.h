@@ -20,4 +20,7 @@ void input_file_free(struct input_file *file);
 void input_file_explain(const struct input_file *file, const char *path, size_t limit,
                         struct text *problem);
 
+// Reads it, or else explains.
+bool input_file_load(struct input_file *file, const char *path, size_t limit, struct text *problem);
+
 #endif

@@ -8,7 +8,6 @@
 
 #include <ctype.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,8 +29,7 @@ bool table_refuse_line(const struct table *table, int line, struct text *problem
     char cause[512];
     va_list arguments;
     va_start(arguments, format);
-    if (vsnprintf(cause, sizeof cause, format, arguments) < 0)
-        cause[0] = '\0';
+    text_put_list(cause, sizeof cause, format, arguments);
     va_end(arguments);
     if (line > 0)
         text_add(problem, "%s:%d: %s", table->file, line, cause);

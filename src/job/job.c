@@ -109,6 +109,13 @@ bool job_any(struct job *job, bool mine)
     return any > 0;
 }
 
+int job_first(struct job *job, bool mine)
+{
+    double from_the_end = mine ? job->size - job->rank : 0;
+    job_max(job, &from_the_end, 1);
+    return from_the_end > 0 ? job->size - (int)from_the_end : NONE;
+}
+
 void job_meet(struct job *job)
 {
     MEET(job, MPI_Ibarrier, job->control);

@@ -36,6 +36,10 @@ static inline bool job_keeps_record(const struct job *job)
 // Replaces each value with its greatest over all ranks.
 void job_max(struct job *job, double *values, int count);
 bool job_any(struct job *job, bool mine);
+
+// The lowest rank for which `mine` holds, or NONE.
+int job_first(struct job *job, bool mine);
+
 void job_meet(struct job *job);
 
 // A meeting from which ranks leave as nearly together as MPI can manage. They spin.

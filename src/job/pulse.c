@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/sysfile.h"
 
 #include <math.h>
-#include <unistd.h>
 
 enum { START_UP_TIMEOUTS = 5, PREDICTION_MARGIN = 10 };
 static const double BROKEN_BARRIER_SECONDS = 5;
@@ -35,8 +35,7 @@ void pulse_init(struct pulse *pulse, double timeout)
     struct testimony *state = &pulse->state;
     state->is_present = true;
     state->early_leaver = NONE;
-    if (gethostname(state->host, sizeof state->host - 1) != 0)
-        state->host[0] = '\0';
+    sysfile_host_name(state->host, sizeof state->host);
     text_make_printable(state->host);
     pulse_phase(pulse, PHASE_MPI_INIT, NONE);
 }

@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { LARGE_BYTES = 1 << 20, ADJACENT_SIZES = 3, FEW_CALLS = 10 };
 
@@ -87,7 +88,7 @@ static struct comparison compare(struct hearing *hearing, const struct result *r
     mark->baseline_time_us = old->time_us;
     mark->min_busbw_gb_s = old->busbw_gb_s * kept;
     mark->max_time_us = kept > 0 ? old->time_us / kept : NAN;
-    PUT(mark->source, "%s", marks_file_name(hearing->path));
+    PUT(mark->source, "%s", basename(hearing->path));
     text_make_printable(mark->source);
     mark_assess(mark);
 

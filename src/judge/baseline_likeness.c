@@ -2,6 +2,7 @@
 #include "judge/baseline.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 #include "judge/curves.h"
 #include "judge/marks.h"
 
@@ -33,17 +34,12 @@ static void describe_backend(struct text *text, const struct record *record)
     text_add(text, "the %s back end", record->backend);
 }
 
-static int by_name(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static void describe_devices(struct text *text, const struct record *record)
 {
     const char **names = NEW_ARRAY(const char *, record->rank_count);
     for (int rank = 0; rank < record->rank_count; rank++)
         names[rank] = record->ranks[rank].device.name;
-    qsort((void *)names, (size_t)record->rank_count, sizeof *names, by_name);
+    qsort((void *)names, (size_t)record->rank_count, sizeof *names, by_string);
     for (int first = 0, end = 0; first < record->rank_count; first = end) {
         while (end < record->rank_count && strcmp(names[end], names[first]) == 0)
             end++;
@@ -80,7 +76,7 @@ bool baseline_is_like(const struct record *baseline, const struct record *record
 }
 
 struct named_rank {
-    const char *name; // first, for by_name()
+    const char *name; // first, for by_string()
     int rank;
 };
 
@@ -95,12 +91,12 @@ int *baseline_match_ranks(const struct record *from, const struct record *to, en
     struct named_rank *known = NEW_ARRAY(struct named_rank, to->rank_count);
     for (int rank = 0; rank < to->rank_count; rank++)
         known[rank] = name_rank(to, rank, match);
-    qsort(known, (size_t)to->rank_count, sizeof *known, by_name);
+    qsort(known, (size_t)to->rank_count, sizeof *known, by_string);
     int *matches = NEW_ARRAY(int, from->rank_count);
     for (int rank = 0; rank < from->rank_count; rank++) {
         struct named_rank own = name_rank(from, rank, match);
         const struct named_rank *same =
-            bsearch(&own, known, (size_t)to->rank_count, sizeof *known, by_name);
+            bsearch(&own, known, (size_t)to->rank_count, sizeof *known, by_string);
         // A name need not be unique, so the same rank comes first.
         if (rank < to->rank_count && strcmp(name_rank(to, rank, match).name, own.name) == 0)
             same = &own;

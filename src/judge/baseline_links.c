@@ -61,7 +61,7 @@ static int by_speed(const void *left, const void *right)
 {
     double a = ((const struct link *)left)->bandwidth_gb_s;
     double b = ((const struct link *)right)->bandwidth_gb_s;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 static void collect_old_links(struct hearing *hearing, const struct record *baseline)

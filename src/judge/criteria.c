@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Marks of one status, and the one that a finding quotes.
 struct tally {
@@ -70,8 +71,8 @@ static void add_mark(struct hearing *hearing, const struct curve *curve,
     mark->min_busbw_gb_s = criterion->min_busbw_gb_s;
     mark->max_time_us = criterion->max_time_us;
     if (criterion->line > 0)
-        PUT(mark->source, "%.100s:%d%s%s", marks_file_name(hearing->criteria->name),
-            criterion->line, criterion->source[0] ? ", " : "", criterion->source);
+        PUT(mark->source, "%.100s:%d%s%s", basename(hearing->criteria->name), criterion->line,
+            criterion->source[0] ? ", " : "", criterion->source);
     else
         PUT(mark->source, "%s", criterion->source);
     text_make_printable(mark->source);

@@ -1,6 +1,7 @@
 #include "judge/curves.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@ static int compare_curves(const struct result_key *a, const struct result_key *b
     int right[] = {b->dtype, b->op, b->root, b->in_place, b->group};
     int order = strcmp(a->collective, b->collective);
     for (size_t i = 0; i < COUNT_OF(left) && order == 0; i++)
-        order = (left[i] > right[i]) - (left[i] < right[i]);
+        order = ORDER(left[i], right[i]);
     return order;
 }
 
@@ -19,7 +20,7 @@ static int by_size(const void *bytes, const void *element)
 {
     int64_t wanted = *(const int64_t *)bytes;
     const struct result *row = *(const struct result *const *)element;
-    return (wanted > row->key.bytes) - (wanted < row->key.bytes);
+    return ORDER(wanted, row->key.bytes);
 }
 
 static int by_curve_and_size(const void *left, const void *right)
@@ -77,7 +78,7 @@ bool row_was_measured(const struct result *row)
     return row && row->status != RESULT_SKIPPED && row->time_us > 0;
 }
 
-const char *row_host(const struct record *record, const struct result *row)
+static const char *row_host(const struct record *record, const struct result *row)
 {
     return row->rank_count > 0 ? record->ranks[row->per_rank[0].rank].host : "";
 }

@@ -27,9 +27,6 @@ const struct result *curve_at(const struct curve *curve, int64_t bytes);
 // Whether the row has a time.
 bool row_was_measured(const struct result *row);
 
-// The name of the row's first host, or "".
-const char *row_host(const struct record *record, const struct result *row);
-
 // "allreduce float32 sum", and the placement, root and group where they tell rows apart.
 void row_describe(struct text *text, const struct record *record, const struct result *row);
 

@@ -2,6 +2,7 @@
 #include "judge/link_edges.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #include <stdlib.h>
 
@@ -155,8 +156,7 @@ struct suspect {
 static int worst_first(const void *left, const void *right)
 {
     const struct suspect *a = left, *b = right;
-    return a->standing != b->standing ? (a->standing > b->standing) - (a->standing < b->standing)
-                                      : a->ranks[0] - b->ranks[0];
+    return a->standing != b->standing ? ORDER(a->standing, b->standing) : a->ranks[0] - b->ranks[0];
 }
 
 static void plan_suspect(struct planner *planner, const struct suspect *suspect)

@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -71,11 +70,10 @@ void marks_note(struct record *record, enum mark_kind kind, const char *format, 
     char text[SENTENCE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(text, sizeof text, format, arguments);
+    text_put_list(text, sizeof text, format, arguments);
     va_end(arguments);
     int test = record->tests[TEST_BANDWIDTH] == TEST_NOT_ASKED ? TEST_LINKS : TEST_BANDWIDTH;
-    if (length > 0)
-        record_add_note(record, test, "%s%s", NOTE_LEADS[kind], text);
+    record_add_note(record, test, "%s%s", NOTE_LEADS[kind], text);
 }
 
 bool marks_devices_are_shared(const struct record *record)
@@ -85,12 +83,6 @@ bool marks_devices_are_shared(const struct record *record)
             record->findings[i].id == FINDING_DUPLICATE_DEVICE)
             return true;
     return false;
-}
-
-const char *marks_file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 void marks_reweigh_findings(struct record *record, bool strict, uint64_t waived)

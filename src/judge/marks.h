@@ -20,9 +20,6 @@ void marks_note(struct record *record, enum mark_kind kind, const char *format, 
 // Ranks that share a device slow each other, so their speed says nothing.
 bool marks_devices_are_shared(const struct record *record);
 
-// The file's name without its folders.
-const char *marks_file_name(const char *path);
-
 // Applies --waive and --strict to the findings that a stored run already has.
 void marks_reweigh_findings(struct record *record, bool strict, uint64_t waived);
 

@@ -31,7 +31,7 @@ static int by_ends(const void *left, const void *right)
 {
     const struct path *a = left, *b = right;
     int end = a->ends[0] == b->ends[0];
-    return (a->ends[end] > b->ends[end]) - (a->ends[end] < b->ends[end]);
+    return ORDER(a->ends[end], b->ends[end]);
 }
 
 void paths_sort(struct paths *paths)

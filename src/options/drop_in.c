@@ -16,7 +16,7 @@ static const char *const DEFAULTS[DROP_IN_WORDS - 1] = {
 // Builds of nccl-tests with MPI often add a suffix.
 static bool is_called(const char *path, const char *program)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = basename(path);
     size_t length = strlen(program);
     return length > 0 && strncmp(name, program, length) == 0 &&
            (!name[length] || strcmp(name + length, "_mpi") == 0);

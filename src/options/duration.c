@@ -1,11 +1,11 @@
 #include "options/duration.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 
@@ -29,21 +29,14 @@ static bool take_number(const char **at, double *number)
     return *at > start;
 }
 
-static bool take(const char **at, const char *word)
-{
-    bool is_there = strncasecmp(*at, word, strlen(word)) == 0;
-    *at += is_there ? strlen(word) : 0;
-    return is_there;
-}
-
 // All three fields, since "1:30" is minutes and seconds to Slurm and hours and minutes to a person.
 static bool read_clock(const char *at, double *seconds)
 {
     double days = 0, hours, minutes;
-    if (strchr(at, '-') && !(take_number(&at, &days) && take(&at, "-")))
+    if (strchr(at, '-') && !(take_number(&at, &days) && text_take(&at, "-")))
         return false;
-    if (!take_number(&at, &hours) || !take(&at, ":") || !take_number(&at, &minutes) ||
-        !take(&at, ":") || !take_number(&at, seconds))
+    if (!take_number(&at, &hours) || !text_take(&at, ":") || !take_number(&at, &minutes) ||
+        !text_take(&at, ":") || !take_number(&at, seconds))
         return false;
     *seconds += days * DAY + hours * HOUR + minutes * MINUTE;
     return *at == '\0';
@@ -59,7 +52,7 @@ static bool read_units(const char *at, double *seconds)
             return false;
         int unit = is_first && *at == '\0' ? 1 : 0;
         for (size_t i = 0; i < COUNT_OF(UNITS) && unit == 0; i++)
-            unit = take(&at, UNITS[i].name) ? UNITS[i].seconds : 0;
+            unit = text_take(&at, UNITS[i].name) ? UNITS[i].seconds : 0;
         if (unit == 0)
             return false;
         *seconds += number * unit;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/lock.h"
+#include "base/sysfile.h"
 #include "record/record.h"
 
 #include <errno.h>
@@ -57,13 +58,6 @@ static void *keep_draining(void *argument)
     return NULL;
 }
 
-static void host_name(char name[HOST_BYTES])
-{
-    if (gethostname(name, HOST_BYTES - 1) != 0)
-        name[0] = '\0';
-    name[HOST_BYTES - 1] = '\0';
-}
-
 // NULL if NCCL could not be given a pipe. It opens its log by name, and falls back to stdout.
 static struct relay *start_relay(struct log_filter filter, const char *users_file)
 {
@@ -100,7 +94,7 @@ void log_tap_open(struct log_tap *tap, const struct settings *settings, bool may
     struct log_filter filter = {nccl_log_level(settings_get(settings, "NCCL_DEBUG")),
                                 escalates && strcmp(escalates, "1") == 0};
     char host[HOST_BYTES];
-    host_name(host);
+    sysfile_host_name(host, sizeof host);
     if (pattern && filter.level >= LOG_WARN)
         nccl_log_file_name(pattern, host, getpid(), &tap->file);
     if (may_set_variables && (filter.level < LOG_INFO || tap->file.length == 0))
@@ -118,7 +112,7 @@ static void read_file(struct log_tap *tap, struct nccl_choice *choice)
         return;
     // Other ranks may be writing to the same file.
     char host[HOST_BYTES], own[HOST_BYTES + NAME_BYTES], line[4096];
-    host_name(host);
+    sysfile_host_name(host, sizeof host);
     PUT(own, "%.*s:%d:", (int)strcspn(host, "."), host, getpid());
     if (fseek(file, tap->read_up_to, SEEK_SET) == 0) {
         while (fgets(line, sizeof line, file))

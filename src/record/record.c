@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,13 +86,13 @@ void record_add_note(struct record *record, int test, const char *format, ...)
     struct note note = {.test = test};
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(note.text, sizeof note.text, format, arguments);
+    text_put_list(note.text, sizeof note.text, format, arguments);
     va_end(arguments);
     for (int i = 0; i < record->note_count; i++)
         if (record->notes[i].test == test && strcmp(record->notes[i].text, note.text) == 0)
             return;
     enum { MOST_NOTES = 256 }; // figures in a note can differ in every cycle of a soak
-    if (length > 0 && record->note_count < MOST_NOTES)
+    if (note.text[0] && record->note_count < MOST_NOTES)
         *APPEND(record->notes, record->note_count) = note;
 }
 

@@ -4,9 +4,10 @@
 
 #include "base/alloc.h"
 #include "judge/drain.h"
+#include "render/escape.h"
+#include "render/summary.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static const char *const REPRIEVE_WORDS[REPRIEVE_COUNT] = {
     [REPRIEVE_WARNING] = "a warning, or a waived finding, convicts no node",
@@ -49,39 +50,11 @@ static const char HELPERS[] =
     "    fi\n"
     "}\n";
 
-// As one word of the shell, on one line.
-static void add_word(struct text *out, const char *word)
-{
-    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-    if (word[0] && !word[strspn(word, PLAIN)]) {
-        text_add(out, "%s", word);
-        return;
-    }
-    char *line = alloc_string(word);
-    text_make_printable(line);
-    text_add(out, "'");
-    for (const char *at = line; *at; at++)
-        text_add(out, *at == '\'' ? "%c\\''" : "%c", *at);
-    text_add(out, "'");
-    free(line);
-}
-
-static void add_ids(struct text *out, finding_set ids)
-{
-    const char *separator = "";
-    for (int id = 0; id < FINDING_COUNT; id++) {
-        if (ids >> id & 1) {
-            text_add(out, "%s%s", separator, finding_names[id]);
-            separator = ", ";
-        }
-    }
-}
-
 // Makes the script print `sentence`, which is emptied.
 static void add_saying(struct text *out, struct text *sentence)
 {
     text_add(out, "printf 'ddpbench: %%s\\n' ");
-    add_word(out, text_chars(sentence));
+    text_add_shell_word(out, text_chars(sentence));
     text_add(out, "\n");
     text_free(sentence);
 }
@@ -90,10 +63,10 @@ static void add_opening(struct text *out, const struct record *record,
                         const struct drain_plan *plan)
 {
     text_add(out, "#!/bin/sh\n# Written by ddpbench for the run of ");
-    add_word(out, record->started);
+    text_add_shell_word(out, record->started);
     if (record->slurm_job_id[0]) {
         text_add(out, ", Slurm job ");
-        add_word(out, record->slurm_job_id);
+        text_add_shell_word(out, record->slurm_job_id);
     }
     text_add(out, ".\n# Read it, then run it with sh as a Slurm administrator.\n");
     for (int i = 0; i < plan->bad_count; i++)
@@ -108,7 +81,7 @@ static void add_reprieves(struct text *out, const struct drain_plan *plan)
             continue;
         struct text sentence = {0};
         text_add(&sentence, "no drain for ");
-        add_ids(&sentence, plan->reprieved[reprieve]);
+        summary_name_findings(&sentence, plan->reprieved[reprieve]);
         text_add(&sentence, ": %s", REPRIEVE_WORDS[reprieve]);
         add_saying(out, &sentence);
     }
@@ -140,15 +113,15 @@ static void add_why_nobody(struct text *out, const struct record *record,
 static void add_drain(struct text *out, const struct record *record, const struct bad_node *node)
 {
     struct text name = {0}, reason = {0};
-    add_word(&name, node->name);
+    text_add_shell_word(&name, node->name);
     text_add(&reason, "ddpbench: ");
-    add_ids(&reason, node->faults);
+    summary_name_findings(&reason, node->faults);
     if (record->slurm_job_id[0])
         text_add(&reason, " (job %s)", record->slurm_job_id);
 
     text_add(out, "\nif may_drain %s; then\n", name.chars);
     text_add(out, "    scontrol update NodeName=%s State=DRAIN Reason=", name.chars);
-    add_word(out, reason.chars);
+    text_add_shell_word(out, reason.chars);
     text_add(out, "\n    report $? %s\nfi\n", name.chars);
     text_free(&name);
     text_free(&reason);
@@ -168,8 +141,6 @@ bool render_drain(const struct record *record, FILE *out)
             add_drain(&script, record, &plan.bad[i]);
         text_add(&script, "exit \"$status\"\n");
     }
-    bool written = fputs(script.chars, out) != EOF;
-    text_free(&script);
     drain_plan_free(&plan);
-    return written;
+    return text_flush(&script, out);
 }

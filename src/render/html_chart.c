@@ -1,6 +1,7 @@
 #include "render/html_chart.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 #include "render/html_parts.h"
 
 #include <math.h>
@@ -157,7 +158,7 @@ static void draw_axis(struct text *out, const struct axis *axis, bool is_x)
 static int by_x(const void *left, const void *right)
 {
     double a = ((const struct point *)left)->x, b = ((const struct point *)right)->x;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 // Of points too close to tell apart it keeps the worst: the least bandwidth, or the longest time.

@@ -2,10 +2,10 @@
 #include "render/html_parts.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MATRIX_UP_TO = 32, FIGURES_UP_TO = 16, MOST_CELLS = 8192, MOST_NODES = 1024 };
 
@@ -35,8 +35,7 @@ static struct label cell_class(double speed, double median, int status)
 static struct host_name without_domain(const char *host)
 {
     struct host_name name;
-    bool is_address = !host[strspn(host, "0123456789.")];
-    PUT(name.chars, "%.*s", (int)strcspn(host, is_address ? "" : "."), host);
+    PUT(name.chars, "%.*s", text_short_host_length(host), host);
     return name;
 }
 
@@ -108,14 +107,13 @@ static int worst_node_first(const void *left, const void *right)
     const struct graded_node *a = left, *b = right;
     if (a->worst_link != b->worst_link)
         return b->worst_link - a->worst_link;
-    return a->speed != b->speed ? (a->speed > b->speed) - (a->speed < b->speed)
-                                : (a->node > b->node) - (a->node < b->node);
+    return a->speed != b->speed ? ORDER(a->speed, b->speed) : ORDER(a->node, b->node);
 }
 
 static int by_node(const void *left, const void *right)
 {
     const struct graded_node *a = left, *b = right;
-    return (a->node > b->node) - (a->node < b->node);
+    return ORDER(a->node, b->node);
 }
 
 // The nodes that fit on a map, in their order: all, or else the worst. The caller frees them.
@@ -203,7 +201,7 @@ static int worst_link_first(const void *left, const void *right)
     const struct graded_link *a = left, *b = right;
     int harm = (int)(fmax(b->link->status, LINK_OK) - fmax(a->link->status, LINK_OK));
     double x = fmin(a->percent, INFINITY), y = fmin(b->percent, INFINITY);
-    return harm ? harm : x != y ? (x > y) - (x < y) : (a->link > b->link) - (a->link < b->link);
+    return harm ? harm : x != y ? ORDER(x, y) : ORDER(a->link, b->link);
 }
 
 static void add_link_table(const struct map *map)

@@ -2,6 +2,7 @@
 #include "render/html_parts.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 #include "render/html_chart.h"
 #include "render/sweeps.h"
 
@@ -113,7 +114,7 @@ static int slowest_first(const void *left, const void *right)
     const struct result *a = *(const struct result *const *)left,
                         *b = *(const struct result *const *)right;
     double x = fmax(a->time_us, 0), y = fmax(b->time_us, 0);
-    return x != y ? (x < y) - (x > y) : (a > b) - (a < b);
+    return x != y ? ORDER(y, x) : ORDER(a, b);
 }
 
 static void add_groups(struct text *out, const struct record *record, const struct sweep *sweep)

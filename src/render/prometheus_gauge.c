@@ -1,6 +1,7 @@
 #include "render/prometheus_gauge.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,7 +23,7 @@ static int by_labels(const void *left, const void *right)
 static int by_value(const void *left, const void *right)
 {
     double a = ((const struct sample *)left)->value, b = ((const struct sample *)right)->value;
-    return a != b ? (a > b) - (a < b) : by_labels(left, right);
+    return a != b ? ORDER(a, b) : by_labels(left, right);
 }
 
 static double merged(enum merge merge, double a, double b)

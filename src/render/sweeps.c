@@ -1,12 +1,11 @@
 #include "render/sweeps.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int compare_sweeps(const struct result_key *a, const struct result_key *b)
 {

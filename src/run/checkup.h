@@ -46,7 +46,4 @@ void checkup_after_tests(struct run *run);
 // Local, at the very end, however far the run got.
 void checkup_free(struct run *run);
 
-// `ddpbench doctor` without a launcher. Never starts MPI.
-enum exit_code doctor_alone(struct run *run);
-
 #endif

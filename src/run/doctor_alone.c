@@ -1,5 +1,5 @@
 // `ddpbench doctor` without a launcher: the rules see one rank for each device of this node.
-#include "run/checkup.h"
+#include "run/doctor_alone.h"
 
 #include "base/alloc.h"
 #include "base/lock.h"
@@ -8,6 +8,7 @@
 #include "probe/host.h"
 #include "probe/libraries.h"
 #include "run/candidate.h"
+#include "run/checkup.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -134,22 +135,12 @@ static void judge_node(struct run *run, const struct trial_run *trials,
     record->set_up = true;
 }
 
-static void add_shell_word(struct text *line, const char *word)
-{
-    static const char PLAIN[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./";
-    const char *quote = word[strspn(word, PLAIN)] ? "'" : "";
-    text_add(line, "%s", quote);
-    for (; *word; word++)
-        text_add(line, *word == '\'' ? "'\\'%c" : "%c", *word);
-    text_add(line, "%s", quote);
-}
-
 // Open MPI counts cores, or the tasks of a Slurm allocation, and refuses more ranks than that.
 static bool may_lack_slots(const struct machine *machine)
 {
-    uint64_t has_threads = 0;
-    sysfile_number("/sys/devices/system/cpu/smt/active", "", &has_threads);
+    uint64_t is_active;
+    bool has_threads =
+        sysfile_number("/sys/devices/system/cpu/smt/active", "", &is_active) && is_active;
     return machine->local_size * (has_threads ? 2 : 1) > machine->affinity.cpus ||
            getenv("SLURM_JOB_ID");
 }
@@ -161,11 +152,11 @@ static bool print_launch_line(const struct run *run)
     char mpirun[PATH_MAX];
     probe_mpirun(mpirun, sizeof mpirun);
     struct text launcher = {0}, program = {0};
-    add_shell_word(&launcher, mpirun);
+    text_add_shell_word(&launcher, mpirun);
     text_add(&launcher, " -np %d --bind-to none%s%s", machine->local_size,
              is_open_mpi && may_lack_slots(machine) ? " --oversubscribe" : "",
              is_open_mpi && geteuid() == 0 ? " --allow-run-as-root" : "");
-    add_shell_word(&program, program_invocation_name);
+    text_add_shell_word(&program, program_invocation_name);
     if (run->options.backend != BACKEND_AUTO)
         text_add(&program, " --backend %s", run->backend.kind->name);
     bool fits = launcher.length + 1 + program.length < TERMINAL_COLUMNS;

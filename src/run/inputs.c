@@ -83,13 +83,11 @@ static bool load_baseline(struct run *run)
     struct job *job = &run->job;
     const char *path = run->options.baseline;
     struct input_file *file = &run->inputs.early_baseline;
-    double from_the_end = run->inputs.json_replaces_baseline ? job->size - job->rank : 0;
-    job_max(job, &from_the_end, 1);
-    bool is_read =
-        from_the_end > 0
-            ? shared_file_pass_on(job, job->size - (int)from_the_end, path, REPORT_MAX_BYTES,
-                                  TO_KEEPERS, file, &run->complaint)
-            : shared_file_load(job, path, REPORT_MAX_BYTES, TO_KEEPERS, file, &run->complaint);
+    int owner = job_first(job, run->inputs.json_replaces_baseline);
+    bool is_read = owner != NONE ? shared_file_pass_on(job, owner, path, REPORT_MAX_BYTES,
+                                                       TO_KEEPERS, file, &run->complaint)
+                                 : shared_file_load(job, path, REPORT_MAX_BYTES, TO_KEEPERS, file,
+                                                    &run->complaint);
     if (is_read && job_keeps_record(job))
         (void)parse_baseline(run, file); // the complaint is agreed on
     input_file_free(file);
@@ -219,10 +217,7 @@ static bool read_alone(struct run *run, const char *path, size_t limit,
                        bool (*parse)(struct run *, const struct input_file *))
 {
     struct input_file file;
-    bool is_read = input_file_read(&file, path, limit);
-    if (!is_read)
-        input_file_explain(&file, path, limit, &run->complaint);
-    is_read = is_read && parse(run, &file);
+    bool is_read = input_file_load(&file, path, limit, &run->complaint) && parse(run, &file);
     input_file_free(&file);
     return is_read;
 }

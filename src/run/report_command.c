@@ -10,10 +10,8 @@ static bool read_stored(struct run *run, struct record *stored)
 {
     const char *path = run->options.stored_run;
     struct input_file file;
-    bool is_read = input_file_read(&file, path, REPORT_MAX_BYTES);
-    if (!is_read)
-        input_file_explain(&file, path, REPORT_MAX_BYTES, &run->complaint);
-    is_read = is_read && inputs_parse_report(run, path, &file, stored);
+    bool is_read = input_file_load(&file, path, REPORT_MAX_BYTES, &run->complaint) &&
+                   inputs_parse_report(run, path, &file, stored);
     input_file_free(&file);
     if (is_read && stored->usage_error[0])
         text_add(&run->complaint, "%s: that run was refused: %s", path, stored->usage_error);

@@ -22,16 +22,15 @@ bool setup_agree_on_usage(struct run *run)
     if (run->complaint.length == 0 && run->options.root >= job->size)
         text_add(&run->complaint, "-r, --root: there is no rank %" PRId64 " among %d",
                  run->options.root, job->size);
-    double from_the_end = run->complaint.length > 0 ? job->size - job->rank : 0;
-    job_max(job, &from_the_end, 1);
-    if (from_the_end == 0)
+    int complainer = job_first(job, run->complaint.length > 0);
+    if (complainer == NONE)
         return true;
 
     struct ledger *ledger = &run->reports.ledger;
     char complaint[sizeof ledger->record.usage_error];
     PUT(complaint, "%s", text_chars(&run->complaint));
     text_make_printable(complaint);
-    job_broadcast(job, job->size - (int)from_the_end, complaint, sizeof complaint);
+    job_broadcast(job, complainer, complaint, sizeof complaint);
     lock(&ledger->lock);
     PUT(ledger->record.usage_error, "%s", complaint);
     unlock(&ledger->lock);

@@ -9,9 +9,8 @@ static int find_owner(struct job *job, const char *path)
 {
     if (job_any(job, job->rank == REPORTER && access(path, R_OK) == 0))
         return REPORTER;
-    double from_the_end = access(path, R_OK) == 0 ? job->size - job->rank : 0;
-    job_max(job, &from_the_end, 1);
-    return from_the_end > 0 ? job->size - (int)from_the_end : REPORTER;
+    int first = job_first(job, access(path, R_OK) == 0);
+    return first == NONE ? REPORTER : first;
 }
 
 bool shared_file_load(struct job *job, const char *path, size_t limit, enum audience audience,

@@ -2,6 +2,7 @@
 #include "suite/replay.h"
 
 #include "base/alloc.h"
+#include "base/numbers.h"
 #include "suite/replay_script.h"
 #include "suite/rows.h"
 #include "suite/sizes.h"
@@ -35,23 +36,12 @@ static void report_shortage(struct session *session, const struct act *act,
     if (!record)
         return;
     struct draft draft = draft_finding(FINDING_OUT_OF_MEMORY, (int)session->test);
-    for (int rank = 0; rank < record->rank_count; rank++)
-        if (rooms[rank] < need)
-            draft_blame(&draft, rank);
-    // A call that fits nowhere is no rank's fault.
-    if (draft.rank_count == record->rank_count)
-        draft.rank_count = 0;
 
     char call[SENTENCE_BYTES];
     trial_describe(trial, session->job->size, call, sizeof call);
-    text_add(&draft.message,
-             "The largest call of %s (%s) needs %s of %s memory on each rank, and %s is free",
-             entry_for(session, record, act)->model, call, label_bytes(need).chars,
-             session_is_on_device(session) ? "device" : "host", label_bytes(session->room).chars);
-    if (draft.rank_count > 0) {
-        text_add(&draft.message, " on ");
-        record_name_blamed(record, &draft.message, &draft);
-    }
+    text_add(&draft.message, "The largest call of %s (%s)", entry_for(session, record, act)->model,
+             call);
+    sizes_describe_shortage(session, record, rooms, need, &draft);
     text_add(&draft.message, ".");
     text_add(&draft.remedy, "Free the memory, or use a narrower type (-d)%s or a smaller --model.",
              session->options->bucket_mb.count > 0 && session->test == TEST_DDP
@@ -202,7 +192,7 @@ static uint64_t arena_for(const struct session *session, const struct script *sc
         for (int k = 0; k < act->plan.call_count; k++) {
             uint64_t slot =
                 slot_bytes(&script_class(script, &act->plan.calls[k])->trial, session->job->size);
-            most = slot > most ? slot : most;
+            most = greater_of(most, slot);
         }
     }
     return most;
@@ -216,7 +206,7 @@ uint64_t replay_arena_bytes(const struct session *session)
             struct script script;
             bool is_asked = script_write(&script, session, (enum test)test, (enum dtype)dtype);
             uint64_t bytes = is_asked ? arena_for(session, &script) : 0;
-            most = bytes > most ? bytes : most;
+            most = greater_of(most, bytes);
             script_free(&script);
         }
     }

@@ -1,6 +1,7 @@
 #include "suite/replay_script.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 #include "suite/sizes.h"
 
 #include <math.h>
@@ -39,7 +40,7 @@ static int by_call(const void *left, const void *right)
 {
     const struct planned_call *a = left, *b = right;
     return a->collective != b->collective ? (int)a->collective - (int)b->collective
-                                          : (a->bytes > b->bytes) - (a->bytes < b->bytes);
+                                          : ORDER(a->bytes, b->bytes);
 }
 
 static void classify(struct script *script, const struct session *session, enum dtype dtype)

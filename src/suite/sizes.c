@@ -1,11 +1,10 @@
 #include "suite/sizes.h"
 
+#include "base/numbers.h"
 #include "suite/replay.h"
 #include "suite/slot.h"
 
 #include <stdlib.h>
-
-#define MIB (UINT64_C(1) << 20)
 
 struct defaults {
     uint64_t sweep_end, correctness, links;
@@ -20,25 +19,15 @@ static const struct defaults *defaults_of(const struct session *session)
     return session_is_on_device(session) ? &DEVICE : &HOST;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t most(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 struct sweep sizes_sweep(const struct session *session)
 {
     const struct options *options = session->options;
     struct sweep sweep = {(uint64_t)options->min_bytes, (uint64_t)options->max_bytes,
                           .is_open_ended = options->max_bytes == NONE};
     if (options->min_bytes == NONE)
-        sweep.first = least(SWEEP_START, sweep.last);
+        sweep.first = lesser_of(SWEEP_START, sweep.last);
     if (sweep.is_open_ended)
-        sweep.last = most(defaults_of(session)->sweep_end, sweep.first);
+        sweep.last = greater_of(defaults_of(session)->sweep_end, sweep.first);
     return sweep;
 }
 
@@ -51,7 +40,7 @@ static uint64_t sizes_next(const struct session *session, const struct sweep *sw
     uint64_t next = bytes + (uint64_t)step;
     if (step == NONE && __builtin_mul_overflow(bytes, factor, &next))
         return 0;
-    next = most(next, 1);
+    next = greater_of(next, 1);
     return next <= sweep->last ? next : 0;
 }
 
@@ -69,7 +58,7 @@ bool sizes_take(const struct session *session, const struct trial *trial, struct
     for (int i = 0; i < session->wanted_size_count; i++) {
         const struct wanted_size *wanted = &session->wanted_sizes[i];
         if (wanted->bytes >= sweep->least_wanted && is_wanted_for(wanted, trial))
-            *bytes = least(*bytes, wanted->bytes);
+            *bytes = lesser_of(*bytes, wanted->bytes);
     }
     if (!sweep->is_over && *bytes == sweep->first) {
         sweep->first = sizes_next(session, sweep, sweep->first);
@@ -82,7 +71,7 @@ bool sizes_take(const struct session *session, const struct trial *trial, struct
 static uint64_t scratch_for(const struct session *session, uint64_t bytes)
 {
     const struct transport_ops *ops = session->backend->transport->ops;
-    return ops->takes_scratch ? least(bytes, ops->split_above ? ops->split_above : bytes) : 0;
+    return ops->takes_scratch ? lesser_of(bytes, ops->split_above ? ops->split_above : bytes) : 0;
 }
 
 // No collective's two buffers are larger than its size in bytes.
@@ -119,7 +108,7 @@ bool sizes_fit(const struct session *session, const struct trial *trial)
 
 static uint64_t capped(const struct session *session, uint64_t usual)
 {
-    uint64_t bytes = least(usual, (uint64_t)session->options->max_bytes);
+    uint64_t bytes = lesser_of(usual, (uint64_t)session->options->max_bytes);
     while (bytes > 0 && need_for(session, bytes, false) > session->room)
         bytes /= 2;
     return bytes;
@@ -144,7 +133,7 @@ uint64_t sizes_for_links(const struct session *session)
 static uint64_t last_size(const struct session *session, uint64_t limit)
 {
     struct sweep sweep = sizes_sweep(session);
-    sweep.last = least(sweep.last, limit);
+    sweep.last = lesser_of(sweep.last, limit);
     if (!is_chosen(session->options->tests, TEST_BANDWIDTH) || sweep.first > sweep.last)
         return 0;
     int64_t step = options_step_bytes(session->options);
@@ -162,7 +151,7 @@ static uint64_t last_wanted(const struct session *session, uint64_t limit)
     uint64_t bytes = 0;
     for (int i = 0; i < session->wanted_size_count; i++)
         if (session->wanted_sizes[i].bytes <= limit)
-            bytes = most(bytes, session->wanted_sizes[i].bytes);
+            bytes = greater_of(bytes, session->wanted_sizes[i].bytes);
     return bytes;
 }
 
@@ -171,21 +160,39 @@ static uint64_t asked_for(const struct session *session)
 {
     struct sweep sweep = sizes_sweep(session);
     uint64_t named = last_size(session, sweep.is_open_ended ? sweep.first : sweep.last);
-    return most(SMALLEST_CALL, most(named, last_wanted(session, UINT64_MAX)));
+    return greater_of(SMALLEST_CALL, greater_of(named, last_wanted(session, UINT64_MAX)));
 }
 
 static uint64_t arena_wanted(const struct session *session, bool in_place)
 {
     uint64_t fitting = largest_fitting(session, in_place);
-    uint64_t sweep = most(last_size(session, fitting), last_wanted(session, fitting));
-    uint64_t other = most(sizes_for_correctness(session), SMALLEST_CALL);
+    uint64_t sweep = greater_of(last_size(session, fitting), last_wanted(session, fitting));
+    uint64_t other = greater_of(sizes_for_correctness(session), SMALLEST_CALL);
     if (is_chosen(session->options->tests, TEST_LINKS))
-        other = most(other, sizes_for_links(session));
-    uint64_t for_batches = least(defaults_of(session)->batch, session->room / 2);
+        other = greater_of(other, sizes_for_links(session));
+    uint64_t for_batches = lesser_of(defaults_of(session)->batch, session->room / 2);
     uint64_t for_replay = replay_arena_bytes(session);
     if (for_replay <= session->room)
-        for_batches = most(for_batches, for_replay);
-    return most(most(arena_for(sweep, in_place), arena_for(other, false)), for_batches);
+        for_batches = greater_of(for_batches, for_replay);
+    return greater_of(greater_of(arena_for(sweep, in_place), arena_for(other, false)), for_batches);
+}
+
+void sizes_describe_shortage(const struct session *session, const struct record *record,
+                             const uint64_t *rooms, uint64_t need, struct draft *draft)
+{
+    for (int rank = 0; rank < record->rank_count; rank++)
+        if (rooms[rank] < need)
+            draft_blame(draft, rank);
+    // What fits nowhere is no rank's fault.
+    if (draft->rank_count == record->rank_count)
+        draft->rank_count = 0;
+    text_add(&draft->message, " needs %s of %s memory on each rank, and %s is free",
+             label_bytes(need).chars, session_is_on_device(session) ? "device" : "host",
+             label_bytes(session->room).chars);
+    if (draft->rank_count > 0) {
+        text_add(&draft->message, " on ");
+        record_name_blamed(record, &draft->message, draft);
+    }
 }
 
 static void report_shortage(struct session *session, uint64_t own_room, bool in_place)
@@ -196,25 +203,14 @@ static void report_shortage(struct session *session, uint64_t own_room, bool in_
     if (!record)
         return;
     struct draft draft = draft_finding(FINDING_OUT_OF_MEMORY, NONE);
-    for (int rank = 0; rank < record->rank_count; rank++)
-        if (rooms[rank] < need)
-            draft_blame(&draft, rank);
-    // A size that fits nowhere is no rank's fault.
-    if (draft.rank_count == record->rank_count)
-        draft.rank_count = 0;
 
     // Rounded down to three or four figures, so that it can be typed.
     uint64_t largest = largest_fitting(session, in_place), unit = 1;
     while (largest / unit >= UINT64_C(16) * 1024)
         unit *= 1024;
     largest = largest / unit * unit;
-    text_add(&draft.message, "A size of %s needs %s of %s memory on each rank, and %s is free",
-             label_bytes(asked).chars, label_bytes(need).chars,
-             session_is_on_device(session) ? "device" : "host", label_bytes(session->room).chars);
-    if (draft.rank_count > 0) {
-        text_add(&draft.message, " on ");
-        record_name_blamed(record, &draft.message, &draft);
-    }
+    text_add(&draft.message, "A size of %s", label_bytes(asked).chars);
+    sizes_describe_shortage(session, record, rooms, need, &draft);
     text_add(&draft.message, ". The largest size that fits is %s.", label_bytes(largest).chars);
     text_add(&draft.remedy, "Use %s %s or less%s, or free the memory.",
              session->options->min_bytes > (int64_t)largest ? "-b and -e of" : "-e",

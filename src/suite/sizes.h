@@ -34,4 +34,9 @@ uint64_t sizes_usual_for_links(const struct session *session);
 bool sizes_allocate(struct session *session);
 void sizes_release(struct session *session);
 
+// On a keeper. Blames the ranks whose `rooms` are short, and continues the message with
+// " needs ... and ... is free".
+void sizes_describe_shortage(const struct session *session, const struct record *record,
+                             const uint64_t *rooms, uint64_t need, struct draft *draft);
+
 #endif

@@ -29,9 +29,7 @@ struct dimensions {
 static bool take(const char **at, const char *word)
 {
     *at += strspn(*at, " ");
-    bool is_there = strncasecmp(*at, word, strlen(word)) == 0;
-    *at += is_there ? strlen(word) : 0;
-    return is_there;
+    return text_take(at, word);
 }
 
 // These return NULL, or what is wrong.

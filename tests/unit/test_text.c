@@ -135,6 +135,21 @@ static void test_labels_at_the_edges_of_their_units(void **state)
         assert_string_equal(cases[i].label.chars, cases[i].expected);
 }
 
+static void test_a_shell_word_is_quoted_only_if_it_must_be(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {{"/opt/mpi-4.1/bin", "/opt/mpi-4.1/bin"},
+                                           {"", "''"},
+                                           {"it's", "'it'\\''s'"},
+                                           {"a\n$b", "'a $b'"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct text word = {0};
+        text_add_shell_word(&word, cases[i][0]);
+        assert_string_equal(word.chars, cases[i][1]);
+        text_free(&word);
+    }
+}
+
 static void test_sorting_helpers(void **state)
 {
     (void)state;
@@ -156,6 +171,7 @@ int main(void)
         cmocka_unit_test(test_numbers_fold_into_ranges),
         cmocka_unit_test(test_host_names_fold_only_where_nothing_is_lost),
         cmocka_unit_test(test_labels_at_the_edges_of_their_units),
+        cmocka_unit_test(test_a_shell_word_is_quoted_only_if_it_must_be),
         cmocka_unit_test(test_sorting_helpers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

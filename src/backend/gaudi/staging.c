@@ -1,6 +1,7 @@
 #include "backend/gaudi/staging.h"
 
 #include "base/alloc.h"
+#include "base/numbers.h"
 
 enum { SLOT_ALIGNMENT = 128, MOST_SLOTS_IN_A_PIECE = 256 };
 
@@ -64,11 +65,6 @@ static struct staging_half *make_room(struct staging *staging, uint64_t bytes)
     return half;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 // The largest piece that starts at this element of this slot, still without its place on the host.
 static struct staged_piece cut_piece(const struct pattern_region *region, uint32_t slot,
                                      uint64_t element)
@@ -76,10 +72,11 @@ static struct staged_piece cut_piece(const struct pattern_region *region, uint32
     unsigned size = region->pattern.bits / 8;
     struct pattern_region part = {.pattern = region->pattern, .first = region->first + element};
     part.pattern.call += slot;
-    part.count = least(region->count - element, STAGING_HALF_BYTES / size);
+    part.count = lesser_of(region->count - element, STAGING_HALF_BYTES / size);
     part.stride = (part.count * size + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT;
-    uint64_t fitting = least(STAGING_HALF_BYTES / part.stride, MOST_SLOTS_IN_A_PIECE);
-    part.slots = part.count < region->count ? 1 : (uint32_t)least(region->slots - slot, fitting);
+    uint64_t fitting = lesser_of(STAGING_HALF_BYTES / part.stride, MOST_SLOTS_IN_A_PIECE);
+    part.slots =
+        part.count < region->count ? 1 : (uint32_t)lesser_of(region->slots - slot, fitting);
     return (struct staged_piece){part, slot * region->count + element};
 }
 

@@ -9,10 +9,8 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static const char VARIABLE[] = "HABANA_VISIBLE_MODULES";
 
@@ -34,9 +32,8 @@ static bool read_slot(int index, uint64_t *module, char bus_id[NAME_BYTES])
 // Synapse has no UUID to give, so the place on the host stands for one.
 static void name_device(struct device_identity *device, const char *place)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    if (gethostname(host, sizeof host - 1) != 0)
-        host[0] = '\0';
+    char host[HOST_BYTES];
+    sysfile_host_name(host, sizeof host);
     device->is_present = true;
     PUT(device->uuid, "GAUDI-%016" PRIx64, hash_string(hash_string(0, host), place));
     PUT(device->name, "Gaudi");

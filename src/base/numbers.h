@@ -1,0 +1,18 @@
+#ifndef BASE_NUMBERS_H
+#define BASE_NUMBERS_H
+
+#include <stdint.h>
+
+#define MIB (UINT64_C(1) << 20)
+
+static inline uint64_t lesser_of(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t greater_of(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+#endif
