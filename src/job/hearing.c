@@ -75,7 +75,7 @@ struct hearing *hearing_open(const struct channel *channel, const struct testimo
 {
     struct hearing *hearing = NEW_ARRAY(struct hearing, 1);
     *hearing = (struct hearing){.channel = *channel, .own = *own, .opened_at = clock_now()};
-    hearing->testimonies = NEW_ARRAY(struct testimony, channel->size);
+    hearing->kept = NEW_ARRAY(struct testimony *, channel->size);
 
     ping(hearing, REPORTER);
     ping(hearing, channel->deputy);
@@ -96,8 +96,11 @@ static void keep(struct hearing *hearing, const struct testimony *testimony, boo
 {
     if (testimony->rank < 0 || testimony->rank >= hearing->channel.size)
         return;
-    struct testimony *kept = &hearing->testimonies[testimony->rank];
-    hearing->testimony_count += !kept->is_present;
+    struct testimony *kept = hearing->kept[testimony->rank];
+    if (!kept) {
+        kept = hearing->kept[testimony->rank] = NEW_ARRAY(struct testimony, 1);
+        hearing->testimony_count++;
+    }
     came_directly |= kept->came_directly;
     *kept = *testimony;
     kept->came_directly = came_directly;
@@ -184,4 +187,13 @@ bool hearing_has_senior(const struct hearing *hearing)
             return true;
     }
     return false;
+}
+
+struct testimony *hearing_testimonies(const struct hearing *hearing)
+{
+    struct testimony *all = NEW_ARRAY(struct testimony, hearing->channel.size);
+    for (int rank = 0; rank < hearing->channel.size; rank++)
+        if (hearing->kept[rank])
+            all[rank] = *hearing->kept[rank];
+    return all;
 }

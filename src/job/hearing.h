@@ -20,7 +20,7 @@ struct channel {
 struct hearing {
     struct channel channel;
     struct testimony own;
-    struct testimony *testimonies; // one for each rank
+    struct testimony **kept; // by rank; NULL until one arrives, as most do only on the keepers
     int testimony_count;
     double opened_at;
     bool has_testified;
@@ -39,5 +39,8 @@ void hearing_testify(struct hearing *hearing);
 
 // Whether a rank that comes before this one in the line of succession has answered.
 bool hearing_has_senior(const struct hearing *hearing);
+
+// One for each rank, present or not: only for the rank that reports. The caller frees them.
+struct testimony *hearing_testimonies(const struct hearing *hearing);
 
 #endif

@@ -125,8 +125,9 @@ static void hold_hearing(struct watchdog *watchdog, const struct testimony *own)
             struct inquest inquest = {.judge = channel->rank,
                                       .rank_count = channel->size,
                                       .could_talk = true,
-                                      .testimonies = hearing->testimonies};
+                                      .testimonies = hearing_testimonies(hearing)};
             watchdog->client.conclude(watchdog->client.context, &inquest, channel->comm);
+            free(inquest.testimonies);
         }
         clock_sleep(HEARING_TICK);
     }

@@ -1,6 +1,9 @@
 #include "judge/court.h"
 
+#include "base/alloc.h"
+
 #include <inttypes.h>
+#include <stdlib.h>
 
 static const char *const PHASE_NAMES[] = {
     [PHASE_MPI_INIT] = "MPI_Init",          [PHASE_FIRST_EXCHANGE] = "the first exchange over MPI",
@@ -54,12 +57,42 @@ bool court_accuse(struct court *court, struct draft *draft, const char *what, co
     return true;
 }
 
+static int by_ranks(const void *left, const void *right)
+{
+    const int *a = ((const struct link *)left)->ranks, *b = ((const struct link *)right)->ranks;
+    return a[0] != b[0] ? a[0] - b[0] : a[1] - b[1];
+}
+
+// In one pass over the record's links, since a cut fabric has as many dead paths as ranks.
+static void mark_dead(struct record *record, const struct paths *paths)
+{
+    struct link *dead = NEW_ARRAY(struct link, 2 * paths->count);
+    for (int i = 0; i < 2 * paths->count; i++) {
+        const int *ranks = paths->all[i / 2].ranks;
+        dead[i] = (struct link){.ranks = {ranks[i % 2], ranks[1 - i % 2]}};
+    }
+    qsort(dead, 2 * (size_t)paths->count, sizeof *dead, by_ranks);
+    size_t count = 0;
+    for (int i = 0; i < 2 * paths->count; i++)
+        if (count == 0 || by_ranks(&dead[count - 1], &dead[i]) != 0)
+            dead[count++] = dead[i];
+
+    for (int i = 0; i < record->link_count; i++) {
+        struct link *found = bsearch(&record->links[i], dead, count, sizeof *dead, by_ranks);
+        if (found)
+            found->status = record->links[i].status = LINK_DEAD;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (dead[i].status != LINK_DEAD)
+            record_new_link(record, dead[i].ranks[0], dead[i].ranks[1])->status = LINK_DEAD;
+    free(dead);
+}
+
 void court_file_dead_links(struct court *court, struct paths *paths, const char *evidence)
 {
+    mark_dead(court->record, paths);
     for (int i = 0; i < paths->count; i++) {
         const struct path *path = &paths->all[i];
-        record_link(court->record, path->ranks[0], path->ranks[1])->status = LINK_DEAD;
-        record_link(court->record, path->ranks[1], path->ranks[0])->status = LINK_DEAD;
         court->is_explained[path->ranks[0]] = court->is_explained[path->ranks[1]] = true;
     }
     paths_sort(paths);

@@ -32,11 +32,12 @@ static void spare_a_crowd(const struct court *court, struct draft *draft)
         draft->rank_count = 0;
 }
 
-// A GPU also fails when the process whose memory it is reading dies.
-static bool has_lost_neighbour(const struct court *court, int rank)
+// A GPU also fails when the process whose memory it is reading dies. `lost` has a rank of each node
+// where one has.
+static bool has_lost_neighbour(const struct court *court, const int *lost, int count, int rank)
 {
-    for (int other = 0; other < court->size; other++)
-        if (court->is_explained[other] && record_same_node(court->record, rank, other))
+    for (int i = 0; i < count; i++)
+        if (record_same_node(court->record, rank, lost[i]))
             return true;
     return false;
 }
@@ -45,12 +46,18 @@ static bool judge_device_errors(struct court *court)
 {
     struct draft draft = draft_finding(FINDING_LIBRARY_ERROR, NONE);
     const struct testimony *first = NULL;
+    int *lost = NULL, count = 0;
+    for (int rank = 0; rank < court->size; rank++)
+        if (court->is_explained[rank] && !has_lost_neighbour(court, lost, count, rank))
+            *APPEND(lost, count) = rank;
     for (int rank = 0; rank < court->size; rank++) {
-        if (court->said[rank].error.origin == ERROR_DEVICE && !has_lost_neighbour(court, rank)) {
+        if (court->said[rank].error.origin == ERROR_DEVICE &&
+            !has_lost_neighbour(court, lost, count, rank)) {
             first = first ? first : &court->said[rank];
             draft_blame(&draft, rank);
         }
     }
+    free(lost);
     spare_a_crowd(court, &draft);
     if (first) {
         draft.test = first->test;

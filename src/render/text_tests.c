@@ -49,13 +49,15 @@ static void add_skips(struct text *out, const struct record *record)
     bool *is_told = NEW_ARRAY(bool, record->result_count);
     for (int i = 0; i < record->result_count; i++) {
         const char *reason = record->results[i].reason;
-        int count = 0;
-        for (int k = i; *reason && !is_told[i] && k < record->result_count; k++)
-            count += is_skipped_for(&record->results[k], reason);
-        if (count == 0)
+        if (!*reason || is_told[i] || !is_skipped_for(&record->results[i], reason))
             continue;
-        for (int k = i; k < record->result_count; k++)
-            is_told[k] |= is_skipped_for(&record->results[k], reason);
+        int count = 0;
+        for (int k = i; k < record->result_count; k++) {
+            if (is_skipped_for(&record->results[k], reason)) {
+                is_told[k] = true;
+                count++;
+            }
+        }
         struct text body = {0};
         text_add(&body, "%d skipped: %s", count, reason);
         text_section(out, "", "", &body);

@@ -321,6 +321,22 @@ static void test_a_judge_alone_names_the_phase_and_nobody(void **state)
     record_free(&record);
 }
 
+static void test_each_direction_of_a_dead_path_is_on_record_once(void **state)
+{
+    (void)state;
+    struct scene scene = stuck_scene((struct cluster_shape){8, 1}, 0);
+    record_new_link(&scene.record, 0, 1)->status = LINK_OK;
+    record_new_link(&scene.record, 5, 2)->status = LINK_OK;
+    scene.state[2].partner = 5;
+    scene.state[5].partner = 2;
+    hold_hearing(&scene);
+    assert_int_equal(scene.record.link_count, 3);
+    assert_int_equal(record_link(&scene.record, 0, 1)->status, LINK_OK);
+    assert_int_equal(record_link(&scene.record, 5, 2)->status, LINK_DEAD);
+    assert_int_equal(record_link(&scene.record, 2, 5)->status, LINK_DEAD);
+    free_scene(&scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -333,6 +349,7 @@ int main(void)
         cmocka_unit_test(test_the_larger_side_of_a_partition_is_never_named),
         cmocka_unit_test(test_a_cut_link_is_named_by_its_ends_or_not_at_all),
         cmocka_unit_test(test_a_stalled_pair_is_a_dead_link),
+        cmocka_unit_test(test_each_direction_of_a_dead_path_is_on_record_once),
         cmocka_unit_test(test_when_every_pair_stalls_no_link_is_named),
         cmocka_unit_test(test_waiting_longest_or_least_convicts_nobody),
         cmocka_unit_test(test_a_dead_device_is_named_and_not_its_partner),
