@@ -156,7 +156,7 @@ static void add_calls(struct text *out, const struct workload *workload)
     int shown = 0;
     for (; shown < workload->call_count && shown < MOST_ROWS; shown++) {
         html_open_row(out);
-        html_integer(out, shown);
+        html_integer(out, shown + 1);
         html_cell(out, workload->calls[shown].collective);
         html_bytes(out, workload->calls[shown].bytes);
         html_time(out, workload->calls[shown].time_us);
