@@ -117,7 +117,7 @@ static void hold_hearing(struct watchdog *watchdog, const struct testimony *own)
     const struct channel *channel = &watchdog->channel;
     struct hearing *hearing = hearing_open(channel, own);
     start_asking_device(watchdog);
-    for (double elapsed = 0; elapsed < LAST_TURN; elapsed = clock_now() - hearing->opened_at) {
+    for (double elapsed; (elapsed = clock_now() - hearing->opened_at) < LAST_TURN;) {
         hearing_listen(hearing);
         testify_when_ready(watchdog, hearing, elapsed);
         bool is_dismissed = channel->rank != REPORTER && signal_is_urgent(signals_received());
