@@ -38,11 +38,6 @@ static bool rest(struct watchdog *watchdog, double seconds)
     return !wakers[0].revents;
 }
 
-static enum exit_code likely_exit_code(const struct testimony *own)
-{
-    return own->error.origin == ERROR_NONE ? EXIT_HANG : EXIT_ERROR;
-}
-
 // The launcher's SIGTERM means that another rank has reported. Leaving at once would only race
 // with that rank's exit code.
 static void stand_down(struct watchdog *watchdog, enum exit_code exit_code, double seconds)

@@ -86,11 +86,7 @@ static const char *row_host(const struct record *record, const struct result *ro
 void row_describe(struct text *text, const struct record *record, const struct result *row)
 {
     const struct result_key *key = &row->key;
-    text_add(text, "%s", key->collective);
-    if (key->dtype != NONE)
-        text_add(text, " %s", dtype_names[key->dtype]);
-    if (key->op != NONE)
-        text_add(text, " %s", op_names[key->op]);
+    result_name_case(text, key);
     if (key->in_place)
         text_add(text, " in place");
     if (key->root != NONE)

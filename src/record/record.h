@@ -236,6 +236,9 @@ bool record_same_node(const struct record *record, int rank, int other);
 
 bool result_keys_equal(const struct result_key *a, const struct result_key *b);
 
+// "allreduce float32 sum"
+void result_name_case(struct text *text, const struct result_key *key);
+
 // A row that holds no figure.
 struct result result_blank(const struct result_key *key);
 

@@ -31,6 +31,15 @@ bool result_keys_equal(const struct result_key *a, const struct result_key *b)
            a->root == b->root && strcmp(a->collective, b->collective) == 0;
 }
 
+void result_name_case(struct text *text, const struct result_key *key)
+{
+    text_add(text, "%s", key->collective);
+    if (key->dtype != NONE)
+        text_add(text, " %s", dtype_names[key->dtype]);
+    if (key->op != NONE)
+        text_add(text, " %s", op_names[key->op]);
+}
+
 // The first cycle only adds rows. Later ones repeat its order, so the search is short.
 static struct result *find_row(struct record *record, const struct result_key *key)
 {

@@ -65,4 +65,10 @@ struct inquest {
     struct testimony *testimonies;
 };
 
+// For a rank that must leave without a verdict.
+static inline enum exit_code likely_exit_code(const struct testimony *own)
+{
+    return own->error.origin == ERROR_NONE ? EXIT_HANG : EXIT_ERROR;
+}
+
 #endif

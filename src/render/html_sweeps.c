@@ -158,7 +158,7 @@ static void add_sweep(struct text *out, const struct record *record, const struc
         has_several |= point->slowest != point->fastest;
     }
     struct text name = {0};
-    summary_name_case(&name, &best->key);
+    result_name_case(&name, &best->key);
     markup_add(out, "<h3>%s <small>", text_chars(&name));
     text_free(&name);
     if (best->busbw_gb_s > 0)

@@ -115,15 +115,6 @@ const char *summary_test_name(int test)
     return test == NONE ? "set-up" : test_names[test];
 }
 
-void summary_name_case(struct text *text, const struct result_key *key)
-{
-    text_add(text, "%s", key->collective);
-    if (key->dtype != NONE)
-        text_add(text, " %s", dtype_names[key->dtype]);
-    if (key->op != NONE)
-        text_add(text, " %s", op_names[key->op]);
-}
-
 // Rounded, two sizes could get one name.
 static struct label exact_size(int64_t bytes)
 {
@@ -151,7 +142,7 @@ const char *summary_group_host(const struct record *record, int node)
 void summary_name_result(struct text *text, const struct record *record,
                          const struct result_key *key)
 {
-    summary_name_case(text, key);
+    result_name_case(text, key);
     if (key->test >= TEST_BANDWIDTH && key->bytes != NONE)
         text_add(text, ", %s", exact_size(key->bytes).chars);
     if (key->test != TEST_BARRIER)
@@ -169,7 +160,7 @@ void summary_name_workload(struct text *text, const struct workload *workload)
 {
     text_add(text, "%s %s", workload->model, dtype_names[workload->dtype]);
     if (!isnan(workload->bucket_mb))
-        text_add(text, ", buckets of %g MB", workload->bucket_mb);
+        text_add(text, ", buckets of %g MiB", workload->bucket_mb);
 }
 
 double summary_link_quantile(const struct record *record, int scope, double share)

@@ -27,15 +27,14 @@ const char *summary_test_name(int test);
 // Whether it was missed, in a run that fails by marks of its kind. A lone shortfall only warns.
 bool summary_mark_fails(const struct record *record, const struct mark *mark);
 
-// "allreduce float32 sum"; and the same with all else that tells one result from another.
-void summary_name_case(struct text *text, const struct result_key *key);
+// "allreduce float32 sum", with all else that tells one result from another.
 void summary_name_result(struct text *text, const struct record *record,
                          const struct result_key *key);
 
 // The host of a result's group in a run split by node; else "".
 const char *summary_group_host(const struct record *record, int node);
 
-// "gpt-neox-1.4b float32, buckets of 25 MB"
+// "gpt-neox-1.4b float32, buckets of 25 MiB"
 void summary_name_workload(struct text *text, const struct workload *workload);
 
 // How many pairs were measured, how fast they were and how finely they were judged.

@@ -15,7 +15,7 @@ static bool is_same_sweep(const struct result_key *a, const struct result_key *b
 static void add_title(struct text *out, const struct record *record, const struct result *row)
 {
     struct text body = {0};
-    summary_name_case(&body, &row->key);
+    result_name_case(&body, &row->key);
     if (row->key.root != NONE)
         text_add(&body, ", root %d", row->key.root);
     if (row->status == RESULT_SKIPPED)

@@ -30,7 +30,7 @@ void text_links(struct text *out, const struct record *record)
 
 static void describe_row(struct text *body, const struct result *row)
 {
-    summary_name_case(body, &row->key);
+    result_name_case(body, &row->key);
     if (row->key.root != NONE)
         text_add(body, ", root %d", row->key.root);
     text_add(body, ", %s: %s", row->key.in_place ? "in place" : "out of place",

@@ -88,10 +88,8 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
     struct run *run = context;
     struct reports *reports = &run->reports;
     struct record *record = &reports->ledger.record;
-    enum exit_code fallback = !inquest ? EXIT_INTERRUPTED
-                              : inquest->testimonies[inquest->judge].error.origin == ERROR_NONE
-                                  ? EXIT_HANG
-                                  : EXIT_ERROR;
+    enum exit_code fallback =
+        !inquest ? EXIT_INTERRUPTED : likely_exit_code(&inquest->testimonies[inquest->judge]);
     if (!seize_record(run)) {
         static const char STUCK[] =
             "ddpbench: stuck while reading or writing a file; check the file system\n";
