@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 enum { ROUNDS = 7, RANKS = 2 };
-enum { STARTED, FILLED, COPIED, CHECKED };
+enum { STARTED, FILLED, PREPARED, COPIED, CHECKED };
 
 struct bed {
     struct memory *memory;
@@ -18,14 +18,16 @@ struct bed {
 };
 
 // The seconds that led up to each mark.
-static bool run_round(const struct bed *bed, const struct pattern_region *region, double *seconds)
+static bool run_round(const struct bed *bed, const struct pattern_region *region,
+                      struct pattern_region answer, double *seconds)
 {
     struct memory *memory = bed->memory;
     const struct memory_ops *ops = memory->ops;
-    struct pattern_region copied = *region;
+    struct pattern_region copied = answer;
     copied.base = bed->copy;
     bool ok =
         ops->mark(memory, STARTED) && ops->fill(memory, region) && ops->mark(memory, FILLED) &&
+        ops->fill(memory, &answer) && ops->mark(memory, PREPARED) &&
         cudaMemcpyAsync(bed->copy, bed->buffer, bed->bytes, cudaMemcpyDeviceToDevice,
                         memory->stream) == cudaSuccess &&
         ops->mark(memory, COPIED) && ops->check(memory, &copied) && ops->mark(memory, CHECKED) &&
@@ -42,9 +44,11 @@ static bool compare(const struct bed *bed, enum dtype dtype)
                                     .base = bed->buffer,
                                     .count = bed->bytes / dtype_size(dtype),
                                     .slots = 1};
+    struct pattern_region answer = region;
+    answer.pattern = pattern_answer(&call);
     double fill[ROUNDS], check[ROUNDS], rate[ROUNDS], seconds[CHECKED + 1];
     for (int round = 0; round < ROUNDS; round++) {
-        if (!run_round(bed, &region, seconds))
+        if (!run_round(bed, &region, answer, seconds))
             return false;
         fill[round] = seconds[COPIED] / seconds[FILLED];
         check[round] = seconds[COPIED] / seconds[CHECKED];

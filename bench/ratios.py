@@ -98,7 +98,11 @@ def compare_patterns(output: str, copy: str, others_target: float) -> None:
 
 def patterns(settings: Settings) -> None:
     program = settings.build / "bench/pattern_speed"
-    compare_patterns(execute(program, 4 * settings.largest_mib).output, "memcpy", 0.5)
+    output = execute(program, 4 * settings.largest_mib).output
+    # In a large job, narrow types take their sums from a rotating set of ranks.
+    for line in execute(program, 4 * settings.largest_mib, 4096).output.splitlines():
+        output += line.replace(" ", "@4096-ranks ", 1) + "\n"
+    compare_patterns(output, "memcpy", 0.5)
 
 
 def default_run(settings: Settings) -> None:
@@ -157,7 +161,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", help=", ".join(ON_HOST))
     parser.add_argument("--osu", type=Path, metavar="PATH", help="of osu_allreduce")
-    parser.add_argument("--imb", type=Path, metavar="PATH", help="of IMB-MPI1")
+    parser.add_argument(
+        "--imb", type=Path, metavar="PATH", help="of IMB-MPI1, built without checks"
+    )
     parser.add_argument("--rounds", type=int, default=7, metavar="N", help="for each median (7)")
     parser.add_argument(
         "--largest-mib", type=int, default=64, metavar="N", help="a power of two (64)"
@@ -165,14 +171,16 @@ def main() -> None:
     # These come from the scripts that call this one.
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--launcher", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--gpus", type=int, default=1, help=argparse.SUPPRESS)
+    parser.add_argument("--gpus", type=int, default=0, help=argparse.SUPPRESS)
     arguments = vars(parser.parse_args())
     names = arguments.pop("names") or list(ON_HOST)
     settings = Settings(**arguments)
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"no benchmark {unknown[0]}; there are: {', '.join(ON_HOST)}")
-    if min(settings.rounds, settings.largest_mib) < 1:
-        parser.error("--rounds and --largest-mib must be positive")
+    if settings.rounds < 1 or settings.largest_mib not in [1 << power for power in range(11)]:
+        parser.error("--rounds must be positive, and --largest-mib a power of two up to 1024")
+    if "gpu" in names and not settings.gpus:
+        parser.error("the GPU's benchmarks are run by scripts/gpu-check")
     for name in names:
         BENCHMARKS[name](settings)
 

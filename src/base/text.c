@@ -218,6 +218,8 @@ struct label label_microseconds(double us)
         PUT(label.chars, "%s s", label_figure(us / 1e6).chars);
     else if (us >= 999.5)
         PUT(label.chars, "%s ms", label_figure(us / 1e3).chars);
+    else if (fabs(us) < 0.1)
+        PUT(label.chars, "%.3f us", us);
     else if (isfinite(us))
         PUT(label.chars, "%s us", label_figure(us).chars);
     return label;
@@ -238,7 +240,9 @@ struct label label_figure(double value)
     struct label label = {"-"};
     double size = fabs(value);
     int decimals = size >= 99.95 ? 0 : size >= 9.995 ? 1 : size >= 0.9995 ? 2 : size >= 0.1 ? 3 : 4;
-    if (isfinite(value))
+    if (size > 0 && size < 0.0001)
+        PUT(label.chars, "%.0e", value);
+    else if (isfinite(value))
         PUT(label.chars, "%.*f", value == 0 ? 0 : decimals, value);
     return label;
 }
