@@ -22,6 +22,7 @@ static uint64_t low_bits(unsigned count)
 
 static uint64_t in_every_lane(uint64_t value, unsigned bits)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): every type has 8 bits or more
     return value * (UINT64_MAX / low_bits(bits));
 }
 

@@ -104,8 +104,8 @@ void rows_record(struct session *session, const struct trial *trial, struct outc
     int row_count = 0;
     for (int rank = 0; rank < job->size; rank++) {
         key.group = rows_group_of(session, rank);
-        int at = key.group == NONE ? 0 : key.group;
-        if (at == row_count)
+        int at = key.group > 0 ? key.group : 0;
+        if (at >= row_count)
             *APPEND(rows, row_count) = result_blank(&key);
         *APPEND(rows[at].per_rank, rows[at].rank_count) = all[rank];
     }

@@ -19,12 +19,6 @@ void session_commit(struct session *session, bool is_milestone)
     unlock(&session->ledger->lock);
 }
 
-void session_require(struct session *session, bool ok)
-{
-    if (!ok)
-        pulse_fail(session->job->pulse, &session->backend->error);
-}
-
 void session_agree(struct session *session, double *values, int count)
 {
     enum { MOST_VALUES = 6 };

@@ -64,7 +64,11 @@ struct record *session_edit(struct session *session);
 void session_commit(struct session *session, bool is_milestone);
 
 // Local. Ends the job with the back end's error unless `ok`.
-void session_require(struct session *session, bool ok);
+static inline void session_require(struct session *session, bool ok)
+{
+    if (!ok)
+        pulse_fail(session->job->pulse, &session->backend->error);
+}
 
 // Like job_max, for up to 6 values. All ranks also learn of a signal that any has received.
 void session_agree(struct session *session, double *values, int count);

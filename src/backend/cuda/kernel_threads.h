@@ -79,6 +79,7 @@ PATTERN_INLINE void tally_piece(const struct pattern_region *region, unsigned sl
         if (pattern_accepts(&region->pattern, expected, actual))
             continue;
         if (found->wrong++ == 0)
+            // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): every type has 8 bits or more
             found->first = slot * region->count + (piece->position + at) / size - region->first;
     }
 }
