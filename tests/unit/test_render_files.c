@@ -145,6 +145,13 @@ static void spoil_members(const struct field *fields, char *object, uint64_t *ch
         spoil(field, object, chance);
 }
 
+// The reader refuses a report in which the sum of these overflows.
+static bool is_added_up(const char *key)
+{
+    return strstr(key, "cycle") || strstr(key, "iterations") || strstr(key, "steps") ||
+           strstr(key, "wrong");
+}
+
 // Gives some of the values anything that the reader would let through. Ranks stay in range.
 static void spoil(const struct field *field, char *object, uint64_t *chance)
 {
@@ -162,6 +169,8 @@ static void spoil(const struct field *field, char *object, uint64_t *chance)
         *(double *)value = REALS[random_below(chance, COUNT_OF(REALS))];
     } else if (field->type == FIELD_INT64) {
         *(int64_t *)value = INTEGERS[random_below(chance, COUNT_OF(INTEGERS))];
+        if (*(int64_t *)value == INT64_MAX && is_added_up(field->key))
+            *(int64_t *)value >>= 16;
     } else if (field->type == FIELD_BOOL) {
         *(bool *)value = !*(bool *)value;
     } else if (field->type == FIELD_CHARS) {
