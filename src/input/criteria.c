@@ -14,16 +14,16 @@ enum column { COLLECTIVE, BYTES, MIN_BUSBW, MAX_TIME, RANKS, NODES, DEVICE, DTYP
 static const struct table_column COLUMNS[] = {
     [COLLECTIVE] = {"collective", .required = true},
     [BYTES] = {"bytes", .required = true, .numeric = true},
-    [MIN_BUSBW] = {"min_busbw_gb_s", .numeric = true, .stem = "min_busbw"},
-    [MAX_TIME] = {"max_time_us", .numeric = true, .stem = "max_time"},
-    [RANKS] = {"ranks", .numeric = true},
-    [NODES] = {"nodes", .numeric = true},
-    [DEVICE] = {"device"},
-    [DTYPE] = {"dtype"},
-    [OP] = {"op"},
+    [MIN_BUSBW] = {"min_busbw_gb_s", .numeric = true,
+                   .lookalikes = "min*bw* min*bandwidth* min*gb* busbw*"},
+    [MAX_TIME] = {"max_time_us", .numeric = true, .lookalikes = "max*time* max*lat* max*us"},
+    [RANKS] = {"ranks", .numeric = true, .lookalikes = "rank nranks numranks rankcount worldsize"},
+    [NODES] = {"nodes", .numeric = true, .lookalikes = "node nnodes numnodes nodecount"},
+    [DEVICE] = {"device", .lookalikes = "devices devicename"},
+    [DTYPE] = {"dtype", .lookalikes = "dtypes datatype"},
+    [OP] = {"op", .lookalikes = "ops redop"},
     [SOURCE] = {"source"},
 };
-static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), CRITERIA_MAX_ROWS};
 
 struct reader {
     struct table table;
@@ -61,16 +61,29 @@ static bool refuse_name(const struct reader *reader, const struct table_cell *ce
 }
 
 // Also as nccl-tests and PyTorch spell it: all_reduce_perf, all_reduce, AllReduce.
+static bool name_collective(const struct catalog *catalog, const char *text, char name[NAME_BYTES])
+{
+    size_t length = 0;
+    for (; *text && length + 1 < NAME_BYTES; text++)
+        if (!strchr("_- ", *text))
+            name[length++] = (char)tolower((unsigned char)*text);
+    name[length] = '\0';
+    if (length > 4 && strcmp(name + length - 4, "perf") == 0)
+        name[length - 4] = '\0';
+    return name_index(catalog->collectives, name) != NONE;
+}
+
+static bool is_row(const char *const *cells, const void *catalog)
+{
+    char name[NAME_BYTES];
+    return name_collective(catalog, cells[COLLECTIVE], name) &&
+           isdigit((unsigned char)cells[BYTES][0]) && (*cells[MIN_BUSBW] || *cells[MAX_TIME]);
+}
+
 static bool read_collective(const struct reader *reader, struct criterion *row)
 {
     const struct table_cell *cell = table_cell(&reader->table, reader->row, COLLECTIVE);
-    size_t length = 0;
-    for (const char *at = cell->text; *at && length + 1 < sizeof row->collective; at++)
-        if (!strchr("_- ", *at))
-            row->collective[length++] = (char)tolower((unsigned char)*at);
-    if (length > 4 && strcmp(row->collective + length - 4, "perf") == 0)
-        row->collective[length - 4] = '\0';
-    return name_index(reader->catalog->collectives, row->collective) != NONE ||
+    return name_collective(reader->catalog, cell->text, row->collective) ||
            refuse_name(reader, cell, reader->catalog->collectives);
 }
 
@@ -155,7 +168,9 @@ bool criteria_read(struct criteria *criteria, const struct catalog *catalog, con
     *criteria = (struct criteria){.name = file};
     struct reader reader = {.catalog = catalog, .problem = problem};
     struct table *table = &reader.table;
-    bool read = table_read(table, &FORMAT, file, bytes, size, problem);
+    const struct table_format format = {COLUMNS, COUNT_OF(COLUMNS), CRITERIA_MAX_ROWS, is_row,
+                                        catalog};
+    bool read = table_read(table, &format, file, bytes, size, problem);
     if (read && !table_has_column(table, MIN_BUSBW) && !table_has_column(table, MAX_TIME))
         read = table_refuse_line(table, table->header_line, problem,
                                  "the header has neither 'min_busbw_gb_s' nor 'max_time_us'");

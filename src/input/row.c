@@ -38,6 +38,13 @@ static const char *copy_plain(struct splitter *splitter)
     return NULL;
 }
 
+// Two lone quotes on different lines, which would swallow the rows between them.
+static bool are_ditto_marks(const struct splitter *splitter, const char *open, const char *close)
+{
+    return ends_field(splitter, open[1]) && ends_field(splitter, close[-1]) &&
+           (open[1] != '\n' || close[-1] != '\n');
+}
+
 static const char *copy_quoted(struct splitter *splitter)
 {
     char *out = splitter->out;
@@ -50,6 +57,8 @@ static const char *copy_quoted(struct splitter *splitter)
         lines += *at == '\n';
         *out++ = *at;
     }
+    if (lines > 0 && are_ditto_marks(splitter, splitter->cursor.at, at))
+        return "a quote stands alone; write the cell out in place of a ditto mark";
     at = skip_padding(splitter, at + 1);
     // Text that merely starts with a quote is kept whole, unless it would swallow other rows.
     if (!ends_field(splitter, *at))

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/names.h"
 #include "input/encoding.h"
+#include "input/heading.h"
 #include "input/numeral.h"
 #include "input/row.h"
 
@@ -56,41 +57,6 @@ bool table_refuse_cell(const struct table *table, const struct table_cell *cell,
     int length = table_text_within(cell->text, QUOTED_BYTES);
     return table_refuse_line(table, cell->line, problem, "%s '%.*s%s' %s", name, length, cell->text,
                              cell->text[length] ? "..." : "", cause);
-}
-
-static const char *skip_punctuation(const char *text)
-{
-    while (*text && (unsigned char)*text < 0x80 && !isalnum((unsigned char)*text))
-        text++;
-    return text;
-}
-
-const char *table_after_micro(const char *text)
-{
-    bool is_micro = strncmp(text, "\u00b5", 2) == 0 || strncmp(text, "\u03bc", 2) == 0;
-    return is_micro ? text + 2 : NULL;
-}
-
-// What follows `start` in `heading`, going by letters and digits; NULL if it starts otherwise.
-static const char *heading_after(const char *heading, const char *start)
-{
-    for (;; heading++, start++) {
-        heading = skip_punctuation(heading);
-        start = skip_punctuation(start);
-        if (!*start)
-            return heading;
-        const char *rest = *start == 'u' ? table_after_micro(heading) : NULL;
-        if (rest)
-            heading = rest - 1;
-        else if (tolower((unsigned char)*heading) != tolower((unsigned char)*start))
-            return NULL;
-    }
-}
-
-static bool heading_is(const char *heading, const char *name)
-{
-    const char *rest = heading_after(heading, name);
-    return rest && !*rest;
 }
 
 static int find_heading(const struct row *row, const char *name, int from)
@@ -174,31 +140,60 @@ static bool place_column(const struct reader *reader, int index)
     if (position != NONE && find_heading(header, column->name, position + 1) != NONE)
         return table_refuse_line(table, table->header_line, reader->problem,
                                  "the header has two columns '%s'", column->name);
-    for (int at = 0; position == NONE && column->stem && at < header->field_count; at++) {
+    if (position != NONE && table_speaks_of_bits(header->fields[position].text))
+        return table_refuse_line(table, table->header_line, reader->problem,
+                                 "the column '%s' is in gigabytes, GB/s, and not in Gb/s",
+                                 column->name);
+    for (int at = 0; position == NONE && column->lookalikes && at < header->field_count; at++) {
         const char *heading = header->fields[at].text;
-        if (heading_after(heading, column->stem))
+        if (heading_matches(heading, column->lookalikes))
             return table_refuse_line(table, table->header_line, reader->problem,
-                                     "the column '%.*s' is not known; is '%s' meant?",
+                                     "the column '%.*s' is not known; is '%s' meant? If not, "
+                                     "rename it",
                                      table_text_within(heading, QUOTED_BYTES), heading,
                                      column->name);
     }
     return true;
 }
 
+static const char *field_text(const struct row *row, int position)
+{
+    return position != NONE && position < row->field_count ? row->fields[position].text : "";
+}
+
+static bool is_row_at(struct reader *reader, struct row_cursor cursor)
+{
+    const struct table *table = reader->table;
+    const struct table_format *format = table->format;
+    if (!format->is_row || row_split(&reader->row, &cursor, table->separator))
+        return false;
+    const char *cells[TABLE_MAX_COLUMNS];
+    for (int i = 0; i < format->column_count; i++)
+        cells[i] = field_text(&reader->row, table->positions[i]);
+    return format->is_row(cells, format->context);
+}
+
+// As in a sheet that was sorted with its header.
+static bool check_title(struct reader *reader, struct row_cursor title)
+{
+    for (; title.line < reader->table->header_line; row_skip_line(&title))
+        if (title.at[strspn(title.at, " ")] != '#' && is_row_at(reader, title))
+            return table_refuse_line(reader->table, title.line, reader->problem,
+                                     "a row stands above the header, which is on line %d",
+                                     reader->table->header_line);
+    return true;
+}
+
 static bool read_header(struct reader *reader)
 {
+    struct row_cursor start = reader->cursor;
     if (!find_header(reader))
         return false;
     reader->header_width = reader->row.field_count;
     for (int i = 0; i < reader->table->format->column_count; i++)
         if (!place_column(reader, i))
             return false;
-    return true;
-}
-
-static const char *field_text(const struct row *row, int position)
-{
-    return position != NONE && position < row->field_count ? row->fields[position].text : "";
+    return check_title(reader, start);
 }
 
 // Files that were joined end to end have their header more than once.
@@ -213,14 +208,17 @@ static bool repeats_header(const struct table *table, const struct row *row)
 
 // A row with text in extra columns alone is a note. But one that was typed with another separator
 // is kept, so that the caller refuses it.
-static bool has_content(const struct reader *reader)
+static bool has_content(const struct reader *reader, const char *line)
 {
     const struct table *table = reader->table;
     const struct row *row = &reader->row;
     for (int i = 0; i < table->format->column_count; i++)
         if (*field_text(row, table->positions[i]))
             return !repeats_header(table, row);
-    return row->field_count == 1 && strpbrk(row->fields[0].text, ",;|");
+    line += strspn(line, " \t");
+    line += strcspn(line, "\t\n");
+    bool has_inner_tab = *line == '\t' && !strchr("\n", line[strspn(line, " \t")]);
+    return row->field_count == 1 && (has_inner_tab || strpbrk(row->fields[0].text, ",;|"));
 }
 
 // "#N/A" and "#REF!" are a spreadsheet's errors, and "#1" can be the value of an extra column.
@@ -233,6 +231,38 @@ static bool at_comment(const struct reader *reader)
     char after = at[1 + capitals];
     return after != '!' && after != '?' && strncmp(at, "#N/A", 4) != 0 &&
            !isdigit((unsigned char)at[1]);
+}
+
+// In a column of free text, "#PO-4411" may be a cell. In a required one it has put the row aside.
+static bool skip_comment(struct reader *reader)
+{
+    const struct table *table = reader->table;
+    const char *at = reader->cursor.at + strspn(reader->cursor.at, " ");
+    bool is_plain = *at != '#' || at[1] == ' ';
+    for (int i = 0; i < table->format->column_count; i++)
+        is_plain |= table->format->columns[i].required && table->positions[i] == 0;
+    if (!is_plain && is_row_at(reader, reader->cursor))
+        return table_refuse_line(table, reader->cursor.line, reader->problem,
+                                 "this could be a row or a comment; put quotes around its first "
+                                 "cell, or a space after the #");
+    row_skip_line(&reader->cursor);
+    return true;
+}
+
+// An unquoted 0,5 in a row that leaves out its last cells would be a limit of 0, which all runs
+// meet.
+static bool may_be_split_fraction(const struct reader *reader, int column)
+{
+    const struct table *table = reader->table;
+    int position = table->positions[column];
+    if (table->separator != ',' || !table->format->columns[column].numeric ||
+        strcmp(field_text(&reader->row, position), "0") != 0)
+        return false;
+    for (int i = 0; i < table->format->column_count; i++)
+        if (table->positions[i] == position + 1 && table->format->columns[i].numeric)
+            return false;
+    const char *next = field_text(&reader->row, position + 1);
+    return *next && !next[strspn(next, "0123456789")];
 }
 
 static void note_decimal_mark(struct table *table, const char *text)
@@ -269,6 +299,9 @@ static bool keep_row(struct reader *reader)
             reader->kept = stpcpy(reader->kept, text) + 1;
         }
         *APPEND(table->cells, reader->cell_count) = cell;
+        if (may_be_split_fraction(reader, i))
+            return table_refuse_cell(table, &cell, reader->problem,
+                                     "and the next cell may be one number; write a decimal point");
         if (table->format->columns[i].numeric)
             note_decimal_mark(table, text);
     }
@@ -280,13 +313,15 @@ static bool read_rows(struct reader *reader)
     struct table *table = reader->table;
     while (*reader->cursor.at) {
         if (*reader->cursor.at == '\n' || at_comment(reader)) {
-            row_skip_line(&reader->cursor);
+            if (!skip_comment(reader))
+                return false;
             continue;
         }
+        const char *line = reader->cursor.at;
         const char *cause = row_split(&reader->row, &reader->cursor, table->separator);
         if (cause)
             return table_refuse_line(table, reader->cursor.line, reader->problem, "%s", cause);
-        if (has_content(reader) && !keep_row(reader))
+        if (has_content(reader, line) && !keep_row(reader))
             return false;
     }
     return table->row_count > 0 || table_refuse_line(table, table->header_line, reader->problem,

@@ -20,15 +20,20 @@ struct table_column {
     const char *name; // a heading matches it by letters and digits alone, in any case
     bool required;    // the header is the first row that has all of these
     bool numeric;     // its cells show whether the file writes a decimal point or a comma
-    // If the column is absent, a heading that starts like this is a mistake and not an extra
-    // column.
-    const char *stem;
+    // If the column is absent, a heading that matches is a mistake and not an extra column. These
+    // are patterns for heading_matches().
+    const char *lookalikes;
 };
+
+enum { TABLE_MAX_COLUMNS = 16 };
 
 struct table_format {
     const struct table_column *columns;
     int column_count;
     int max_rows;
+    // Whether text that would be skipped, with these cells in the format's order, is surely a row.
+    bool (*is_row)(const char *const *cells, const void *context);
+    const void *context;
 };
 
 struct table_cell {
@@ -83,7 +88,7 @@ bool table_integer(const struct table *table, const struct table_cell *cell, int
 bool table_size(const struct table *table, const struct table_cell *cell, int64_t *bytes,
                 struct text *problem);
 
-// What follows a micro sign at the start of `text`, which stands for the u of a unit; else NULL.
-const char *table_after_micro(const char *text);
+// Whether it says Gb/s, which differs from GB/s by more than its case.
+bool table_speaks_of_bits(const char *text);
 
 #endif

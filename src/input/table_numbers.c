@@ -1,3 +1,4 @@
+#include "input/heading.h"
 #include "input/numeral.h"
 #include "input/table.h"
 #include "options/size.h"
@@ -38,13 +39,20 @@ static bool refuse_malformed(const struct table *table, const struct table_cell 
 
 static bool is_unit(const char *suffix, const char *unit)
 {
-    const char *rest = unit[0] == 'u' ? table_after_micro(suffix) : NULL;
+    const char *rest = unit[0] == 'u' ? after_micro_sign(suffix) : NULL;
     return rest ? strcmp(rest, unit + 1) == 0 : strcmp(suffix, unit) == 0;
+}
+
+bool table_speaks_of_bits(const char *text)
+{
+    return strstr(text, "Gb/s");
 }
 
 bool table_number(const struct table *table, const struct table_cell *cell, const char *unit,
                   double *value, struct text *problem)
 {
+    if (table_speaks_of_bits(cell->text))
+        return table_refuse_cell(table, cell, problem, "is in bits; divide it by 8, for GB/s");
     struct numeral numeral;
     if (!numeral_read(cell->text, &numeral) ||
         (*numeral.suffix && (!unit || !is_unit(numeral.suffix, unit))))

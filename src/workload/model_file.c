@@ -13,9 +13,8 @@ enum { COLUMN_NAME, COLUMN_SHAPE, COLUMN_GROUP };
 static const struct table_column COLUMNS[] = {
     [COLUMN_NAME] = {"name", .required = true},
     [COLUMN_SHAPE] = {"shape", .required = true, .numeric = true},
-    [COLUMN_GROUP] = {"group", .stem = "group"},
+    [COLUMN_GROUP] = {"group", .lookalikes = "group*"},
 };
-static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), .max_rows = 1000000};
 
 static const char NOT_A_SHAPE[] = "is not a shape such as 2048 or 8192x2048";
 static const char HAS_NO_ELEMENTS[] = "has a dimension of 0";
@@ -74,6 +73,23 @@ static const char *read_sequence(const char *at, struct dimensions *shape)
     return (is_wrapped && !take(&at, ")")) || *at ? NOT_A_SHAPE : NULL;
 }
 
+static const char *read_dimensions(const char *text, struct dimensions *shape)
+{
+    return (strpbrk(text, "[(") ? read_sequence : read_product)(text, shape);
+}
+
+// A title such as "Layers,24" must not count, so it takes two dimensions or a name like "fc.bias".
+static bool is_row(const char *const *cells, const void *unused)
+{
+    (void)unused;
+    const char *name = cells[COLUMN_NAME];
+    struct dimensions shape = {.rows = 1, .row_elements = 1};
+    return *name && !strchr(name, ' ') && !read_dimensions(cells[COLUMN_SHAPE], &shape) &&
+           (shape.count > 1 || strstr(name, "weight") || strstr(name, "bias"));
+}
+
+static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), .max_rows = 1000000, is_row};
+
 // To a spreadsheet, a shape of one dimension is a number, which it may save as 2,048 or 2048.0.
 static bool is_formatted_number(const char *text)
 {
@@ -116,7 +132,7 @@ static bool read_shape(const struct reader *reader, const struct table_cell *cel
         shape->rows = (uint64_t)length;
         cause = length == 0 ? HAS_NO_ELEMENTS : NULL;
     } else {
-        cause = (strpbrk(cell->text, "[(") ? read_sequence : read_product)(cell->text, shape);
+        cause = read_dimensions(cell->text, shape);
     }
     return !cause || table_refuse_cell(table, cell, problem, cause);
 }

@@ -60,6 +60,23 @@ static void test_a_spreadsheet_reads_as_a_clean_file(void **state)
     }
 }
 
+static void test_titles_comments_and_extra_columns_are_not_taken_for_marks(void **state)
+{
+    (void)state;
+    static const char *const files[] = {
+        "Version,3,2026\nallreduce marks,8 nodes,v2\n" HEADER "allreduce,8,0,5",
+        "#allreduce,4M,450\n" HEADER "#allreduce,4M,450\nallreduce,8,0,5",
+        "id,collective,bytes,max_time_us\n# old,allreduce,4M,1\nnote\t\nx,allreduce,8,5",
+        "collective,bytes,max_time_us,Last busbw,timestamp,node list\nallreduce,8,5,1,2,3",
+        "collective,bytes,max_time_us,source\nallreduce,8,5,\"\nThe vendor, by mail\n\"",
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct criteria criteria = parse(files[i]);
+        assert_true(criteria.count == 1 && criteria.rows->max_time_us == 5);
+        criteria_free(&criteria);
+    }
+}
+
 static void test_a_wrong_row_gets_its_line_and_cause(void **state)
 {
     (void)state;
@@ -68,12 +85,32 @@ static void test_a_wrong_row_gets_its_line_and_cause(void **state)
         {"collective,bytes,min_busbw,max_time_us\nallreduce,8,1,1", "is 'min_busbw_gb_s' meant"},
         {HEADER "\nallreduse,8,1", "m.csv:3: collective 'allreduse' is not one of allreduce, allg"},
         {HEADER ",8,1", "m.csv:2: collective is empty"},
+        {"collective,bytes,Minimum bus bandwidth,max_time_us\nallreduce,8,1,1",
+         "is 'min_busbw_gb_s' meant"},
+        {"collective,bytes,busbw_gb_s,max_time_us\nallreduce,8,1,1", "is 'min_busbw_gb_s' meant"},
+        {"collective,bytes,min_busbw_gb_s,Max latency\nallreduce,8,1,1", "is 'max_time_us' meant"},
+        {"collective,bytes,min_busbw_gb_s,rank\nallreduce,8,1,8", "is 'ranks' meant"},
+        {"collective,bytes,min_busbw_gb_s,Devices\nallreduce,8,1,H100", "is 'device' meant"},
+        {"collective,bytes,Min busbw (Gb/s)\nallreduce,8,400",
+         "m.csv:1: the column 'min_busbw_gb_s' is in gigabytes"},
+        {HEADER "allreduce,8,400 Gb/s", "m.csv:2: min_busbw_gb_s '400 Gb/s' is in bits"},
+        {"Title\nallreduce,4M,450\n" HEADER "allreduce,8,1",
+         "m.csv:2: a row stands above the header"},
+        {"source,collective,bytes,max_time_us\n#PO-44,allreduce,8,1\nx,allreduce,16,1",
+         "m.csv:2: this could be a row or a comment"},
+        {"collective,bytes,max_time_us,source\nallreduce,8,1,\"\nallreduce,16,1,\"\n",
+         "m.csv:2: a quote stands alone"},
+        {"source,collective,bytes,max_time_us\n\",allreduce,8,1\n\",allreduce,16,1\n",
+         "m.csv:2: a quote stands alone"},
+        {"id,collective,bytes,max_time_us\n1,allreduce,8,1\n2\tallreduce\t16\t1",
+         "m.csv:3: collective is empty"},
+        {"collective,bytes,min_busbw_gb_s,notes,source\nallreduce,4M,0,95,contract",
+         "m.csv:2: min_busbw_gb_s '0' and the next cell"},
         {HEADER "allreduce;8;1", "m.csv:2: collective 'allreduce;8;1' is not"},
         {HEADER "allreduce,,1", "m.csv:2: bytes is empty"},
         {HEADER "allreduce,0,1", "m.csv:2: bytes '0' is not above 0"},
         {HEADER "allreduce,8", "m.csv:2: the row gives neither"},
         {HEADER "allreduce,8,#N/A,5", "m.csv:2: min_busbw_gb_s '#N/A' is not a number"},
-        {HEADER "allreduce,8,400 Gb/s", "'400 Gb/s' is not a number"},
         {HEADER "allreduce,8,,0", "m.csv:2: max_time_us '0' can never be met"},
         {HEADER "allreduce,8,1,,0", "m.csv:2: ranks '0' fits no run"},
         {HEADER "allreduce,8,1,,1,8", "m.csv:2: the row has more nodes than ranks"},
@@ -238,6 +275,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_micro_sign_is_a_u),
         cmocka_unit_test(test_a_spreadsheet_reads_as_a_clean_file),
+        cmocka_unit_test(test_titles_comments_and_extra_columns_are_not_taken_for_marks),
         cmocka_unit_test(test_a_wrong_row_gets_its_line_and_cause),
         cmocka_unit_test(test_each_limit_is_exact_and_a_whole_job_names_nobody),
         cmocka_unit_test(test_columns_restrict_a_row),

@@ -12,7 +12,7 @@ enum { NAME, VALUE, LIMIT };
 static const struct table_column COLUMNS[] = {
     {"name", .required = true},
     {"value", .required = true, .numeric = true},
-    {"max_time_us", .numeric = true, .stem = "max_time"},
+    {"max_time_us", .numeric = true, .lookalikes = "max*time* limit"},
 };
 static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), 3};
 
@@ -82,8 +82,8 @@ static void test_what_is_wrong_gets_its_line_and_cause(void **state)
                     "semicolons or tabs");
     EXPECT("title\nname,val\na,1\n", "f.csv:2: the header has no column 'value'");
     EXPECT("name,value,Value\n", "f.csv:1: the header has two columns 'value'");
-    EXPECT("name,value,max_time_ms\n",
-           "f.csv:1: the column 'max_time_ms' is not known; is 'max_time_us' meant?");
+    EXPECT("name,value,max_time_ms\n", "f.csv:1: the column 'max_time_ms' is not known; is "
+                                       "'max_time_us' meant? If not, rename it");
     EXPECT("name,value\n,\n", "f.csv:1: no rows follow the header");
     EXPECT("name,value\n\"a,1\nb,2\n", "f.csv:2: a quote is opened and not closed");
     EXPECT("name,value\n\"a,1\n\"b\",2\n", "f.csv:2: a quote is opened and not closed");
