@@ -46,7 +46,7 @@ static bool read_character(const char *chars, int *length)
 
 static void add_escaped(struct text *text, escapes table, const char *chars)
 {
-    const char *plain = chars;
+    const char *start = chars, *plain = chars;
     for (int length; *chars; chars += length) {
         const char *substitute = !read_character(chars, &length) ? REPLACEMENT
                                  : length == 1                   ? table[(unsigned char)*chars]
@@ -57,6 +57,9 @@ static void add_escaped(struct text *text, escapes table, const char *chars)
         }
     }
     text_add(text, "%s", plain);
+    // Perfetto takes the quote after a backslash for an escaped one, and refuses the whole file.
+    if (table == JSON && chars > start && chars[-1] == '\\')
+        text_add(text, " ");
 }
 
 // Adds the conversion that follows a percent sign, and returns what comes after it.

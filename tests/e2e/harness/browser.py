@@ -7,6 +7,7 @@ import select
 import shutil
 import signal
 import subprocess
+import time
 from contextlib import suppress
 
 import pytest
@@ -29,15 +30,16 @@ FLAGS = (
 class Browser:
     """One tab. `requests` and `complaints` tell what the last page fetched, and what went wrong."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *more_flags):
         if not shutil.which(PROGRAM):
             pytest.skip(f"needs {PROGRAM}")
         no_network = ["unshare", "--net"] if machine.can_make_namespaces() else []
         # Chromium takes commands on descriptor 3, and answers on 4.
         on_pipes = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh"]
+        flags = [*FLAGS, *more_flags, f"--user-data-dir={folder}/profile"]
         with open(folder / "chromium.log", "wb") as log:
             self._process = subprocess.Popen(
-                [*no_network, *on_pipes, PROGRAM, *FLAGS, f"--user-data-dir={folder}/profile"],
+                [*no_network, *on_pipes, PROGRAM, *flags],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -86,9 +88,24 @@ class Browser:
                 self._receive()
 
     def evaluate(self, script):
-        answer = self.call("Runtime.evaluate", expression=script, returnByValue=True)
+        answer = self.call(
+            "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
+        )
         assert "exceptionDetails" not in answer, answer["result"]
         return answer["result"].get("value")
+
+    def wait_for(self, script):
+        """The script's value, once that is true."""
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while not (value := self.evaluate(script)):
+            assert time.monotonic() < deadline, f"never true: {script}"
+            time.sleep(0.1)
+        return value
+
+    def choose_file(self, selector, path):
+        script = f"document.querySelector({json.dumps(selector)})"
+        field = self.call("Runtime.evaluate", expression=script)["result"]["objectId"]
+        self.call("DOM.setFileInputFiles", objectId=field, files=[str(path)])
 
     def each(self, selector, expression="e.textContent"):
         """The value of `expression` for each element `e` that matches."""
