@@ -58,6 +58,7 @@ read_options() {
         shift 2
     done
     common_options=("${@:2}")
+    [[ " $* " != *" --json"[\ =]* ]] || refuse "--json: the job names its reports itself; see --reports"
 }
 
 # A mistake should show now, and not after two stages have run.
@@ -79,11 +80,19 @@ check_inputs() {
     done
 }
 
+# The job holds all the GPUs of its nodes, but a step gets only those that were asked for.
+count_asked_gpus() {
+    local kind kinds count=0
+    IFS=, read -ra kinds <<<"${SLURM_GPUS_PER_NODE:-${SLURM_GPUS_ON_NODE:-0}}"
+    for kind in "${kinds[@]}"; do count=$((count + ${kind##*:})); done
+    echo "$count"
+}
+
 plan_launch() {
     local gpus=${SLURM_GPUS_ON_NODE-0} per_node=''
     nodes=$SLURM_JOB_NUM_NODES ranks=${SLURM_NTASKS-}
     if [[ ! $ranks ]]; then
-        per_node=${SLURM_NTASKS_PER_NODE:-$gpus}
+        per_node=${SLURM_NTASKS_PER_NODE:-$(count_asked_gpus)}
         ((per_node > 0)) || refuse "give sbatch --gpus-per-node or --ntasks-per-node"
         ranks=$((per_node * nodes))
         export SLURM_TASKS_PER_NODE="$per_node(x$nodes)" # mpirun takes its slots from this
@@ -129,10 +138,17 @@ run_stage() {
     launch "${options[@]}" --json "$stem-$stage.json"
 }
 
+# write_whole FILE TEXT: leaves all of it there, or no file.
+write_whole() {
+    printf '%s\n' "$2" >"$1.tmp" && mv "$1.tmp" "$1" && return
+    rm -f "$1.tmp"
+    codes[files]=$ERROR
+}
+
 # Sets the stage's code and outcome from its JSON, since a launcher's own code cannot be trusted.
 # False if the stages after it would fare no better.
 judge_stage() {
-    local stage=$1 report=$stem-$1 size='([0-9]+) ranks? on ([0-9]+) nodes?'
+    local stage=$1 report=$stem-$1 text size='([0-9]+) ranks? on ([0-9]+) nodes?'
     if [[ ! -s $report.json ]]; then
         codes[$stage]=$SET_UP
         ((launcher_code != USAGE)) || codes[$stage]=$USAGE
@@ -140,8 +156,14 @@ judge_stage() {
         outcomes[$stage]="no report; ${launcher[0]} returned $launcher_code"
         return 1
     fi
-    "$program" report "$report.json" --html "$report.html" --drain "$report.drain" >"$report.txt"
+    # The verdict first, and by itself, so that a full disk cannot change it.
+    text=$("$program" report "$report.json")
     codes[$stage]=$?
+    if [[ $text ]]; then
+        "$program" report "$report.json" --drain "$report.drain" --html "$report.html" >/dev/null
+        (($? == codes[$stage])) || codes[files]=$ERROR
+        write_whole "$report.txt" "$text"
+    fi
     case ${codes[$stage]} in
     0) outcomes[$stage]=pass ;;
     2) outcomes[$stage]='bad usage or input' ;;
@@ -154,7 +176,7 @@ judge_stage() {
     esac
 
     local ran="an unknown number of ranks"
-    if [[ $(head -n 1 "$report.txt") =~ $size ]]; then
+    if [[ ${text%%$'\n'*} =~ $size ]]; then
         [[ ${BASH_REMATCH[1]}:${BASH_REMATCH[2]} != "$ranks:$nodes" ]] || return 0
         ran=${BASH_REMATCH[0]}
     elif ((codes[$stage] != 0)); then
@@ -190,15 +212,16 @@ print_drain_script() {
 }
 
 write_drain_script() {
-    local stage parts=()
+    local stage script parts=()
     for stage in "${STAGES[@]}"; do
         [[ ! -s $stem-$stage.drain ]] || parts+=("$stem-$stage.drain")
     done
-    if ! { print_drain_script ${parts[@]+"${parts[@]}"} >"$stem-drain.tmp" &&
-        mv "$stem-drain.tmp" "$stem-drain.sh"; }; then
-        codes[drain]=$ERROR
+    if script=$(print_drain_script ${parts[@]+"${parts[@]}"}); then
+        write_whole "$stem-drain.sh" "$script"
+    else
+        codes[files]=$ERROR
     fi
-    rm -f "$stem"-*.drain "$stem-drain.tmp"
+    rm -f "$stem"-*.drain
 }
 
 conclude() {
@@ -208,9 +231,8 @@ conclude() {
     [[ ! $caveat ]] || say "warning: $caveat"
     [[ ! $stopped_by ]] || say "stopped early, by SIG$stopped_by"
     say "reports: $stem-*"
-    if [[ ${codes[drain]-} ]]; then
-        say "the drain script could not be written"
-    elif grep -q 'State=DRAIN' "$stem-drain.sh"; then
+    [[ ! ${codes[files]-} ]] || say "some reports, perhaps the drain script too, could not be written"
+    if grep -qs 'State=DRAIN' "$stem-drain.sh"; then
         say "to drain the nodes at fault: sh $(printf %q "$stem-drain.sh")"
     fi
     for code in "${PRECEDENCE[@]}" 0; do [[ " ${codes[*]} " != *" $code "* ]] || break; done

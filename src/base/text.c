@@ -9,13 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-void text_add(struct text *text, const char *format, ...)
+__attribute__((format(printf, 2, 0))) static void add_list(struct text *text, const char *format,
+                                                           va_list arguments)
 {
-    va_list arguments;
-    va_start(arguments, format);
     char *piece = NULL;
     int length = vasprintf(&piece, format, arguments);
-    va_end(arguments);
     piece = alloc_checked(length < 0 ? NULL : piece);
 
     size_t needed = text->length + (size_t)length + 1;
@@ -26,6 +24,25 @@ void text_add(struct text *text, const char *format, ...)
     memcpy(text->chars + text->length, piece, (size_t)length + 1);
     text->length += (size_t)length;
     free(piece);
+}
+
+void text_add(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_list(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_add_line(struct text *text, const char *format, ...)
+{
+    size_t start = text->length;
+    va_list arguments;
+    va_start(arguments, format);
+    add_list(text, format, arguments);
+    va_end(arguments);
+    text_make_printable(text->chars + start);
+    text_add(text, "\n");
 }
 
 const char *text_chars(const struct text *text)
@@ -84,12 +101,12 @@ static int line_length(const char *body, int room)
 void text_add_paragraph(struct text *text, const char *lead, int indent, const char *body)
 {
     if (*lead && (int)strlen(lead) >= indent) {
-        text_add(text, "%s\n", lead);
+        text_add_line(text, "%s", lead);
         lead = "";
     }
     do {
         int length = line_length(body, TERMINAL_COLUMNS - 1 - indent);
-        text_add(text, "%-*s%.*s\n", length ? indent : 0, lead, length, body);
+        text_add_line(text, "%-*s%.*s", length ? indent : 0, lead, length, body);
         body += length + (int)strspn(body + length, " ");
         lead = "";
     } while (*body);

@@ -16,6 +16,8 @@ struct text {
 };
 
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+// Makes it printable, and adds a newline.
+void text_add_line(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 const char *text_chars(const struct text *text);
 void text_free(struct text *text);
 

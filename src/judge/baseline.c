@@ -31,6 +31,8 @@ struct hearing {
     struct comparison worst_failure, worst_lesser;
     int64_t failure_from, failure_to; // the sizes around the worst failure
     struct draft failure;
+    int uncompared_curves;
+    const struct result *first_uncompared; // the largest size of the first such curve
 };
 
 // False too where the mean was set by hand, as a target, and they no longer describe it.
@@ -133,6 +135,19 @@ static bool find_failure(struct hearing *hearing, const struct comparison *sizes
     return fails;
 }
 
+static void note_uncompared(struct hearing *hearing, const struct curve *curve,
+                            int64_t largest_compared)
+{
+    const struct result *largest = NULL;
+    for (int i = 0; i < curve->count; i++)
+        if (row_was_measured(curve->rows[i]))
+            largest = curve->rows[i];
+    bool lacks_large =
+        largest && largest->key.bytes >= LARGE_BYTES && largest_compared < LARGE_BYTES;
+    if (largest && (largest_compared == NONE || lacks_large) && hearing->uncompared_curves++ == 0)
+        hearing->first_uncompared = largest;
+}
+
 static void compare_curve(struct hearing *hearing, const struct curve *curve,
                           const struct curve *old_curve)
 {
@@ -143,6 +158,7 @@ static void compare_curve(struct hearing *hearing, const struct curve *curve,
         if (row_was_measured(row) && row_was_measured(old) && row->rank_count == old->rank_count)
             sizes[count++] = compare(hearing, row, old);
     }
+    note_uncompared(hearing, curve, count > 0 ? sizes[count - 1].row->key.bytes : NONE);
     if (find_failure(hearing, sizes, count)) {
         hearing->failed_curves++;
         row_blame_node(&hearing->failure, hearing->record, curve->rows[0]);
@@ -224,16 +240,40 @@ static void compare_sweeps(struct hearing *hearing)
         const struct curve *old = curves_find(&old_curves, &key);
         if (old)
             compare_curve(hearing, &curves.list[i], old);
+        else
+            note_uncompared(hearing, &curves.list[i], NONE);
     }
     free(old_rank_of);
     curves_free(&curves);
     curves_free(&old_curves);
 }
 
-// With one file for both, a regression would otherwise fail once, and then become the yardstick.
+static void warn_of_uncompared(const struct hearing *hearing)
+{
+    struct draft draft = draft_finding(FINDING_REGRESSION, TEST_BANDWIDTH);
+    draft.severity = SEVERITY_WARN;
+    text_add(&draft.message, "The baseline says nothing of the bandwidth of ");
+    row_describe(&draft.message, hearing->record, hearing->first_uncompared);
+    if (hearing->uncompared_curves > 1)
+        text_add(&draft.message, " and %d more", hearing->uncompared_curves - 1);
+    text_add(&draft.message, ": it lacks the sizes that would show it.");
+    text_add(&draft.remedy, "Run with the options of the baseline's run, or make a new baseline.");
+    record_add_finding(hearing->record, &draft);
+}
+
+// Another failure may have decided its exit code.
+static bool was_too_slow(const struct record *baseline)
+{
+    for (int i = 0; i < baseline->finding_count; i++)
+        if (baseline->findings[i].severity == SEVERITY_FAIL &&
+            finding_exit_codes[baseline->findings[i].id] == EXIT_SLOW)
+            return true;
+    return baseline->exit_code == EXIT_SLOW;
+}
+
 static void warn_of_slow_baseline(const struct hearing *hearing)
 {
-    if (hearing->baseline->exit_code != EXIT_SLOW)
+    if (!was_too_slow(hearing->baseline))
         return;
     bool has_sweep = hearing->record->tests[TEST_BANDWIDTH] != TEST_NOT_ASKED;
     struct draft draft = draft_finding(FINDING_REGRESSION, has_sweep ? TEST_BANDWIDTH : TEST_LINKS);
@@ -247,7 +287,7 @@ static void warn_of_slow_baseline(const struct hearing *hearing)
 int judge_baseline(struct record *record, const struct record *baseline, const char *path,
                    double tolerance)
 {
-    if (record->rank_count == 0 || marks_devices_are_shared(record))
+    if (record->rank_count == 0 || record_devices_are_shared(record))
         return 0;
     struct hearing hearing = {record, baseline, path, tolerance};
     hearing.failure = draft_finding(FINDING_REGRESSION, TEST_BANDWIDTH);
@@ -257,5 +297,9 @@ int judge_baseline(struct record *record, const struct record *baseline, const c
         report_failure(&hearing);
     else if (hearing.shortfalls > 0)
         report_lesser(&hearing);
-    return hearing.compared + judge_baseline_links(record, baseline, tolerance);
+    int compared = hearing.compared + judge_baseline_links(record, baseline, tolerance);
+    // With nothing compared, the caller fails the run.
+    if (hearing.uncompared_curves > 0 && compared > 0)
+        warn_of_uncompared(&hearing);
+    return compared;
 }

@@ -4,7 +4,6 @@
 #include "base/alloc.h"
 #include "base/sort.h"
 #include "judge/curves.h"
-#include "judge/marks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +33,13 @@ static void describe_backend(struct text *text, const struct record *record)
     text_add(text, "the %s back end", record->backend);
 }
 
+static void describe_launches(struct text *text, const struct record *record)
+{
+    const char *launches = record_setting(record, "cudagraph");
+    text_add(text, "%s",
+             launches && strcmp(launches, "0") != 0 ? "CUDA graphs (-G)" : "plain calls");
+}
+
 static void describe_devices(struct text *text, const struct record *record)
 {
     const char **names = NEW_ARRAY(const char *, record->rank_count);
@@ -55,7 +61,11 @@ bool baseline_is_like(const struct record *baseline, const struct record *record
         const char *name;
         void (*describe)(struct text *, const struct record *);
     } aspects[] = {
-        {"scale", describe_scale}, {"back end", describe_backend}, {"device", describe_devices}};
+        {"scale", describe_scale},
+        {"back end", describe_backend},
+        {"device", describe_devices},
+        {"kind", describe_launches},
+    };
     bool is_like = true;
     for (size_t i = 0; i < COUNT_OF(aspects) && is_like; i++) {
         struct text old = {0}, new = {0};
@@ -68,7 +78,7 @@ bool baseline_is_like(const struct record *baseline, const struct record *record
         text_free(&old);
         text_free(&new);
     }
-    if (is_like && marks_devices_are_shared(baseline) && !marks_devices_are_shared(record)) {
+    if (is_like && record_devices_are_shared(baseline) && !record_devices_are_shared(record)) {
         text_add(why, "the baseline's ranks shared devices, so its speeds say nothing");
         return false;
     }

@@ -28,6 +28,7 @@ struct hearing {
     int *old_rank_of;
     struct side (*sides)[SCOPE_COUNT][ROLE_COUNT]; // by rank
     bool *is_named;                                // by rank
+    bool channels_differ;                          // so figures between nodes do too
 };
 
 // Too small a transfer shows latency, and not the link's speed.
@@ -41,6 +42,12 @@ static bool is_comparable(const struct link *link, const struct link *old)
 {
     return link->bytes >= old->bytes ||
            (double)link->bytes / 1e9 / link->bandwidth_gb_s >= LONG_TRANSFER_SECONDS;
+}
+
+bool baseline_channels_differ(const struct record *baseline, const struct record *record)
+{
+    return baseline->link_count > 0 &&
+           record->links_on_few_channels != baseline->links_on_few_channels;
 }
 
 int baseline_linked_devices(const struct record *baseline, const struct record *record)
@@ -100,7 +107,8 @@ static const struct link *old_link_for(const struct hearing *hearing, const stru
 static double weigh_link(struct hearing *hearing, const struct link *link, int role)
 {
     const struct link *old = shows_speed(link) ? old_link_for(hearing, link, role) : NULL;
-    if (!old || !is_comparable(link, old))
+    if (!old || !is_comparable(link, old) ||
+        (link->scope == SCOPE_INTER_NODE && hearing->channels_differ))
         return NAN;
     struct side *side = &hearing->sides[link->ranks[role]][link->scope][role];
     double share = link->bandwidth_gb_s / old->bandwidth_gb_s;
@@ -254,6 +262,7 @@ int judge_baseline_links(struct record *record, const struct record *baseline, d
                               baseline_match_ranks(record, baseline, BY_UUID)};
     hearing.sides = alloc_array((size_t)record->rank_count, sizeof *hearing.sides);
     hearing.is_named = NEW_ARRAY(bool, record->rank_count);
+    hearing.channels_differ = baseline_channels_differ(baseline, record);
     collect_old_links(&hearing, baseline);
     double *shares = NEW_ARRAY(double, record->link_count);
     int compared = 0;

@@ -76,7 +76,7 @@ static void add_mark(struct hearing *hearing, const struct curve *curve,
     else
         PUT(mark->source, "%s", criterion->source);
     text_make_printable(mark->source);
-    if (!marks_devices_are_shared(hearing->record))
+    if (!record_devices_are_shared(hearing->record))
         mark_assess(mark);
     hearing->has_mark[team - hearing->teams.list] = true;
     count_mark(hearing, row ? row : curve->rows[0]);
@@ -202,7 +202,7 @@ void judge_criteria(struct record *record, const struct criteria *criteria, enum
     struct curves curves = curves_of(record);
     for (int i = 0; i < curves.count; i++)
         mark_curve(&hearing, &curves.list[i]);
-    if (kind == MARK_CRITERIA && !marks_devices_are_shared(record))
+    if (kind == MARK_CRITERIA && !record_devices_are_shared(record))
         report(&hearing);
     draft_discard(&hearing.failure);
     curves_free(&curves);

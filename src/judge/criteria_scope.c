@@ -99,6 +99,9 @@ bool criterion_fits(const struct criterion *row, const struct record *record,
     if (team->rank_count == 0 || (row->ranks != NONE && row->ranks != team->rank_count) ||
         (row->nodes != NONE && row->nodes != team->node_count))
         return false;
+    // A lone rank sends nothing, so it would miss any bandwidth that was not meant for it.
+    if (team->rank_count == 1 && row->ranks == NONE && row->min_busbw_gb_s > 0)
+        return false;
     if (team->device)
         return names_device(row, team->device);
     for (int i = 0; row->device[0] && i < team->rank_count; i++)

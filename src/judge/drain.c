@@ -23,6 +23,7 @@ struct node {
     const char *name;
     finding_set faults;
     finding_set excused; // by a mistake in its set-up
+    bool looks_bad;      // excused or not
     int counted_in;      // the last finding, from 1, that was seen to name it
 };
 
@@ -139,9 +140,12 @@ static void weigh(const struct finding *finding, struct roster *roster, struct d
     }
     for (int k = 0; k < finding->rank_count; k++) {
         struct node *node = node_of(roster, finding->ranks[k]);
-        if (!node)
+        if (!node) {
             plan->reprieved[REPRIEVE_NOBODY_NAMED] |= set_of(finding);
-        else if (set_of(finding) & node->excused)
+            continue;
+        }
+        node->looks_bad = true;
+        if (set_of(finding) & node->excused)
             plan->reprieved[REPRIEVE_EXPLAINED] |= set_of(finding);
         else
             node->faults |= set_of(finding);
@@ -163,11 +167,12 @@ struct drain_plan drain_decide(const struct record *record)
     for (int i = 0; i < record->finding_count; i++)
         weigh(&record->findings[i], &roster, &plan);
     for (int i = 0; i < roster.count; i++) {
-        if (!roster.nodes[i].faults)
+        if (!roster.nodes[i].looks_bad)
             continue;
         struct bad_node *bad = APPEND(plan.bad, plan.bad_count);
         PUT(bad->name, "%s", roster.nodes[i].name);
         bad->faults = roster.nodes[i].faults;
+        plan.convicted_count += bad->faults != 0;
     }
     plan.is_too_many = plan.bad_count > 1 && 4 * (int64_t)plan.bad_count > plan.node_count;
     free(roster.names);

@@ -20,12 +20,12 @@ typedef uint64_t finding_set;
 
 struct bad_node {
     char name[HOST_BYTES]; // as Slurm knows it
-    finding_set faults;
+    finding_set faults;    // none if a mistake in its set-up may explain them all
 };
 
 struct drain_plan {
     struct bad_node *bad; // by name
-    int bad_count, node_count;
+    int bad_count, convicted_count, node_count;
     bool is_too_many; // so many look bad that the cause is likely a shared one, and none is drained
     finding_set reprieved[REPRIEVE_COUNT];
 };

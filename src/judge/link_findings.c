@@ -18,11 +18,13 @@ static void set_statuses(const struct bench *bench, const struct link_study *stu
         bool was_retested = edge->speeds[STAGE_LOADED].count > 0;
         for (int direction = 0; direction < 2; direction++) {
             struct link *link = &bench->record->links[edge->links[direction]];
-            bool falls_short = link->bandwidth_gb_s < (1 - study->margin) * usual_of(study, edge);
-            if (is_at_fault && falls_short && (is_troubled(edge) || !was_retested))
+            bool falls_short = link->latest_gb_s < (1 - study->margin) * usual_of(study, edge);
+            if (is_at_fault && falls_short && (is_troubled(edge) || !was_retested)) {
                 link->status = LINK_SLOW;
-            else if (link->status != LINK_SLOW)
+                link->bandwidth_gb_s = link->latest_gb_s;
+            } else if (link->status != LINK_SLOW) {
                 link->status = edge->is_suspect && !was_retested ? LINK_NOT_JUDGED : LINK_OK;
+            }
         }
     }
 }

@@ -114,13 +114,21 @@ static void record_edge(const struct link_study *study, struct edge *edge, struc
             struct link *link = (record->cycles == 0 ? record_new_link : record_link)(
                 record, edge->ranks[direction], edge->ranks[1 - direction]);
             edge->links[direction] = (int)(link - record->links);
+            link->earlier_cycles += link->bandwidth_gb_s > 0;
+            link->earlier_gb_s = link->bandwidth_gb_s;
         }
         struct link *link = &record->links[edge->links[direction]];
         // A link that was slow in an earlier cycle keeps the figure that shows it.
         if (link->status == LINK_SLOW)
             continue;
         link->bytes = study->bytes;
-        link->bandwidth_gb_s = speed_at(speeds->raw[direction], speeds->count, 0.5);
+        link->bandwidth_gb_s = link->latest_gb_s =
+            speed_at(speeds->raw[direction], speeds->count, 0.5);
+        // By the mean of the times, as in the sweep.
+        double cycles = (double)link->earlier_cycles;
+        if (cycles > 0)
+            link->bandwidth_gb_s =
+                (cycles + 1) / (cycles / link->earlier_gb_s + 1 / link->latest_gb_s);
     }
 }
 

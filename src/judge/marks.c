@@ -76,15 +76,6 @@ void marks_note(struct record *record, enum mark_kind kind, const char *format, 
     record_add_note(record, test, "%s%s", NOTE_LEADS[kind], text);
 }
 
-bool marks_devices_are_shared(const struct record *record)
-{
-    for (int i = 0; i < record->finding_count; i++)
-        if (record->findings[i].id == FINDING_TOO_FEW_DEVICES ||
-            record->findings[i].id == FINDING_DUPLICATE_DEVICE)
-            return true;
-    return false;
-}
-
 void marks_reweigh_findings(struct record *record, bool strict, uint64_t waived)
 {
     record->strict |= strict;

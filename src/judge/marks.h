@@ -17,9 +17,6 @@ void marks_forget(struct record *record, enum mark_kind kind);
 // A note that marks_forget() will remove.
 void marks_note(struct record *record, enum mark_kind kind, const char *format, ...) PRINTF_LIKE(3);
 
-// Ranks that share a device slow each other, so their speed says nothing.
-bool marks_devices_are_shared(const struct record *record);
-
 // Applies --waive and --strict to the findings that a stored run already has.
 void marks_reweigh_findings(struct record *record, bool strict, uint64_t waived);
 

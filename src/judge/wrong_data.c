@@ -39,6 +39,7 @@ void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum
         evidence->is_witness = NEW_ARRAY(bool, evidence->size);
     }
     int wrong_outputs = 0;
+    bool is_at_once = false;
     for (int rank = 0; rank < evidence->size; rank++) {
         const struct mismatch *seen = &mismatches[rank];
         if (seen->wrong == 0)
@@ -51,7 +52,9 @@ void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum
             continue;
         evidence->is_witness[rank] = true;
         wrong_outputs += seen->damage == DAMAGE_OUTPUT;
+        is_at_once |= seen->damage == DAMAGE_OUTPUT && seen->call == 0;
     }
+    evidence->wrong_at_once += is_at_once;
     // Their bits need not agree: a faulty sender may damage each copy differently.
     evidence->has_spread |= wrong_outputs > 1;
 }
@@ -236,7 +239,7 @@ static bool convict_path(const struct wrong_case *evidence, const struct record 
 
 // An error that few ranks see is theirs, unless it went wrong elsewhere in pairs too.
 static bool convict_witnesses(const struct wrong_case *evidence, const struct record *record,
-                              struct draft *draft)
+                              const struct standing *standings, struct draft *draft)
 {
     bool is_theirs = !evidence->has_spread;
     for (int i = 0; i < evidence->pair_count; i++)
@@ -253,8 +256,15 @@ static bool convict_witnesses(const struct wrong_case *evidence, const struct re
     }
     text_add(&draft->message, "Only ");
     record_name_blamed(record, &draft->message, draft);
-    text_add(&draft->message,
-             " saw wrong data in a collective, so it was damaged as it was received.");
+    // A rare error may well not recur in a pair. One that shows at once would, if it were the
+    // rank's.
+    for (int i = 0; i < count && evidence->wrong_at_once > 1; i++)
+        draft->names_a_path |= standings[draft->ranks[i]].passes > 0;
+    text_add(&draft->message, "%s",
+             draft->names_a_path
+                 ? " saw wrong data in a collective, again and again, but not with every partner "
+                   "in pairs. So it may be a path that ends there."
+                 : " saw wrong data in a collective, so it was damaged as it was received.");
     return true;
 }
 
@@ -272,7 +282,12 @@ bool wrong_case_judge(const struct wrong_case *evidence, struct record *record)
     struct standing *standings = weigh_pairs(evidence, record, &failures);
     bool is_solved = convict_ranks(evidence, record, standings, failures, &draft) ||
                      convict_path(evidence, record, standings, failures, &draft);
-    if (is_solved || convict_witnesses(evidence, record, &draft)) {
+    bool is_named = is_solved || convict_witnesses(evidence, record, standings, &draft);
+    if (!is_solved && draft.names_a_path) {
+        text_add(
+            &draft.remedy,
+            "Do not train there yet. Run --tests links --partners all to find the other end. ");
+    } else if (is_named) {
         text_add(&draft.remedy,
                  "Keep that hardware out of training. Check its memory, and dmesg for "
                  "ECC, PCIe and driver errors. ");

@@ -37,6 +37,7 @@ struct wrong_case {
     struct text first; // the first mismatch, in words
     bool *is_witness;  // of an error in a collective
     bool has_spread;   // several ranks saw wrong output in one batch, so it may have been sent
+    int wrong_at_once; // how many batches were wrong from the first call of their subject
     struct pair_evidence *pairs;
     int pair_count;
 };

@@ -102,6 +102,14 @@ static void read_option(struct parser *parser, int argc, char **argv, int *at, s
         }
         spelling.value = argv[++*at];
     }
+    // Elsewhere the last one wins, but here that would drop marks without a word.
+    const char *criteria = parser->options->criteria;
+    if (spec == find_option("--criteria") && criteria && spelling.value &&
+        strcmp(criteria, spelling.value) != 0) {
+        text_add(why, "--criteria: is given twice; put the rows of '%s' and '%s' into one file",
+                 criteria, spelling.value);
+        return;
+    }
     if (parser->options->is_drop_in && spelling.value)
         spelling.value = translated(spec, spelling.value);
     struct text problem = {0};
@@ -189,16 +197,6 @@ static void check_replay(const struct parser *parser, struct text *why)
                      NAMES[i]);
 }
 
-static void check_files(const struct parser *parser, struct text *why)
-{
-    const char *const *files = parser->options->files;
-    for (int i = 0; i < FILE_COUNT; i++)
-        for (int k = 0; files[i] && k < i && why->length == 0; k++)
-            if (files[k] && strcmp(files[i], files[k]) == 0 && strncmp(files[i], "/dev/", 5) != 0)
-                text_add(why, "--%s: '%s' is also the file of --%s", options_file_name(i), files[i],
-                         options_file_name(k));
-}
-
 static size_t set_defaults(struct options *options, const struct catalog *catalog,
                            struct text *complaint)
 {
@@ -237,8 +235,7 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
     text_free(&later);
 
     static void (*const checks[])(const struct parser *, struct text *) = {
-        check_report,  check_sizes,  check_one_device, check_waivers,
-        check_average, check_replay, check_files};
+        check_report, check_sizes, check_one_device, check_waivers, check_average, check_replay};
     for (size_t i = 0; i < COUNT_OF(checks) && complaint->length == 0; i++)
         checks[i](&parser, complaint);
     free(parser.spellings);

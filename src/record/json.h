@@ -6,6 +6,8 @@
 
 #include <stdio.h>
 
+enum { REPORT_MAX_BYTES = 1 << 30 };
+
 // False if the stream failed.
 bool record_write_json(const struct record *record, FILE *out);
 

@@ -96,6 +96,15 @@ void record_add_note(struct record *record, int test, const char *format, ...)
         *APPEND(record->notes, record->note_count) = note;
 }
 
+bool record_devices_are_shared(const struct record *record)
+{
+    for (int i = 0; i < record->finding_count; i++)
+        if (record->findings[i].id == FINDING_TOO_FEW_DEVICES ||
+            record->findings[i].id == FINDING_DUPLICATE_DEVICE)
+            return true;
+    return false;
+}
+
 const char *record_setting(const struct record *record, const char *name)
 {
     for (int i = 0; i < record->setting_count; i++)

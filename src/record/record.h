@@ -79,7 +79,9 @@ struct link {
     int scope;    // enum link_scope
     int status;   // enum link_status
     int64_t bytes;
-    double bandwidth_gb_s;
+    double bandwidth_gb_s; // over all cycles of a soak, or in the one that showed it to be slow
+    double latest_gb_s, earlier_gb_s; // in this cycle, and over those before it; not stored
+    int64_t earlier_cycles;           // not stored
 };
 
 struct link_coverage {
@@ -206,6 +208,7 @@ struct record {
     char output_error[2 * SENTENCE_BYTES]; // a report could not be written
     int tests[TEST_COUNT];                 // enum test_state
     struct link_coverage coverage[SCOPE_COUNT];
+    bool links_on_few_channels; // between nodes, one pair may not have filled its link
 
     struct setting *settings;
     struct finding *findings;
@@ -261,6 +264,9 @@ void record_add_inventory(struct record *record, const char *name, const char *v
 
 // The value of an option, as it could be typed; NULL if it had none.
 const char *record_setting(const struct record *record, const char *name);
+
+// Ranks that share a device slow each other, so their speed says nothing.
+bool record_devices_are_shared(const struct record *record);
 
 // For messages: "GPU" or "Gaudi", and "nvidia-smi" or "hl-smi".
 const char *record_device_word(const struct record *record);

@@ -253,6 +253,7 @@ const struct field record_schema[] = {
     PLAIN(CHARS, output_error),
     {.key = "tests", .type = FIELD_OBJECT, .members = test_fields},
     {.key = "link_coverage", .type = FIELD_OBJECT, .members = scope_fields},
+    PLAIN(BOOL, links_on_few_channels),
     ARRAY("options", LIST, settings, setting_count, OBJECTS(setting_fields)),
     ARRAY("ranks", LIST, ranks, rank_count, OBJECTS(rank_fields)),
     ARRAY("results", LIST, results, result_count, OBJECTS(result_fields)),

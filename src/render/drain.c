@@ -133,12 +133,13 @@ bool render_drain(const struct record *record, FILE *out)
     struct text script = {0};
     add_opening(&script, record, &plan);
     add_reprieves(&script, &plan);
-    if (plan.bad_count == 0 || plan.is_too_many) {
+    if (plan.convicted_count == 0 || plan.is_too_many) {
         add_why_nobody(&script, record, &plan);
     } else {
         text_add(&script, "%s", HELPERS);
         for (int i = 0; i < plan.bad_count; i++)
-            add_drain(&script, record, &plan.bad[i]);
+            if (plan.bad[i].faults)
+                add_drain(&script, record, &plan.bad[i]);
         text_add(&script, "exit \"$status\"\n");
     }
     drain_plan_free(&plan);

@@ -49,10 +49,10 @@ static void add_ranks(struct text *out, const struct record *record)
         const struct device_identity *device = &rank->device;
         const char *bus_id = device->is_present ? device->bus_id : "none";
         // nccl-tests leaves out the PCI function.
-        text_add(out, "#  Rank %2d Group %2d Pid %6d on %10s device %2d [%.*s] %s\n", i,
-                 group_of[i], rank->pid, rank->host, device->is_present ? device->index : NONE,
-                 (int)strcspn(bus_id, "."), bus_id,
-                 device->is_present ? device->name : "host memory");
+        text_add_line(out, "#  Rank %2d Group %2d Pid %6d on %10s device %2d [%.*s] %s", i,
+                      group_of[i], rank->pid, rank->host, device->is_present ? device->index : NONE,
+                      (int)strcspn(bus_id, "."), bus_id,
+                      device->is_present ? device->name : "host memory");
     }
     free(group_of);
 }

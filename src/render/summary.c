@@ -30,16 +30,23 @@ bool summary_mark_fails(const struct record *record, const struct mark *mark)
            failures_of(record) >> id & 1;
 }
 
+// A whole run that compared nothing has a finding for that.
+bool summary_has_baseline(const struct record *record)
+{
+    return record_setting(record, "baseline") && record->finished &&
+           !record_devices_are_shared(record);
+}
+
 static void describe_pass(struct text *body, const struct record *record)
 {
     if (record->command == COMMAND_DOCTOR) {
         text_add(body, "The set-up checks found no fault. No test was run.");
         return;
     }
-    bool has_marks = false;
+    bool has_marks = false, has_baseline = summary_has_baseline(record);
     for (int i = 0; i < record->mark_count; i++)
-        has_marks |= record->marks[i].kind != MARK_FOR_INFORMATION &&
-                     record->marks[i].status != MARK_NOT_MEASURED;
+        has_marks |=
+            record->marks[i].kind == MARK_CRITERIA && record->marks[i].status != MARK_NOT_MEASURED;
     bool has_data = record->link_count > 0 || record->workload_count > 0,
          has_speeds = groups_were_compared(record);
     for (int i = 0; i < record->result_count; i++)
@@ -51,9 +58,14 @@ static void describe_pass(struct text *body, const struct record *record)
              !record->verified ? "Verification was off, so no data was checked. "
              : has_data        ? "Every byte was verified on every rank. "
                                : "The barrier held. ",
-             has_marks    ? "Speed was judged by the pass marks."
-             : has_speeds ? "Speed was compared among peers only, with no pass marks."
-                          : "Speed was not judged.");
+             has_marks && has_baseline ? "Speed was judged by the pass marks and the baseline."
+             : has_marks               ? "Speed was judged by the pass marks."
+             : has_baseline            ? "Speed was judged by the baseline."
+             : has_speeds              ? "Speed was compared among peers only, with no pass marks."
+                                       : "Speed was not judged.");
+    if (record->interrupted_by[0] && record->epoch_count > 0)
+        text_add(body, " %s ended the soak after %s.", record->interrupted_by,
+                 summary_clock(record->history[record->epoch_count - 1].elapsed_s).chars);
 }
 
 void summary_verdict(struct text *body, const struct record *record)

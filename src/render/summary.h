@@ -24,6 +24,9 @@ extern const char *const standing_names[];
 enum standing summary_standing(const struct record *record, int test);
 const char *summary_test_name(int test);
 
+// Whether the run was compared with one.
+bool summary_has_baseline(const struct record *record);
+
 // Whether it was missed, in a run that fails by marks of its kind. A lone shortfall only warns.
 bool summary_mark_fails(const struct record *record, const struct mark *mark);
 

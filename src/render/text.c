@@ -45,6 +45,18 @@ const char *text_status(const struct record *record, int test)
     return has_run ? "ok" : "skip";
 }
 
+const char *text_status_of_findings(const struct record *record, enum finding_id id)
+{
+    const char *status = NULL;
+    for (int i = 0; i < record->finding_count; i++) {
+        if (record->findings[i].id == (int)id && record->findings[i].severity == SEVERITY_FAIL)
+            return "FAIL";
+        if (record->findings[i].id == (int)id)
+            status = "warn";
+    }
+    return status;
+}
+
 static void add_devices(struct text *text, const struct record *record)
 {
     const char *name = NULL;
@@ -85,7 +97,7 @@ void text_header(struct text *out, const struct record *record)
     text_add_paragraph(out, "", 0, text_chars(&line));
     text_free(&line);
     if (record->slurm_job_id[0])
-        text_add(out, "Slurm job %s\n", record->slurm_job_id);
+        text_add_line(out, "Slurm job %s", record->slurm_job_id);
     if (!record->verified)
         text_add(out, "Verification is off (-c 0): no data is checked.\n");
     text_add(out, "\n");

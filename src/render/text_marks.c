@@ -29,19 +29,6 @@ static struct tally count_marks(const struct record *record, enum mark_kind kind
     return tally;
 }
 
-// NULL if there is no such finding.
-static const char *status_of_findings(const struct record *record, enum finding_id id)
-{
-    const char *status = NULL;
-    for (int i = 0; i < record->finding_count; i++) {
-        if (record->findings[i].id == (int)id && record->findings[i].severity == SEVERITY_FAIL)
-            return "FAIL";
-        if (record->findings[i].id == (int)id)
-            status = "warn";
-    }
-    return status;
-}
-
 // What sets a mark's sweep apart from the usual float32 sum out of place.
 static void describe_sweep(struct text *text, const struct record *record,
                            const struct result_key *key)
@@ -74,12 +61,13 @@ static void add_mark(struct text *out, const struct record *record, const struct
         text_add_paragraph(out, "", 2, sweep.chars);
         text_free(&sweep);
     }
-    text_add(out, "  %-*s %9s %7s %8s %8s %8s  %s\n", SWEEP_COLUMNS, text_chars(&sweep),
-             label_bytes((uint64_t)mark->key.bytes).chars, label_figure(mark->busbw_gb_s).chars,
-             label_figure(is_baseline ? mark->baseline_busbw_gb_s : mark->min_busbw_gb_s).chars,
-             label_microseconds(mark->time_us).chars,
-             label_microseconds(is_baseline ? mark->baseline_time_us : mark->max_time_us).chars,
-             WORDS[mark->status]);
+    text_add_line(
+        out, "  %-*s %9s %7s %8s %8s %8s  %s", SWEEP_COLUMNS, text_chars(&sweep),
+        label_bytes((uint64_t)mark->key.bytes).chars, label_figure(mark->busbw_gb_s).chars,
+        label_figure(is_baseline ? mark->baseline_busbw_gb_s : mark->min_busbw_gb_s).chars,
+        label_microseconds(mark->time_us).chars,
+        label_microseconds(is_baseline ? mark->baseline_time_us : mark->max_time_us).chars,
+        WORDS[mark->status]);
     text_free(&sweep);
 }
 
@@ -88,21 +76,32 @@ static void add_table(struct text *out, const struct record *record, enum mark_k
 {
     bool is_baseline = kind == MARK_BASELINE;
     bool lists_met = verbose || (!is_baseline && tally->all <= MOST_MARKS_LISTED);
+    // Against a baseline, it is the largest sizes that count.
+    int skipped =
+        is_baseline && !verbose ? tally->all - tally->of_status[MARK_MET] - MOST_MARKS_LISTED : 0;
     int listed = 0;
+    bool is_cut = false;
     for (int i = 0; i < record->mark_count; i++) {
         const struct mark *mark = &record->marks[i];
         if (mark->kind != (int)kind || (mark->status == MARK_MET && !lists_met))
             continue;
+        if (skipped > 0 && mark->key.bytes < 1 << 20) {
+            skipped--;
+            is_cut = true;
+            continue;
+        }
         if (listed == 0)
             text_add(out, "%34s %7s %8s %8s %8s\n", "size", "busbw",
                      is_baseline ? "before" : "at least", "time",
                      is_baseline ? "before" : "at most");
         if (listed++ == MOST_MARKS_LISTED && !verbose) {
-            text_add(out, "  ...   (-v lists them all)\n");
-            return;
+            is_cut = true;
+            break;
         }
         add_mark(out, record, mark);
     }
+    if (is_cut)
+        text_add(out, "  ...   (-v lists them all)\n");
 }
 
 static void add_kind(struct text *out, const struct record *record, enum mark_kind kind,
@@ -112,8 +111,9 @@ static void add_kind(struct text *out, const struct record *record, enum mark_ki
     const char *file = record_setting(record, is_baseline ? "baseline" : "criteria");
     struct tally tally = count_marks(record, kind);
     const char *status =
-        status_of_findings(record, is_baseline ? FINDING_REGRESSION : FINDING_BELOW_CRITERIA);
-    if (!file || (tally.all + tally.unmarked == 0 && !status))
+        text_status_of_findings(record, is_baseline ? FINDING_REGRESSION : FINDING_BELOW_CRITERIA);
+    bool has_links = is_baseline && record->link_count > 0 && summary_has_baseline(record);
+    if (!file || (tally.all + tally.unmarked == 0 && !status && !has_links))
         return;
     int unjudged = tally.of_status[MARK_NOT_MEASURED];
     struct text body = {0};

@@ -13,6 +13,9 @@ void text_notes(struct text *out, const struct record *record, int test);
 // "FAIL" if the test, or the set-up for NONE, has a failure; else "ok", or why there is neither.
 const char *text_status(const struct record *record, int test);
 
+// "FAIL" or "warn"; NULL if there is no such finding.
+const char *text_status_of_findings(const struct record *record, enum finding_id id);
+
 void text_header(struct text *out, const struct record *record);
 // The findings, and the verdict.
 void text_conclusion(struct text *out, const struct record *record);

@@ -26,11 +26,13 @@ static void add_line(struct text *out, const struct table *table, const char *co
     if (length > table->host_width && !strchr(host + strcspn(host, "."), ','))
         length = (int)strcspn(host, ".");
     int cut = length > table->host_width ? length - table->host_width + 1 : 0;
-    text_add(out, "%*s  %s%-*.*s %5s", table->rank_width, cells[0], cut ? "~" : "",
+    struct text line = {0};
+    text_add(&line, "%*s  %s%-*.*s %5s", table->rank_width, cells[0], cut ? "~" : "",
              table->host_width - (cut > 0), length - cut, host + cut, cells[2]);
     if (table->device_width > 0)
-        text_add(out, "  %-*s", table->device_width, cells[3]);
-    text_add(out, " %9s %8s %6s  %s\n", cells[4], cells[5], cells[6], cells[7]);
+        text_add(&line, "  %-*s", table->device_width, cells[3]);
+    text_add_line(out, "%s %9s %8s %6s  %s", line.chars, cells[4], cells[5], cells[6], cells[7]);
+    text_free(&line);
 }
 
 // One line for the ranks from `first` to `last`, with the worst of their figures.

@@ -54,7 +54,8 @@ void text_soak(struct text *out, const struct record *record)
     struct epoch all = history_sum(record->history, record->epoch_count);
     struct text body = {0};
     summary_soak(&body, record);
-    text_section(out, "soak", all.faulty_cycles > 0 ? "FAIL" : "ok", &body);
+    const char *slump = text_status_of_findings(record, FINDING_FLAKY);
+    text_section(out, "soak", all.faulty_cycles > 0 ? "FAIL" : slump ? slump : "ok", &body);
     text_add(out, "%20s %13s %7s %7s %9s %9s %7s\n", "until", "cycles", "busbw", "worst", "latency",
              "worst", "faulty");
     int step = (record->epoch_count + MOST_LINES - 1) / MOST_LINES;

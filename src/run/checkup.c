@@ -21,6 +21,7 @@ static enum exit_code refuse_launch(struct run *run, const struct launch_facts *
     struct record *record = &reports->ledger.record;
     if (!facts->speaks && facts->mpi_parent == 0)
         return EXIT_PASS;
+    reports_check_paths(reports, &run->complaint);
     if (run->complaint.length > 0)
         return run_refuse(run);
     reports->is_reporter = true;

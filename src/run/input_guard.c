@@ -1,17 +1,14 @@
-// Keeps the outputs from destroying the inputs.
 #include "run/input_guard.h"
 
 #include "base/alloc.h"
 #include "judge/baseline.h"
 #include "record/json.h"
+#include "run/inputs.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static const char COPY_SUFFIX[] = ".previous";
 
 static bool is_same_file(const char *input, const char *output)
 {
@@ -24,107 +21,118 @@ static bool is_same_file(const char *input, const char *output)
            a.st_ino == b.st_ino;
 }
 
-static void refuse_clashes(struct run *run)
+static bool refuse_shared_files(struct output_file *files, struct text *why)
 {
-    const struct options *options = &run->options;
+    bool are_apart = true;
+    for (int i = 0; i < FILE_COUNT; i++) {
+        for (int k = 0; files[i].path && k < i; k++) {
+            if (!files[k].path || !output_files_are_one(&files[i], &files[k]))
+                continue;
+            if (why->length == 0)
+                text_add(why, "--%s: '%s' is also the file of --%s", options_file_name(i),
+                         files[i].path, options_file_name(k));
+            files[i].path = NULL;
+            are_apart = false;
+        }
+    }
+    return are_apart;
+}
+
+bool input_guard_refuse_clashes(const struct options *options, struct output_file *files,
+                                struct text *why)
+{
     const struct {
         const char *role, *path;
         bool is_report; // which a newer report may replace
     } inputs[] = {
         {"the file of --criteria", options->criteria},
         {"the file of --model", options->model},
-        {"the file of --baseline", options->baseline, true},
+        {"the file of --baseline", options->baseline, options->command != COMMAND_REPORT},
         {"the stored run", options->stored_run, true},
     };
+    bool are_apart = true;
     for (size_t i = 0; i < COUNT_OF(inputs); i++) {
         for (int file = 0; file < FILE_COUNT; file++) {
-            const char *path = options->files[file];
+            const char *path = files[file].path;
             if ((inputs[i].is_report && file == FILE_JSON) || !is_same_file(inputs[i].path, path))
                 continue;
-            run->reports.files[file].path = NULL;
-            if (run->complaint.length == 0)
-                text_add(&run->complaint, "--%s: '%s' is %s, and would be overwritten",
-                         options_file_name(file), path, inputs[i].role);
+            files[file].path = NULL;
+            are_apart = false;
+            if (why->length == 0)
+                text_add(why, "--%s: '%s' is %s, and would be overwritten", options_file_name(file),
+                         path, inputs[i].role);
         }
     }
+    return refuse_shared_files(files, why) && are_apart;
 }
 
-static bool is_worth_keeping(const struct input_file *file)
+static bool read_or_explain(struct input_file *file, const char *path, struct text *why)
 {
-    FILE *in = file->size > 0 ? fmemopen(file->bytes, file->size, "r") : NULL;
-    if (!in)
-        return false;
+    input_file_free(file);
+    if (input_file_read(file, path, REPORT_MAX_BYTES))
+        return true;
+    if (why->length == 0)
+        input_file_explain(file, path, REPORT_MAX_BYTES, why);
+    return false;
+}
+
+enum worth { WORTH_NOTHING, WORTH_SOMETHING, WORTH_A_PASS };
+
+// What this version cannot read may still be of value.
+static enum worth worth_of(const struct input_file *file)
+{
     struct record record;
+    record_init(&record);
     struct text why = {0};
-    // What this version cannot read may still be of value.
-    bool is_worth = !record_read_json(&record, in, &why) || baseline_has_figures(&record);
+    enum worth worth = !inputs_parse_report("", file, &record, &why)
+                           ? (file->size > 0 ? WORTH_SOMETHING : WORTH_NOTHING)
+                       : !baseline_has_figures(&record) ? WORTH_NOTHING
+                       : record.verdict == VERDICT_PASS ? WORTH_A_PASS
+                                                        : WORTH_SOMETHING;
     record_free(&record);
     text_free(&why);
-    return fclose(in) == 0 && is_worth;
+    return worth;
+}
+
+static bool keep(struct input_guard *guard, const char *path, struct text *why)
+{
+    if (!read_or_explain(&guard->baseline, path, why))
+        return false;
+    enum worth worth = worth_of(&guard->baseline);
+    text_add(&guard->copy, "%s%s", path, COPY_SUFFIX);
+    // Or a slow cluster would fail once, and then be its own yardstick.
+    if (worth != WORTH_A_PASS && access(guard->copy.chars, F_OK) == 0)
+        return read_or_explain(&guard->baseline, guard->copy.chars, why);
+    if (worth == WORTH_NOTHING) {
+        text_free(&guard->copy);
+        input_file_free(&guard->baseline);
+        return true;
+    }
+    if (output_file_store(guard->copy.chars, guard->baseline.bytes, guard->baseline.size))
+        return true;
+    if (why->length == 0)
+        text_add(why, "--json: '%s' is the baseline, which cannot be kept meanwhile as '%s': %s",
+                 path, guard->copy.chars, strerror(errno));
+    return false;
 }
 
 // The JSON is replaced at once, so a run that is then refused or killed would leave no baseline.
-static void keep_baseline(struct run *run)
+bool input_guard_keep_baseline(struct input_guard *guard, const struct options *options,
+                               struct output_file *json, struct text *why)
 {
-    struct inputs *inputs = &run->inputs;
-    const char *path = run->options.baseline;
-    if (!input_file_read(&inputs->early_baseline, path, REPORT_MAX_BYTES)) {
-        if (run->complaint.length == 0)
-            input_file_explain(&inputs->early_baseline, path, REPORT_MAX_BYTES, &run->complaint);
-        run->reports.files[FILE_JSON].path = NULL;
-        return;
-    }
-    if (!is_worth_keeping(&inputs->early_baseline))
-        return;
-    text_add(&inputs->kept_baseline, "%s%s", path, COPY_SUFFIX);
-    const char *copy = inputs->kept_baseline.chars;
-    FILE *out = fopen(copy, "we");
-    size_t size = inputs->early_baseline.size;
-    bool is_kept = out && fwrite(inputs->early_baseline.bytes, 1, size, out) == size;
-    if (out && fclose(out) == 0 && is_kept)
-        return;
-    if (run->complaint.length == 0)
-        text_add(&run->complaint,
-                 "--json: '%s' is the baseline, which cannot be kept meanwhile as '%s': %s", path,
-                 copy, strerror(errno));
-    if (out)
-        (void)unlink(copy); // the original stays
-    text_free(&inputs->kept_baseline);
-    run->reports.files[FILE_JSON].path = NULL;
+    bool is_due = !guard->has_looked && is_same_file(options->baseline, json->path);
+    guard->has_looked = true;
+    if (!is_due || keep(guard, options->baseline, why))
+        return true;
+    text_free(&guard->copy);
+    json->path = NULL;
+    return false;
 }
 
-void inputs_read_early(struct run *run)
+void input_guard_release(struct input_guard *guard, const struct record *outcome)
 {
-    const struct options *options = &run->options;
-    struct inputs *inputs = &run->inputs;
-    if (inputs->is_guarded)
-        return;
-    inputs->is_guarded = true;
-    refuse_clashes(run);
-    // A process that refuses its options or its launch writes the files without having been chosen.
-    bool writes = run->reports.is_reporter ||
-                  (!run->is_library && launch_from_environment().rank == REPORTER);
-    inputs->json_replaces_baseline = options->command != COMMAND_REPORT && writes &&
-                                     is_same_file(options->baseline, options->files[FILE_JSON]);
-    if (inputs->json_replaces_baseline)
-        keep_baseline(run);
-}
-
-void input_guard_mention_copy(const char *baseline, struct text *text)
-{
-    char copy[PATH_MAX];
-    PUT(copy, "%s%s", baseline, COPY_SUFFIX);
-    if (access(copy, F_OK) == 0)
-        text_add(text, "; the report that it replaced is %s", copy);
-}
-
-void input_guard_release(struct run *run)
-{
-    struct inputs *inputs = &run->inputs;
-    const struct record *record = &run->reports.ledger.record;
-    if (inputs->kept_baseline.length > 0 && run->reports.is_concluded &&
-        record->verdict == VERDICT_PASS && baseline_has_figures(record))
-        (void)unlink(inputs->kept_baseline.chars); // a copy too many does no harm
-    text_free(&inputs->kept_baseline);
-    input_file_free(&inputs->early_baseline);
+    if (guard->copy.length > 0 && outcome->verdict == VERDICT_PASS && baseline_has_figures(outcome))
+        (void)unlink(guard->copy.chars); // a copy too many does no harm
+    text_free(&guard->copy);
+    input_file_free(&guard->baseline);
 }

@@ -108,7 +108,9 @@ static void explain_none_applies(const struct plan *plan, const struct criteria 
              !team->device     ? "devices of several kinds"
              : team->device[0] ? team->device
                                : "host memory");
-    if (criteria->rows[0].line == 0)
+    if (plan->teams.widest == 1)
+        text_add(why, "; one rank has no bus bandwidth");
+    else if (criteria->rows[0].line == 0)
         text_add(why, "; marks are published for allreduce float32 sum on one node of 8 "
                       "A100-SXM4, H100 80GB HBM3 or H200 (see --split node)");
 }

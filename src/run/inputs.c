@@ -35,13 +35,13 @@ static bool parse_criteria(struct run *run, const struct input_file *file)
                          file->size, &run->complaint);
 }
 
-bool inputs_parse_report(struct run *run, const char *path, const struct input_file *file,
-                         struct record *record)
+bool inputs_parse_report(const char *path, const struct input_file *file, struct record *record,
+                         struct text *complaint)
 {
     // An editor may have added a byte-order mark.
     size_t skipped = file->size >= 3 && memcmp(file->bytes, "\ufeff", 3) == 0 ? 3 : 0;
     if (file->size == skipped) {
-        text_add(&run->complaint, "%s: is empty", path);
+        text_add(complaint, "%s: is empty", path);
         return false;
     }
     FILE *in = alloc_checked(fmemopen(file->bytes + skipped, file->size - skipped, "r"));
@@ -49,21 +49,20 @@ bool inputs_parse_report(struct run *run, const char *path, const struct input_f
     bool is_read = record_read_json(record, in, &why);
     (void)fclose(in); // of memory
     if (!is_read)
-        text_add(&run->complaint, "%s: cannot be read as a JSON report: %s", path, why.chars);
+        text_add(complaint, "%s: cannot be read as a JSON report: %s", path, why.chars);
     text_free(&why);
     return is_read;
 }
 
 static bool parse_baseline(struct run *run, const struct input_file *file)
 {
-    const char *path = run->options.baseline;
-    if (!inputs_parse_report(run, path, file, &run->inputs.baseline))
+    const char *path = run->inputs.baseline_path.chars;
+    if (!inputs_parse_report(path, file, &run->inputs.baseline, &run->complaint))
         return false;
     if (baseline_has_figures(&run->inputs.baseline))
         return true;
     text_add(&run->complaint, "%s: the baseline has no figure of the bandwidth or links test",
              path);
-    input_guard_mention_copy(path, &run->complaint);
     return false;
 }
 
@@ -81,9 +80,11 @@ static bool load_criteria(struct run *run)
 static bool load_baseline(struct run *run)
 {
     struct job *job = &run->job;
-    const char *path = run->options.baseline;
-    struct input_file *file = &run->inputs.early_baseline;
-    int owner = job_first(job, run->inputs.json_replaces_baseline);
+    struct input_file *file = &run->reports.guard.baseline;
+    int owner = job_first(job, run->reports.guard.copy.length > 0);
+    text_add(&run->inputs.baseline_path, "%s%s", run->options.baseline,
+             owner == NONE ? "" : COPY_SUFFIX);
+    const char *path = run->inputs.baseline_path.chars;
     bool is_read = owner != NONE ? shared_file_pass_on(job, owner, path, REPORT_MAX_BYTES,
                                                        TO_KEEPERS, file, &run->complaint)
                                  : shared_file_load(job, path, REPORT_MAX_BYTES, TO_KEEPERS, file,
@@ -106,16 +107,14 @@ static bool apply_criteria(struct run *run, struct plan *plan, struct record *re
     if (is_published(&run->options))
         *criteria = published_criteria(record);
     criteria->round = plan_round_size;
-    if (marks_devices_are_shared(record))
+    if (record_devices_are_shared(record))
         marks_note(record, MARK_CRITERIA, "not judged, since ranks share devices.");
     return plan_apply_criteria(plan, criteria, record, &run->complaint);
 }
 
 static bool refuse_baseline(struct run *run, const char *why)
 {
-    text_add(&run->complaint, "%s: %s", run->options.baseline, why);
-    if (run->inputs.json_replaces_baseline)
-        input_guard_mention_copy(run->options.baseline, &run->complaint);
+    text_add(&run->complaint, "%s: %s", run->inputs.baseline_path.chars, why);
     return false;
 }
 
@@ -128,13 +127,20 @@ static int apply_baseline(struct run *run, struct record *record)
     text_free(&why);
     if (!is_like)
         return NONE;
+    if (strcmp(run->inputs.baseline_path.chars, run->options.baseline) != 0)
+        marks_note(record, MARK_BASELINE, "the run of %s, kept as %s until another passes.",
+                   baseline->started, basename(run->inputs.baseline_path.chars));
     bool has_links = record->tests[TEST_LINKS] != TEST_NOT_ASKED;
     int devices = has_links ? baseline_linked_devices(baseline, record) : 0;
-    if (marks_devices_are_shared(record))
+    if (record_devices_are_shared(record))
         marks_note(record, MARK_BASELINE, "not compared, since ranks share devices.");
     else if (has_links && record->rank_count > 0 && record->ranks[0].device.is_present)
         marks_note(record, MARK_BASELINE, "it has link figures of %d of these %d device%s.",
                    devices, record->rank_count, plural(record->rank_count));
+    if (has_links && baseline_channels_differ(baseline, record))
+        marks_note(record, MARK_BASELINE,
+                   "links between nodes are not compared, since only one of the runs gave a pair "
+                   "enough channels.");
     return devices;
 }
 
@@ -188,9 +194,9 @@ bool inputs_apply(struct run *run)
 static bool compare_with_baseline(const struct inputs *inputs, const struct options *options,
                                   struct record *record)
 {
-    return judge_baseline(record, &inputs->baseline, options->baseline,
+    return judge_baseline(record, &inputs->baseline, inputs->baseline_path.chars,
                           options->tolerance_percent / 100) > 0 ||
-           !record->finished || !judge_anything_ran(record) || marks_devices_are_shared(record);
+           !record->finished || !judge_anything_ran(record) || record_devices_are_shared(record);
 }
 
 void inputs_judge(const struct inputs *inputs, const struct options *options, struct record *record)
@@ -267,6 +273,8 @@ static bool judge_stored_by_baseline(struct run *run, struct record *record)
 bool inputs_judge_stored(struct run *run, struct record *record)
 {
     const struct options *options = &run->options;
+    if (options->baseline)
+        text_add(&run->inputs.baseline_path, "%s", options->baseline);
     return (!has_criteria_file(options) ||
             read_alone(run, options->criteria, TABLE_MAX_BYTES, parse_criteria)) &&
            (!options->baseline ||
@@ -277,9 +285,9 @@ bool inputs_judge_stored(struct run *run, struct record *record)
 
 void inputs_free(struct run *run)
 {
-    input_guard_release(run);
     criteria_free(&run->inputs.criteria);
     record_free(&run->inputs.baseline);
+    text_free(&run->inputs.baseline_path);
     free(run->session.wanted_sizes);
     run->session.wanted_sizes = NULL;
     run->session.wanted_size_count = 0;

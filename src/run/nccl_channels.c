@@ -29,6 +29,7 @@ void nccl_channels_widen(struct run *run)
     struct record *record = session_edit(&run->session);
     if (!record)
         return;
+    record->links_on_few_channels = !may_set;
     record_add_note(record, TEST_LINKS,
                     may_set ? "%s=%s was set, so that one pair can fill its link."
                             : "Without %s=%s, one pair may not fill its link, and a slow link "

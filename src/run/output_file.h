@@ -10,7 +10,9 @@
 struct output_file {
     const char *path;
     bool (*render)(const struct record *record, FILE *out);
-    bool has_been_written, holds_pass;
+    const char *sign_of_pass; // near the start of a file that says pass, and of no other
+    bool outdates_old;        // what was there before would be mistaken for this run's
+    bool has_been_written;
     bool has_been_sent;  // if it is a stream
     struct stat written; // what this process last left there
 };
@@ -18,9 +20,15 @@ struct output_file {
 // A pipe, a terminal or a device cannot be replaced, so it gets only the final report.
 bool output_file_is_stream(const struct output_file *file);
 
-// False, with errno set, on failure. The old file is then untouched, unless it is a pass that this
-// process wrote and that no longer holds.
+// However their paths are spelt, and whether or not they exist yet. Streams can be shared.
+bool output_files_are_one(const struct output_file *a, const struct output_file *b);
+
+// False, with errno set, on failure. The old file is then untouched, unless it is a pass that no
+// longer holds.
 bool output_file_write(struct output_file *file, const struct record *record, bool is_final);
+
+// Replaces a file of any other content in the same way. False, with errno set, on failure.
+bool output_file_store(const char *path, const void *bytes, size_t size);
 
 // Whether someone else has replaced what this process wrote.
 bool output_file_was_replaced(const struct output_file *file);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "judge/marks.h"
+#include "record/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@ static bool read_stored(struct run *run, struct record *stored)
     const char *path = run->options.stored_run;
     struct input_file file;
     bool is_read = input_file_load(&file, path, REPORT_MAX_BYTES, &run->complaint) &&
-                   inputs_parse_report(run, path, &file, stored);
+                   inputs_parse_report(path, &file, stored, &run->complaint);
     input_file_free(&file);
     if (is_read && stored->usage_error[0])
         text_add(&run->complaint, "%s: that run was refused: %s", path, stored->usage_error);
@@ -49,7 +50,7 @@ enum exit_code report_command(struct run *run)
     struct reports *reports = &run->reports;
     struct record stored;
     record_init(&stored);
-    inputs_read_early(run);
+    reports_check_paths(reports, &run->complaint);
     bool is_judged = run->complaint.length == 0 && read_stored(run, &stored);
     if (is_judged) {
         marks_reweigh_findings(&stored, options->strict, options->waived);

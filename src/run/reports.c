@@ -11,7 +11,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
 #include <unistd.h>
 
 static const double SAVE_EVERY_SECONDS = 2;
@@ -24,6 +23,20 @@ static bool print(struct text *text)
     return printed;
 }
 
+void reports_check_paths(struct reports *reports, struct text *complaint)
+{
+    (void)input_guard_refuse_clashes(reports->options, reports->files, complaint);
+}
+
+// Here, since a refused launch or a hang can make any process the one that writes.
+static bool spare_inputs(struct reports *reports, struct text *why)
+{
+    bool are_apart = input_guard_refuse_clashes(reports->options, reports->files, why);
+    return input_guard_keep_baseline(&reports->guard, reports->options, &reports->files[FILE_JSON],
+                                     why) &&
+           are_apart;
+}
+
 static bool save(struct reports *reports, bool is_final, struct text *why)
 {
     struct record *record = &reports->ledger.record;
@@ -31,8 +44,8 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
     if (!reports->is_stored)
         record->elapsed_s = start - reports->started_at;
     judge_verdict(record);
+    bool saved = spare_inputs(reports, why);
     // Every file is tried, so that none is left holding an old pass.
-    bool saved = true;
     for (int i = 0; i < FILE_COUNT; i++) {
         struct output_file *file = &reports->files[i];
         if (!file->path || output_file_write(file, record, is_final))
@@ -88,9 +101,15 @@ static void changed(void *context, bool is_milestone)
 void reports_init(struct reports *reports, const struct options *options,
                   const struct catalog *catalog, const struct inputs *inputs)
 {
-    static bool (*const RENDERERS[FILE_COUNT])(const struct record *, FILE *) = {
-        record_write_json, render_csv,   render_junit, render_prometheus,
-        render_html,       render_trace, render_drain};
+    static const struct output_file KINDS[FILE_COUNT] = {
+        [FILE_JSON] = {.render = record_write_json, .sign_of_pass = "\"verdict\": \"pass\""},
+        [FILE_CSV] = {.render = render_csv, .sign_of_pass = "\npass,0,"},
+        [FILE_JUNIT] = {.render = render_junit, .sign_of_pass = "\"verdict\" value=\"pass\""},
+        [FILE_PROMETHEUS] = {.render = render_prometheus, .sign_of_pass = "\nddpbench_success 1"},
+        [FILE_HTML] = {.render = render_html, .sign_of_pass = "<title>PASS"},
+        [FILE_TRACE] = {.render = render_trace, .sign_of_pass = "\"verdict: pass\""},
+        [FILE_DRAIN] = {.render = render_drain, .sign_of_pass = "the run passed"},
+    };
     *reports = (struct reports){
         .ledger = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = changed, .context = reports},
         .started_at = clock_now(),
@@ -98,8 +117,11 @@ void reports_init(struct reports *reports, const struct options *options,
         .options = options,
         .inputs = inputs,
     };
-    for (int i = 0; i < FILE_COUNT; i++)
-        reports->files[i] = (struct output_file){.path = options->files[i], .render = RENDERERS[i]};
+    for (int i = 0; i < FILE_COUNT; i++) {
+        reports->files[i] = KINDS[i];
+        reports->files[i].path = options->files[i];
+        reports->files[i].outdates_old = options->command != COMMAND_REPORT;
+    }
     struct record *record = &reports->ledger.record;
     record_init(record);
     clock_utc(record->started, sizeof record->started);
@@ -119,6 +141,7 @@ void reports_init(struct reports *reports, const struct options *options,
 
 void reports_free(struct reports *reports)
 {
+    input_guard_release(&reports->guard, &reports->ledger.record);
     record_free(&reports->ledger.record);
 }
 

@@ -5,8 +5,8 @@
 #include "options/options.h"
 #include "record/ledger.h"
 #include "render/text.h"
+#include "run/input_guard.h"
 #include "run/inputs.h"
-#include "run/output_file.h"
 
 // All under the ledger's lock.
 struct reports {
@@ -16,6 +16,7 @@ struct reports {
     double started_at, saved_at, save_took;
     struct text_view view;
     struct output_file files[FILE_COUNT]; // without a path where none was asked for
+    struct input_guard guard;
     const struct options *options;
     const struct inputs *inputs; // the pass marks, applied at the end
     bool is_stored;              // the record comes from a file, and keeps its own times
@@ -24,6 +25,9 @@ struct reports {
 void reports_init(struct reports *reports, const struct options *options,
                   const struct catalog *catalog, const struct inputs *inputs);
 void reports_free(struct reports *reports);
+
+// Adds to an empty `complaint` if an output would destroy an input. No such file is ever written.
+void reports_check_paths(struct reports *reports, struct text *complaint);
 
 // Writes the files as they stand. False, with the reason in `why`, if one cannot be written.
 bool reports_save(struct reports *reports, struct text *why);

@@ -69,7 +69,6 @@ bool run_answer_query(struct run *run, bool prints, enum exit_code *exit_code)
 
 enum exit_code run_refuse(struct run *run)
 {
-    inputs_read_early(run); // an input that is also named as an output must survive
     PUT(run->reports.ledger.record.usage_error, "%s", text_chars(&run->complaint));
     return reports_conclude(&run->reports);
 }
@@ -82,7 +81,7 @@ bool run_arm(struct run *run, struct launch launch)
     // The watchdog first, since a file system can hang too.
     lock(&run->reports.ledger.lock);
     bool is_armed = watchdog_start(&run->watchdog, &run->pulse, launch, &client);
-    inputs_read_early(run);
+    reports_check_paths(&run->reports, &run->complaint);
     // Before MPI_Init, which may never return: an old pass must not be mistaken for this run's.
     if (run->reports.is_reporter && run->complaint.length == 0)
         (void)reports_save(&run->reports, &run->complaint);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "job/signals.h"
+#include "judge/soak_slump.h"
 #include "suite/replay.h"
 #include "suite/timeline.h"
 
@@ -51,7 +52,7 @@ static bool run_cycle(struct session *session)
     return true;
 }
 
-bool tests_run(struct session *session)
+static bool run_cycles(struct session *session)
 {
     int64_t cycles = session->options->cycles;
     session->soak.began = clock_now();
@@ -62,6 +63,18 @@ bool tests_run(struct session *session)
             // SIGUSR1 is the way to end a soak, once it has been through every test.
             return session->cycle > 0 && !signal_is_urgent(session->stop_signal);
     return true;
+}
+
+bool tests_run(struct session *session)
+{
+    bool is_complete = run_cycles(session);
+    struct record *record = session->cycle > 1 ? session_edit(session) : NULL;
+    if (record) {
+        judge_soak_slump(record, session->soak.largest.key.bytes,
+                         session->options->tolerance_percent / 100);
+        session_commit(session, false);
+    }
+    return is_complete;
 }
 
 static void each_root(struct session *session, struct trial trial,

@@ -108,6 +108,12 @@ def test_a_hang_reaches_every_file(ddpbench, fault):
     assert not files.metrics.series("test_status", test="bandwidth", status="pass")
     assert "hang" in files.failed_cases("findings")[0]
     assert "hang" in files.page.text("verdict")
+    (run,) = files.events(cat="run")
+    spans = files.events(cat="unfinished")
+    name = "unfinished" if "MPI_Init" in fault else "unfinished bandwidth"
+    assert [(span["name"], span["ts"] + span["dur"]) for span in spans] == RANKS * [
+        (name, run["dur"])
+    ]
 
 
 def test_no_file_shows_a_pass_during_a_run_or_after_a_signal(ddpbench):
@@ -210,6 +216,17 @@ def test_the_trace_of_a_run_has_each_phase_and_test_of_each_rank(passed):
         assert phases[0]["name"] == "MPI_Init"
 
 
+def test_findings_and_a_soaks_figures_stand_at_their_time(rendered):
+    report = made_up.with_slow_rank()
+    _, slow_rank, below_criteria = report["findings"]
+    slow_rank["first_cycle"], below_criteria["first_cycle"] = 1, 40
+    files = rendered(report)
+    found = {event["name"]: event["ts"] / 1e6 for event in files.events(ph="i")}
+    assert found == {"slow-rank": 11.6, "below-criteria": 2.6 + 8 * 3600, "memlock": 12 * 3600}
+    (faulty,) = files.events(name="faulty_cycles", args={"value": 2})
+    assert faulty["ts"] / 1e6 == 2.6 + 7 * 3600
+
+
 def test_a_wait_stays_inside_its_phase(rendered):
     timeline = {"rank": [0] * 3, "name": ["links", "waiting", "barrier"]}
     timeline |= {"start_us": [0, 60, 100], "duration_us": [100, 50, 100]}
@@ -260,14 +277,18 @@ def test_a_node_and_a_gpu_are_named_so_that_they_can_be_found(rendered):
 
 @pytest.mark.parametrize("name", made_up.HOSTILE_NAMES)
 def test_a_hostile_name_stays_text(ddpbench, tmp_path, name):
-    folder = formats.render(ddpbench, made_up.named(name), tmp_path).folder
+    result = formats.render(ddpbench, made_up.named(name), tmp_path)
+    assert not re.search(
+        r"[\x00-\x09\x0b-\x1f]|^(=3|ddpbench_success)", result.stdout, re.MULTILINE
+    )
+    folder = result.folder
     files = Files(folder)
     kept = re.sub("[\x01-\x08\x0b-\x1f\u202e\uffff]", "\ufffd", name)
     assert files.failed_cases("nodes") == [kept]
     assert files.metrics.value("host_faulty_ranks", host=kept) == 1
     assert files.page.rows("ranks")[0][2] == kept
     assert len(files.page.root.findall(".//script")) == 1
-    assert files.events(name="process_name", args={"name": kept})
+    assert files.events(name="process_name", args={"name": re.sub(r"\\$", r"\\ ", kept)})
     assert files.csv[0]["host"].replace("'", "") == kept.replace("'", "")
     text = (folder / "report.csv").read_text("utf-8")
     for separator in ",;\t":

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import Simulator, machine
+from harness import Simulator, machine, made_up
 
 HEADER = "collective,bytes,min_busbw_gb_s,max_time_us,ranks,nodes,device\n"
 SMALL = "--tests bandwidth -b 1K -e 2K -n 2 -w 0"
@@ -190,8 +190,24 @@ def test_a_baseline_that_is_also_the_output_is_not_lost(ddpbench, stored, tmp_pa
     refused = ddpbench.run(options, ranks=2, sim=Simulator(), report=False)
     assert_refused(refused, "another scale", copy.name)
     assert json.loads(path.read_text())["verdict"] == "fail"
-    assert_refused(ddpbench.run(options, ranks=1, report=False), "no figure", copy.name)
     assert copy.read_text() == passed
+    assert ddpbench.run(options, sim=Simulator(), report=False).exit_code == 0
+    assert not copy.exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "exit_code"), [("slow:factor=0.5", 5), ("stall:rank=1,in=ncclAllReduce", 6)]
+)
+def test_a_failed_run_never_becomes_the_baseline(ddpbench, stored, tmp_path, fault, exit_code):
+    path = shutil.copy(stored, tmp_path / "last.json")
+    options = f"{LARGE} -T 3 --baseline {path} --json {path}"
+    assert ddpbench.run(options, sim=Simulator(fault=fault), report=False).exit_code == exit_code
+    slow = Simulator(fault="slow:factor=0.5,in=ncclAllReduce")
+    assert ddpbench.run(options, sim=slow, report=False).exit_code == 5
+    assert {mark["source"] for mark in json.loads(path.read_text())["marks"]} == {
+        "last.json.previous"
+    }
+    assert (tmp_path / "last.json.previous").read_text() == stored.read_text()
 
 
 def test_a_mistyped_option_does_not_cost_the_baseline(ddpbench, stored, tmp_path):
@@ -201,16 +217,109 @@ def test_a_mistyped_option_does_not_cost_the_baseline(ddpbench, stored, tmp_path
     assert (tmp_path / "last.json.previous").read_text() == stored.read_text()
 
 
+TORCHRUN = {"WORLD_SIZE": "4", "LOCAL_RANK": "0", "TORCHELASTIC_RUN_ID": "a"}
+
+
+@pytest.mark.parametrize("rank", [0, 2], ids=["first node", "another node"])
+def test_a_refused_launch_costs_no_input(ddpbench, marks, stored, tmp_path, rank):
+    launch = {"env": TORCHRUN | {"RANK": str(rank)}}
+    path = shutil.copy(stored, tmp_path / "last.json")
+    result = ddpbench.run_command(machine.PROGRAM, "--baseline", path, "--json", path, **launch)
+    assert (result.exit_code, json.loads(path.read_text())["exit_code"]) == (3, 3)
+    assert (tmp_path / "last.json.previous").read_text() == stored.read_text()
+
+    path = marks("allreduce,1K,1\n")
+    result = ddpbench.run_command(machine.PROGRAM, "--criteria", path, "--csv", path, **launch)
+    assert_refused(result, "overwritten")
+    assert path.read_text() == HEADER + "allreduce,1K,1\n"
+
+
+@pytest.mark.parametrize("sees_the_same_file", [True, False])
+def test_a_rank_that_takes_over_keeps_the_baseline(ddpbench, tmp_path, sees_the_same_file):
+    options = "--tests links,bandwidth -b 1K -e 2K -n 2 -w 0 -T 3"
+    old = (ddpbench.run(options, ranks=3).folder / "report.json").read_text()
+    folders = [tmp_path / "shared", tmp_path / ("shared" if sees_the_same_file else "local")]
+    for folder in folders:
+        folder.mkdir(exist_ok=True)
+        (folder / "last.json").write_text(old)
+    result = ddpbench.run(
+        f"{options} --baseline last.json --json last.json",
+        ranks=3,
+        report=False,
+        fault="stop:rank=0,in=MPI_Allreduce,call=3",
+        rank_env={rank: {"FOLDER": folders[rank > 0]} for rank in range(3)},
+        wrapper=("sh", "-c", 'cd "$FOLDER" && exec "$@"', "sh"),
+    )
+    assert result.exit_code == json.loads((folders[1] / "last.json").read_text())["exit_code"] == 6
+    assert [(folder / "last.json.previous").read_text() for folder in folders] == [old, old]
+
+
 def test_an_output_never_overwrites_another_input(ddpbench, marks, stored):
     path = marks("allreduce,1K,1\n")
     assert_refused(ddpbench.run(f"--criteria {path} --csv {path}", ranks=2), "overwritten")
     assert path.read_text() == HEADER + "allreduce,1K,1\n"
     assert_refused(report(ddpbench, stored, "--html", stored), "overwritten")
+    other = shutil.copy(stored, path.with_name("other.json"))
+    command = (machine.PROGRAM, "report", other, "--baseline", stored, "--json", stored)
+    assert_refused(ddpbench.run_command(*command), "overwritten")
 
 
 def test_a_baseline_with_nothing_in_common_is_refused_before_any_test(ddpbench, stored):
     result = ddpbench.run(f"{SMALL} --baseline {stored}", sim=Simulator())
     assert_refused(result, "no size of this run's sweeps")
+
+
+def test_a_sweep_that_the_baseline_lacks_warns_though_the_links_are_compared(ddpbench, stored):
+    result = ddpbench.run(f"{LARGE} -d int32 --baseline {stored}", sim=Simulator())
+    (finding,) = result.findings("regression")
+    assert (result.exit_code, finding["severity"]) == (0, "warn")
+    assert "allreduce int32" in finding["message"]
+
+
+def test_a_baseline_without_graphs_says_nothing_of_a_run_with_them(ddpbench, stored):
+    result = ddpbench.run(f"{LARGE} -G 2 --baseline {stored}", sim=Simulator())
+    assert_refused(result, "plain calls", "CUDA graphs")
+
+
+def test_our_own_choice_of_channels_is_no_regression(ddpbench, testbed):
+    launch = {"bed": testbed(2), "sim": Simulator(1), "env": {"DDPSIM_CHANNEL_GB_S": "0.01"}}
+    options = "--tests links,bandwidth -b 1M -e 1M -n 1 -w 0"
+    old = ddpbench.run(options, **launch)
+    options += f" --collective allreduce,sendrecv --baseline {old.folder / 'report.json'}"
+    new = ddpbench.run(options, **launch)
+    speeds = [run.report["links"][0]["bandwidth_gb_s"] for run in (old, new)]
+    assert speeds[1] < speeds[0] / 2
+    assert new.exit_code == 0
+    assert "links between nodes are not compared" in " ".join(new.stdout.split())
+
+
+def test_a_lone_rank_is_held_to_no_bandwidth(ddpbench, marks):
+    result = ddpbench.run(f"{SMALL} --split node --criteria {marks('allreduce,1K,1')}", ranks=1)
+    assert_refused(result, "no row applies", "one rank has no bus bandwidth")
+
+
+def test_rails_are_held_to_the_rows_of_their_size(ddpbench, marks, testbed):
+    path = marks("allreduce,1K,,1e9,3,3\nallreduce,1K,999,,6,3\nallreduce,1K,999,,2,1\n")
+    result = ddpbench.run(f"{SMALL} --split rail --criteria {path}", bed=testbed(3, 2))
+    judged = [(mark["group"], mark["status"]) for mark in result.report["marks"]]
+    assert judged == [(0, "met"), (1, "met")]
+
+
+def test_a_second_criteria_file_does_not_hide_the_first(ddpbench, marks, stored):
+    arguments = ("--criteria", marks("allreduce,1M,999"), "--criteria", "published")
+    assert_refused(report(ddpbench, stored, *arguments), "given twice")
+
+
+@pytest.mark.parametrize(("busbw", "exit_code"), [(461, 0), (459, 5)])
+def test_report_applies_the_published_mark(ddpbench, tmp_path, busbw, exit_code):
+    record = made_up.healthy(nodes=1, width=8)
+    for rank in record["ranks"]:
+        rank["device"]["name"] = "NVIDIA H100 80GB HBM3"
+    record["results"][-1] |= made_up.key(16 << 30) | {"busbw_gb_s": busbw}
+    (tmp_path / "h100.json").write_text(json.dumps(record))
+    result = report(ddpbench, tmp_path / "h100.json", "--criteria", "published")
+    limits = [m["min_busbw_gb_s"] for m in result.report["marks"] if m["kind"] == "criteria"]
+    assert (result.exit_code, limits) == (exit_code, [460])
 
 
 def test_report_shows_a_run_as_it_was_without_mpi(ddpbench, stored):

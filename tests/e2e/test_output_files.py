@@ -68,6 +68,26 @@ def test_a_disk_too_small_keeps_the_old_file_and_no_part_of_the_new(ddpbench, st
     assert (result.folder / "left/file").read_text() == "old\n"
 
 
+@every_format
+def test_a_disk_that_is_full_already_keeps_no_old_pass(ddpbench, stored, tmp_path, kind):
+    assert ddpbench.run_command(*stored, f"--{kind}", tmp_path / "old").exit_code == 0
+    disk = on_small_disk(
+        "1m", f"cp {tmp_path}/old disk/file; cat /dev/zero >disk/junk 2>&1 || true"
+    )
+    options = f"--tests bandwidth -e 8 -n 2 --{kind} disk/file"
+    result = ddpbench.run(options, ranks=1, fault="flip", wrapper=disk, report=False)
+    assert result.exit_code in (2, 4)
+    left = result.folder / "left/file"
+    assert not left.exists() or formats.verdict_in(kind, formats.READERS[kind](left)) != "pass"
+
+
+def test_two_spellings_of_one_path_are_refused(ddpbench, stored, tmp_path):
+    (tmp_path / "link").symlink_to("out")
+    for other in (tmp_path / "out", f"{tmp_path}/./out", tmp_path / "link"):
+        result = ddpbench.run_command(*stored, "--csv", tmp_path / "out", "--html", other)
+        assert (result.exit_code, "also the file of --csv" in result.stderr) == (2, True)
+
+
 def test_a_disk_that_fills_during_the_run_keeps_whole_files_and_no_pass(ddpbench):
     result = ddpbench.run(
         f"--tests bandwidth -e 8 -n 2 {formats.options(*formats.NAMES, folder='disk')}",

@@ -104,6 +104,30 @@ def test_simulated_gpus_are_accepted(slurm, launcher):
     assert "nobody is drained: the run passed" in result.stdout
 
 
+def test_a_job_that_asks_for_some_of_the_gpus_tests_those(slurm):
+    job = submit(
+        slurm, "-N1 --gpus-per-node=1", f"--tests bandwidth {SMALL}", sim=Simulator(gpus=2)
+    )
+    assert (job.wait(), len(report(job, "whole")["ranks"])) == (0, 1)
+    assert "some were not tested" in job.output
+
+
+def test_a_full_disk_costs_the_job_neither_its_verdict_nor_leaves_half_a_file(ddpbench):
+    machine.require_namespaces()
+    on_small_disk = 'mkdir disk && mount -t tmpfs -o size=32k tmpfs disk && "$@"; code=$?'
+    result = ddpbench.run_command(
+        *("unshare", "--mount", "sh", "-c", f"{on_small_disk}; cp -a disk left; exit $code", "sh"),
+        *(ACCEPTANCE, "--program", machine.PROGRAM, "--launcher", machine.mpirun()),
+        *("--reports", "disk", "--", *SMALL.split()),
+        env=Simulator(2, "flip:rank=1").environment()
+        | {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "1", "SLURM_NTASKS": "2"},
+    )
+    assert "acceptance: nodes: wrong data" in result.stdout
+    assert "could not be written" in result.stdout
+    left = list((result.folder / "left").iterdir())
+    assert all(path.stat().st_size > 0 and path.suffix != ".tmp" for path in left)
+
+
 def test_each_stage_gets_its_own_marks_and_baseline(slurm, tmp_path):
     marks = {"nodes": tmp_path / "low marks.csv", "whole": tmp_path / "high marks.csv"}
     marks["nodes"].write_text("collective,bytes,nodes,min_busbw_gb_s\nallreduce,4K,1,0.001\n")
@@ -168,6 +192,7 @@ def test_a_launch_that_is_not_what_was_asked_for_fails(slurm, tmp_path, launch, 
     [
         ("-N1 -n1", ["--criteria", "absent.csv"], "", "cannot read absent.csv"),
         ("-N1 -n1", ["-e", "4K"], "", "-e: unknown option"),
+        ("-N1 -n1", [], "--json mine.json", "names its reports itself"),
         ("-N1 -n1", [], "-e many", "nodes: bad usage"),
     ],
 )
@@ -200,6 +225,8 @@ def test_the_warning_ends_a_soak_with_the_verdict_that_it_earned(slurm):
     warn_of_the_time_limit(slurm, job, lambda: (report(job, "whole") or {}).get("cycles"))
     assert job.wait() == 0
     assert report(job, "whole")["interrupted_by"] == "SIGUSR1"
+    text = (job.folder / f"ddpbench-{job.id}-whole.txt").read_text()
+    assert "SIGUSR1 ended the soak after 0:" in " ".join(text.split())
 
 
 @pytest.fixture(scope="module")
@@ -263,6 +290,13 @@ def node_check(ddpbench, *arguments, **settings):
     return result.exit_code, result.stdout
 
 
+def test_the_node_check_says_what_its_pass_lacks(ddpbench):
+    env = Simulator(gpus=2).environment() | {"DDPSIM_NVML": "processes=1"}
+    code, line = node_check(ddpbench, "--ranks=2", "--", "-e", "4K", "-c", "0", env=env)
+    assert code == 0
+    assert re.search(r"PASS .*warnings: .*device-busy.* Verification is off", line)
+
+
 def test_the_node_check_fails_on_a_missing_gpu(ddpbench):
     code, line = node_check(ddpbench, "--ranks=3", env=Simulator(gpus=2).environment())
     assert code == 3
@@ -287,7 +321,12 @@ def test_the_node_check_never_passes_a_bad_launch(ddpbench, tmp_path, launch, co
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [("--ranks 0", "--ranks: 0"), ("--limit", "needs a value"), ("-- -e many", "-e: 'many'")],
+    [
+        ("--ranks 0", "--ranks: 0"),
+        ("--limit", "needs a value"),
+        ("-- -e many", "-e: 'many'"),
+        ("-- --json x", "give it before --"),
+    ],
 )
 def test_a_mistake_in_calling_the_node_check_is_exit_2(ddpbench, arguments, words):
     code, line = node_check(ddpbench, *arguments.split())

@@ -46,6 +46,33 @@ def test_drift_and_tails_are_reported(ddpbench):
     assert largest["p99_us"] == pytest.approx(2 * largest["p50_us"], rel=0.03)
 
 
+def test_a_slump_of_the_whole_job_warns(ddpbench):
+    sim = Simulator(2, "slow:factor=0.5,in=ncclAllReduce,from=7,until=12")
+    result = ddpbench.run("--tests bandwidth -b 1M -e 1M -n 2 -w 0 -N 8", ranks=2, sim=sim)
+    (finding,) = result.findings("flaky")
+    assert (result.exit_code, finding["severity"], finding["ranks"]) == (0, "warn", [])
+    assert (finding["first_cycle"], finding["last_cycle"]) == (4, 6)
+    assert re.search(r"^soak +warn", result.stdout, re.MULTILINE)
+
+
+def test_a_link_s_figure_covers_every_cycle(ddpbench):
+    def speed(cycles, fault=None):
+        result = ddpbench.run(f"--tests links -e 1M -N {cycles}", ranks=2, sim=Simulator(2, fault))
+        return result.report["links"][0]["bandwidth_gb_s"]
+
+    # A cycle has fewer than 50 transfers, and more than 6.
+    midway = "slow:factor=0.25,from=51,until=150"
+    usual = speed(1)
+    assert speed(30) == pytest.approx(usual, rel=0.01)
+    assert 0.3 * usual < speed(30, midway) < 0.9 * usual
+
+
+def test_each_cycle_has_fresh_data(ddpbench):
+    options = "--tests bandwidth -b 4K -e 4K -n 1 -w 0 -N 3"
+    result = ddpbench.run(options, ranks=2, fault="replay:rank=1,call=3")
+    assert (result.exit_code, result.findings("wrong-data")[0]["first_cycle"]) == (4, 3)
+
+
 def test_a_fault_that_comes_and_goes_is_dated(ddpbench):
     # With one rank nothing is traced, so the calls are easy to count.
     fault = f"flip:call={CALLS_PER_CYCLE + 1};flip:call={3 * CALLS_PER_CYCLE + 1}"

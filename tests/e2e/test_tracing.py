@@ -38,6 +38,14 @@ def test_a_corrupting_path_is_named_by_its_ends(ddpbench):
     assert [rank["status"] for rank in result.report["ranks"]] == ["ok", "suspect", "suspect", "ok"]
 
 
+def test_a_collective_over_a_corrupting_path_drains_nobody(ddpbench):
+    sim = Simulator(6, "flip:rank=2,peer=4")
+    result = ddpbench.run(f"{SWEEP} --drain drain.sh", ranks=6, sim=sim)
+    assert result.exit_code == 4
+    assert "faulty" not in {rank["status"] for rank in result.report["ranks"]}
+    assert "nobody is drained" in (result.folder / "drain.sh").read_text()
+
+
 @pytest.mark.parametrize(
     ("tests", "fault"),
     [

@@ -52,6 +52,32 @@ static void test_a_baseline_that_was_too_slow_warns(void **state)
     conclude(&runs, "warn[]");
 }
 
+static void test_a_baseline_that_was_slow_and_wrong_warns(void **state)
+{
+    (void)state;
+    struct runs runs = make_runs(1, 2, "H100");
+    runs.old.exit_code = EXIT_WRONG;
+    struct draft draft = draft_finding(FINDING_SLOW_RANK, TEST_LINKS);
+    record_add_finding(&runs.old, &draft);
+    add_size(&runs.old, NONE, MIB, 50);
+    add_size(&runs.new, NONE, MIB, 50);
+    conclude(&runs, "warn[]");
+}
+
+static void test_a_baseline_with_no_large_size_warns(void **state)
+{
+    (void)state;
+    for (int old_mib = 0; old_mib <= 1; old_mib++) {
+        struct runs runs = make_runs(1, 2, "H100");
+        for (int64_t bytes = MIB / 2; bytes <= INT64_C(2) * MIB; bytes *= 2) {
+            add_size(&runs.new, NONE, bytes, 50);
+            if (bytes / MIB <= old_mib)
+                add_size(&runs.old, NONE, bytes, 50);
+        }
+        conclude(&runs, old_mib ? "" : "warn[]");
+    }
+}
+
 // Five calls at each of three sizes, in microseconds.
 static void add_calls(struct record *record, const double *calls)
 {
@@ -237,6 +263,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_it_takes_three_adjacent_large_sizes_or_all),
         cmocka_unit_test(test_a_baseline_that_was_too_slow_warns),
+        cmocka_unit_test(test_a_baseline_that_was_slow_and_wrong_warns),
+        cmocka_unit_test(test_a_baseline_with_no_large_size_warns),
         cmocka_unit_test(test_noise_warns_and_a_steady_slowdown_fails),
         cmocka_unit_test(test_a_node_is_compared_with_its_own_host),
         cmocka_unit_test(test_links_name_only_what_they_single_out),

@@ -297,9 +297,23 @@ static void the_largest_job_is_decided(void **state)
     record_free(&record);
 }
 
+static void test_excused_nodes_count_towards_the_quarter(void **state)
+{
+    (void)state;
+    for (int nodes = 4; nodes <= 16; nodes += 12) {
+        struct record record = cluster_of(nodes);
+        warn(&record, FINDING_DEVICE_BUSY, 0, 2);
+        struct draft draft = against(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH, 0, 3);
+        record_add_finding(&record, &draft);
+        expect(&record, nodes == 4 ? "" : "n3 ",
+               nodes == 4 ? "4 of 4 nodes look bad" : "# Looks bad: n0");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_excused_nodes_count_towards_the_quarter),
         cmocka_unit_test(only_slowness_wrong_data_hangs_and_hardware_convict),
         cmocka_unit_test(a_run_without_findings_says_how_it_ended),
         cmocka_unit_test(a_set_up_mistake_drains_nobody),

@@ -129,7 +129,6 @@ static void test_bad_input_is_named_as_it_was_typed(void **state)
         {"--tests links,", "--tests", "''"},
         {"--backend all", "--backend", "nccl"},
         {"--json --strict", "--json", "file name"},
-        {"--json a --csv a", "--csv", "--json"},
         {"--strict=yes", "--strict=yes", "no value"},
         {"--frobnicate=3", "--frobnicate", "unknown"},
         {"-J out.json", "-J", "nccl-tests"},

@@ -1,7 +1,8 @@
 // Durations as they are typed, and a soak's history.
+#include "judge/soak_slump.h"
 #include "options/duration.h"
 #include "record/history.h"
-#include "synthetic_cluster.h"
+#include "synthetic_sweep.h"
 
 static void test_durations_are_read(void **state)
 {
@@ -53,12 +54,42 @@ static void test_a_long_history_stays_short_and_loses_no_extreme(void **state)
     record_free(&record);
 }
 
+static void test_a_slump_takes_three_stretches_beyond_the_noise(void **state)
+{
+    (void)state;
+    // A digit is a stretch's bandwidth.
+    static const struct {
+        const char *device, *speeds;
+        int64_t bytes, first_cycle, last_cycle;
+    } cases[] = {
+        {"H100", "999777", MIB, 4, 6}, {"H100", "99978779", MIB, 4, 7},
+        {"H100", "777999", MIB, 1, 3}, {"H100", "99977999", MIB},
+        {"H100", "77799777", MIB},     {"H100", "999777", MIB / 2},
+        {NULL, "999333", MIB},         {NULL, "999222", MIB, 4, 6},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct record record;
+        make_finished_run(&record, 1, 2, cases[i].device);
+        for (int at = 0; cases[i].speeds[at]; at++)
+            history_add(&record,
+                        &(struct epoch){at + 1, 1, .busbw_gb_s = cases[i].speeds[at] - '0'});
+        judge_soak_slump(&record, cases[i].bytes, 0.1);
+        expect_findings(&record, cases[i].first_cycle ? "warn[]" : "");
+        for (int k = 0; k < record.finding_count; k++) {
+            assert_int_equal(record.findings[k].first_cycle, cases[i].first_cycle);
+            assert_int_equal(record.findings[k].last_cycle, cases[i].last_cycle);
+        }
+        record_free(&record);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_durations_are_read),
         cmocka_unit_test(test_ambiguous_durations_are_refused),
         cmocka_unit_test(test_a_long_history_stays_short_and_loses_no_extreme),
+        cmocka_unit_test(test_a_slump_takes_three_stretches_beyond_the_noise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
