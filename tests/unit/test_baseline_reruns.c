@@ -1,0 +1,98 @@
+// Real noise must not pass for a regression. The fixture holds the sizes that can fail, from the 40
+// runs of one `bench/reruns.py`: ten runs of each scenario, in microseconds.
+#include "synthetic_sweep.h"
+
+#include "judge/baseline.h"
+#include "judge/marks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SCENARIOS = 4, RUNS = 10, PAIRS = RUNS * (RUNS - 1), SIZES = 7 };
+
+static double next_cell(char **line)
+{
+    const char *cell = strsep(line, ",");
+    assert_non_null(cell);
+    return strtod(cell, NULL);
+}
+
+static void read_run(FILE *in, struct record *record, double slowdown)
+{
+    make_finished_run(record, 1, 2, NULL);
+    for (int size = 0; size < SIZES; size++) {
+        char line[200], *at = line;
+        assert_non_null(fgets(line, sizeof line, in));
+        (void)next_cell(&at); // the scenario
+        (void)next_cell(&at); // the run
+        double bytes = next_cell(&at), calls = next_cell(&at), time_us = slowdown * next_cell(&at);
+        struct result *row = add_size(record, NONE, (int64_t)bytes, bytes / time_us / 1e3);
+        row->iterations = (int64_t)calls;
+        double *spread[] = {&row->min_us, &row->p50_us, &row->p90_us, &row->p99_us, &row->max_us};
+        for (size_t i = 0; i < COUNT_OF(spread); i++)
+            *spread[i] = slowdown * next_cell(&at);
+    }
+}
+
+static struct record *read_runs(double slowdown)
+{
+    FILE *in = fopen(SOURCE_ROOT "/tests/fixtures/healthy-host-sweeps.csv", "re");
+    assert_non_null(in);
+    char header[200];
+    assert_non_null(fgets(header, sizeof header, in));
+    struct record *runs = NEW_ARRAY(struct record, SCENARIOS * RUNS);
+    for (int i = 0; i < SCENARIOS * RUNS; i++)
+        read_run(in, &runs[i], slowdown);
+    assert_int_equal(fclose(in), 0);
+    return runs;
+}
+
+// Of the ordered pairs of each scenario, with the later run slowed throughout.
+static void count_failures(double slowdown, int failures[SCENARIOS])
+{
+    struct record *old = read_runs(1), *new = read_runs(slowdown);
+    for (int i = 0; i < SCENARIOS * RUNS; i++) {
+        for (int k = i - i % RUNS; k < i - i % RUNS + RUNS; k++) {
+            marks_forget(&new[i], MARK_BASELINE);
+            assert_int_equal(judge_baseline(&new[i], &old[k], "old.json", 0.1), SIZES);
+            failures[i / RUNS] +=
+                k != i && new[i].finding_count > 0 && new[i].findings[0].severity == SEVERITY_FAIL;
+        }
+    }
+    for (int i = 0; i < SCENARIOS * RUNS; i++) {
+        record_free(&old[i]);
+        record_free(&new[i]);
+    }
+    free(old);
+    free(new);
+}
+
+static void test_no_healthy_rerun_fails(void **state)
+{
+    (void)state;
+    int failures[SCENARIOS] = {0};
+    count_failures(1, failures);
+    for (int i = 0; i < SCENARIOS; i++)
+        assert_int_equal(failures[i], 0);
+}
+
+static void test_the_same_noise_does_not_hide_a_slowdown(void **state)
+{
+    (void)state;
+    int at_half[SCENARIOS] = {0}, at_a_third[SCENARIOS] = {0};
+    count_failures(2, at_half);
+    count_failures(3, at_a_third);
+    for (int i = 0; i < SCENARIOS; i++) {
+        assert_in_range(at_half[i], i == 0 ? PAIRS : 2 * PAIRS / 3, PAIRS);
+        assert_int_equal(at_a_third[i], PAIRS);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_no_healthy_rerun_fails),
+        cmocka_unit_test(test_the_same_noise_does_not_hide_a_slowdown),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
