@@ -113,11 +113,6 @@ void blame_odd_ones(const struct exam *exam, const struct grouping *grouping, st
         blame_group(draft, &grouping->groups[i]);
 }
 
-bool exam_waives(const struct exam *exam, enum finding_id id)
-{
-    return exam->record->waived >> id & 1;
-}
-
 struct draft draft_warning(enum finding_id id)
 {
     struct draft draft = draft_finding(id, NONE);
@@ -142,7 +137,7 @@ static bool apply_one(const struct exam *exam, const struct check *check)
         record_add_finding(exam->record, &draft);
     }
     grouping_free(&faults);
-    return is_clear || check->severity != SEVERITY_FAIL || exam_waives(exam, check->id);
+    return is_clear || check->severity != SEVERITY_FAIL || record_waives(exam->record, check->id);
 }
 
 bool exam_apply(const struct exam *exam, const struct check *checks, size_t count)

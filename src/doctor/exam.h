@@ -76,7 +76,6 @@ struct check {
 bool exam_apply(const struct exam *exam, const struct check *checks, size_t count);
 
 struct draft draft_warning(enum finding_id id);
-bool exam_waives(const struct exam *exam, enum finding_id id);
 
 // One figure of one thing, to be compared with those of things of the same kind.
 struct sample {

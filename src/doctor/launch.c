@@ -98,9 +98,9 @@ bool launch_check(const struct launch_facts *facts, struct record *record)
     const char *consequence = outcome(facts);
     if (facts->mpi_parent > 0) {
         report_nesting(facts, record);
-        return record->waived >> FINDING_NESTED_LAUNCH & 1;
+        return record_waives(record, FINDING_NESTED_LAUNCH);
     }
     if (consequence)
         report_mismatch(facts, consequence, record);
-    return !consequence || (record->waived >> FINDING_LAUNCHER_MISMATCH & 1);
+    return !consequence || record_waives(record, FINDING_LAUNCHER_MISMATCH);
 }

@@ -121,7 +121,7 @@ static bool check_enough_devices(const struct exam *exam)
         advise_on_shortage(exam, example, &draft.remedy);
         record_add_finding(exam->record, &draft);
     }
-    bool can_run = all.count == 0 || exam_waives(exam, FINDING_TOO_FEW_DEVICES);
+    bool can_run = all.count == 0 || record_waives(exam->record, FINDING_TOO_FEW_DEVICES);
     grouping_free(&all);
     return can_run;
 }
@@ -188,7 +188,7 @@ static bool check_distinct_devices(const struct exam *exam)
         record_add_finding(exam->record, &draft);
     draft_discard(&draft);
     grouping_free(&all);
-    return clashes == 0 || exam_waives(exam, FINDING_DUPLICATE_DEVICE);
+    return clashes == 0 || record_waives(exam->record, FINDING_DUPLICATE_DEVICE);
 }
 
 // HCCL finds a rank's node by dividing its number, so it would look for peers on the wrong ports.
@@ -211,7 +211,7 @@ static bool check_rank_order(const struct exam *exam)
     text_add(&draft.remedy, "For N ranks on each node, use mpirun --map-by ppr:N:node, or srun "
                             "--ntasks-per-node=N --distribution=block.");
     record_add_finding(record, &draft);
-    return exam_waives(exam, FINDING_LAUNCHER_MISMATCH);
+    return record_waives(exam->record, FINDING_LAUNCHER_MISMATCH);
 }
 
 bool check_placement(const struct exam *exam)

@@ -227,5 +227,5 @@ bool check_versions(const struct exam *exam)
         tell_versions(exam, kind, &doubtful);
     conclude(exam, &fatal, REMEDY);
     conclude(exam, &doubtful, REMEDY);
-    return !must_stop || exam_waives(exam, FINDING_VERSION_MISMATCH);
+    return !must_stop || record_waives(exam->record, FINDING_VERSION_MISMATCH);
 }

@@ -54,7 +54,8 @@ static bool refuse_name(const struct reader *reader, const struct table_cell *ce
 {
     struct text cause = {0};
     text_add(&cause, "is not one of ");
-    option_list_names(names, &cause);
+    for (int i = 0; names[i]; i++)
+        text_add(&cause, "%s%s", i ? ", " : "", names[i]);
     refuse(reader, cell, cause.chars);
     text_free(&cause);
     return false;

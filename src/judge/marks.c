@@ -82,7 +82,7 @@ void marks_reweigh_findings(struct record *record, bool strict, uint64_t waived)
     record->waived = waived;
     for (int i = 0; i < record->finding_count; i++) {
         struct finding *finding = &record->findings[i];
-        if (finding->severity != SEVERITY_INFO && (waived >> finding->id & 1)) {
+        if (finding->severity != SEVERITY_INFO && record_waives(record, finding->id)) {
             struct text message = {0};
             text_add(&message, "%s (Waived.)", finding->message);
             free(finding->message);

@@ -30,8 +30,8 @@ void option_describe(const struct option_spec *spec, const struct catalog *catal
     text_add(meaning, "%s", spec->help);
     if (option_names(spec, catalog) && !spec->accumulates) {
         text_add(meaning, " From: ");
-        option_list_names(option_names(spec, catalog), meaning);
-        text_add(meaning, "%s.", spec->takes_all ? ", all" : "");
+        option_list_offers(spec, option_names(spec, catalog), ", ", meaning);
+        text_add(meaning, ".");
     }
     if (spec->initial)
         text_add(meaning, " Default: %s.", spec->initial);

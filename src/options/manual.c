@@ -47,10 +47,8 @@ static void add_completion_case(const struct option_spec *spec, const struct cat
         return;
     }
     text_add(out, ") words='");
-    const char *const *names = option_names(spec, catalog);
-    for (int i = 0; names && names[i]; i++)
-        text_add(out, "%s ", names[i]);
-    text_add(out, "%s' ;;\n", spec->takes_all ? "all" : "");
+    option_list_offers(spec, option_names(spec, catalog), " ", out);
+    text_add(out, "' ;;\n");
 }
 
 void manual_completion(const struct catalog *catalog, struct text *out)

@@ -158,7 +158,7 @@ static void check_one_device(const struct parser *parser, struct text *why)
 static void check_waivers(const struct parser *parser, struct text *why)
 {
     for (int id = 0; id < FINDING_COUNT && why->length == 0; id++)
-        if (is_chosen(parser->options->waived, id) && finding_exit_codes[id] != EXIT_SETUP)
+        if (is_chosen(parser->options->waived, id) && !finding_can_be_waived(id))
             text_add(why, "--waive: '%s' is not a set-up or hardware finding", finding_names[id]);
 }
 

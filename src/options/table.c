@@ -97,6 +97,7 @@ const struct option_spec option_table[] = {
      .help = "The JSON report of an earlier run, which this one must keep up with."},
     {OPTION("strict", 0, FLAG, strict), .suits_report = true, .help = "Warnings fail the run."},
     {OPTION("waive", 0, SET, waived), .placeholder = "ID,...", .names = finding_names,
+     .offers = finding_can_be_waived,
      .accumulates = true, .suits_report = true,
      .help = "These set-up and hardware findings do not fail the run. Waiving too-few-devices or "
              "duplicate-device shares devices, and speed is then not judged."},

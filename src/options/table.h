@@ -37,6 +37,7 @@ struct option_spec {
     bool suits_report; // `ddpbench report` takes it
     enum name_source source;
     const char *const *names;
+    bool (*offers)(int name); // if only some of the names are worth listing
     const struct alias *aliases;
     const char *help;
 };
@@ -65,6 +66,7 @@ extern const char option_synopsis[], option_purpose[], option_exit_codes[];
 void option_describe(const struct option_spec *spec, const struct catalog *catalog,
                      struct text *flags, struct text *meaning);
 
-void option_list_names(const char *const *names, struct text *text);
+void option_list_offers(const struct option_spec *spec, const char *const *names,
+                        const char *between, struct text *text);
 
 #endif

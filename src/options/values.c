@@ -13,10 +13,15 @@
 #include <string.h>
 #include <strings.h>
 
-void option_list_names(const char *const *names, struct text *text)
+void option_list_offers(const struct option_spec *spec, const char *const *names,
+                        const char *between, struct text *text)
 {
-    for (int i = 0; names[i]; i++)
-        text_add(text, "%s%s", i ? ", " : "", names[i]);
+    int listed = 0;
+    for (int i = 0; names && names[i]; i++)
+        if (!spec->offers || spec->offers(i))
+            text_add(text, "%s%s", listed++ ? between : "", names[i]);
+    if (spec->takes_all)
+        text_add(text, "%sall", listed ? between : "");
 }
 
 static bool refuse(struct text *why, const char *typed, const char *reason)
@@ -123,8 +128,7 @@ static int find_choice(const struct option_spec *spec, const char *const *names,
         if (strcasecmp(names[i], meant) == 0)
             return i;
     text_add(why, "'%s' is not one of ", typed);
-    option_list_names(names, why);
-    text_add(why, "%s", spec->takes_all ? ", all" : "");
+    option_list_offers(spec, names, ", ", why);
     return NONE;
 }
 

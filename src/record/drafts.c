@@ -160,10 +160,15 @@ static void append_finding(struct record *record, struct draft *draft, bool was_
     free((void *)hosts);
 }
 
+bool record_waives(const struct record *record, enum finding_id id)
+{
+    return record->waived >> id & 1;
+}
+
 void record_add_finding(struct record *record, struct draft *draft)
 {
     bool was_warning = false;
-    if (record->waived >> draft->id & 1) {
+    if (record_waives(record, draft->id)) {
         draft->severity = SEVERITY_INFO;
         text_add(&draft->message, " (Waived.)");
     } else if (record->strict && draft->severity == SEVERITY_WARN) {

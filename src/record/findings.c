@@ -75,4 +75,9 @@ const enum exit_code finding_exit_codes[FINDING_COUNT] = {
     [FINDING_REGRESSION] = EXIT_SLOW,
 };
 
+bool finding_can_be_waived(int id)
+{
+    return finding_exit_codes[id] == EXIT_SETUP;
+}
+
 const char *const severity_names[] = {"fail", "warn", "info", NULL};

@@ -4,6 +4,8 @@
 
 #include "base/exit_code.h"
 
+#include <stdbool.h>
+
 enum finding_id {
     FINDING_LAUNCHER_MISMATCH,
     FINDING_NESTED_LAUNCH,
@@ -42,8 +44,10 @@ enum finding_id {
 };
 extern const char *const finding_names[];
 
-// The exit code, if it fails the run. Those of EXIT_SETUP can be waived.
+// The exit code, if it fails the run.
 extern const enum exit_code finding_exit_codes[FINDING_COUNT];
+
+bool finding_can_be_waived(int id);
 
 enum severity { SEVERITY_FAIL, SEVERITY_WARN, SEVERITY_INFO };
 extern const char *const severity_names[];

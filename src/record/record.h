@@ -291,6 +291,8 @@ void draft_discard(struct draft *draft);
 // run finding is dropped, so that a soak stays in constant memory.
 void record_add_finding(struct record *record, struct draft *draft);
 
+bool record_waives(const struct record *record, enum finding_id id);
+
 void record_remove_finding(struct record *record, int index);
 
 // "rank 19 (gpu03, GPU 3)", "ranks 0-7 (gpu[01-02])". Ascending, without repeats.

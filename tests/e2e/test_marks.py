@@ -388,6 +388,12 @@ def test_report_applies_strict_and_waive_to_stored_findings(ddpbench):
     assert (waived.exit_code, waived.findings("coverage")[0]["severity"]) == (0, "info")
 
 
+def test_only_what_can_be_waived_is_offered(ddpbench, stored):
+    result = report(ddpbench, stored, "--waive", "memlok")
+    assert_refused(result, "memlock", "port-health")
+    assert "wrong-data" not in result.stderr
+
+
 def test_report_refuses_what_it_cannot_read_or_write(ddpbench, stored, tmp_path):
     newer = edited(stored, tmp_path, lambda record: record.update(schema_version=2))
     assert_refused(report(ddpbench, newer), "edited.json", "schema_version is 2")
