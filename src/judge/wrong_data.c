@@ -39,7 +39,6 @@ void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum
         evidence->is_witness = NEW_ARRAY(bool, evidence->size);
     }
     int wrong_outputs = 0;
-    bool is_at_once = false;
     for (int rank = 0; rank < evidence->size; rank++) {
         const struct mismatch *seen = &mismatches[rank];
         if (seen->wrong == 0)
@@ -52,11 +51,15 @@ void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum
             continue;
         evidence->is_witness[rank] = true;
         wrong_outputs += seen->damage == DAMAGE_OUTPUT;
-        is_at_once |= seen->damage == DAMAGE_OUTPUT && seen->call == 0;
     }
-    evidence->wrong_at_once += is_at_once;
     // Their bits need not agree: a faulty sender may damage each copy differently.
     evidence->has_spread |= wrong_outputs > 1;
+}
+
+void wrong_case_add_repeat(struct wrong_case *evidence, bool has_recurred)
+{
+    evidence->repeats++;
+    evidence->recurrences += has_recurred;
 }
 
 void wrong_case_add_round(struct wrong_case *evidence, const struct pair_report *reports)
@@ -256,9 +259,10 @@ static bool convict_witnesses(const struct wrong_case *evidence, const struct re
     }
     text_add(&draft->message, "Only ");
     record_name_blamed(record, &draft->message, draft);
-    // A rare error may well not recur in a pair. One that shows at once would, if it were the
-    // rank's.
-    for (int i = 0; i < count && evidence->wrong_at_once > 1; i++)
+    // A rare error may well not recur in a pair. One that recurs whenever the collective is
+    // repeated would, if it were the rank's.
+    bool always_recurs = evidence->repeats > 0 && evidence->recurrences == evidence->repeats;
+    for (int i = 0; i < count && always_recurs; i++)
         draft->names_a_path |= standings[draft->ranks[i]].passes > 0;
     text_add(&draft->message, "%s",
              draft->names_a_path

@@ -37,7 +37,7 @@ struct wrong_case {
     struct text first; // the first mismatch, in words
     bool *is_witness;  // of an error in a collective
     bool has_spread;   // several ranks saw wrong output in one batch, so it may have been sent
-    int wrong_at_once; // how many batches were wrong from the first call of their subject
+    int repeats, recurrences; // of a failed collective among all its ranks
     struct pair_evidence *pairs;
     int pair_count;
 };
@@ -45,6 +45,7 @@ struct wrong_case {
 // `mismatches` has one entry for each rank. Also counts them against the ranks in the record.
 void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum test test,
                         const char *subject, const struct mismatch *mismatches);
+void wrong_case_add_repeat(struct wrong_case *evidence, bool has_recurred);
 void wrong_case_add_round(struct wrong_case *evidence, const struct pair_report *reports);
 
 // Rewrites the finding. True if the pairs have convicted someone.

@@ -54,6 +54,14 @@ static void run_round(struct session *session, const struct trial *failed, int p
     free(all);
 }
 
+// With the effort that each pair gets, so that the two can be compared.
+static void repeat_as_it_was(struct session *session, const struct trial *failed)
+{
+    bool has_recurred = job_any(session->job, repeat_call(session, failed));
+    if (job_keeps_record(session->job) && !session->stop_signal)
+        wrong_case_add_repeat(&session->wrong_case, has_recurred);
+}
+
 void trace_if_wrong(struct session *session, const struct trial *trial,
                     const struct outcome *outcome)
 {
@@ -67,6 +75,8 @@ void trace_if_wrong(struct session *session, const struct trial *trial,
     // The pairs that failed go first and last, in case the fault is the path's.
     if (trial->collective == &transfer_collective)
         run_round(session, trial, trial->partner);
+    else
+        repeat_as_it_was(session, trial);
     int available = tournament_rounds(job->size);
     int rounds = available < ROUNDS ? available : ROUNDS;
     // Rounds far apart give partners far apart, and so on different nodes.

@@ -38,12 +38,20 @@ def test_a_corrupting_path_is_named_by_its_ends(ddpbench):
     assert [rank["status"] for rank in result.report["ranks"]] == ["ok", "suspect", "suspect", "ok"]
 
 
-def test_a_collective_over_a_corrupting_path_drains_nobody(ddpbench):
-    sim = Simulator(6, "flip:rank=2,peer=4")
-    result = ddpbench.run(f"{SWEEP} --drain drain.sh", ranks=6, sim=sim)
+@pytest.mark.parametrize("peer", [1, 4])
+@pytest.mark.parametrize("sizes", ["", "-b 8K"], ids=["two sizes", "one size"])
+def test_a_collective_over_a_corrupting_path_drains_nobody(ddpbench, sizes, peer):
+    sim = Simulator(6, f"flip:rank=2,peer={peer}")
+    result = ddpbench.run(f"{SWEEP} {sizes} --drain drain.sh", ranks=6, sim=sim)
     assert result.exit_code == 4
     assert "faulty" not in {rank["status"] for rank in result.report["ranks"]}
     assert "nobody is drained" in (result.folder / "drain.sh").read_text()
+
+
+def test_a_rank_that_is_seldom_wrong_in_a_soak_is_not_taken_for_a_path(ddpbench):
+    result = ddpbench.run("--tests correctness -e 4K -N 8", fault="flip:rank=2,every=501")
+    assert (result.exit_code, result.blamed("wrong-data")) == (4, [2])
+    assert result.report["ranks"][2]["status"] == "faulty"
 
 
 @pytest.mark.parametrize(

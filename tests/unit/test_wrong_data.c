@@ -231,6 +231,19 @@ SCENE_TEST(a_path_is_named_by_its_ends)
     assert_int_equal(judge(scene), 0);
 }
 
+SCENE_TEST(an_error_that_recurs_only_in_the_collective_may_be_a_paths)
+{
+    scene->seen[choose_culprit(scene)] = FLIPPED;
+    observe(scene, TEST_BANDWIDTH);
+    wrong_case_add_repeat(&scene->evidence, true);
+    assert_int_equal(trace(scene), 1);
+    assert_true(scene->record.findings[0].names_a_path);
+
+    wrong_case_add_repeat(&scene->evidence, false);
+    assert_int_equal(trace(scene), 1);
+    assert_false(scene->record.findings[0].names_a_path);
+}
+
 SCENE_TEST(a_nodes_bad_port_incriminates_no_other_node)
 {
     scene->spoils_node = random_below(&scene->chance, scene->record.nodes);
@@ -296,6 +309,7 @@ int main(void)
         cmocka_unit_test(test_the_only_reader_is_not_blamed_for_what_it_read),
         cmocka_unit_test(test_damage_outside_the_output_is_the_ranks_own),
         cmocka_unit_test(test_a_path_is_named_by_its_ends),
+        cmocka_unit_test(test_an_error_that_recurs_only_in_the_collective_may_be_a_paths),
         cmocka_unit_test(test_a_nodes_bad_port_incriminates_no_other_node),
         cmocka_unit_test(test_a_library_that_is_wrong_everywhere_names_nobody),
         cmocka_unit_test(test_a_library_that_is_sometimes_wrong_anywhere_names_nobody),
