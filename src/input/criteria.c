@@ -15,8 +15,13 @@ static const struct table_column COLUMNS[] = {
     [COLLECTIVE] = {"collective", .required = true},
     [BYTES] = {"bytes", .required = true, .numeric = true},
     [MIN_BUSBW] = {"min_busbw_gb_s", .numeric = true,
-                   .lookalikes = "min*bw* min*bandwidth* min*gb* busbw*"},
-    [MAX_TIME] = {"max_time_us", .numeric = true, .lookalikes = "max*time* max*lat* max*us"},
+                   .lookalikes =
+                       "min*bw* min*bandwidth* min*gbs min*gbps busbw busbwg*s busbw*min* "
+                       "busbw*limit* busbw*target* busbw*threshold*"},
+    [MAX_TIME] = {"max_time_us", .numeric = true,
+                  .lookalikes =
+                      "maxtime* max*time?s max*latency* maxlat maxlat?s maxus latency*max* "
+                      "time*max* latencylimit* timelimit?s"},
     [RANKS] = {"ranks", .numeric = true, .lookalikes = "rank nranks numranks rankcount worldsize"},
     [NODES] = {"nodes", .numeric = true, .lookalikes = "node nnodes numnodes nodecount"},
     [DEVICE] = {"device", .lookalikes = "devices devicename"},

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
+#include "input/heading.h"
 #include "input/numeral.h"
 #include "input/table.h"
 
@@ -85,7 +86,7 @@ static bool is_row(const char *const *cells, const void *unused)
     const char *name = cells[COLUMN_NAME];
     struct dimensions shape = {.rows = 1, .row_elements = 1};
     return *name && !strchr(name, ' ') && !read_dimensions(cells[COLUMN_SHAPE], &shape) &&
-           (shape.count > 1 || strstr(name, "weight") || strstr(name, "bias"));
+           (shape.count > 1 || heading_matches(name, "*weight *bias"));
 }
 
 static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), .max_rows = 1000000, is_row};

@@ -68,6 +68,7 @@ static void test_titles_comments_and_extra_columns_are_not_taken_for_marks(void 
         "#allreduce,4M,450\n" HEADER "#allreduce,4M,450\nallreduce,8,0,5",
         "id,collective,bytes,max_time_us\n# old,allreduce,4M,1\nnote\t\nx,allreduce,8,5",
         "collective,bytes,max_time_us,Last busbw,timestamp,node list\nallreduce,8,5,1,2,3",
+        "collective,bytes,max_time_us,busbw measured,Min memory (GB)\nallreduce,8,5,1,80",
         "collective,bytes,max_time_us,source\nallreduce,8,5,\"\nThe vendor, by mail\n\"",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -75,6 +76,11 @@ static void test_titles_comments_and_extra_columns_are_not_taken_for_marks(void 
         assert_true(criteria.count == 1 && criteria.rows->max_time_us == 5);
         criteria_free(&criteria);
     }
+    struct criteria criteria =
+        parse("collective,bytes,min_busbw_gb_s,Max GPUs,Max runtime,Time limit\n"
+              "allreduce,8,5,8,10,30");
+    assert_true(criteria.rows->min_busbw_gb_s == 5 && isnan(criteria.rows->max_time_us));
+    criteria_free(&criteria);
 }
 
 static void test_a_wrong_row_gets_its_line_and_cause(void **state)
@@ -89,6 +95,10 @@ static void test_a_wrong_row_gets_its_line_and_cause(void **state)
          "is 'min_busbw_gb_s' meant"},
         {"collective,bytes,busbw_gb_s,max_time_us\nallreduce,8,1,1", "is 'min_busbw_gb_s' meant"},
         {"collective,bytes,min_busbw_gb_s,Max latency\nallreduce,8,1,1", "is 'max_time_us' meant"},
+        {"collective,bytes,min_busbw_gb_s,latency_max_us\nallreduce,8,1,1",
+         "is 'max_time_us' meant"},
+        {"collective,bytes,min_busbw_gb_s,Time limit (us)\nallreduce,8,1,1",
+         "is 'max_time_us' meant"},
         {"collective,bytes,min_busbw_gb_s,rank\nallreduce,8,1,8", "is 'ranks' meant"},
         {"collective,bytes,min_busbw_gb_s,Devices\nallreduce,8,1,H100", "is 'device' meant"},
         {"collective,bytes,Min busbw (Gb/s)\nallreduce,8,400",

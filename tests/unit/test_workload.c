@@ -256,8 +256,9 @@ static void test_other_faults_get_their_line_and_cause(void **state)
 {
     (void)state;
     assert_refused("", "is empty");
-    assert_refused("Layers,24\nfc.weight,8x8\nname,shape\nw,8\n",
+    assert_refused("weight_decay,1\nfc.weight,8x8\nname,shape\nw,8\n",
                    "m.csv:2: a row stands above the header");
+    assert_refused("Layers,24\nfc.bias,8\nname,shape\nw,8\n", "m.csv:2: a row stands above");
     assert_refused("name,shape,group\n", "m.csv:1: no rows");
     assert_refused("name,size\nw,8\n", "m.csv:1: the header has no column 'shape'");
     assert_refused("name,shape\nw,\n", "m.csv:2: shape is empty");
