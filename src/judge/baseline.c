@@ -139,11 +139,15 @@ static void note_uncompared(struct hearing *hearing, const struct curve *curve,
                             int64_t largest_compared)
 {
     const struct result *largest = NULL;
-    for (int i = 0; i < curve->count; i++)
-        if (row_was_measured(curve->rows[i]))
-            largest = curve->rows[i];
-    bool lacks_large =
-        largest && largest->key.bytes >= LARGE_BYTES && largest_compared < LARGE_BYTES;
+    int large_beyond = 0;
+    for (int i = 0; i < curve->count; i++) {
+        if (!row_was_measured(curve->rows[i]))
+            continue;
+        largest = curve->rows[i];
+        large_beyond += largest->key.bytes >= LARGE_BYTES && largest->key.bytes > largest_compared;
+    }
+    // As many as a regression could hide in.
+    bool lacks_large = large_beyond >= (largest_compared < LARGE_BYTES ? 1 : ADJACENT_SIZES);
     if (largest && (largest_compared == NONE || lacks_large) && hearing->uncompared_curves++ == 0)
         hearing->first_uncompared = largest;
 }
@@ -252,11 +256,12 @@ static void warn_of_uncompared(const struct hearing *hearing)
 {
     struct draft draft = draft_finding(FINDING_REGRESSION, TEST_BANDWIDTH);
     draft.severity = SEVERITY_WARN;
-    text_add(&draft.message, "The baseline says nothing of the bandwidth of ");
+    text_add(&draft.message, "The baseline cannot vouch for the bandwidth of ");
     row_describe(&draft.message, hearing->record, hearing->first_uncompared);
     if (hearing->uncompared_curves > 1)
         text_add(&draft.message, " and %d more", hearing->uncompared_curves - 1);
-    text_add(&draft.message, ": it lacks the sizes that would show it.");
+    text_add(&draft.message, ": it lacks the largest sizes, up to %s.",
+             label_bytes((uint64_t)hearing->first_uncompared->key.bytes).chars);
     text_add(&draft.remedy, "Run with the options of the baseline's run, or make a new baseline.");
     record_add_finding(hearing->record, &draft);
 }

@@ -11,6 +11,9 @@ bool baseline_has_figures(const struct record *baseline);
 // False, with the reason in `why`, if it is of another scale, back end or device.
 bool baseline_is_like(const struct record *baseline, const struct record *record, struct text *why);
 
+// Whether the record has every size of the baseline's sweeps, and links if that has any.
+bool baseline_is_covered(const struct record *baseline, const struct record *record);
+
 enum match { BY_HOST, BY_UUID };
 
 // For each rank of `from`, a rank of `to` with the same host or device, or NONE. The caller frees

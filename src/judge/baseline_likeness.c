@@ -8,16 +8,36 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool has_links(const struct record *record)
+{
+    for (int i = 0; i < record->link_count; i++)
+        if (record->links[i].bandwidth_gb_s > 0)
+            return true;
+    return false;
+}
+
 bool baseline_has_figures(const struct record *baseline)
 {
     for (int i = 0; i < baseline->result_count; i++)
         if (baseline->results[i].key.test == TEST_BANDWIDTH &&
             row_was_measured(&baseline->results[i]))
             return true;
-    for (int i = 0; i < baseline->link_count; i++)
-        if (baseline->links[i].bandwidth_gb_s > 0)
-            return true;
-    return false;
+    return has_links(baseline);
+}
+
+bool baseline_is_covered(const struct record *baseline, const struct record *record)
+{
+    bool is_covered = has_links(record) || !has_links(baseline);
+    struct curves curves = curves_of(record);
+    for (int i = 0; is_covered && i < baseline->result_count; i++) {
+        const struct result *old = &baseline->results[i];
+        if (old->key.test != TEST_BANDWIDTH || !row_was_measured(old))
+            continue;
+        const struct curve *curve = curves_find(&curves, &old->key);
+        is_covered = curve && row_was_measured(curve_at(curve, old->key.bytes));
+    }
+    curves_free(&curves);
+    return is_covered;
 }
 
 static void describe_scale(struct text *text, const struct record *record)

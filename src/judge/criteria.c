@@ -68,7 +68,7 @@ static void add_mark(struct hearing *hearing, const struct curve *curve,
         key.count = NONE;
     }
     struct mark *mark = marks_add(hearing->record, hearing->kind, &key, row);
-    mark->min_busbw_gb_s = criterion->min_busbw_gb_s;
+    mark->min_busbw_gb_s = criterion_min_busbw(criterion, team);
     mark->max_time_us = criterion->max_time_us;
     if (criterion->line > 0)
         PUT(mark->source, "%.100s:%d%s%s", basename(hearing->criteria->name), criterion->line,

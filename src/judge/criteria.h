@@ -54,6 +54,9 @@ bool criterion_suits(const struct criterion *row, const struct result_key *sweep
 bool criterion_fits(const struct criterion *row, const struct record *record,
                     const struct team *team);
 
+// The bandwidth that the row asks of this team, or NaN.
+double criterion_min_busbw(const struct criterion *row, const struct team *team);
+
 // The first team that it fits, or NULL.
 const struct team *criterion_first_fit(const struct criterion *row, const struct record *record,
                                        const struct teams *teams);

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/sort.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,14 +94,21 @@ static bool names_device(const struct criterion *row, const char *name)
     return strcasestr(name, row->device) != NULL;
 }
 
+// A lone rank sends nothing, so it would miss any bandwidth that was not meant for it.
+double criterion_min_busbw(const struct criterion *row, const struct team *team)
+{
+    return team->rank_count == 1 && row->ranks == NONE && row->min_busbw_gb_s > 0
+               ? NAN
+               : row->min_busbw_gb_s;
+}
+
 bool criterion_fits(const struct criterion *row, const struct record *record,
                     const struct team *team)
 {
     if (team->rank_count == 0 || (row->ranks != NONE && row->ranks != team->rank_count) ||
         (row->nodes != NONE && row->nodes != team->node_count))
         return false;
-    // A lone rank sends nothing, so it would miss any bandwidth that was not meant for it.
-    if (team->rank_count == 1 && row->ranks == NONE && row->min_busbw_gb_s > 0)
+    if (isnan(criterion_min_busbw(row, team)) && isnan(row->max_time_us))
         return false;
     if (team->device)
         return names_device(row, team->device);

@@ -76,19 +76,39 @@ static bool read_or_explain(struct input_file *file, const char *path, struct te
     return false;
 }
 
-enum worth { WORTH_NOTHING, WORTH_SOMETHING, WORTH_A_PASS };
+// Whether `newer` can be the baseline in place of the one at `path`. If a failure could, a slow
+// cluster would fail once and then be its own yardstick; if a narrower pass could, the sizes that
+// it left out would never be compared again.
+static bool supersedes(const struct record *newer, const char *path)
+{
+    if (newer->verdict != VERDICT_PASS || !baseline_has_figures(newer))
+        return false;
+    struct input_file file = {0};
+    struct record older;
+    record_init(&older);
+    struct text why = {0};
+    bool is_better = !input_file_read(&file, path, REPORT_MAX_BYTES) ||
+                     !inputs_parse_report(path, &file, &older, &why) ||
+                     !baseline_is_like(&older, newer, &why) || baseline_is_covered(&older, newer);
+    text_free(&why);
+    record_free(&older);
+    input_file_free(&file);
+    return is_better;
+}
+
+enum worth { WORTH_NOTHING, WORTH_LESS_THAN_THE_COPY, WORTH_MORE };
 
 // What this version cannot read may still be of value.
-static enum worth worth_of(const struct input_file *file)
+static enum worth worth_of(const struct input_file *file, const char *copy)
 {
     struct record record;
     record_init(&record);
     struct text why = {0};
     enum worth worth = !inputs_parse_report("", file, &record, &why)
-                           ? (file->size > 0 ? WORTH_SOMETHING : WORTH_NOTHING)
+                           ? (file->size > 0 ? WORTH_LESS_THAN_THE_COPY : WORTH_NOTHING)
                        : !baseline_has_figures(&record) ? WORTH_NOTHING
-                       : record.verdict == VERDICT_PASS ? WORTH_A_PASS
-                                                        : WORTH_SOMETHING;
+                       : supersedes(&record, copy)      ? WORTH_MORE
+                                                        : WORTH_LESS_THAN_THE_COPY;
     record_free(&record);
     text_free(&why);
     return worth;
@@ -96,12 +116,14 @@ static enum worth worth_of(const struct input_file *file)
 
 static bool keep(struct input_guard *guard, const char *path, struct text *why)
 {
+    text_add(&guard->copy, "%s%s", path, COPY_SUFFIX);
+    bool has_copy = access(guard->copy.chars, F_OK) == 0;
+    if (has_copy && access(path, F_OK) != 0)
+        return read_or_explain(&guard->baseline, guard->copy.chars, why);
     if (!read_or_explain(&guard->baseline, path, why))
         return false;
-    enum worth worth = worth_of(&guard->baseline);
-    text_add(&guard->copy, "%s%s", path, COPY_SUFFIX);
-    // Or a slow cluster would fail once, and then be its own yardstick.
-    if (worth != WORTH_A_PASS && access(guard->copy.chars, F_OK) == 0)
+    enum worth worth = worth_of(&guard->baseline, guard->copy.chars);
+    if (has_copy && worth != WORTH_MORE)
         return read_or_explain(&guard->baseline, guard->copy.chars, why);
     if (worth == WORTH_NOTHING) {
         text_free(&guard->copy);
@@ -131,7 +153,7 @@ bool input_guard_keep_baseline(struct input_guard *guard, const struct options *
 
 void input_guard_release(struct input_guard *guard, const struct record *outcome)
 {
-    if (guard->copy.length > 0 && outcome->verdict == VERDICT_PASS && baseline_has_figures(outcome))
+    if (guard->copy.length > 0 && supersedes(outcome, guard->copy.chars))
         (void)unlink(guard->copy.chars); // a copy too many does no harm
     text_free(&guard->copy);
     input_file_free(&guard->baseline);

@@ -20,8 +20,8 @@ struct input_guard {
 bool input_guard_refuse_clashes(const struct options *options, struct output_file *files,
                                 struct text *why);
 
-// Before this process first writes `json`. An earlier copy stays unless the file holds a pass. If
-// the baseline cannot be kept, `json` loses its path.
+// Before this process first writes `json`. An earlier copy stays unless the file holds a pass that
+// measured as much. If the baseline cannot be kept, `json` loses its path.
 bool input_guard_keep_baseline(struct input_guard *guard, const struct options *options,
                                struct output_file *json, struct text *why);
 

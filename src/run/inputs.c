@@ -128,7 +128,7 @@ static int apply_baseline(struct run *run, struct record *record)
     if (!is_like)
         return NONE;
     if (strcmp(run->inputs.baseline_path.chars, run->options.baseline) != 0)
-        marks_note(record, MARK_BASELINE, "the run of %s, kept as %s until another passes.",
+        marks_note(record, MARK_BASELINE, "the run of %s, kept as %s until one as wide passes.",
                    baseline->started, basename(run->inputs.baseline_path.chars));
     bool has_links = record->tests[TEST_LINKS] != TEST_NOT_ASKED;
     int devices = has_links ? baseline_linked_devices(baseline, record) : 0;

@@ -210,6 +210,18 @@ def test_a_failed_run_never_becomes_the_baseline(ddpbench, stored, tmp_path, fau
     assert (tmp_path / "last.json.previous").read_text() == stored.read_text()
 
 
+@pytest.mark.parametrize("narrower", ["-e 2M", "--tests links", "--tests bandwidth"])
+def test_a_narrower_pass_does_not_replace_the_baseline(ddpbench, stored, tmp_path, narrower):
+    path, copy = shutil.copy(stored, tmp_path / "last.json"), tmp_path / "last.json.previous"
+    options = f"{LARGE} --baseline {path} --json {path}"
+    for _ in range(2):
+        assert ddpbench.run(f"{options} {narrower}", sim=Simulator(), report=False).exit_code == 0
+        assert copy.read_text() == stored.read_text()
+    path.unlink()
+    assert ddpbench.run(options, sim=Simulator(), report=False).exit_code == 0
+    assert (len(json.loads(path.read_text())["marks"]), copy.exists()) == (3, False)
+
+
 def test_a_mistyped_option_does_not_cost_the_baseline(ddpbench, stored, tmp_path):
     path = shutil.copy(stored, tmp_path / "last.json")
     command = (machine.PROGRAM, "--baseline", path, "--json", path, "--tolerence", "5")
@@ -296,6 +308,13 @@ def test_our_own_choice_of_channels_is_no_regression(ddpbench, testbed):
 def test_a_lone_rank_is_held_to_no_bandwidth(ddpbench, marks):
     result = ddpbench.run(f"{SMALL} --split node --criteria {marks('allreduce,1K,1')}", ranks=1)
     assert_refused(result, "no row applies", "one rank has no bus bandwidth")
+
+
+@pytest.mark.parametrize(("time", "exit_code"), [("1e9", 0), ("0.000001", 5)])
+def test_a_lone_rank_is_still_held_to_a_time(ddpbench, marks, time, exit_code):
+    result = ddpbench.run(f"{SMALL} --criteria {marks(f'allreduce,1K,1,{time}')}", ranks=1)
+    limits = [mark["min_busbw_gb_s"] for mark in result.report["marks"]]
+    assert (result.exit_code, limits) == (exit_code, [None])
 
 
 def test_rails_are_held_to_the_rows_of_their_size(ddpbench, marks, testbed):

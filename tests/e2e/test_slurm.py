@@ -297,6 +297,17 @@ def test_the_node_check_says_what_its_pass_lacks(ddpbench):
     assert re.search(r"PASS .*warnings: .*device-busy.* Verification is off", line)
 
 
+def test_the_node_check_keeps_an_input_that_is_also_its_report(ddpbench, tmp_path):
+    path, env = tmp_path / "last.json", Simulator(gpus=2).environment()
+    own, rolling = ("--ranks=2", "--json", path), ("--", "-e", "4K", f"--baseline={path}")
+    assert node_check(ddpbench, *own, *rolling[:-1], env=env)[0] == 0
+    assert node_check(ddpbench, *own, *rolling, env=env)[0] == 0
+    passed = path.read_text()
+    assert node_check(ddpbench, *own, "--launcher=true", *rolling, env=env)[0] == 3
+    code, line = node_check(ddpbench, *own, "--criteria", path, env=env)
+    assert (code, "overwritten" in line, path.read_text()) == (2, True, passed)
+
+
 def test_the_node_check_fails_on_a_missing_gpu(ddpbench):
     code, line = node_check(ddpbench, "--ranks=3", env=Simulator(gpus=2).environment())
     assert code == 3

@@ -78,6 +78,20 @@ static void test_a_baseline_with_no_large_size_warns(void **state)
     }
 }
 
+static void test_a_baseline_that_lacks_the_three_largest_sizes_warns(void **state)
+{
+    (void)state;
+    for (int lacking = 2; lacking <= 3; lacking++) {
+        struct runs runs = make_runs(1, 2, "H100");
+        for (int size = 0; size < 6; size++) {
+            add_size(&runs.new, NONE, MIB << size, 50);
+            if (size < 6 - lacking)
+                add_size(&runs.old, NONE, MIB << size, 50);
+        }
+        conclude(&runs, lacking == 3 ? "warn[]" : "");
+    }
+}
+
 // Five calls at each of three sizes, in microseconds.
 static void add_calls(struct record *record, const double *calls)
 {
@@ -265,6 +279,7 @@ int main(void)
         cmocka_unit_test(test_a_baseline_that_was_too_slow_warns),
         cmocka_unit_test(test_a_baseline_that_was_slow_and_wrong_warns),
         cmocka_unit_test(test_a_baseline_with_no_large_size_warns),
+        cmocka_unit_test(test_a_baseline_that_lacks_the_three_largest_sizes_warns),
         cmocka_unit_test(test_noise_warns_and_a_steady_slowdown_fails),
         cmocka_unit_test(test_a_node_is_compared_with_its_own_host),
         cmocka_unit_test(test_links_name_only_what_they_single_out),
