@@ -11,17 +11,18 @@
 
 enum column { COLLECTIVE, BYTES, MIN_BUSBW, MAX_TIME, RANKS, NODES, DEVICE, DTYPE, OP, SOURCE };
 
+// Wide, since a limit that is ignored is a pass that was not earned.
+static const char LIKE_MIN_BUSBW[] = "!*measured* !*mem* !*hbm* min*bw* min*bandwidth* min*gb* "
+                                     "min*gib* busbw* required*bw* target*bw*";
+static const char LIKE_MAX_TIME[] =
+    "!*[cg]pus !*status !*runtime !*walltime !*timestamp* max*time* max*lat* max*us latency*max* "
+    "time*max* latencylimit* timelimit?s";
+
 static const struct table_column COLUMNS[] = {
     [COLLECTIVE] = {"collective", .required = true},
     [BYTES] = {"bytes", .required = true, .numeric = true},
-    [MIN_BUSBW] = {"min_busbw_gb_s", .numeric = true,
-                   .lookalikes =
-                       "min*bw* min*bandwidth* min*gbs min*gbps busbw busbwg*s busbw*min* "
-                       "busbw*limit* busbw*target* busbw*threshold*"},
-    [MAX_TIME] = {"max_time_us", .numeric = true,
-                  .lookalikes =
-                      "maxtime* max*time?s max*latency* maxlat maxlat?s maxus latency*max* "
-                      "time*max* latencylimit* timelimit?s"},
+    [MIN_BUSBW] = {"min_busbw_gb_s", .numeric = true, .lookalikes = LIKE_MIN_BUSBW},
+    [MAX_TIME] = {"max_time_us", .numeric = true, .lookalikes = LIKE_MAX_TIME},
     [RANKS] = {"ranks", .numeric = true, .lookalikes = "rank nranks numranks rankcount worldsize"},
     [NODES] = {"nodes", .numeric = true, .lookalikes = "node nnodes numnodes nodecount"},
     [DEVICE] = {"device", .lookalikes = "devices devicename"},

@@ -42,8 +42,9 @@ bool heading_matches(const char *heading, const char *patterns)
     for (const char *at = patterns; *at; at += strspn(at, " ")) {
         int length = (int)strcspn(at, " ");
         PUT(pattern.chars, "%.*s", length, at);
-        if (fnmatch(pattern.chars, word.chars, 0) == 0)
-            return true;
+        bool rules_out = *at == '!';
+        if (fnmatch(pattern.chars + rules_out, word.chars, 0) == 0)
+            return !rules_out;
         at += length;
     }
     return false;

@@ -6,7 +6,8 @@
 
 bool heading_is(const char *heading, const char *name);
 
-// `patterns` are a shell's, in lower case, with spaces between them.
+// `patterns` are a shell's, in lower case, with spaces between them. The first that fits decides,
+// and one that starts with ! rules the heading out.
 bool heading_matches(const char *heading, const char *patterns);
 
 // What follows a micro sign at the start of `text`, which stands for the u of a unit; else NULL.

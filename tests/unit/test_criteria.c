@@ -77,7 +77,7 @@ static void test_titles_comments_and_extra_columns_are_not_taken_for_marks(void 
         criteria_free(&criteria);
     }
     struct criteria criteria =
-        parse("collective,bytes,min_busbw_gb_s,Max GPUs,Max runtime,Time limit\n"
+        parse("collective,bytes,min_busbw_gb_s,Max GPUs,Max runtime,Time limit,Timestamp max\n"
               "allreduce,8,5,8,10,30");
     assert_true(criteria.rows->min_busbw_gb_s == 5 && isnan(criteria.rows->max_time_us));
     criteria_free(&criteria);
@@ -99,6 +99,10 @@ static void test_a_wrong_row_gets_its_line_and_cause(void **state)
          "is 'max_time_us' meant"},
         {"collective,bytes,min_busbw_gb_s,Time limit (us)\nallreduce,8,1,1",
          "is 'max_time_us' meant"},
+        {"collective,bytes,min_busbw_gb_s,Maximum time\nallreduce,8,1,1", "is 'max_time_us' meant"},
+        {"collective,bytes,max_time_us,Min GB/sec\nallreduce,8,1,1", "is 'min_busbw_gb_s' meant"},
+        {"collective,bytes,max_time_us,busbw floor\nallreduce,8,1,1", "is 'min_busbw_gb_s' meant"},
+        {"collective,bytes,max_time_us,Target busbw\nallreduce,8,1,1", "is 'min_busbw_gb_s' meant"},
         {"collective,bytes,min_busbw_gb_s,rank\nallreduce,8,1,8", "is 'ranks' meant"},
         {"collective,bytes,min_busbw_gb_s,Devices\nallreduce,8,1,H100", "is 'device' meant"},
         {"collective,bytes,Min busbw (Gb/s)\nallreduce,8,400",
