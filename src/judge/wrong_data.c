@@ -51,14 +51,15 @@ void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum
             continue;
         evidence->is_witness[rank] = true;
         wrong_outputs += seen->damage == DAMAGE_OUTPUT;
+        evidence->may_be_path |= seen->damage == DAMAGE_OUTPUT && !seen->is_alone;
     }
     // Their bits need not agree: a faulty sender may damage each copy differently.
     evidence->has_spread |= wrong_outputs > 1;
 }
 
-void wrong_case_add_repeat(struct wrong_case *evidence, bool has_recurred)
+void wrong_case_end_trace(struct wrong_case *evidence, bool has_recurred)
 {
-    evidence->repeats++;
+    evidence->traces++;
     evidence->recurrences += has_recurred;
 }
 
@@ -240,6 +241,22 @@ static bool convict_path(const struct wrong_case *evidence, const struct record 
     return false;
 }
 
+// Why the fault may be a path's and not theirs, or NULL.
+static const char *doubt_of_witnesses(const struct wrong_case *evidence,
+                                      const struct standing *standings, const struct draft *draft)
+{
+    if (!evidence->may_be_path)
+        return NULL;
+    if (evidence->traces == 0)
+        return "but it has not been traced in pairs";
+    // A rare error may well not recur in a pair. One that recurs whenever the collective is
+    // repeated would, if it were the rank's.
+    for (int i = 0; i < draft->rank_count && evidence->recurrences == evidence->traces; i++)
+        if (standings[draft->ranks[i]].passes > 0)
+            return "again and again, but not with every partner in pairs";
+    return NULL;
+}
+
 // An error that few ranks see is theirs, unless it went wrong elsewhere in pairs too.
 static bool convict_witnesses(const struct wrong_case *evidence, const struct record *record,
                               const struct standing *standings, struct draft *draft)
@@ -259,16 +276,13 @@ static bool convict_witnesses(const struct wrong_case *evidence, const struct re
     }
     text_add(&draft->message, "Only ");
     record_name_blamed(record, &draft->message, draft);
-    // A rare error may well not recur in a pair. One that recurs whenever the collective is
-    // repeated would, if it were the rank's.
-    bool always_recurs = evidence->repeats > 0 && evidence->recurrences == evidence->repeats;
-    for (int i = 0; i < count && always_recurs; i++)
-        draft->names_a_path |= standings[draft->ranks[i]].passes > 0;
-    text_add(&draft->message, "%s",
-             draft->names_a_path
-                 ? " saw wrong data in a collective, again and again, but not with every partner "
-                   "in pairs. So it may be a path that ends there."
-                 : " saw wrong data in a collective, so it was damaged as it was received.");
+    const char *doubt = doubt_of_witnesses(evidence, standings, draft);
+    draft->names_a_path = doubt != NULL;
+    text_add(&draft->message, " saw wrong data in a collective, ");
+    if (doubt)
+        text_add(&draft->message, "%s. So it may be a path that ends there.", doubt);
+    else
+        text_add(&draft->message, "so it was damaged as it was received.");
     return true;
 }
 

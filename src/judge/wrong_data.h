@@ -17,6 +17,7 @@ struct mismatch {
     unsigned element_bytes; // 0 if a second look found nothing
     bool is_unwritten;
     bool has_one_reader; // no other rank could have seen it, whoever made it
+    bool is_alone;       // in its group, so nothing came over a path
 };
 
 // What one rank found when the call was repeated in pairs.
@@ -37,7 +38,8 @@ struct wrong_case {
     struct text first; // the first mismatch, in words
     bool *is_witness;  // of an error in a collective
     bool has_spread;   // several ranks saw wrong output in one batch, so it may have been sent
-    int repeats, recurrences; // of a failed collective among all its ranks
+    bool may_be_path;  // a witness saw it in data that came from other ranks
+    int traces, recurrences; // finished traces of a collective, and those in which it failed again
     struct pair_evidence *pairs;
     int pair_count;
 };
@@ -45,8 +47,10 @@ struct wrong_case {
 // `mismatches` has one entry for each rank. Also counts them against the ranks in the record.
 void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum test test,
                         const char *subject, const struct mismatch *mismatches);
-void wrong_case_add_repeat(struct wrong_case *evidence, bool has_recurred);
 void wrong_case_add_round(struct wrong_case *evidence, const struct pair_report *reports);
+
+// After the last round. `has_recurred` is of the failed collective, repeated as it was.
+void wrong_case_end_trace(struct wrong_case *evidence, bool has_recurred);
 
 // Rewrites the finding. True if the pairs have convicted someone.
 bool wrong_case_judge(const struct wrong_case *evidence, struct record *record);

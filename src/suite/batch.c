@@ -154,5 +154,6 @@ struct mismatch batch_check(struct session *session, const struct batch *batch)
     bool is_sender_a_reader = collective->reduces && session->job->node_count == 1;
     mismatch.has_one_reader =
         !collective->has_common_output || (!is_sender_a_reader && batch->trial->comm->size < 3);
+    mismatch.is_alone = batch->trial->comm->size == 1;
     return mismatch;
 }

@@ -9,18 +9,41 @@
 enum { MOST_TRACES = 3, ROUNDS = 4, CALLS_AT_A_TIME = 8, MOST_CALLS = 64 };
 static const double ROUND_SECONDS = 0.3;
 
-static bool repeat_call(struct session *session, const struct trial *trial)
+// A trace gives each repeat a short time, but never fewer calls than the error takes to show.
+static bool wants_more(struct session *session, const struct outcome *so_far, uint64_t least_calls,
+                       double start)
+{
+    if (session->stop_signal)
+        return false;
+    return so_far->calls < least_calls ||
+           (so_far->calls < MOST_CALLS &&
+            !job_any(session->job, clock_now() - start > ROUND_SECONDS));
+}
+
+// Gives how many calls it took to go wrong again, or 0 if it did not.
+static uint64_t repeat_as_it_was(struct session *session, const struct trial *failed,
+                                 uint64_t least_calls)
+{
+    struct outcome outcome = {0};
+    double start = clock_now();
+    do
+        measure_untimed(session, failed, outcome.calls ? CALLS_AT_A_TIME : 1, &outcome);
+    while (!outcome.anyone_saw_wrong && wants_more(session, &outcome, least_calls, start));
+    return outcome.anyone_saw_wrong ? outcome.calls : 0;
+}
+
+static bool repeat_call(struct session *session, const struct trial *trial, uint64_t least_calls)
 {
     struct outcome outcome = {0};
     double start = clock_now();
     do
         measure_untimed(session, trial, outcome.calls ? CALLS_AT_A_TIME : 1, &outcome);
-    while (outcome.calls < MOST_CALLS && !session->stop_signal &&
-           !job_any(session->job, clock_now() - start > ROUND_SECONDS));
+    while (wants_more(session, &outcome, least_calls, start));
     return outcome.wrong > 0;
 }
 
-static bool repeat_in_pair(struct session *session, const struct trial *failed, int partner)
+static bool repeat_in_pair(struct session *session, const struct trial *failed, int partner,
+                           uint64_t least_calls)
 {
     int rank = session->job->rank;
     int lower = partner == NONE ? NONE : rank < partner ? rank : partner;
@@ -29,37 +52,30 @@ static bool repeat_in_pair(struct session *session, const struct trial *failed, 
     if (trial.collective == &transfer_collective) {
         trial.comm = partner == NONE ? NULL : session->world;
         trial.root = lower;
-        bool saw_wrong = repeat_call(session, &trial);
+        bool saw_wrong = repeat_call(session, &trial, least_calls);
         trial.root = rank + partner - lower;
-        return repeat_call(session, &trial) || saw_wrong;
+        return repeat_call(session, &trial, least_calls) || saw_wrong;
     }
     trial.comm = session_connect(session, lower, "pair");
     bool saw_wrong = false;
     // Each is the root in turn, so that both send and both receive.
     for (int root = 0; root < (trial.collective->has_root ? 2 : 1); root++) {
         trial.root = trial.collective->has_root ? root : NONE;
-        saw_wrong |= repeat_call(session, &trial);
+        saw_wrong |= repeat_call(session, &trial, least_calls);
     }
     session_disconnect(session, trial.comm);
     return saw_wrong;
 }
 
-static void run_round(struct session *session, const struct trial *failed, int partner)
+static void run_round(struct session *session, const struct trial *failed, int partner,
+                      uint64_t least_calls)
 {
-    struct pair_report mine = {partner, repeat_in_pair(session, failed, partner)};
+    struct pair_report mine = {partner, repeat_in_pair(session, failed, partner, least_calls)};
     struct pair_report *all = job_gather(session->job, &mine, sizeof mine);
     // A round that was cut short has not cleared anyone.
     if (all && !session->stop_signal)
         wrong_case_add_round(&session->wrong_case, all);
     free(all);
-}
-
-// With the effort that each pair gets, so that the two can be compared.
-static void repeat_as_it_was(struct session *session, const struct trial *failed)
-{
-    bool has_recurred = job_any(session->job, repeat_call(session, failed));
-    if (job_keeps_record(session->job) && !session->stop_signal)
-        wrong_case_add_repeat(&session->wrong_case, has_recurred);
 }
 
 void trace_if_wrong(struct session *session, const struct trial *trial,
@@ -72,20 +88,25 @@ void trace_if_wrong(struct session *session, const struct trial *trial,
     session->is_tracing = true;
     if (session->stop_signal == STOP_AT_DEADLINE)
         session->stop_signal = 0; // until the next agreement after this
+    bool is_transfer = trial->collective == &transfer_collective;
+    uint64_t calls_to_recur = 0;
     // The pairs that failed go first and last, in case the fault is the path's.
-    if (trial->collective == &transfer_collective)
-        run_round(session, trial, trial->partner);
+    if (is_transfer)
+        run_round(session, trial, trial->partner, 0);
     else
-        repeat_as_it_was(session, trial);
+        calls_to_recur = repeat_as_it_was(session, trial, 2 * outcome->calls);
     int available = tournament_rounds(job->size);
     int rounds = available < ROUNDS ? available : ROUNDS;
     // Rounds far apart give partners far apart, and so on different nodes.
     for (int round = 0; round < rounds && !session->stop_signal; round++)
         run_round(
             session, trial,
-            tournament_partner(job->size, (int)((int64_t)round * available / rounds), job->rank));
-    if (trial->collective == &transfer_collective && !session->stop_signal)
-        run_round(session, trial, trial->partner);
+            tournament_partner(job->size, (int)((int64_t)round * available / rounds), job->rank),
+            calls_to_recur);
+    if (is_transfer && !session->stop_signal)
+        run_round(session, trial, trial->partner, 0);
+    if (!is_transfer && !session->stop_signal && job_keeps_record(job))
+        wrong_case_end_trace(&session->wrong_case, calls_to_recur > 0);
     session->is_tracing = false;
 
     bool is_solved = false;

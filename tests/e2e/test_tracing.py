@@ -48,6 +48,21 @@ def test_a_collective_over_a_corrupting_path_drains_nobody(ddpbench, sizes, peer
     assert "nobody is drained" in (result.folder / "drain.sh").read_text()
 
 
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ("-n 2 -T 2", ";async-error:code=6,rank=2,peer=1,in=ncclAllReduce,from=12"),
+        ("-n 400", ",every=80"),
+    ],
+    ids=["dies while it is traced", "is seldom wrong"],
+)
+def test_an_unsteady_path_drains_nobody(ddpbench, options, fault):
+    sim = Simulator(4, f"flip:rank=2,peer=1{fault}")
+    result = ddpbench.run(f"--tests bandwidth -b 4K -e 4K -w 0 {options} --drain drain.sh", sim=sim)
+    assert (result.exit_code, result.blamed("wrong-data")) == (4, [2])
+    assert "State=DRAIN" not in (result.folder / "drain.sh").read_text()
+
+
 def test_a_rank_that_is_seldom_wrong_in_a_soak_is_not_taken_for_a_path(ddpbench):
     result = ddpbench.run("--tests correctness -e 4K -N 8", fault="flip:rank=2,every=501")
     assert (result.exit_code, result.blamed("wrong-data")) == (4, [2])

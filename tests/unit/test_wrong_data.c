@@ -235,11 +235,14 @@ SCENE_TEST(an_error_that_recurs_only_in_the_collective_may_be_a_paths)
 {
     scene->seen[choose_culprit(scene)] = FLIPPED;
     observe(scene, TEST_BANDWIDTH);
-    wrong_case_add_repeat(&scene->evidence, true);
+    assert_true(scene->record.findings[0].names_a_path);
+    assert_mentions(message(scene), "has not been traced");
+
+    wrong_case_end_trace(&scene->evidence, true);
     assert_int_equal(trace(scene), 1);
     assert_true(scene->record.findings[0].names_a_path);
 
-    wrong_case_add_repeat(&scene->evidence, false);
+    wrong_case_end_trace(&scene->evidence, false);
     assert_int_equal(trace(scene), 1);
     assert_false(scene->record.findings[0].names_a_path);
 }
