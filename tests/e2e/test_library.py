@@ -73,8 +73,9 @@ def test_two_sub_communicators_at_once_while_a_rank_stays_out(ddpbench):
 def test_memory_does_not_grow_with_the_calls(ddpbench):
     # Without the allocator's caches, its count of bytes in use is exact.
     exact = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
-    result = call(ddpbench, env={"calls": 14}, rank_env={0: exact, 1: exact})
-    assert_returned(result, [0] * 14)
+    calls = 64  # enough that a handful of steps in MPI's pools cannot move the median
+    result = call(ddpbench, env={"calls": calls}, rank_env={0: exact, 1: exact})
+    assert_returned(result, [0] * calls)
     for rank in (0, 1):
         log = log_of(result, rank)[4:]
         for key in ("heap", "mapped"):
