@@ -60,8 +60,7 @@ static bool refuse_name(const struct reader *reader, const struct table_cell *ce
 {
     struct text cause = {0};
     text_add(&cause, "is not one of ");
-    for (int i = 0; names[i]; i++)
-        text_add(&cause, "%s%s", i ? ", " : "", names[i]);
+    option_list_offers(&(struct option_spec){0}, names, ", ", &cause);
     refuse(reader, cell, cause.chars);
     text_free(&cause);
     return false;

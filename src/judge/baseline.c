@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGE_BYTES = 1 << 20, ADJACENT_SIZES = 3, FEW_CALLS = 10 };
+enum { ADJACENT_SIZES = 3, FEW_CALLS = 10 };
 
 // On a host, a call shorter than this mostly measures which cores the ranks happen to be on.
 static const double HOST_BRIEF_CALL_US = 20;

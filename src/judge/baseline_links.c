@@ -3,12 +3,13 @@
 
 #include "base/alloc.h"
 #include "base/sort.h"
+#include "judge/curves.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum role { SENDER, RECEIVER, ROLE_COUNT };
-enum { LARGE_BYTES = 1 << 20, CLEARED_PARTNERS = 2 };
+enum { CLEARED_PARTNERS = 2 };
 
 // A transfer this long hardly depends on latency, so its speed stands for a larger one's too.
 static const double LONG_TRANSFER_SECONDS = 0.005;

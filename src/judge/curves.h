@@ -4,6 +4,9 @@
 
 #include "record/record.h"
 
+// Smaller sizes show latency more than bandwidth.
+enum { LARGE_BYTES = 1 << 20 };
+
 // Rows that differ in size alone, from the smallest up. A sweep that was skipped is one row.
 struct curve {
     const struct result **rows;

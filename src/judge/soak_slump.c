@@ -1,12 +1,13 @@
 #include "judge/soak_slump.h"
 
+#include "judge/curves.h"
 #include "judge/link_study.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-// Smaller sizes show latency, and fewer stretches a passing disturbance.
-enum { LARGE_BYTES = 1 << 20, ADJACENT_STRETCHES = 3 };
+// Fewer show a passing disturbance.
+enum { ADJACENT_STRETCHES = 3 };
 
 struct range {
     double least, most;

@@ -9,37 +9,31 @@
 enum { MOST_TRACES = 3, ROUNDS = 4, CALLS_AT_A_TIME = 8, MOST_CALLS = 64 };
 static const double ROUND_SECONDS = 0.3;
 
+enum persistence { TO_THE_END, TO_THE_FIRST_ERROR };
+
 // A trace gives each repeat a short time, but never fewer calls than the error takes to show.
-static bool wants_more(struct session *session, const struct outcome *so_far, uint64_t least_calls,
-                       double start)
+static struct outcome repeat_call(struct session *session, const struct trial *trial,
+                                  uint64_t least_calls, enum persistence persistence)
 {
-    if (session->stop_signal)
-        return false;
-    return so_far->calls < least_calls ||
-           (so_far->calls < MOST_CALLS &&
-            !job_any(session->job, clock_now() - start > ROUND_SECONDS));
+    struct outcome outcome = {0};
+    double start = clock_now();
+    for (;;) {
+        measure_untimed(session, trial, outcome.calls ? CALLS_AT_A_TIME : 1, &outcome);
+        if (session->stop_signal || (persistence == TO_THE_FIRST_ERROR && outcome.anyone_saw_wrong))
+            return outcome;
+        if (outcome.calls >= least_calls &&
+            (outcome.calls >= MOST_CALLS ||
+             job_any(session->job, clock_now() - start > ROUND_SECONDS)))
+            return outcome;
+    }
 }
 
 // Gives how many calls it took to go wrong again, or 0 if it did not.
 static uint64_t repeat_as_it_was(struct session *session, const struct trial *failed,
                                  uint64_t least_calls)
 {
-    struct outcome outcome = {0};
-    double start = clock_now();
-    do
-        measure_untimed(session, failed, outcome.calls ? CALLS_AT_A_TIME : 1, &outcome);
-    while (!outcome.anyone_saw_wrong && wants_more(session, &outcome, least_calls, start));
+    struct outcome outcome = repeat_call(session, failed, least_calls, TO_THE_FIRST_ERROR);
     return outcome.anyone_saw_wrong ? outcome.calls : 0;
-}
-
-static bool repeat_call(struct session *session, const struct trial *trial, uint64_t least_calls)
-{
-    struct outcome outcome = {0};
-    double start = clock_now();
-    do
-        measure_untimed(session, trial, outcome.calls ? CALLS_AT_A_TIME : 1, &outcome);
-    while (wants_more(session, &outcome, least_calls, start));
-    return outcome.wrong > 0;
 }
 
 static bool repeat_in_pair(struct session *session, const struct trial *failed, int partner,
@@ -52,16 +46,16 @@ static bool repeat_in_pair(struct session *session, const struct trial *failed, 
     if (trial.collective == &transfer_collective) {
         trial.comm = partner == NONE ? NULL : session->world;
         trial.root = lower;
-        bool saw_wrong = repeat_call(session, &trial, least_calls);
+        bool saw_wrong = repeat_call(session, &trial, least_calls, TO_THE_END).wrong > 0;
         trial.root = rank + partner - lower;
-        return repeat_call(session, &trial, least_calls) || saw_wrong;
+        return repeat_call(session, &trial, least_calls, TO_THE_END).wrong > 0 || saw_wrong;
     }
     trial.comm = session_connect(session, lower, "pair");
     bool saw_wrong = false;
     // Each is the root in turn, so that both send and both receive.
     for (int root = 0; root < (trial.collective->has_root ? 2 : 1); root++) {
         trial.root = trial.collective->has_root ? root : NONE;
-        saw_wrong |= repeat_call(session, &trial, least_calls);
+        saw_wrong |= repeat_call(session, &trial, least_calls, TO_THE_END).wrong > 0;
     }
     session_disconnect(session, trial.comm);
     return saw_wrong;

@@ -1,10 +1,8 @@
 // Stands in for libFuzzer's main(): gives the target each file that is named.
 #include "fuzz.h"
 
-#include "record/json.h"
-
 #include "input/file.h"
-#include "run/inputs.h"
+#include "record/json.h"
 
 #include <stdio.h>
 
