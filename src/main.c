@@ -1,4 +1,5 @@
 // The program: it owns MPI's start and end, and the signals.
+#include "base/descriptors.h"
 #include "job/signals.h"
 #include "mpi_common/check.h"
 #include "run/checkup.h"
@@ -24,6 +25,7 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     if (!CHECK_MPI(&error, MPI_Init_thread, NULL, NULL, wanted, &provided) ||
         !CHECK_MPI(&error, MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN))
         pulse_fail(&run->pulse, &error);
+    (void)signals_hold_faults(); // without it, only a crash goes unexplained
     // The watchdogs need a communicator that exists without having been set up.
     run_job(run, MPI_COMM_WORLD, MPI_COMM_WORLD);
 
@@ -58,6 +60,7 @@ static enum exit_code dispatch(struct run *run, struct launch launch)
 int main(int argc, char **argv)
 {
     static struct run run;
+    descriptors_raise_limit();
     run_init_program(&run, argc, argv);
     struct launch launch = launch_from_environment();
     enum exit_code exit_code;

@@ -1,6 +1,7 @@
 #include "backend/vendor.h"
 
 #include "mpi_common/check.h"
+#include "mpi_common/tree.h"
 
 #include <dlfcn.h>
 
@@ -23,6 +24,6 @@ bool vendor_share_id(struct comm *comm, MPI_Comm group,
     return CHECK_MPI(error, MPI_Comm_rank, group, &comm->rank) &&
            CHECK_MPI(error, MPI_Comm_size, group, &comm->size) &&
            (comm->rank != 0 || make_id(comm->transport, id)) &&
-           CHECK_MPI(error, MPI_Bcast, id, bytes, MPI_BYTE, 0, group) &&
+           tree_broadcast(group, 0, id, (size_t)bytes, error) &&
            CHECK_MPI(error, MPI_Barrier, group);
 }

@@ -11,6 +11,9 @@ enum error_origin {
     ERROR_LIBRARY, // says nothing of whose fault it is
     ERROR_NETWORK, // often raised on the healthy peer
     ERROR_DEVICE,  // this rank's own device
+    ERROR_SUSPECT, // its own device if no other rank has it, but a waiting peer can get it too
+    ERROR_TIMEOUT, // the library gave up waiting, so this is a hang
+    ERROR_FILES,   // the process has run out of file descriptors
 };
 
 struct error {

@@ -53,6 +53,8 @@ struct machine {
     uint64_t shm_bytes, shm_free_bytes;
     enum limit_kind memlock;
     uint64_t memlock_bytes;
+    int64_t file_limit, open_files;
+    bool reaches_all_ranks; // a collective under test connects this rank to every other
 
     bool knows_library_interface;
     struct interface interfaces[MOST_INTERFACES]; // those that a library would take come first

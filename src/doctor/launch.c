@@ -1,9 +1,11 @@
 #include "doctor/launch.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char OPEN_MPI[] = "Open MPI v";
+enum { FILES_TO_START_MPI = 24 }; // Open MPI 4 takes about 17, and the watchdog and reports more
 
 static const char *const LAUNCHER_NAMES[] = {
     [LAUNCHER_NONE] = "a shell",
@@ -93,6 +95,22 @@ static void report_nesting(const struct launch_facts *facts, struct record *reco
     record_add_finding(record, &draft);
 }
 
+bool launch_lacks_files(const struct launch_facts *facts)
+{
+    return facts->file_limit > 0 && facts->file_limit < facts->open_files + FILES_TO_START_MPI;
+}
+
+static void report_file_limit(const struct launch_facts *facts, struct record *record)
+{
+    struct draft draft = draft_finding(FINDING_FILE_LIMIT, NONE);
+    text_add(&draft.message,
+             "Rank %d may open only %" PRId64 " files (ulimit -n), and needs %" PRId64
+             " just to start MPI.",
+             facts->launch.rank, facts->file_limit, facts->open_files + FILES_TO_START_MPI);
+    text_add(&draft.remedy, "%s", FILE_LIMIT_REMEDY);
+    record_add_finding(record, &draft);
+}
+
 bool launch_check(const struct launch_facts *facts, struct record *record)
 {
     const char *consequence = outcome(facts);
@@ -102,5 +120,8 @@ bool launch_check(const struct launch_facts *facts, struct record *record)
     }
     if (consequence)
         report_mismatch(facts, consequence, record);
-    return !consequence || record_waives(record, FINDING_LAUNCHER_MISMATCH);
+    if (launch_lacks_files(facts))
+        report_file_limit(facts, record);
+    return (!consequence || record_waives(record, FINDING_LAUNCHER_MISMATCH)) &&
+           (!launch_lacks_files(facts) || record_waives(record, FINDING_FILE_LIMIT));
 }

@@ -15,14 +15,18 @@ struct launch_facts {
     bool lacks_pmix, lacks_slurm_pmi; // this MPI is known not to speak it
     int mpi_parent;                   // an ancestor that has started MPI as this same rank; or 0
     char mpi_parent_name[NAME_BYTES];
-    int world_size; // 0 before MPI_Init
-    bool speaks;    // of a refused launch; the other processes end quietly
+    int64_t file_limit, open_files; // before MPI_Init; else 0
+    int world_size;                 // 0 before MPI_Init
+    bool speaks;                    // of a refused launch; the other processes end quietly
 };
 
 bool mpi_is_open_mpi(const char *mpi);
 
 // Whether it all depends on `lacks_slurm_pmi`, which is slow to find out.
 bool launch_needs_slurm_pmi(const struct launch_facts *facts);
+
+// MPI_Init would end the process for want of file descriptors.
+bool launch_lacks_files(const struct launch_facts *facts);
 
 // Whether the launch can work, or may: in doubt it goes ahead. If not, adds a finding.
 bool launch_check(const struct launch_facts *facts, struct record *record);

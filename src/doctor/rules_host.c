@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,6 +41,19 @@ static void low_memlock(const struct exam *exam, int rank, struct text *words)
     if (exam_spans_nodes(exam) && active_ports(machine) > 0 && machine->memlock == LIMIT_FINITE &&
         machine->memlock_bytes < AMPLE_BYTES)
         text_add(words, "ulimit -l is %s", label_bytes(machine->memlock_bytes).chars);
+}
+
+// Over TCP each peer takes a socket. Trees reach those at a distance of a power of two, either way.
+static void few_files(const struct exam *exam, int rank, struct text *words)
+{
+    const struct machine *machine = exam_machine(exam, rank);
+    int ranks = exam->record->rank_count, peers = ranks - machine->local_size;
+    if (!machine->reaches_all_ranks)
+        peers = (int)fmin(peers, 2 * ceil(log2(ranks)));
+    if (active_ports(machine) == 0 && machine->file_limit > 0 &&
+        machine->file_limit < machine->open_files + peers)
+        text_add(words, "ulimit -n is %s, and %d peers need a socket each",
+                 label_count(machine->file_limit).chars, peers);
 }
 
 static uint64_t mask_key(const struct exam *exam, int rank)
@@ -115,6 +129,8 @@ static const struct check CHECKS[] = {
      "The locked-memory limit is so low that RDMA may fail to register buffers.",
      "Slurm: srun --propagate=NONE, with LimitMEMLOCK=infinity for slurmd. Docker: --ulimit "
      "memlock=-1. Over ssh: \"* - memlock unlimited\" in /etc/security/limits.conf"},
+    {FINDING_FILE_LIMIT, SEVERITY_WARN, few_files,
+     "The limit on open files is too low for this job's TCP connections.", FILE_LIMIT_REMEDY},
     {FINDING_CPU_BINDING, SEVERITY_WARN, bad_binding, "The CPU binding will slow the ranks.",
      "Launch with mpirun --bind-to none, or srun --cpu-bind=none --cpus-per-task=",
      advise_on_binding},

@@ -8,8 +8,9 @@
 
 // An MPI error here only loses a message, which the judge already has to allow for.
 
-enum { TAG_PING, TAG_PONG, TAG_TESTIMONY, TAG_RELAY };
-enum { PROBE_ALL_UP_TO = 33, RELAYS = 6 };
+// A summons and a testimony have one tag for each keeper.
+enum { TAG_PING, TAG_PONG, TAG_SUMMONS, TAG_TESTIMONY = TAG_SUMMONS + KEEPERS };
+enum { PROBE_ALL_UP_TO = 33 };
 static const double RECEIVE_SECONDS = 0.5;
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): requests are freed or polled, not waited for
@@ -71,14 +72,51 @@ static void ping(struct hearing *hearing, int64_t rank)
     post(&hearing->channel, (int)rank, TAG_PING, NULL);
 }
 
+static int keeper_rank(const struct hearing *hearing, int keeper)
+{
+    return keeper == 0 ? REPORTER : hearing->channel.deputy;
+}
+
+static void keep(struct hearing *hearing, const struct testimony *testimony)
+{
+    if (testimony->rank < 0 || testimony->rank >= hearing->channel.size ||
+        hearing->kept[testimony->rank])
+        return;
+    *(hearing->kept[testimony->rank] = NEW_ARRAY(struct testimony, 1)) = *testimony;
+    hearing->testimony_count++;
+}
+
+// True if MPI now has it.
+static bool pass_on(struct hearing *hearing, int keeper, const struct testimony *testimony)
+{
+    int hop = hearing->next_hop[keeper];
+    if (hop == NONE || hop == hearing->channel.rank)
+        return false;
+    post(&hearing->channel, hop, TAG_TESTIMONY + keeper, testimony);
+    return true;
+}
+
+static void take_summons(struct hearing *hearing, int keeper, int from)
+{
+    if (hearing->next_hop[keeper] != NONE)
+        return;
+    hearing->next_hop[keeper] = from;
+    for (int i = 0; i < hearing->own.probe_count; i++)
+        post(&hearing->channel, hearing->own.probes[i].rank, TAG_SUMMONS + keeper, NULL);
+    if (hearing->has_testified)
+        pass_on(hearing, keeper, &hearing->own);
+}
+
 struct hearing *hearing_open(const struct channel *channel, const struct testimony *own)
 {
     struct hearing *hearing = NEW_ARRAY(struct hearing, 1);
-    *hearing = (struct hearing){.channel = *channel, .own = *own, .opened_at = clock_now()};
+    *hearing = (struct hearing){
+        .channel = *channel, .own = *own, .next_hop = {NONE, NONE}, .opened_at = clock_now()};
     hearing->kept = NEW_ARRAY(struct testimony *, channel->size);
 
-    ping(hearing, REPORTER);
-    ping(hearing, channel->deputy);
+    // Each of these pings back, so that silence is borne out from both sides.
+    if (channel->rank == REPORTER || channel->rank == channel->deputy)
+        ping(hearing, REPORTER + channel->deputy - channel->rank);
     ping(hearing, own->partner);
     int64_t size = channel->size, rank = channel->rank;
     for (int64_t other = 0; size <= PROBE_ALL_UP_TO && other < size; other++)
@@ -89,53 +127,33 @@ struct hearing *hearing_open(const struct channel *channel, const struct testimo
         ping(hearing, (rank + size - distance) % size);
         ping(hearing, rank ^ distance);
     }
+    for (int keeper = 0; keeper < KEEPERS; keeper++)
+        if (keeper_rank(hearing, keeper) == channel->rank)
+            take_summons(hearing, keeper, channel->rank);
     return hearing;
-}
-
-static void keep(struct hearing *hearing, const struct testimony *testimony, bool came_directly)
-{
-    if (testimony->rank < 0 || testimony->rank >= hearing->channel.size)
-        return;
-    struct testimony *kept = hearing->kept[testimony->rank];
-    if (!kept) {
-        kept = hearing->kept[testimony->rank] = NEW_ARRAY(struct testimony, 1);
-        hearing->testimony_count++;
-    }
-    came_directly |= kept->came_directly;
-    *kept = *testimony;
-    kept->came_directly = came_directly;
-}
-
-static void tell_keepers(struct hearing *hearing, const struct testimony *testimony)
-{
-    const struct channel *channel = &hearing->channel;
-    if (channel->rank != REPORTER)
-        post(channel, REPORTER, TAG_TESTIMONY, testimony);
-    if (channel->rank != channel->deputy)
-        post(channel, channel->deputy, TAG_TESTIMONY, testimony);
 }
 
 static void take_testimony(struct hearing *hearing, const MPI_Status *status)
 {
     // On the heap, and left there if MPI may still use it.
     struct testimony *testimony = NEW_ARRAY(struct testimony, 1);
-    if (!receive(&hearing->channel, status, testimony))
+    if (!receive(&hearing->channel, status, testimony) ||
+        pass_on(hearing, status->MPI_TAG - TAG_TESTIMONY, testimony))
         return; // NOLINT(clang-analyzer-unix.Malloc)
-    keep(hearing, testimony, testimony->rank == status->MPI_SOURCE);
-    if (status->MPI_TAG == TAG_RELAY)
-        tell_keepers(hearing, testimony);
-    else
-        free(testimony);
-} // NOLINT(clang-analyzer-unix.Malloc)
+    keep(hearing, testimony);
+    free(testimony);
+}
 
 void hearing_listen(struct hearing *hearing)
 {
     const struct channel *channel = &hearing->channel;
     for (MPI_Status status; has_mail(channel, &status);) {
-        if (status.MPI_TAG == TAG_TESTIMONY || status.MPI_TAG == TAG_RELAY)
+        if (status.MPI_TAG >= TAG_TESTIMONY)
             take_testimony(hearing, &status);
         else if (!receive(channel, &status, NULL))
             return;
+        else if (status.MPI_TAG >= TAG_SUMMONS)
+            take_summons(hearing, status.MPI_TAG - TAG_SUMMONS, status.MPI_SOURCE);
         if (status.MPI_TAG == TAG_PING)
             post(channel, status.MPI_SOURCE, TAG_PONG, NULL);
         // Only an answer shows that both directions work.
@@ -153,40 +171,21 @@ bool hearing_all_answered(const struct hearing *hearing)
     return true;
 }
 
-static bool is_silent(struct hearing *hearing, int rank)
-{
-    const struct probe *probe = probe_of(&hearing->own, rank);
-    return probe && !probe->answered;
-}
-
 void hearing_testify(struct hearing *hearing)
 {
-    const struct testimony *own = &hearing->own;
     hearing->has_testified = true;
-    keep(hearing, own, true);
-    tell_keepers(hearing, own);
-    if (!is_silent(hearing, REPORTER) && !is_silent(hearing, hearing->channel.deputy))
-        return;
-    // The way to a keeper may be what is cut. Ranks of this node share that fate, so the relays
-    // are spread over all that answered.
-    int answered[MOST_PROBES], count = 0;
-    for (int i = 0; i < own->probe_count; i++)
-        if (own->probes[i].answered)
-            answered[count++] = own->probes[i].rank;
-    int relays = count < RELAYS ? count : RELAYS;
-    for (int i = 0; i < relays; i++)
-        post(&hearing->channel, answered[i * count / relays], TAG_RELAY, own);
+    keep(hearing, &hearing->own);
+    for (int keeper = 0; keeper < KEEPERS; keeper++)
+        pass_on(hearing, keeper, &hearing->own);
 }
 
 bool hearing_has_senior(const struct hearing *hearing)
 {
-    const struct testimony *own = &hearing->own;
-    for (int i = 0; i < own->probe_count; i++) {
-        int rank = own->probes[i].rank;
-        if (own->probes[i].answered && (rank < own->rank || rank == hearing->channel.deputy))
-            return true;
-    }
-    return false;
+    bool has_senior = hearing->next_hop[0] != NONE || hearing->next_hop[1] != NONE;
+    for (int i = 0; i < hearing->own.probe_count; i++)
+        has_senior |=
+            hearing->own.probes[i].answered && hearing->own.probes[i].rank < hearing->own.rank;
+    return has_senior;
 }
 
 struct testimony *hearing_testimonies(const struct hearing *hearing)

@@ -1,47 +1,36 @@
 #include "job/job.h"
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "mpi_common/check.h"
+#include "mpi_common/tree.h"
 
 #include <stdlib.h>
 
-enum { TAG_HANDSHAKE, TAG_SIGNAL, TAG_KEEPERS };
+enum { TAG_HANDSHAKE = TREE_TAG + 1 };
 
-static void require(struct job *job, const char *call, int result)
+static void require(struct job *job, bool ok)
 {
-    if (result == MPI_SUCCESS)
-        return;
-    struct error error = {0};
-    mpi_succeeded(&error, call, result);
-    pulse_fail(job->pulse, &error);
+    if (!ok)
+        pulse_fail(job->pulse, &job->error);
 }
 
-#define REQUIRE(job, function, ...) require(job, #function, function(__VA_ARGS__))
+#define REQUIRE(job, function, ...) require(job, CHECK_MPI(&(job)->error, function, __VA_ARGS__))
 
-// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Testall completes
-static void await(struct job *job, MPI_Request *requests, int count)
+static void end_meeting(struct job *job, bool ok)
 {
-    MPI_Status statuses[2];
-    struct backoff backoff = backoff_start();
-    for (int done = 0;;) {
-        // Open MPI advances a non-blocking collective only on every few polls.
-        for (int poll = 0; poll < 8 && !done; poll++)
-            REQUIRE(job, MPI_Testall, count, requests, &done, statuses);
-        if (done)
-            break;
-        backoff_pause(&backoff);
-    }
+    require(job, ok);
     pulse_activity(job->pulse, ACTIVITY_WORKING);
 }
 
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that mpi_await completes
+
 // Starts a non-blocking collective, and sleeps until it is done.
-#define MEET(job, function, ...)                       \
-    do {                                               \
-        MPI_Request request;                           \
-        pulse_meeting((job)->pulse);                   \
-        REQUIRE(job, function, __VA_ARGS__, &request); \
-        await(job, &request, 1);                       \
+#define MEET(job, function, ...)                                 \
+    do {                                                         \
+        MPI_Request request;                                     \
+        pulse_meeting((job)->pulse);                             \
+        REQUIRE(job, function, __VA_ARGS__, &request);           \
+        end_meeting(job, mpi_await(&request, 1, &(job)->error)); \
     } while (0)
 
 // The same for a call that only comes in a blocking form.
@@ -58,7 +47,10 @@ static void map_nodes(struct job *job)
     MEET(job, MPI_Ibcast, &first_rank, 1, MPI_INT, 0, job->node_comm);
     job->node_of = NEW_ARRAY(int, job->size);
     job->local_rank_of = NEW_ARRAY(int, job->size);
-    MEET(job, MPI_Iallgather, &first_rank, 1, MPI_INT, job->node_of, 1, MPI_INT, job->control);
+    pulse_meeting(job->pulse);
+    end_meeting(job,
+                tree_gather(job->control, &first_rank, job->node_of, sizeof(int), &job->error));
+    job_broadcast(job, REPORTER, job->node_of, (size_t)job->size * sizeof(int));
 
     int *members = NEW_ARRAY(int, job->size);
     job->deputy = job->size - 1;
@@ -128,25 +120,39 @@ void job_align(struct job *job)
 
 void job_broadcast(struct job *job, int root, void *data, size_t bytes)
 {
-    MEET(job, MPI_Ibcast, data, (int)bytes, MPI_BYTE, root, job->control);
+    pulse_meeting(job->pulse);
+    end_meeting(job, tree_broadcast(job->control, root, data, bytes, &job->error));
+}
+
+static bool copy(struct job *job, int from, int to, void *data, size_t bytes)
+{
+    if (from != to && job->rank == from)
+        return tree_send(job->control, to, data, bytes, &job->error);
+    if (from != to && job->rank == to)
+        return tree_receive(job->control, from, data, bytes, &job->error);
+    return true;
+}
+
+void job_send_to_keepers(struct job *job, int owner, void *data, size_t bytes)
+{
+    pulse_meeting(job->pulse);
+    end_meeting(job, copy(job, owner, REPORTER, data, bytes) &&
+                         copy(job, REPORTER, job->deputy, data, bytes));
 }
 
 void *job_gather(struct job *job, const void *mine, size_t bytes)
 {
     void *all = job_keeps_record(job) ? alloc_array((size_t)job->size, bytes) : NULL;
-    // The blocking form goes up a tree; the other would connect every rank to the keepers.
-    MEET_BLOCKING(job, MPI_Gather, mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, REPORTER,
-                  job->control);
-    if (job->deputy != REPORTER)
-        MEET_BLOCKING(job, MPI_Gather, mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE,
-                      job->deputy, job->control);
+    pulse_meeting(job->pulse);
+    end_meeting(job, tree_gather(job->control, mine, all, bytes, &job->error) &&
+                         copy(job, REPORTER, job->deputy, all, (size_t)job->size * bytes));
     return all;
 }
 
 void job_scatter(struct job *job, const void *all, void *mine, size_t bytes)
 {
-    MEET_BLOCKING(job, MPI_Scatter, all, (int)bytes, MPI_BYTE, mine, (int)bytes, MPI_BYTE, REPORTER,
-                  job->control);
+    pulse_meeting(job->pulse);
+    end_meeting(job, tree_scatter(job->control, all, mine, bytes, &job->error));
 }
 
 void *job_share_in_node(struct job *job, const void *mine, size_t bytes)
@@ -171,25 +177,6 @@ void job_free_comm(struct job *job, MPI_Comm *comm)
         REQUIRE(job, MPI_Comm_free, comm);
 }
 
-void job_send_to_keepers(struct job *job, int owner, void *data, size_t bytes)
-{
-    MPI_Request requests[2];
-    int count = 0;
-    pulse_meeting(job->pulse);
-    if (job->rank == owner) {
-        if (owner != REPORTER)
-            REQUIRE(job, MPI_Isend, data, (int)bytes, MPI_BYTE, REPORTER, TAG_KEEPERS, job->control,
-                    &requests[count++]);
-        if (owner != job->deputy && job->deputy != REPORTER)
-            REQUIRE(job, MPI_Isend, data, (int)bytes, MPI_BYTE, job->deputy, TAG_KEEPERS,
-                    job->control, &requests[count++]);
-    } else if (job_keeps_record(job)) {
-        REQUIRE(job, MPI_Irecv, data, (int)bytes, MPI_BYTE, owner, TAG_KEEPERS, job->control,
-                &requests[count++]);
-    }
-    await(job, requests, count);
-}
-
 void job_handshake(struct job *job, int partner)
 {
     // The first exchange may find the partner asleep. After it, both are polling.
@@ -200,24 +187,7 @@ void job_handshake(struct job *job, int partner)
                 &requests[0]);
         REQUIRE(job, MPI_Isend, NULL, 0, MPI_BYTE, partner, TAG_HANDSHAKE, job->control,
                 &requests[1]);
-        await(job, requests, 2);
+        end_meeting(job, mpi_await(requests, 2, &job->error));
     }
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
-
-void job_signal(struct job *job, int rank)
-{
-    REQUIRE(job, MPI_Send, NULL, 0, MPI_BYTE, rank, TAG_SIGNAL, job->control);
-}
-
-int job_take_signal(struct job *job)
-{
-    int arrived = 0;
-    MPI_Status status;
-    REQUIRE(job, MPI_Iprobe, MPI_ANY_SOURCE, TAG_SIGNAL, job->control, &arrived, &status);
-    if (!arrived)
-        return NONE;
-    REQUIRE(job, MPI_Recv, NULL, 0, MPI_BYTE, status.MPI_SOURCE, TAG_SIGNAL, job->control,
-            MPI_STATUS_IGNORE);
-    return status.MPI_SOURCE;
-}

@@ -1,4 +1,5 @@
 // The ranks, and the bookkeeping between them. None of it uses a communicator under test.
+// No rank talks to more than a few others, however large the job is.
 // An MPI error here goes to the watchdog, and the function does not return.
 #ifndef JOB_JOB_H
 #define JOB_JOB_H
@@ -20,6 +21,7 @@ struct job {
     int node, node_count; // nodes are numbered in the order of their first ranks
     int local_rank, local_size;
     int *node_of, *local_rank_of; // for every rank
+    struct error error;
 };
 
 // The first exchange. Collective over `parent`, whose error handler is left alone.
@@ -60,14 +62,10 @@ void *job_share_in_node(struct job *job, const void *mine, size_t bytes);
 MPI_Comm job_split(struct job *job, int group);
 void job_free_comm(struct job *job, MPI_Comm *comm);
 
-// Copies `bytes` from rank `owner` to the keepers.
+// Copies `bytes` from rank `owner` to the keepers. Each owner costs the reporter a connection.
 void job_send_to_keepers(struct job *job, int owner, void *data, size_t bytes);
 
 // Between two ranks only: returns on both at nearly the same moment.
 void job_handshake(struct job *job, int partner);
-
-// An empty message, and the rank that sent one, or NONE if none has arrived.
-void job_signal(struct job *job, int rank);
-int job_take_signal(struct job *job);
 
 #endif

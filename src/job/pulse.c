@@ -34,7 +34,7 @@ void pulse_init(struct pulse *pulse, double timeout)
     *pulse = (struct pulse){.timeout = timeout, .lock = PTHREAD_MUTEX_INITIALIZER};
     struct testimony *state = &pulse->state;
     state->is_present = true;
-    state->early_leaver = NONE;
+    state->left_before = NONE;
     sysfile_host_name(state->host, sizeof state->host);
     text_make_printable(state->host);
     pulse_phase(pulse, PHASE_MPI_INIT, NONE);
@@ -93,10 +93,10 @@ void pulse_meeting(struct pulse *pulse)
     end_change(pulse);
 }
 
-void pulse_early_leaver(struct pulse *pulse, int rank)
+void pulse_left_before(struct pulse *pulse, int rank)
 {
     struct testimony *state = begin_change(pulse);
-    state->early_leaver = rank;
+    state->left_before = rank;
     if (rank != NONE)
         state->allowance_s = fmin(state->allowance_s, BROKEN_BARRIER_SECONDS);
     end_change(pulse);

@@ -48,8 +48,8 @@ static inline void pulse_call(struct pulse *pulse, uint64_t calls)
     atomic_store_explicit(&pulse->calls, calls, memory_order_relaxed);
 }
 
-// The barrier that this rank is about to enter is known to be broken, and may never return.
-void pulse_early_leaver(struct pulse *pulse, int rank);
+// This rank has left a barrier that `rank` had not entered, from which others may never return.
+void pulse_left_before(struct pulse *pulse, int rank);
 
 // Hands the error to the watchdog, which ends the job: other ranks may be stuck inside a call.
 noreturn void pulse_fail(struct pulse *pulse, const struct error *error);

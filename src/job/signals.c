@@ -1,13 +1,17 @@
 #include "job/signals.h"
 
+#include "base/descriptors.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 // A handler can reach nothing but globals.
 static atomic_int received;
 static int descriptor = -1;
+static struct sigaction former_on_fault;
 
 bool signal_is_urgent(int signal_number)
 {
@@ -32,6 +36,22 @@ bool signals_install(void)
     return descriptor >= 0 && sigaction(SIGTERM, &note, NULL) == 0 &&
            sigaction(SIGINT, &note, NULL) == 0 && sigaction(SIGUSR1, &note, NULL) == 0 &&
            sigaction(SIGPIPE, &ignore, NULL) == 0;
+}
+
+static void on_fault(int signal_number, siginfo_t *details, void *context)
+{
+    (void)context;
+    while (descriptors_are_exhausted()) // NOLINT(bugprone-signal-handler): open() and close()
+        (void)sleep(1);
+    // A real fault strikes again on return.
+    if (sigaction(signal_number, &former_on_fault, NULL) != 0 || details->si_code <= 0)
+        (void)raise(signal_number);
+}
+
+bool signals_hold_faults(void)
+{
+    struct sigaction hold = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    return sigaction(SIGSEGV, &hold, &former_on_fault) == 0;
 }
 
 int signals_received(void)

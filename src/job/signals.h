@@ -6,6 +6,10 @@
 
 bool signals_install(void);
 
+// MPI can crash when it runs out of file descriptors. Such a thread is held, for the watchdog to
+// report the cause. After MPI_Init, so that MPI's own handler still gets every other fault.
+bool signals_hold_faults(void);
+
 // The most urgent signal received so far, or 0.
 int signals_received(void);
 

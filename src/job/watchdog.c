@@ -2,14 +2,17 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/lock.h"
 #include "job/job.h"
 #include "job/signals.h"
 #include "job/tcp_state.h"
 
+#include <errno.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -18,6 +21,7 @@ static const double TICK = 0.05, HEARING_TICK = 0.002;
 static const double LISTEN_AFTER = 0.3; // of quiet, before it looks for a hearing
 static const double ORDERLY_END = 0.5;  // what the main thread gets after an urgent signal
 static const double AFTER_WAKING = 1;   // what a rank that was stopped spends looking for mail
+static const double OUT_OF_FILES = 1;   // of quiet without a free descriptor, which MPI only logs
 // From the start of a hearing. Each in turn reports, unless the one before has ended the job.
 static const double REPORTER_TURN = 4, DEPUTY_TURN = 7, SURVIVOR_TURN = 10, LAST_TURN = 12.5;
 // The same when ranks cannot talk.
@@ -48,6 +52,14 @@ static void stand_down(struct watchdog *watchdog, enum exit_code exit_code, doub
     watchdog->client.give_up(watchdog->client.context, exit_code);
 }
 
+static void conclude(struct watchdog *watchdog, struct inquest *inquest, MPI_Comm abort_on)
+{
+    if (descriptors_are_exhausted())
+        descriptors_take_spare(watchdog->stop_descriptor);
+    watchdog->client.conclude(watchdog->client.context, inquest, abort_on);
+    free(inquest->testimonies);
+}
+
 static void conclude_alone(struct watchdog *watchdog, const struct testimony *own)
 {
     const struct channel *channel = &watchdog->channel;
@@ -63,8 +75,7 @@ static void conclude_alone(struct watchdog *watchdog, const struct testimony *ow
     struct inquest inquest = {.judge = channel->rank, .rank_count = channel->size};
     inquest.testimonies = NEW_ARRAY(struct testimony, channel->size);
     inquest.testimonies[channel->rank] = *own;
-    watchdog->client.conclude(watchdog->client.context, &inquest, MPI_COMM_NULL);
-    free(inquest.testimonies);
+    conclude(watchdog, &inquest, MPI_COMM_NULL);
 }
 
 static void *ask_device(void *argument)
@@ -75,12 +86,23 @@ static void *ask_device(void *argument)
 }
 
 // On a thread of its own, since a dead device can block the call. If there is no device, or no
-// way to ask it, it is not accused.
-static void start_asking_device(struct watchdog *watchdog)
+// way to ask it, it is not accused. A rank with an error does not wait for it: Synapse kills the
+// process 5 s after one.
+static void start_asking_device(struct watchdog *watchdog, const struct testimony *own)
 {
     pthread_t thread;
-    if (!watchdog->device_answers || pthread_create(&thread, NULL, ask_device, watchdog) != 0)
+    if (!watchdog->device_answers || has_error(own) ||
+        pthread_create(&thread, NULL, ask_device, watchdog) != 0)
         atomic_store(&watchdog->device_has_answered, true);
+}
+
+// A library that has failed may have closed its files again, but then says why it failed.
+static void note_lack_of_files(struct error *error)
+{
+    if (!descriptors_are_exhausted() && !strstr(error->message, strerror(EMFILE)))
+        return;
+    error->origin = ERROR_FILES;
+    PUT(error->message, "ulimit -n is %s", label_count(descriptors_limit()).chars);
 }
 
 static void testify_when_ready(struct watchdog *watchdog, struct hearing *hearing, double elapsed)
@@ -92,6 +114,9 @@ static void testify_when_ready(struct watchdog *watchdog, struct hearing *hearin
         return;
     hearing->own.device_is_silent = !device_has_answered;
     hearing->own.network_is_silent = !all_answered && tcp_is_unanswered();
+    // Its pings may then never have left.
+    if (!all_answered)
+        note_lack_of_files(&hearing->own.error);
     hearing_testify(hearing);
 }
 
@@ -111,7 +136,7 @@ static void hold_hearing(struct watchdog *watchdog, const struct testimony *own)
 {
     const struct channel *channel = &watchdog->channel;
     struct hearing *hearing = hearing_open(channel, own);
-    start_asking_device(watchdog);
+    start_asking_device(watchdog, own);
     for (double elapsed; (elapsed = clock_now() - hearing->opened_at) < LAST_TURN;) {
         hearing_listen(hearing);
         testify_when_ready(watchdog, hearing, elapsed);
@@ -121,8 +146,7 @@ static void hold_hearing(struct watchdog *watchdog, const struct testimony *own)
                                       .rank_count = channel->size,
                                       .could_talk = true,
                                       .testimonies = hearing_testimonies(hearing)};
-            watchdog->client.conclude(watchdog->client.context, &inquest, channel->comm);
-            free(inquest.testimonies);
+            conclude(watchdog, &inquest, channel->comm);
         }
         clock_sleep(HEARING_TICK);
     }
@@ -135,7 +159,9 @@ static void investigate(struct watchdog *watchdog, double quiet)
     struct testimony own = pulse_read(watchdog->pulse);
     own.rank = watchdog->channel.rank;
     own.quiet_s = quiet;
-    if (watchdog->channel.comm == MPI_COMM_NULL)
+    note_lack_of_files(&own.error);
+    // Without descriptors MPI can reach nobody new, and may have crashed.
+    if (watchdog->channel.comm == MPI_COMM_NULL || own.error.origin == ERROR_FILES)
         conclude_alone(watchdog, &own);
     else
         hold_hearing(watchdog, &own);
@@ -182,13 +208,16 @@ static void look_around(struct watchdog *watchdog, struct vigil *vigil, double n
 {
     bool has_just_woken = now - vigil->woke_at < AFTER_WAKING;
     bool is_quiet = vigil->quiet >= LISTEN_AFTER;
-    bool is_called = (is_quiet || has_just_woken) && watchdog->channel.comm != MPI_COMM_NULL &&
+    bool lacks_files = is_quiet && descriptors_are_exhausted();
+    bool is_called = (is_quiet || has_just_woken) && !lacks_files &&
+                     watchdog->channel.comm != MPI_COMM_NULL &&
                      hearing_is_called(&watchdog->channel);
     // The launcher wakes a stopped rank before it kills it. The others have already named it, and
     // what it could say now would only contradict them.
     if (is_called && has_just_woken)
         stand_down(watchdog, EXIT_HANG, LAST_TURN);
     bool is_overdue = vigil->quiet > TICK && vigil->quiet > pulse_read(watchdog->pulse).allowance_s;
+    is_overdue |= lacks_files && vigil->quiet > OUT_OF_FILES;
     if (is_called || is_overdue || atomic_load(&watchdog->pulse->has_failed))
         investigate(watchdog, vigil->quiet);
     if (!has_just_woken)

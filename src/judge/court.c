@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const PHASE_NAMES[] = {
     [PHASE_MPI_INIT] = "MPI_Init",          [PHASE_FIRST_EXCHANGE] = "the first exchange over MPI",
@@ -37,6 +38,8 @@ struct draft court_open_finding(const struct court *court, enum finding_id id)
     if (witness->error.origin == ERROR_NONE)
         text_add(&draft.message, ", with no progress for %s s",
                  label_figure(witness->quiet_s).chars);
+    if (witness->error.origin == ERROR_TIMEOUT)
+        text_add(&draft.message, ", with %s", witness->error.message);
     text_add(&draft.message, ". ");
     return draft;
 }
@@ -53,8 +56,29 @@ bool court_accuse(struct court *court, struct draft *draft, const char *what, co
     record_name_blamed(court->record, &draft->message, draft);
     text_add(&draft->message, ", %s.", what);
     text_add(&draft->remedy, "%s", remedy);
-    record_add_finding(court->record, draft);
+    court_file(court, draft);
     return true;
+}
+
+void court_file(struct court *court, struct draft *draft)
+{
+    if (court->inquest->library_status && !court->has_quoted_library)
+        text_add(&draft->message, " %s", court->inquest->library_status);
+    court->has_quoted_library = true;
+    record_add_finding(court->record, draft);
+}
+
+const char *court_remedy_inside_node(const struct court *court)
+{
+    if (strcmp(court->record->memory, "gaudi") == 0)
+        return "Look at hl-smi, and for habanalabs errors in dmesg on that node.";
+    if (strcmp(court->record->memory, "cuda") == 0)
+        return "Look for Xid errors in dmesg on that node, and check its NVLinks (nvidia-smi "
+               "nvlink "
+               "-s) and that ACS and the IOMMU are off. If NCCL_P2P_DISABLE=1 cures it, "
+               "peer-to-peer access is broken.";
+    return "Check that /dev/shm has room on that node, and look at the processes with gdb or "
+           "pstack.";
 }
 
 static int by_ranks(const void *left, const void *right)
@@ -101,8 +125,12 @@ void court_file_dead_links(struct court *court, struct paths *paths, const char 
         text_add(&draft.message, "Nothing passes between ");
         length = paths_describe(court->record, paths, at, &draft);
         text_add(&draft.message, ": %s.", evidence);
-        text_add(&draft.remedy, "Check the cable, the switch ports, the routes and any firewall "
-                                "between the two ends.");
-        record_add_finding(court->record, &draft);
+        const int *ends = paths->all[at].ranks;
+        text_add(&draft.remedy, "%s",
+                 record_same_node(court->record, ends[0], ends[1])
+                     ? court_remedy_inside_node(court)
+                     : "Check the cable, the switch ports, the routes and any firewall between "
+                       "the two ends.");
+        court_file(court, &draft);
     }
 }

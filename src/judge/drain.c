@@ -15,9 +15,9 @@ static const finding_set STOPPAGES = ID(HANG) | ID(LIBRARY_ERROR);
 static const finding_set BREAKAGES = ID(WRONG_DATA) | ID(DEVICE_HEALTH) | ID(PORT_HEALTH);
 static const finding_set LINKS = ID(SLOW_LINK) | ID(DEAD_LINK);
 // Mistakes that make sound hardware slow.
-static const finding_set HANDICAPS = ID(SOCKET_FALLBACK) | ID(INTERFACE) | ID(ENV_MISMATCH) |
-                                     ID(VERSION_MISMATCH) | ID(SMALL_SHM) | ID(MEMLOCK) |
-                                     ID(CPU_BINDING) | ID(FENCED_DEVICES) | ID(DEVICE_BUSY);
+static const finding_set HANDICAPS =
+    ID(SOCKET_FALLBACK) | ID(INTERFACE) | ID(ENV_MISMATCH) | ID(VERSION_MISMATCH) | ID(SMALL_SHM) |
+    ID(MEMLOCK) | ID(CPU_BINDING) | ID(FENCED_DEVICES) | ID(DEVICE_BUSY) | ID(SLOW_PATH);
 
 struct node {
     const char *name;

@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+static const char CHECK_THE_PROCESS[] =
+    "Check whether the process was stopped or killed on its node (ps, dmesg).";
+
 static bool is_silent(const struct court *court, int rank)
 {
     return court->was_probed[rank] && !court->was_heard[rank];
@@ -71,9 +74,12 @@ static void report_split(struct court *court, const int *silent, int count, int 
     record_name_rank(court->record, &draft.message, court->inquest->judge);
     text_add(&draft.message, ", which reports. Either side may be the one that is cut off, so "
                              "nobody is named.");
-    text_add(&draft.remedy, "Check that the silent nodes are up, and then the ports and switches "
-                            "between them and the reporting rank's node.");
-    record_add_finding(court->record, &draft);
+    text_add(&draft.remedy, "%s",
+             court->record->nodes == 1
+                 ? CHECK_THE_PROCESS
+                 : "Check that the silent nodes are up, and then the ports and switches between "
+                   "them and the reporting rank's node.");
+    court_file(court, &draft);
     for (int i = 0; i < count; i++)
         court->is_explained[silent[i]] = true;
 }
@@ -92,19 +98,24 @@ bool judge_silence(struct court *court)
     bool *is_reached = reached_nodes(court);
     int *doubtful = NEW_ARRAY(int, silent);
     int doubtful_count = 0;
+    bool are_nodes_up = true;
     struct draft draft = court_open_finding(court, FINDING_HANG);
     for (int rank = 0; rank < court->size; rank++) {
         if (!is_silent(court, rank))
             continue;
         int node = court->record->ranks[rank].node;
-        if (silent == 1 || silent < heard || (heard > 1 && node != NONE && is_reached[node]))
+        bool is_node_up = node != NONE && is_reached[node];
+        are_nodes_up &= is_node_up;
+        if (silent == 1 || silent < heard || (heard > 1 && is_node_up))
             draft_blame(&draft, rank);
         else
             doubtful[doubtful_count++] = rank;
     }
     court_accuse(court, &draft, "silent to every rank that asked",
-                 "Check that the node is up and on the network, and whether the process was "
-                 "stopped or killed there (ps, dmesg).");
+                 are_nodes_up
+                     ? CHECK_THE_PROCESS
+                     : "Check that the node is up and on the network, and whether the process was "
+                       "stopped or killed there (ps, dmesg).");
     if (doubtful_count > 0)
         report_split(court, doubtful, doubtful_count, heard);
     free(doubtful);
@@ -123,12 +134,8 @@ static const struct probe *probe_from(const struct testimony *said, int rank)
 // One side's silence could be mere load, so the other side must bear it out.
 static bool is_cut(const struct court *court, int from, int to)
 {
-    if (!court->was_heard[to])
-        return false;
     const struct probe *back = probe_from(&court->said[to], from);
-    if (back)
-        return !back->answered && from < to;
-    return to == court->inquest->judge && !court->said[from].came_directly;
+    return back && !back->answered && from < to;
 }
 
 void judge_cuts(struct court *court)

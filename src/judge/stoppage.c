@@ -68,12 +68,35 @@ static bool judge_device_errors(struct court *court)
     return court_accuse(court, &draft, "where the device reported it", device_remedy(court));
 }
 
+// Two or more ranks that have it cannot be told from each other's victims.
+static void judge_suspect_error(struct court *court)
+{
+    int suspect = NONE, count = 0;
+    for (int rank = 0; rank < court->size; rank++) {
+        count += court->said[rank].error.origin == ERROR_SUSPECT || court->is_explained[rank];
+        suspect = court->said[rank].error.origin == ERROR_SUSPECT ? rank : suspect;
+    }
+    if (count != 1 || suspect == NONE || !court->inquest->could_talk)
+        return;
+    const struct testimony *said = &court->said[suspect];
+    struct draft draft = draft_finding(FINDING_LIBRARY_ERROR, said->test);
+    draft.names_a_path = true;
+    draft_blame(&draft, suspect);
+    text_add(&draft.message, "The device's library failed in ");
+    court_add_whereabouts(&draft.message, said);
+    text_add(&draft.message, ": %s. ", said->error.message);
+    court_accuse(court, &draft,
+                 "the only rank that has this error, though a device that waits too long for a "
+                 "peer gets it too",
+                 device_remedy(court));
+}
+
 static bool judge_other_errors(struct court *court)
 {
     int *ranks = NEW_ARRAY(int, court->size);
     int count = 0;
     for (int rank = 0; rank < court->size; rank++)
-        if (court->said[rank].error.origin != ERROR_NONE && !court->is_explained[rank])
+        if (has_error(&court->said[rank]) && !court->is_explained[rank])
             ranks[count++] = rank;
     if (count > 0) {
         const struct testimony *first = &court->said[ranks[0]];
@@ -100,7 +123,8 @@ static bool judge_other_errors(struct court *court)
 
 static bool is_overdue(const struct testimony *said)
 {
-    return said->is_present && said->quiet_s > said->allowance_s / 2;
+    return said->is_present &&
+           (said->quiet_s > said->allowance_s / 2 || said->error.origin == ERROR_TIMEOUT);
 }
 
 static bool is_in_call(const struct testimony *said)
@@ -153,9 +177,9 @@ static bool has_lost_partner(const struct court *court, int rank, bool by_error)
     if (!by_error)
         return is_overdue(said);
     // A partner whose own library gave up is no sign of a bad link.
+    const struct testimony *partner = &court->said[said->partner];
     return said->error.origin == ERROR_NETWORK &&
-           court->said[said->partner].error.origin != ERROR_LIBRARY &&
-           court->said[said->partner].error.origin != ERROR_DEVICE &&
+           (!has_error(partner) || partner->error.origin == ERROR_NETWORK) &&
            !record_same_node(court->record, rank, said->partner);
 }
 
@@ -247,24 +271,48 @@ static void judge_nobody(struct court *court)
                                 "If the launcher does not return, kill it.");
     else if (!court->inquest->could_talk)
         text_add(&draft.remedy, "Run with --mpi-threads multiple, on an MPI that provides it.");
+    else if (court->record->nodes == 1)
+        text_add(&draft.remedy, "%s If the job was only slow, raise --timeout.",
+                 court_remedy_inside_node(court));
     else
         text_add(&draft.remedy,
                  "Run --tests links --partners all to look for a dead path. Check the "
                  "interface that the library uses%s. If the job was only slow, raise --timeout.",
                  is_on_gaudi(court) ? "" : ", and on GPUs that ACS and the IOMMU are off");
-    record_add_finding(court->record, &draft);
+    court_file(court, &draft);
 }
 
 static bool judge_barrier(struct court *court)
 {
     for (int rank = 0; rank < court->size; rank++) {
-        if (!court->said[rank].is_present || court->said[rank].early_leaver == NONE)
+        if (!court->said[rank].is_present || court->said[rank].left_before == NONE)
             continue;
         struct draft draft = draft_finding(FINDING_BROKEN_BARRIER, TEST_BARRIER);
         text_add(&draft.message, "The barrier let ");
-        record_name_rank(court->record, &draft.message, court->said[rank].early_leaver);
-        text_add(&draft.message, " leave before rank %d had entered, and then never ended.", rank);
+        record_name_rank(court->record, &draft.message, rank);
+        text_add(&draft.message, " leave before rank %d had entered, and then never ended.",
+                 court->said[rank].left_before);
         text_add(&draft.remedy, "Check that every rank loads the same library.");
+        record_add_finding(court->record, &draft);
+        return true;
+    }
+    return false;
+}
+
+// It looks like a dead link from every side, so nothing else can be judged.
+static bool judge_files(struct court *court)
+{
+    for (int rank = 0; rank < court->size; rank++) {
+        const struct testimony *said = &court->said[rank];
+        if (said->error.origin != ERROR_FILES)
+            continue;
+        struct draft draft = draft_finding(FINDING_FILE_LIMIT, said->test);
+        text_add(&draft.message, "The job stopped in ");
+        court_add_whereabouts(&draft.message, said);
+        text_add(&draft.message, ", since ");
+        record_name_rank(court->record, &draft.message, rank);
+        text_add(&draft.message, " ran out of file descriptors: %s.", said->error.message);
+        text_add(&draft.remedy, "%s", FILE_LIMIT_REMEDY);
         record_add_finding(court->record, &draft);
         return true;
     }
@@ -276,8 +324,8 @@ static double weight_as_witness(const struct testimony *said)
 {
     if (!said->is_present)
         return -1;
-    return (said->error.origin != ERROR_NONE ? 4 : 0) + (is_in_call(said) && is_overdue(said)) * 2 +
-           said->quiet_s / (said->quiet_s + 1);
+    return has_error(said) * 8 + (said->error.origin == ERROR_TIMEOUT) * 4 +
+           (is_in_call(said) && is_overdue(said)) * 2 + said->quiet_s / (said->quiet_s + 1);
 }
 
 static void take_roll(struct court *court)
@@ -314,6 +362,22 @@ static void judge_hang(struct court *court)
         judge_nobody(court);
 }
 
+static void judge_evidence(struct court *court)
+{
+    bool barrier_is_broken = judge_barrier(court);
+    if (has_error(court->witness)) {
+        // An error is often the echo of a peer that has died.
+        if (court->witness->phase != PHASE_LEAVING)
+            judge_silence(court);
+        judge_device_errors(court);
+        judge_suspect_error(court);
+        judge_pairs(court, true);
+        judge_other_errors(court);
+    } else if (!barrier_is_broken) {
+        judge_hang(court);
+    }
+}
+
 void judge_stoppage(struct record *record, const struct inquest *inquest)
 {
     int size = inquest->rank_count;
@@ -329,17 +393,8 @@ void judge_stoppage(struct record *record, const struct inquest *inquest)
         .is_explained = NEW_ARRAY(bool, size),
     };
     take_roll(&court);
-    bool barrier_is_broken = judge_barrier(&court);
-    if (court.witness->error.origin != ERROR_NONE) {
-        // An error is often the echo of a peer that has died.
-        if (court.witness->phase != PHASE_LEAVING)
-            judge_silence(&court);
-        judge_device_errors(&court);
-        judge_pairs(&court, true);
-        judge_other_errors(&court);
-    } else if (!barrier_is_broken) {
-        judge_hang(&court);
-    }
+    if (!judge_files(&court))
+        judge_evidence(&court);
     free(court.was_probed);
     free(court.was_heard);
     free(court.is_explained);

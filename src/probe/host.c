@@ -1,5 +1,6 @@
 #include "probe/host.h"
 
+#include "base/descriptors.h"
 #include "base/hash.h"
 #include "base/sysfile.h"
 
@@ -61,6 +62,8 @@ void probe_host(struct machine *machine)
         PUT(machine->cpu_model, "%s", model + strspn(model, " \t:"));
     probe_shm(machine);
     probe_memlock(machine);
+    machine->file_limit = descriptors_limit();
+    machine->open_files = descriptors_open();
 }
 
 // The kernel grants what the cgroup permits, so a thread of no consequence asks for everything.

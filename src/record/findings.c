@@ -36,6 +36,8 @@ const char *const finding_names[] = {
     [FINDING_FLAKY] = "flaky",
     [FINDING_BELOW_CRITERIA] = "below-criteria",
     [FINDING_REGRESSION] = "regression",
+    [FINDING_SLOW_PATH] = "slow-path",
+    [FINDING_FILE_LIMIT] = "file-limit",
     [FINDING_COUNT] = NULL,
 };
 
@@ -73,11 +75,18 @@ const enum exit_code finding_exit_codes[FINDING_COUNT] = {
     [FINDING_FLAKY] = EXIT_SLOW,
     [FINDING_BELOW_CRITERIA] = EXIT_SLOW,
     [FINDING_REGRESSION] = EXIT_SLOW,
+    [FINDING_SLOW_PATH] = EXIT_SETUP,
+    [FINDING_FILE_LIMIT] = EXIT_SETUP,
 };
 
 bool finding_can_be_waived(int id)
 {
     return finding_exit_codes[id] == EXIT_SETUP;
 }
+
+const char FILE_LIMIT_REMEDY[] =
+    "Raise the hard limit on open files (ulimit -Hn) on every node. Slurm: srun --propagate=NONE, "
+    "with LimitNOFILE=131072 for slurmd. Docker: --ulimit nofile=131072. Over ssh: \"* - nofile "
+    "131072\" in /etc/security/limits.conf";
 
 const char *const severity_names[] = {"fail", "warn", "info", NULL};

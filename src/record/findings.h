@@ -40,6 +40,8 @@ enum finding_id {
     FINDING_FLAKY,
     FINDING_BELOW_CRITERIA,
     FINDING_REGRESSION,
+    FINDING_SLOW_PATH,
+    FINDING_FILE_LIMIT,
     FINDING_COUNT,
 };
 extern const char *const finding_names[];
@@ -48,6 +50,9 @@ extern const char *const finding_names[];
 extern const enum exit_code finding_exit_codes[FINDING_COUNT];
 
 bool finding_can_be_waived(int id);
+
+// It can be found before MPI starts, among the set-up checks, and in a stopped job.
+extern const char FILE_LIMIT_REMEDY[];
 
 enum severity { SEVERITY_FAIL, SEVERITY_WARN, SEVERITY_INFO };
 extern const char *const severity_names[];

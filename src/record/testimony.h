@@ -33,7 +33,6 @@ struct probe {
 
 struct testimony {
     bool is_present;
-    bool came_directly; // and not only through another rank
     int rank;
     char host[HOST_BYTES];
 
@@ -48,7 +47,7 @@ struct testimony {
     double quiet_s, allowance_s;
 
     struct error error;
-    int early_leaver; // a rank that left a barrier which this rank had not entered
+    int left_before; // a rank that had not entered a barrier which this rank has left
     bool device_is_silent;
     bool network_is_silent; // TCP segments go unacknowledged, which a stopped process never causes
 
@@ -63,12 +62,19 @@ struct inquest {
     bool could_talk;
     bool data_uses_mpi_network; // so the probes took the same paths as the calls under test
     struct testimony *testimonies;
+    const char *library_status; // what the library says of a hang, in whole sentences; or NULL
 };
+
+// As opposed to a hang, whether the watchdog noticed it or the library did.
+static inline bool has_error(const struct testimony *said)
+{
+    return said->error.origin != ERROR_NONE && said->error.origin != ERROR_TIMEOUT;
+}
 
 // For a rank that must leave without a verdict.
 static inline enum exit_code likely_exit_code(const struct testimony *own)
 {
-    return own->error.origin == ERROR_NONE ? EXIT_HANG : EXIT_ERROR;
+    return own->error.origin == ERROR_FILES ? EXIT_SETUP : has_error(own) ? EXIT_ERROR : EXIT_HANG;
 }
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "backend/pci.h"
 #include "base/alloc.h"
+#include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/hash.h"
 #include "base/lock.h"
 #include "probe/host.h"
@@ -15,19 +17,23 @@
 
 // The launcher's first process speaks for all: the others end quietly, so that the launcher lets
 // it finish. Nested processes cannot know whether there are others, and each answers to a parent.
+// A limit may be one node's alone, so its processes speak up unless the launcher ends them first.
 static enum exit_code refuse_launch(struct run *run, const struct launch_facts *facts)
 {
+    static const double FIRST_PROCESS_SECONDS = 3;
     struct reports *reports = &run->reports;
     struct record *record = &reports->ledger.record;
-    if (!facts->speaks && facts->mpi_parent == 0)
+    if (!facts->speaks && facts->mpi_parent == 0 && !launch_lacks_files(facts))
         return EXIT_PASS;
+    if (!facts->speaks && facts->mpi_parent == 0)
+        clock_sleep(FIRST_PROCESS_SECONDS);
     reports_check_paths(reports, &run->complaint);
     if (run->complaint.length > 0)
         return run_refuse(run);
     reports->is_reporter = true;
     record_set_rank_count(record, facts->launch.size);
     record->set_up = record->finished = true;
-    if (facts->speaks)
+    if (facts->speaks || facts->mpi_parent == 0)
         return reports_conclude(reports);
     (void)reports_save(reports, &run->complaint); // the exit code is a failure either way
     (void)fprintf(stderr, "ddpbench: [nested-launch] started from inside rank %d of an MPI job\n",
@@ -56,6 +62,8 @@ bool checkup_before_mpi(struct run *run, struct launch launch, enum exit_code *e
     struct launch_facts facts;
     probe_launch(launch, &facts);
     probe_launch_obstacles(&facts);
+    facts.file_limit = descriptors_limit();
+    facts.open_files = descriptors_open();
     if (!launch_check(&facts, record)) {
         *exit_code = refuse_launch(run, &facts);
         return false;

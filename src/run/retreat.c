@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "judge/stoppage.h"
+#include "mpi_common/tree.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
@@ -77,10 +78,8 @@ static void put_on_record(struct run *run, MPI_Comm refuge, struct testimony *ow
         MPI_Comm_rank(refuge, &own->rank) != MPI_SUCCESS)
         pulse_fail(&run->pulse, &own->error);
     bool is_reporter = own->rank == REPORTER;
-    own->came_directly = true;
     inquest.testimonies = NEW_ARRAY(struct testimony, is_reporter ? inquest.rank_count : 0);
-    if (MPI_Gather(own, sizeof *own, MPI_BYTE, inquest.testimonies, sizeof *own, MPI_BYTE, REPORTER,
-                   refuge) != MPI_SUCCESS)
+    if (!tree_gather(refuge, own, inquest.testimonies, sizeof *own, &own->error))
         pulse_fail(&run->pulse, &own->error);
     if (is_reporter) {
         lock(&run->reports.ledger.lock);

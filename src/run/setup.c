@@ -10,6 +10,7 @@
 #include "run/candidate.h"
 #include "run/checkup.h"
 #include "run/nccl_channels.h"
+#include "suite/collective.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -127,12 +128,21 @@ static void look_at_neighbours(struct run *run, const struct candidate *choice, 
     free(all);
 }
 
+static bool reaches_all_ranks(const struct options *options)
+{
+    for (int i = 0; i < collective_count; i++)
+        if (is_chosen(options->collectives, i) && collectives[i]->kind == CALL_ALLTOALL)
+            return true;
+    return false;
+}
+
 static void probe_before_opening(struct run *run, const struct candidate *choice,
                                  struct facts *facts)
 {
     struct machine *machine = &facts->machine;
     checkup_probe_node(run, choice->kind);
     machine->local_size = run->job.local_size;
+    machine->reaches_all_ranks = reaches_all_ranks(&run->options);
     // A host program may mean to test only a part of its job.
     machine->slurm_job_nodes = run->is_library ? 0 : launch_number("SLURM_JOB_NUM_NODES");
     probe_affinity(facts->device.bus_id, &machine->affinity);

@@ -1,6 +1,6 @@
-// The barrier's latency, and a proof that it holds. One rank stays away on purpose, and each of
-// the others sends it a word on leaving. A word that arrives before the late rank has entered
-// shows that the barrier let someone through, whatever the clocks say.
+// The barrier's latency, and a proof that it holds. All ranks meet, and one then stays away for an
+// agreed time. It cannot have begun that wait before the others came to the meeting, so a rank that
+// is through the barrier in less time than that, by its own clock, was let through.
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "suite/rows.h"
@@ -14,11 +14,7 @@ enum { EVERY_RANK_UP_TO = 32, SAMPLED_TURNS = 16 };
 static const double SHORTEST_DELAY_SECONDS = 0.02, LONGEST_DELAY_SECONDS = 0.5;
 enum { DELAY_IN_MEETINGS = 20 };
 
-// What one rank learnt while it was the late one.
-struct breach {
-    int early_leavers;
-    int first;
-};
+static const double CLOCK_RATES_AGREE = 0.99; // NTP slews by far less
 
 static struct trial barrier_trial(struct session *session)
 {
@@ -37,92 +33,72 @@ static struct trial barrier_trial(struct session *session)
     return trial;
 }
 
-static struct breach stay_away(struct session *session, double seconds)
-{
-    struct breach breach = {0, NONE};
-    struct backoff backoff = backoff_start();
-    while (clock_now() - backoff.since < seconds) {
-        int leaver = job_take_signal(session->job);
-        if (leaver == NONE) {
-            backoff_pause(&backoff);
-            continue;
-        }
-        breach.first = breach.early_leavers++ ? breach.first : leaver;
-    }
-    return breach;
-}
-
 // The hooks around one barrier call.
 struct turn {
     int late_rank;
     double delay;
-    struct breach breach;
+    double came_at, meeting_seconds;
+    bool left_early;
 };
 
 static void before_barrier(struct session *session, void *context)
 {
     struct turn *turn = context;
-    job_meet(session->job);
-    if (session->job->rank != turn->late_rank)
-        return;
-    turn->breach = stay_away(session, turn->delay);
-    pulse_early_leaver(session->job->pulse, turn->breach.first);
+    job_meet(session->job); // so that the next meeting is short
+    turn->came_at = clock_now();
+    // It carries data, and so holds even where MPI's barriers do not.
+    (void)job_any(session->job, false);
+    double met_at = clock_now();
+    turn->meeting_seconds = met_at - turn->came_at;
+    while (session->job->rank == turn->late_rank && clock_now() - met_at < turn->delay)
+        clock_sleep(turn->delay - (clock_now() - met_at));
 }
 
 static void after_barrier(struct session *session, void *context)
 {
-    const struct turn *turn = context;
-    struct job *job = session->job;
-    if (job->rank != turn->late_rank) {
-        job_signal(job, turn->late_rank);
-        return;
-    }
-    pulse_activity(job->pulse, ACTIVITY_MEETING);
-    struct backoff backoff = backoff_start();
-    for (int heard = turn->breach.early_leavers; heard < job->size - 1;) {
-        if (job_take_signal(job) != NONE)
-            heard++;
-        else
-            backoff_pause(&backoff);
-    }
+    struct turn *turn = context;
+    turn->left_early = clock_now() - turn->came_at < CLOCK_RATES_AGREE * turn->delay;
+    pulse_left_before(session->job->pulse, turn->left_early ? turn->late_rank : NONE);
 }
 
-static void report_breaches(struct record *record, const struct breach *breaches)
+// `left_before` has, for each rank, a late rank that it did not wait for, or NONE.
+static void report_breaches(struct record *record, const int *left_before)
 {
     struct draft draft = draft_finding(FINDING_BROKEN_BARRIER, TEST_BARRIER);
-    int culprit = NONE;
-    bool is_one_rank = true;
-    for (int late = 0; late < record->rank_count; late++) {
-        const struct breach *breach = &breaches[late];
-        if (breach->early_leavers == 0)
-            continue;
-        if (culprit == NONE) {
-            text_add(&draft.message, "The barrier let ");
-            record_name_rank(record, &draft.message, breach->first);
-            text_add(&draft.message, " leave before rank %d had entered.", late);
-            culprit = breach->first;
-        }
-        is_one_rank &= breach->early_leavers == 1 && breach->first == culprit;
-    }
-    if (is_one_rank)
-        draft_blame(&draft, culprit);
-    text_add(&draft.message, is_one_rank ? " No other rank left early."
-                                         : " Several ranks left early, so nobody is named.");
+    int first = NONE, count = 0;
+    for (int rank = 0; rank < record->rank_count; rank++)
+        if (left_before[rank] != NONE && count++ == 0)
+            first = rank;
+    text_add(&draft.message, "The barrier let ");
+    record_name_rank(record, &draft.message, first);
+    text_add(&draft.message, " leave before rank %d had entered.", left_before[first]);
+    if (count == 1)
+        draft_blame(&draft, first);
+    text_add(&draft.message, count == 1 ? " No other rank left early."
+                                        : " Several ranks left early, so nobody is named.");
     text_add(&draft.remedy, "Check that every rank loads the same library, and try it without "
                             "offloaded or tuned collectives.");
     record_add_finding(record, &draft);
 }
 
-// Long enough for a barrier that is going to end early to end, and for the word to arrive.
-static double choose_delay(struct session *session)
+// Repeats the turn with a longer wait if the meeting took so long that an early leaver could have
+// gone unseen. True if this rank left early.
+static bool take_turn(struct session *session, const struct trial *trial, struct turn *turn,
+                      struct outcome *outcome)
 {
-    job_meet(session->job);
-    double start = clock_now();
-    job_meet(session->job);
-    double seconds = clock_now() - start;
-    job_max(session->job, &seconds, 1);
     double longest = fmin(LONGEST_DELAY_SECONDS, session->options->timeout / 4);
-    return fmin(fmax(DELAY_IN_MEETINGS * seconds, SHORTEST_DELAY_SECONDS), longest);
+    struct hooks hooks = {before_barrier, after_barrier, turn};
+    bool left_early = false;
+    for (double delay = 0; delay < longest && !session->stop_signal;) {
+        delay = turn->delay = fmin(turn->delay, longest);
+        measure_with_hooks(session, trial, &hooks, outcome);
+        left_early |= turn->left_early;
+        job_max(session->job, &turn->meeting_seconds, 1);
+        turn->delay = fmax(DELAY_IN_MEETINGS * turn->meeting_seconds, SHORTEST_DELAY_SECONDS);
+        if (2 * turn->meeting_seconds < delay)
+            break;
+    }
+    return left_early;
 }
 
 // Returns how many turns were taken.
@@ -132,28 +108,25 @@ static int prove(struct session *session, const struct trial *trial, struct outc
     struct job *job = session->job;
     int turns = job->size <= EVERY_RANK_UP_TO ? job->size : SAMPLED_TURNS;
     int offset = (int)(trial->seed % (uint64_t)job->size);
-    struct turn turn = {.delay = choose_delay(session)};
-    struct breach mine = {0};
-    struct hooks hooks = {before_barrier, after_barrier, &turn};
-    int taken = 0;
+    struct turn turn = {.delay = SHORTEST_DELAY_SECONDS};
+    int taken = 0, left_before = NONE;
     for (; taken < turns && !session->stop_signal; taken++) {
         turn.late_rank = (int)((offset + (int64_t)taken * job->size / turns) % job->size);
-        measure_with_hooks(session, trial, &hooks, outcome);
-        if (turn.late_rank == job->rank)
-            mine = turn.breach;
+        if (take_turn(session, trial, &turn, outcome))
+            left_before = turn.late_rank;
     }
-    *is_broken = job_any(job, mine.early_leavers > 0);
+    *is_broken = job_any(job, left_before != NONE);
     if (!*is_broken)
         return taken;
-    struct breach *breaches = job_gather(job, &mine, sizeof mine);
+    int *all = job_gather(job, &left_before, sizeof left_before);
     struct record *record = session_edit(session);
     if (record) {
-        report_breaches(record, breaches);
+        report_breaches(record, all);
         session_commit(session, true);
     }
-    free(breaches);
+    free(all);
     job_meet(job);
-    pulse_early_leaver(job->pulse, NONE);
+    pulse_left_before(job->pulse, NONE);
     return taken;
 }
 

@@ -54,7 +54,7 @@ static struct histogram *slowest_histogram(struct session *session, struct outco
     job_max(job, &longest, 1);
     double slowest = longest == outcome->seconds ? job->rank : NONE;
     job_max(job, &slowest, 1);
-    job_send_to_keepers(job, (int)slowest, each, sizeof *each);
+    job_broadcast(job, (int)slowest, each, sizeof *each);
     return each;
 }
 

@@ -73,7 +73,8 @@ bool begin_call(struct call call, struct faults *faults)
     int64_t delay_us = 0;
     *faults = select_faults(&call, &delay_us);
 
-    if (faults->due & (BIT(FAULT_DELAY) | BIT(FAULT_STOP) | BIT(FAULT_STALL) | BIT(FAULT_ERROR)))
+    if (faults->due & (BIT(FAULT_DELAY) | BIT(FAULT_STOP) | BIT(FAULT_STALL) | BIT(FAULT_ERROR) |
+                       BIT(FAULT_EXHAUST)))
         tally_fault();
     if (faults->due & BIT(FAULT_DELAY))
         sleep_us(delay_us);
@@ -82,5 +83,10 @@ bool begin_call(struct call call, struct faults *faults)
     if (faults->due & BIT(FAULT_STALL))
         for (;;)
             pause();
+    if (faults->due & BIT(FAULT_EXHAUST)) {
+        while (dup(STDERR_FILENO) >= 0)
+            continue;
+        shim_require(raise(SIGSEGV), "raise");
+    }
     return !(faults->due & BIT(FAULT_ERROR));
 }

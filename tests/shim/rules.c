@@ -35,6 +35,7 @@ static const struct {
     [FAULT_DELAY] = {"delay", ALL_CALLS},
     [FAULT_STOP] = {"stop", ALL_CALLS},
     [FAULT_STALL] = {"stall", ALL_CALLS},
+    [FAULT_EXHAUST] = {"exhaust", ALL_CALLS},
 };
 
 static _Noreturn void refuse(const char *problem, const char *text)

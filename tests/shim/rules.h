@@ -24,6 +24,7 @@ enum kind {
     FAULT_DELAY,
     FAULT_STOP,
     FAULT_STALL,
+    FAULT_EXHAUST,
     KIND_COUNT
 };
 

@@ -46,7 +46,7 @@ static inline struct scene stuck_scene(struct cluster_shape shape, uint64_t seed
             .partner = NONE,
             .quiet_s = ALLOWANCE_SECONDS - random_share(&scene.chance),
             .allowance_s = ALLOWANCE_SECONDS,
-            .early_leaver = NONE,
+            .left_before = NONE,
         };
     return scene;
 }
@@ -82,8 +82,8 @@ static inline void probe(struct scene *scene, struct testimony *own, int rank)
 
 static inline void probe_neighbours(struct scene *scene, struct testimony *own)
 {
-    probe(scene, own, 0);
-    probe(scene, own, scene->deputy);
+    if (own->rank == 0 || own->rank == scene->deputy)
+        probe(scene, own, scene->deputy - own->rank);
     probe(scene, own, own->partner);
     for (int other = 0; scene->size <= PROBES_ALL_UP_TO && other < scene->size; other++)
         probe(scene, own, other);
@@ -94,12 +94,20 @@ static inline void probe_neighbours(struct scene *scene, struct testimony *own)
     }
 }
 
-static inline bool can_relay(const struct scene *scene, const struct testimony *own, int judge)
+// Marks the ranks that a keeper's summons reaches. The caller frees the array.
+static inline bool *summon(const struct scene *scene, int keeper)
 {
-    for (int i = 0; i < own->probe_count; i++)
-        if (own->probes[i].answered && is_connected(scene, own->probes[i].rank, judge))
-            return true;
-    return false;
+    bool *is_reached = NEW_ARRAY(bool, scene->size);
+    int *queue = NEW_ARRAY(int, scene->size), count = 0;
+    is_reached[queue[count++] = keeper] = true;
+    for (int at = 0; at < count; at++) {
+        const struct testimony *own = &scene->state[queue[at]];
+        for (int i = 0; i < own->probe_count; i++)
+            if (own->probes[i].answered && !is_reached[own->probes[i].rank])
+                is_reached[queue[count++] = own->probes[i].rank] = true;
+    }
+    free(queue);
+    return is_reached;
 }
 
 // Rank 0 judges, or else the deputy. Any other judge has only its own testimony.
@@ -109,14 +117,13 @@ static inline void hold_hearing(struct scene *scene)
     while (scene->is_stopped[judge])
         judge++;
     bool is_keeper = judge == 0 || judge == scene->deputy;
-    for (int rank = 0; rank < scene->size; rank++) {
-        struct testimony *own = &scene->state[rank];
-        probe_neighbours(scene, own);
-        own->came_directly = is_connected(scene, rank, judge);
-        bool arrives = is_keeper && (own->came_directly || can_relay(scene, own, judge));
-        if (scene->is_stopped[rank] || !(arrives || rank == judge))
-            *own = (struct testimony){0};
-    }
+    for (int rank = 0; rank < scene->size; rank++)
+        probe_neighbours(scene, &scene->state[rank]);
+    bool *is_reached = summon(scene, judge);
+    for (int rank = 0; rank < scene->size; rank++)
+        if (rank != judge && !(is_keeper && is_reached[rank]))
+            scene->state[rank] = (struct testimony){0};
+    free(is_reached);
     judge_stoppage(&scene->record, &(struct inquest){judge, scene->size, true,
                                                      scene->data_uses_mpi_network, scene->state});
     assert_true(scene->record.finding_count > 0);

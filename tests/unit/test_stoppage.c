@@ -297,7 +297,7 @@ SCENE_TEST(a_rank_that_may_have_left_is_not_named)
 SCENE_TEST(a_broken_barrier_is_not_called_a_hang)
 {
     int late = pick(scene, scene->size);
-    scene->state[late].early_leaver = pick_other(scene, scene->size, late);
+    scene->state[late].left_before = pick_other(scene, scene->size, late);
     expect(scene, FINDING_BROKEN_BARRIER, 0);
 }
 
@@ -310,7 +310,7 @@ static void test_a_judge_alone_names_the_phase_and_nobody(void **state)
                                        .test = NONE,
                                        .activity = ACTIVITY_WORKING,
                                        .partner = NONE,
-                                       .early_leaver = NONE,
+                                       .left_before = NONE,
                                        .quiet_s = 600}};
     struct record record;
     record_init(&record);
