@@ -54,8 +54,14 @@ need_daemon() {
     ((${#missing_packages[@]} == before)) || unwanted_services+=("$2.service")
 }
 
+need_bundle_tools() {
+    need_command patchelf patchelf
+    need_command strip binutils
+}
+
 need_test_tools() {
     need_build_tools
+    need_bundle_tools
     need_header cmocka.h libcmocka-dev
     need_python_modules pytest,xdist,jsonschema,mpi4py python3-{pytest,pytest-xdist,jsonschema,mpi4py}
     need_command chromium-headless-shell chromium-headless-shell
@@ -161,12 +167,15 @@ build_matching() {
     ((${#targets[@]} == 0)) || quietly build --target "${targets[@]}"
 }
 
+# build_product [PATTERN]: with any further targets.
 build_product() {
-    local pattern='ddpbench[-_a-z]*'
+    local pattern="ddpbench[-_a-z]*${1:+|$1}"
     if simulator_is_on; then pattern+='|sim_(cudart|nccl|nvml|synapse)'; fi
     build_matching "$pattern"
     [[ -x $build_dir/ddpbench ]] || die "the build in $build_dir gave no ddpbench"
 }
+
+build_for_gpu_check() { build_product 'cuda_pattern_test|kernel_speed|bare_nccl'; }
 
 # --- GPUs
 

@@ -1,6 +1,10 @@
 """scripts/run and scripts/gpu-check, as a user starts them."""
 
 import json
+import os
+import re
+import shutil
+import subprocess
 
 import pytest
 
@@ -27,15 +31,27 @@ def run(ddpbench, *arguments, **env):
     )
 
 
-def gpu_check(ddpbench, sim, *arguments):
+def gpu_check(ddpbench, sim, *arguments, **env):
     command = [GPU_CHECK, "--build", machine.BUILD, "--reports", "reports", *arguments]
-    env = sim.environment() if sim else {}
+    env |= sim.environment() if sim else {}
     return ddpbench.run_command(*WITHOUT_ALLOWANCES, *command, env=env, timeout=800)
 
 
 def ranks_by_step(result):
     reports = (result.folder / "reports").glob("*.json")
     return {path.stem: len(json.loads(path.read_text())["ranks"]) for path in reports}
+
+
+def judge(report, ranks):
+    reader = machine.ROOT / "scripts/inspect_report.sh"
+    command = ["bash", "-c", 'source "$0" && judge_report "$@"', reader, report, str(ranks)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    return done.returncode, done.stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def passing_run(module_ddpbench):
+    return module_ddpbench.run("--tests bandwidth -e 64 -n 2", ranks=2, sim=Simulator(gpus=2))
 
 
 def test_run_takes_a_rank_count(ddpbench):
@@ -75,8 +91,14 @@ def test_gpu_check_refuses_the_simulator(ddpbench):
     assert "PASS" not in result.stdout
 
 
-def test_gpu_check_refuses_a_machine_without_gpus(ddpbench):
-    assert gpu_check(ddpbench, Simulator(gpus=0), "--allow-simulated").exit_code == 2
+@pytest.mark.parametrize(
+    ("sim", "cause"),
+    [(Simulator(gpus=0), "no NVIDIA driver"), (Simulator(nccl_version=21000), "NCCL 2.12")],
+)
+def test_gpu_check_refuses_a_machine_without_gpus_or_nccl(ddpbench, sim, cause):
+    result = gpu_check(ddpbench, sim, "--allow-simulated")
+    assert result.exit_code == 2
+    assert cause in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -86,7 +108,7 @@ def test_gpu_check_refuses_a_machine_without_gpus(ddpbench):
             1,
             {"probe": 1, "default": 1, "shared-2": 2, "shared-3": 3, "collectives": 2, "graphs": 2},
         ),
-        (2, {"probe": 1, "default": 2, "collectives": 2, "graphs": 2}),
+        (2, {"probe": 2, "default": 2, "collectives": 2, "graphs": 2}),
     ],
 )
 def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
@@ -104,6 +126,53 @@ def test_gpu_check_fails_on_wrong_data(ddpbench):
     assert result.exit_code == 1
     assert "FAIL" in result.stdout.splitlines()[-1]
     assert "wrong-data" in result.stdout
+
+
+@pytest.fixture
+def finished_build(tmp_path):
+    """The build, less its slow steps: no benchmarks, and a kernel test that passes at once."""
+    machine.require_cuda_build()
+    build = tmp_path / "build"
+    (build / "tests").mkdir(parents=True)
+    (build / "tests/cuda_pattern_test").symlink_to(shutil.which("true"))
+    for name in ("ddpbench", "ddpbench-cuda.so", "CMakeCache.txt"):
+        (build / name).symlink_to(machine.BUILD / name)
+    return build
+
+
+def test_gpu_check_shares_no_exclusive_gpu_and_stays_on_its_node(ddpbench, finished_build):
+    tool = finished_build / "nvidia-smi"
+    tool.write_text("#!/bin/sh\ncase $1 in *compute_mode) echo Exclusive_Process ;; esac\n")
+    tool.chmod(0o755)
+    job = {"SLURM_JOBID": "7", "SLURM_NODELIST": "gpu[1-2]", "SLURM_TASKS_PER_NODE": "1(x2)"}
+    options = ["--build", finished_build, "--allow-simulated", "--quick"]
+    path = f"{finished_build}:{os.environ['PATH']}"
+    result = gpu_check(ddpbench, Simulator(gpus=1), *options, PATH=path, **job)
+    assert result.exit_code == 0
+    assert "skipped: shared" in result.stdout.splitlines()[-1]
+    assert set(ranks_by_step(result).values()) == {1}
+
+
+@pytest.mark.parametrize(
+    ("change", "ranks", "flaw"),
+    [
+        (None, 3, "2 ranks ran instead of 3"),
+        ((r'"backend": "nccl"', '"backend": "mpi"'), 2, "the back end was mpi"),
+        ((r'"verified_iterations": \d+', '"verified_iterations": 0'), 2, "no call was verified"),
+        ((r'\n "verdict": "pass"', '\n "verdict": "incomplete"'), 2, "verdict incomplete"),
+        ((r"(?s).*", ""), 2, "no report"),
+    ],
+)
+def test_gpu_check_takes_no_report_that_proves_less(passing_run, tmp_path, change, ranks, flaw):
+    text = (passing_run.folder / "report.json").read_text()
+    (tmp_path / "changed.json").write_text(re.sub(*change, text) if change else text)
+    assert judge(tmp_path / "changed.json", ranks) == (1, flaw)
+
+
+def test_gpu_check_counts_what_a_report_holds(passing_run):
+    calls = sum(row["verified_iterations"] for row in passing_run.rows(status="pass"))
+    summary = f"2 rank(s), {calls} calls verified, up to 64 bytes"
+    assert judge(passing_run.folder / "report.json", 2) == (0, summary)
 
 
 @pytest.mark.hardware
