@@ -24,14 +24,16 @@ files_packaged_with() {
     local file
     file=$(realpath -e "$1")
     find_packages "$file"
-    [[ ${packages[/usr${file#/usr}]:-} ]] || die "$file belongs to no package, so its licence is unknown"
+    [[ ${packages[/usr${file#/usr}]:-} ]] ||
+        die "$file belongs to no package, so its licence is unknown"
     dpkg-query --listfiles "${packages[/usr${file#/usr}]}"
 }
 
 # A toolkit that is no Debian package: NVIDIA's installer, or its wheels.
 cuda_licence() {
-    local file
-    for file in "${1%/*}"/{..,../../..}/{EULA.txt,{,dist-info/}nvidia_cuda_runtime*/{,licenses/}License.txt}; do
+    local file above=${1%/*}/..
+    for file in "$above"{,/../..}/EULA.txt \
+        "$above"{/dist-info,/../..}/nvidia_cuda_runtime*/{,licenses/}License.txt; do
         if [[ -s $file ]]; then echo "$file" && return; fi
     done
 }
@@ -59,7 +61,9 @@ add_licences() {
             continue
         elif [[ $package ]]; then
             licence=/usr/share/doc/$name/copyright
-            source=${sources[$name]:-$(dpkg-query --show -f '${source:Package} ${source:Version}' "$package")}
+            source=${sources[$name]:-}
+            [[ $source ]] ||
+                source=$(dpkg-query --show -f '${source:Package} ${source:Version}' "$package")
         elif [[ $path == lib/libcudart.so.* ]]; then
             licence=$(cuda_licence "$origin") name=cuda-runtime source="the CUDA toolkit"
         else

@@ -37,8 +37,8 @@ needs_own_glibc() {
 run() {
     local program=$top/lib/ddpbench/$1
     $own_glibc || exec -a "$2" "$program" "${@:3}"
-    exec "$top/lib/ddpbench/ld.so" --library-path "$top/lib/glibc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
-        --argv0 "$2" "$program" "${@:3}"
+    exec "$top/lib/ddpbench/ld.so" --argv0 "$2" \
+        --library-path "$top/lib/glibc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$program" "${@:3}"
 }
 
 # The loader only lists what it would load.

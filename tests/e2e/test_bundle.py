@@ -267,6 +267,14 @@ def test_the_users_own_nccl_wins(ddpbench, node):
     assert inventory(result, "NCCL").endswith("/own/libnccl.so.2")
 
 
+def test_nccl_can_travel_in_the_bundle(ddpbench, node):
+    top = shutil.copytree(node.top, node.site / "with-nccl", symlinks=True, copy_function=os.link)
+    shutil.copy(node.site / "own/libnccl.so.2", top / "lib")
+    doctor = [top / "bin/ddpbench", "doctor", "--json", "report.json"]
+    result = node.run(ddpbench, *doctor, **node.gpus, VIRTUAL_ENV=node.site / "env")
+    assert inventory(result, "NCCL").endswith("/with-nccl/lib/libnccl.so.2")
+
+
 @pytest.mark.parametrize(("version", "uses_ours"), [("2.28", True), ("2.99", False)])
 def test_the_newer_glibc_is_used(ddpbench, node, version, uses_ours):
     getconf = script(node.site / version / "getconf", f"echo glibc {version}")
