@@ -24,8 +24,9 @@ if(BUILD_CUDA)
     add_dependencies(cuda_pattern_test ddpbench_cuda)
     if(NCCL_INCLUDE_DIR AND NOT DDPBENCH_SANITIZE)
         add_test(NAME cuda_pattern_simulated COMMAND cuda_pattern_test)
-        set_tests_properties(cuda_pattern_simulated PROPERTIES
-            LABELS unit ENVIRONMENT "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/sim;DDPSIM_GPUS=1")
+        set(sim ${PROJECT_BINARY_DIR}/sim)
+        set_tests_properties(cuda_pattern_simulated PROPERTIES LABELS unit
+            ENVIRONMENT "LD_LIBRARY_PATH=${sim};DDPSIM_GPUS=1;DDPSIM_PTX=${sim}/kernels.ptx")
     endif()
 endif()
 

@@ -8,8 +8,9 @@ target_include_directories(sim_common SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIR
 target_link_libraries(sim_common INTERFACE Threads::Threads m rt)
 
 # The version scripts decide what is exported.
-function(sim_objects name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+function(sim_objects name)
+  list(TRANSFORM ARGN APPEND /*.c)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_library(${name} OBJECT ${sources})
   target_link_libraries(${name} PRIVATE sim_common)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
@@ -17,15 +18,16 @@ function(sim_objects name folder)
 endfunction()
 
 sim_objects(sim_core core)
-sim_objects(sim_cuda_front cuda)
+sim_objects(sim_cuda_front cuda ptx)
 sim_objects(sim_driver_front driver)
 sim_objects(sim_engine engine)
 sim_objects(sim_nccl_front nccl)
 
 # These loops set the speed of every simulated run, in debug and sanitizer builds too.
 set_source_files_properties(
-  engine/arithmetic.c PROPERTIES COMPILE_OPTIONS
-                                 "-O3;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
+  engine/arithmetic.c ptx/access.c ptx/arithmetic.c ptx/warp.c
+  PROPERTIES COMPILE_OPTIONS
+             "-O3;-fopenmp-simd;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
 
 function(sim_library target name major exports)
   target_link_libraries(${target} PRIVATE sim_common)
@@ -41,15 +43,34 @@ target_link_libraries(sim_driver PRIVATE sim_driver_front)
 sim_library(sim_driver cuda 1 ${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map)
 
 configure_file(cuda/exports.map.in cudart.map @ONLY)
-add_library(sim_cudart SHARED kernels.c)
-target_include_directories(sim_cudart PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(sim_cudart PRIVATE sim_core sim_cuda_front sim_driver)
+add_library(sim_kernels OBJECT kernels.c)
+target_include_directories(sim_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(sim_kernels PRIVATE sim_common)
+add_library(sim_cudart SHARED)
+target_link_libraries(sim_cudart PRIVATE sim_core sim_cuda_front sim_kernels sim_driver)
 sim_library(sim_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cudart.map)
 
 add_library(sim_nccl SHARED)
 target_link_libraries(sim_nccl PRIVATE sim_engine sim_nccl_front sim_cudart)
 sim_library(sim_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map)
 
+# For DDPSIM_PTX. A sanitizer sees nothing inside PTX, so its builds are spared the time.
+if(NOT DDPBENCH_SANITIZE)
+  add_library(sim_ptx_object OBJECT ${PROJECT_SOURCE_DIR}/src/backend/cuda/kernels.cu)
+  target_include_directories(sim_ptx_object PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(sim_ptx_object PROPERTIES CUDA_PTX_COMPILATION ON
+                                                  CUDA_ARCHITECTURES 80-virtual)
+  add_custom_target(
+    sim_ptx ALL COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_OBJECTS:sim_ptx_object>
+                        ${CMAKE_BINARY_DIR}/sim/kernels.ptx)
+  add_dependencies(sim_ptx sim_ptx_object)
+endif()
+
 if(BUILD_TESTS)
+  add_executable(sim_ptx_tests ptx/tests/test_ptx.c tests/harness.c)
+  target_link_libraries(sim_ptx_tests PRIVATE sim_scenarios sim_core sim_cuda_front sim_engine
+                                              sim_driver_front sim_nccl_front sim_kernels)
+  add_test(NAME sim_ptx COMMAND sim_ptx_tests)
+  set_tests_properties(sim_ptx PROPERTIES LABELS unit TIMEOUT 300)
   add_subdirectory(tests)
 endif()

@@ -131,6 +131,18 @@ bool sim_memory_view_lives(const void *view, size_t bytes)
     return lives;
 }
 
+struct sim_span sim_memory_span(int device, uintptr_t address)
+{
+    struct sim_span span = {0};
+    sim_lock(&mutex);
+    for (const struct allocation *each = allocations; each && !span.view; each = each->next)
+        if (address - (uintptr_t)each->address < each->bytes &&
+            (each->owner == device || each->owner == SIM_PINNED))
+            span = (struct sim_span){(uintptr_t)each->address, each->bytes, each->view};
+    sim_unlock(&mutex);
+    return span;
+}
+
 void *sim_device_span(const void *device_address, size_t bytes)
 {
     struct place place = locate(device_address);

@@ -36,6 +36,7 @@ static const struct description {
     DESCRIBE(cudaErrorIllegalAddress, "illegal memory access"),
     DESCRIBE(cudaErrorLaunchTimeout, "the launch timed out"),
     DESCRIBE(cudaErrorMisalignedAddress, "misaligned address"),
+    DESCRIBE(cudaErrorInvalidPc, "invalid program counter"),
     DESCRIBE(cudaErrorLaunchFailure, "launch failure"),
     DESCRIBE(cudaErrorNotSupported, "operation not supported"),
     DESCRIBE(cudaErrorSystemNotReady, "the system is not ready"),

@@ -4,6 +4,8 @@
 #include "core/support.h"
 #include "cuda/runtime.h"
 #include "kernels.h"
+#include "ptx/grid.h"
+#include "ptx/symbols.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -16,6 +18,7 @@ struct registration {
     void **module;
     const void *host_function;
     const char *name;
+    const struct sim_kernel *kernel; // from its first launch
 };
 
 struct launch {
@@ -40,10 +43,13 @@ static _Thread_local struct configuration {
 static const struct sim_kernel *find_kernel(const void *host_function)
 {
     sim_lock(&mutex);
-    const struct registration *entry = registrations;
+    struct registration *entry = registrations;
     while (entry && entry->host_function != host_function)
         entry = entry->next;
-    const struct sim_kernel *kernel = entry ? sim_find_kernel(entry->name) : NULL;
+    if (entry && !entry->kernel)
+        entry->kernel = ptx_is_given() ? (const struct sim_kernel *)ptx_kernel_named(entry->name)
+                                       : sim_find_kernel(entry->name);
+    const struct sim_kernel *kernel = entry ? entry->kernel : NULL;
     sim_unlock(&mutex);
     return kernel;
 }
@@ -87,7 +93,11 @@ static bool perform_launch(struct sim_work *work)
     void *arguments[SIM_MAX_KERNEL_ARGUMENTS];
     for (int i = 0; i < launch->kernel->argument_count; i++)
         arguments[i] = argument_of(launch, i);
-    return launch->kernel->run(launch->grid, launch->block, arguments);
+    if (launch->kernel->run)
+        return launch->kernel->run(launch->grid, launch->block, arguments);
+    ptx_run_grid((const struct ptx_function *)launch->kernel, launch->grid, launch->block,
+                 arguments, sim_stream_device(work->stream));
+    return true;
 }
 
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
@@ -100,7 +110,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     const struct sim_kernel *kernel = find_kernel(func);
     if (!kernel)
         return runtime_refuse(cudaErrorInvalidDeviceFunction, __func__,
-                              "the kernel is not registered, or has no CPU version");
+                              "the kernel is not registered, or its code is missing");
     if (!fits_device(gridDim, blockDim, sharedMem))
         return runtime_refuse(cudaErrorInvalidConfiguration, __func__,
                               "the grid, the block or the shared memory is out of range");
