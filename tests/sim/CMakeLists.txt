@@ -26,8 +26,7 @@ sim_objects(sim_nccl_front nccl)
 # These loops set the speed of every simulated run, in debug and sanitizer builds too.
 set_source_files_properties(
   engine/arithmetic.c ptx/access.c ptx/arithmetic.c ptx/warp.c
-  PROPERTIES COMPILE_OPTIONS
-             "-O3;-fopenmp-simd;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
+  PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
 
 function(sim_library target name major exports)
   target_link_libraries(${target} PRIVATE sim_common)

@@ -21,5 +21,7 @@ bool sim_event_read(const void *handle, struct sim_reading *reading);
 bool sim_event_destroy(const void *handle);
 // The event must be live.
 void sim_event_record(struct sim_event *event, struct sim_stream *stream);
+// Holds up the stream, which must not be capturing, until the latest recording so far is reached.
+void sim_event_await(struct sim_event *event, struct sim_stream *stream);
 
 #endif

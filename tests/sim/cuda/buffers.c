@@ -85,6 +85,13 @@ cudaError_t cudaMallocHost(void **ptr, size_t size)
     return allocate(__func__, SIM_PINNED, ptr, size);
 }
 
+// All pinned memory is mapped and portable.
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)
+{
+    (void)flags;
+    return allocate(__func__, SIM_PINNED, pHost, size);
+}
+
 cudaError_t cudaFree(void *devPtr)
 {
     return release(__func__, false, devPtr);
@@ -159,12 +166,18 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     return runtime_result(sim_device_error(sim_current_device()));
 }
 
+cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)
+{
+    cudaError_t error = cudaMemcpyAsync(dst, src, count, kind, NULL);
+    return error ? error : cudaStreamSynchronize(NULL);
+}
+
 static bool perform_fill(struct sim_work *work)
 {
     struct fill *fill = (struct fill *)work;
     if (was_freed(work, fill->target))
         return false;
-    memset(fill->target, fill->value, work->bytes);
+    sim_memory_fill(fill->target, fill->value, work->bytes);
     return true;
 }
 

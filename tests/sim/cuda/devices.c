@@ -110,6 +110,36 @@ cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)
     return cudaSuccess;
 }
 
+cudaError_t cudaDeviceGetByPCIBusId(int *device, const char *pciBusId)
+{
+    cudaError_t error = runtime_enter(__func__);
+    for (int i = 0; pciBusId && i < sim_inventory()->count; i++)
+        if (strcasecmp(sim_inventory()->gpus[i].bus_id, pciBusId) == 0)
+            return answer(error, device, i);
+    return runtime_result(error ? error : cudaErrorInvalidDevice);
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)
+{
+    cudaError_t error = enter_for(__func__, device);
+    if (!error && (peerDevice < 0 || peerDevice >= sim_inventory()->count))
+        error = cudaErrorInvalidDevice;
+    return answer(error, canAccessPeer, device != peerDevice);
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags)
+{
+    (void)peerDevice, (void)flags;
+    return runtime_refuse(cudaErrorNotSupported, __func__,
+                          "devices reach each other only between processes");
+}
+
+cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)
+{
+    (void)limit, (void)value;
+    return runtime_refuse(cudaErrorUnsupportedLimit, __func__, "no limit is simulated");
+}
+
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)
 {
     cudaError_t error = enter_for(__func__, device);
@@ -133,6 +163,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
         {cudaDevAttrMemoryClockRate, CLOCK_KHZ},
         {cudaDevAttrEccEnabled, 1},
         {cudaDevAttrUnifiedAddressing, 1},
+        {cudaDevAttrGPUDirectRDMASupported, 0},
         {cudaDevAttrPciDomainId, 0},
         {cudaDevAttrPciBusId, sim_inventory()->gpus[device].pci_bus},
         {cudaDevAttrPciDeviceId, 0},

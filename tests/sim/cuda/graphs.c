@@ -20,6 +20,7 @@ struct handle {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct handle *handles;
 static _Thread_local struct sim_stream *capturing_stream;
+static _Thread_local enum cudaStreamCaptureMode thread_mode;
 
 static void release_recording(struct recording *recording)
 {
@@ -73,12 +74,24 @@ static cudaError_t refuse_handle(const char *function)
 
 cudaError_t runtime_forbid_in_capture(const char *function, struct sim_stream *stream)
 {
-    struct sim_stream *spoilt = stream && sim_capture_of(stream) ? stream : capturing_stream;
+    struct sim_stream *own = thread_mode == cudaStreamCaptureModeRelaxed ? NULL : capturing_stream;
+    struct sim_stream *spoilt = stream && sim_capture_of(stream) ? stream : own;
     if (!spoilt)
         return cudaSuccess;
     sim_capture_spoil(spoilt);
     return runtime_refuse(cudaErrorStreamCaptureUnsupported, function,
                           "not allowed during a capture, which is now invalid");
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
+{
+    cudaError_t error = runtime_enter(__func__);
+    if (error || !mode)
+        return runtime_result(error ? error : cudaErrorInvalidValue);
+    enum cudaStreamCaptureMode before = thread_mode;
+    thread_mode = *mode;
+    *mode = before;
+    return cudaSuccess;
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)

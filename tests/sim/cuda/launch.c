@@ -129,6 +129,24 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     return cudaSuccess;
 }
 
+// Only what NCCL reads, whose structure is shorter. No kernel needs the stack enlarged.
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
+{
+    cudaError_t error = runtime_enter_device(__func__, 0);
+    if (error || !attr || !func)
+        return runtime_result(error ? error : cudaErrorInvalidValue);
+    attr->localSizeBytes = 0;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value)
+{
+    (void)func, (void)value;
+    if (attr != cudaFuncAttributePreferredSharedMemoryCarveout) // only a hint
+        return runtime_refuse(cudaErrorNotSupported, __func__, "this attribute is not simulated");
+    return runtime_enter_device(__func__, 0);
+}
+
 void **__cudaRegisterFatBinary(void *image)
 {
     void **module = sim_allocate(sizeof *module);
@@ -173,6 +191,14 @@ void __cudaRegisterFunction(void **module, const char *host_function, char *devi
     *entry = (struct registration){registrations, module, host_function, name};
     registrations = entry;
     sim_unlock(&mutex);
+}
+
+// Kernels find their variables by name, and no simulated call takes a symbol.
+void __cudaRegisterVar(void **module, char *host_variable, char *device_address, const char *name,
+                       int is_extern, size_t bytes, int is_constant, int is_global)
+{
+    (void)module, (void)host_variable, (void)device_address, (void)name;
+    (void)is_extern, (void)bytes, (void)is_constant, (void)is_global;
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,

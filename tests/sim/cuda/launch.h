@@ -11,6 +11,8 @@ char __cudaInitModule(void **module);
 void __cudaRegisterFunction(void **module, const char *host_function, char *device_function,
                             const char *name, int thread_limit, uint3 *thread, uint3 *block,
                             dim3 *block_size, dim3 *grid_size, int *warp_size);
+void __cudaRegisterVar(void **module, char *host_variable, char *device_address, const char *name,
+                       int is_extern, size_t bytes, int is_constant, int is_global);
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                      cudaStream_t stream);
 cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, void *stream);

@@ -3,6 +3,12 @@
 #include "cuda/inventory.h"
 #include "cuda/runtime.h"
 
+struct host_call {
+    struct sim_work work;
+    cudaHostFn_t function;
+    void *argument;
+};
+
 cudaError_t runtime_check_stream(const char *function, const struct sim_stream *stream)
 {
     if (!stream || sim_stream_device(stream) != sim_current_device())
@@ -77,4 +83,24 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
         return error;
     sim_stream_drain(found);
     return runtime_result(sim_device_error(sim_stream_device(found)));
+}
+
+static bool perform_host_call(struct sim_work *work)
+{
+    struct host_call *call = (struct host_call *)work;
+    call->function(call->argument);
+    return true;
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)
+{
+    struct sim_work work;
+    cudaError_t error = runtime_prepare(__func__, 0, stream, &work);
+    if (error || !fn)
+        return runtime_result(error ? error : cudaErrorInvalidValue);
+    struct host_call *call = sim_allocate(sizeof *call);
+    *call = (struct host_call){work, fn, userData};
+    call->work.perform = perform_host_call;
+    sim_work_submit(&call->work, sizeof *call);
+    return cudaSuccess;
 }

@@ -1,4 +1,4 @@
-// The one part of libcuda that is simulated: whether a thread has chosen a device.
+// Whether a thread has chosen a device.
 #ifndef SIM_CONTEXT_H
 #define SIM_CONTEXT_H
 

@@ -10,9 +10,11 @@ enum {
     SUCCESS = 0,
     UNINITIALIZED = 1,
     INVALID_ARGUMENT = 2,
+    NOT_SUPPORTED = 3,
     NOT_FOUND = 6,
     INSUFFICIENT_SIZE = 7,
     DRIVER_NOT_LOADED = 9,
+    GPU_IS_LOST = 15,
 };
 enum { NVLINKS_BUILT_IN = 18, FIRST_OTHER_PID = 4200000 };
 enum { FIRST_BUS = 0x1a, BUS_STEP = 3 }; // as cuda/inventory.c numbers them
@@ -25,6 +27,11 @@ struct process {
     unsigned pid;
     unsigned long long bytes;
     unsigned gpu_instance, compute_instance;
+};
+
+struct pci_address {
+    char bus_id[16];
+    unsigned domain, bus, device, device_id, subsystem_id;
 };
 
 static struct gpu gpus[SIM_MAX_DEVICES];
@@ -169,4 +176,65 @@ int nvmlDeviceGetCurrentClocksEventReasons(struct gpu *gpu, unsigned long long *
     atomic_fetch_add(&gpu->samples, 1);
     *reasons = get(gpu, PROPERTY_CLOCKS);
     return enter(gpu);
+}
+
+// Only the real NCCL calls the rest.
+
+const char *nvmlErrorString(int error)
+{
+    static const char *const texts[] = {
+        [SUCCESS] = "Success",
+        [UNINITIALIZED] = "Uninitialized",
+        [INVALID_ARGUMENT] = "Invalid Argument",
+        [NOT_SUPPORTED] = "Not Supported",
+        [NOT_FOUND] = "Not Found",
+        [INSUFFICIENT_SIZE] = "Insufficient Size",
+        [DRIVER_NOT_LOADED] = "Driver Not Loaded",
+        [GPU_IS_LOST] = "GPU is lost",
+    };
+    return (size_t)error < SIM_LENGTH(texts) && texts[error] ? texts[error] : "Unknown Error";
+}
+
+int nvmlDeviceGetHandleByPciBusId(const char *bus_id, struct gpu **gpu)
+{
+    return nvmlDeviceGetHandleByPciBusId_v2(bus_id, gpu);
+}
+
+int nvmlDeviceGetHandleByIndex(unsigned wanted, struct gpu **gpu)
+{
+    for (int index = 0; index < sim_settings()->gpus; index++) {
+        if (is_shown(index) && wanted-- == 0) {
+            *gpu = &gpus[index];
+            return enter(*gpu);
+        }
+    }
+    return INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetCudaComputeCapability(struct gpu *gpu, int *major, int *minor)
+{
+    *major = sim_settings()->capability / 10;
+    *minor = sim_settings()->capability % 10;
+    return enter(gpu);
+}
+
+int nvmlDeviceGetP2PStatus(struct gpu *gpu, struct gpu *peer, int capability, int *status)
+{
+    (void)peer, (void)capability;
+    *status = 0; // it works
+    return enter(gpu);
+}
+
+int nvmlDeviceGetNvLinkCapability(struct gpu *gpu, unsigned link, int capability, unsigned *has)
+{
+    (void)capability;
+    *has = 1;
+    return link < NVLINKS_BUILT_IN ? enter(gpu) : INVALID_ARGUMENT;
+}
+
+// Every link leads to an NVSwitch, which has the address that a virtual machine shows for one.
+int nvmlDeviceGetNvLinkRemotePciInfo(struct gpu *gpu, unsigned link, struct pci_address *remote)
+{
+    *remote = (struct pci_address){.bus_id = "FFFFFFF:FFFF:FF"};
+    return link < get(gpu, PROPERTY_NVLINKS) ? enter(gpu) : INVALID_ARGUMENT;
 }

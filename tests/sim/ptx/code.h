@@ -102,9 +102,16 @@ static inline uint64_t ptx_extend(uint64_t value, uint64_t sign)
 }
 
 #define PTX_INLINE static inline __attribute__((always_inline))
-// A statement whose lanes are independent, though its result may be one of its operands.
+// A statement whose lanes are independent, though its result may be one of its operands. Clang's
+// word for that also makes it warn of each loop that it cannot vectorise.
+#ifdef __clang__
+#define PTX_INDEPENDENT
+#else
+#define PTX_INDEPENDENT _Pragma("GCC ivdep")
+#endif
 #define PTX_EACH_LANE(...) \
-    _Pragma("omp simd") for (uint64_t lane = 0; lane < PTX_LANES; lane++) __VA_ARGS__
+    PTX_INDEPENDENT for (uint64_t lane = 0; lane < PTX_LANES; lane++) __VA_ARGS__
+
 #ifdef __x86_64__
 #define PTX_VECTORISED __attribute__((target_clones("avx2", "default")))
 #else

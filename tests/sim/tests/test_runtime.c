@@ -196,6 +196,102 @@ static void events_need_one_clock(void)
     EQUAL(cudaEventElapsedTime(&milliseconds, first, second), cudaErrorInvalidResourceHandle);
 }
 
+static void count_call(void *calls)
+{
+    atomic_fetch_add((atomic_int *)calls, 1);
+}
+
+// NCCL records its one event anew at once, and the wait must keep to the earlier recording.
+static void a_stream_waits_for_an_event(void)
+{
+    open_module();
+    cudaStream_t first = stream;
+    OK(store(device_alloc(sizeof(int)), 1, one, one));
+    cudaEvent_t event = mark();
+    OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    cudaEvent_t start = mark();
+    atomic_int calls = 0;
+    OK(cudaStreamWaitEvent(stream, event, 0));
+    OK(cudaLaunchHostFunc(stream, count_call, &calls));
+    OK(cudaEventRecord(event, NULL));
+    OK(cudaEventDestroy(event));
+    expect_stuck();
+    EQUAL(calls, 0);
+    sim_futex_advance(&gate);
+    EQUAL(microseconds_since(start), 4); // the other stream's kernel, and then the host function
+    EQUAL(calls, 1);
+    OK(cudaStreamQuery(first));
+}
+
+static void processes_share_device_memory(void)
+{
+    open_device();
+    int value = 7;
+    int *memory = rank == 0 ? device_copy_of(&value, sizeof value) : NULL;
+    cudaIpcMemHandle_t handle = {0};
+    OK(cudaStreamSynchronize(stream));
+    if (rank == 0)
+        OK(cudaIpcGetMemHandle(&handle, memory));
+    share_bytes_of(0, &handle, sizeof handle);
+    void *opened = NULL;
+    EQUAL(cudaIpcOpenMemHandle(&opened, handle, cudaIpcMemLazyEnablePeerAccess),
+          rank == 0 ? cudaErrorInvalidValue : cudaSuccess);
+    if (rank == 1) {
+        OK(cudaMemcpy(&value, opened, sizeof value, cudaMemcpyDeviceToHost));
+        value *= 6;
+        OK(cudaMemcpy(opened, &value, sizeof value, cudaMemcpyHostToDevice));
+        EQUAL(cudaFree(opened), cudaErrorInvalidValue);
+        OK(cudaIpcCloseMemHandle(opened));
+    }
+    meet_ranks();
+    if (rank == 0) {
+        download(&value, memory, sizeof value);
+        OK(cudaFree(memory));
+    }
+    EQUAL(value, 42);
+    meet_ranks();
+    if (rank == 1)
+        EQUAL(cudaIpcOpenMemHandle(&opened, handle, cudaIpcMemLazyEnablePeerAccess),
+              cudaErrorMapBufferObjectFailed);
+}
+
+static enum cudaMemoryType type_of(const void *address)
+{
+    struct cudaPointerAttributes attributes;
+    OK(cudaPointerGetAttributes(&attributes, address));
+    return attributes.type;
+}
+
+static void registered_memory_is_pinned(void)
+{
+    static char halves[2][64];
+    void *mapped = NULL;
+    open_device();
+    EQUAL(type_of(device_alloc(1)), cudaMemoryTypeDevice);
+    OK(cudaHostRegister(halves[0], sizeof halves[0], cudaHostRegisterMapped));
+    EQUAL(cudaHostRegister(&halves[0][1], 1, 0), cudaErrorHostMemoryAlreadyRegistered);
+    EQUAL(type_of(halves[0]), cudaMemoryTypeHost);
+    EQUAL(type_of(halves[1]), cudaMemoryTypeUnregistered);
+    OK(cudaHostGetDevicePointer(&mapped, halves[0], 0));
+    CHECK(mapped == halves[0]);
+    EQUAL(cudaFreeHost(halves[0]), cudaErrorInvalidValue);
+    OK(cudaHostUnregister(halves[0]));
+    EQUAL(cudaHostGetDevicePointer(&mapped, halves[0], 0), cudaErrorInvalidValue);
+    EQUAL(cudaHostUnregister(halves[0]), cudaErrorHostMemoryNotRegistered);
+}
+
+static void a_relaxed_thread_may_allocate_in_a_capture(void)
+{
+    open_device();
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    void *memory = NULL;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    OK(cudaThreadExchangeStreamCaptureMode(&mode));
+    OK(cudaMalloc(&memory, 1));
+    OK(cudaThreadExchangeStreamCaptureMode(&mode));
+    EQUAL(cudaMalloc(&memory, 1), cudaErrorStreamCaptureUnsupported);
+}
+
 static const struct scenario scenarios[] = {
     {"the host cannot read device memory", host_reads_device_memory, .signal = SIGSEGV},
     {"memory is bounded and lazy", .run = memory_is_bounded_and_lazy},
@@ -206,5 +302,9 @@ static const struct scenario scenarios[] = {
     {"bad launches are refused", bad_launches_are_refused, .environment = "DDPSIM_GPUS=2"},
     {"an illegal address sticks", .run = an_illegal_address_sticks},
     {"events need one clock", .run = events_need_one_clock},
+    {"a stream waits for an event", .run = a_stream_waits_for_an_event},
+    {"processes share device memory", processes_share_device_memory, .ranks = 2},
+    {"registered memory is pinned", .run = registered_memory_is_pinned},
+    {"a relaxed thread may allocate", .run = a_relaxed_thread_may_allocate_in_a_capture},
 };
 const struct suite runtime_suite = {"runtime", scenarios, SIM_LENGTH(scenarios)};
