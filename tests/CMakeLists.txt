@@ -38,3 +38,9 @@ if(BUILD_TESTS)
     add_subdirectory(library)
     add_subdirectory(extended)
 endif()
+
+# After e2e, which finds pytest. The NCCL package that it uses is for x86-64.
+if(TARGET sim_ptx AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
+        AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12)
+    add_subdirectory(realnccl)
+endif()

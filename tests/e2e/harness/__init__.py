@@ -3,7 +3,8 @@
 from .bed import Bed
 from .job import Job
 from .launcher import Launcher
+from .real_nccl import RealNccl
 from .result import Result
 from .simulator import Simulator
 
-__all__ = ["Bed", "Job", "Launcher", "Result", "Simulator"]
+__all__ = ["Bed", "Job", "Launcher", "RealNccl", "Result", "Simulator"]
