@@ -100,8 +100,10 @@ PTX_INLINE int access_lanes(const struct ptx_instruction *it, ptx_row *slots, ui
         else if (is_store)
             for (size_t i = 0; i < elements; i++)
                 store(view + i * bytes, bytes, rows[1 + i][lane]);
-        else
+        else if (it->results)
             rows[0][lane] = update((uint64_t *)view, it->operation, rows[2][lane]);
+        else
+            update((uint64_t *)view, it->operation, rows[1][lane]);
     }
     return 0;
 }

@@ -64,6 +64,8 @@ static const struct {
     {"st", PTX_ST, PTX_ST, true},
     {"atom.add", PTX_ATOM_ADD},
     {"atom.min", PTX_ATOM_MIN},
+    {"red.add", PTX_ATOM_ADD, .has_no_result = true},
+    {"red.min", PTX_ATOM_MIN, .has_no_result = true},
     {"membar", PTX_MEMBAR, .has_no_result = true},
     {"bra", PTX_BRA, .has_no_result = true},
     {"call", PTX_CALL, .has_no_result = true},

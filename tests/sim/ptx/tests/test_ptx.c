@@ -165,7 +165,7 @@ static void calls_through_a_table(void)
             "ld.local.u64 %b, [own]; ld.shared.u64 %a, [where]; atom.add.u64 %b, [%a], %b; ret; }",
             "st.shared.u64 [where], %rd0; ld.global.u64 %rd2, [table+8];\n"
             "{ shape : .callprototype ()_ (); call %rd2, (), shape; }\n"
-            "atom.add.u64 %rd3, [%rd0+8], 1;",
+            "red.add.u64 [%rd0+8], 1;",
             3, 64);
     EQUAL(words[0], 3 * 63 * 32);
     EQUAL(words[1], 3 * 64);
