@@ -22,7 +22,7 @@ if(DDPBENCH_PORTABLE_ONLY)
     return()
 endif()
 
-sources_in(engine_sources mpi_common job backend backend/gaudi backend/mpi probe suite suite/collectives run)
+sources_in(engine_sources mpi_common job backend backend/gaudi backend/mpi backend/nccl probe suite suite/collectives run)
 list(FILTER engine_sources EXCLUDE REGEX "(run/library|backend/half_reduce)\\.c$")
 add_library(engine STATIC ${engine_sources})
 target_link_libraries(engine PUBLIC pure MPI::MPI_C ${CMAKE_DL_LIBS})

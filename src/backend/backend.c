@@ -21,6 +21,20 @@ bool backend_wait(struct backend *backend, struct comm *comm)
     }
 }
 
+bool backend_allocate(struct backend *backend, uint64_t bytes, void **buffer)
+{
+    const struct transport_ops *ops = backend->transport->ops;
+    return ops->allocate ? ops->allocate(backend->transport, bytes, buffer)
+                         : backend->memory->ops->allocate(backend->memory, bytes, buffer);
+}
+
+bool backend_release(struct backend *backend, void *buffer, uint64_t bytes)
+{
+    const struct transport_ops *ops = backend->transport->ops;
+    return ops->release ? ops->release(backend->transport, buffer, bytes)
+                        : backend->memory->ops->release(backend->memory, buffer, bytes);
+}
+
 bool backend_close(struct backend *backend)
 {
     bool ok = true;

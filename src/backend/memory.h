@@ -15,9 +15,10 @@ enum progress { PROGRESS_DONE, PROGRESS_BUSY, PROGRESS_FAILED };
 struct memory {
     const struct memory_ops *ops;
     struct error *error;
-    void *stream;   // for the transport; NULL on a host
-    bool is_guest;  // in a host program, whose current device close() puts back
-    int generation; // of the device, such as a GPU's major compute capability
+    void *stream;       // for the transport; NULL on a host
+    bool is_guest;      // in a host program, whose current device close() puts back
+    int generation;     // of the device, such as a GPU's major compute capability
+    bool has_gpudirect; // a NIC can reach this memory without the host's
 };
 
 struct memory_ops {

@@ -43,19 +43,45 @@ struct message {
     void *buffer;
 };
 
+// A kind of call, for asking whether the library can make it.
+struct call_case {
+    enum call_kind kind;
+    enum dtype dtype;
+    int op; // NONE for data that is only moved
+    bool in_place;
+    int ranks;
+    const char *algorithm; // that its communicator is held to; "" for none
+};
+
+enum comm_purpose {
+    PURPOSE_WORLD,
+    PURPOSE_GROUP,   // of a split sweep
+    PURPOSE_PAIR,    // that repeats a failed call
+    PURPOSE_NODE,    // for the links inside one
+    PURPOSE_RAIL,    // for the links between nodes, so a single pair should be able to fill one
+    PURPOSE_VARIANT, // all ranks, held to one algorithm and protocol
+};
+
+enum { RAIL_CHANNELS = 8 }; // NCCL counts on 14 GB/s for each, so these fill 800 Gbit/s
+
+// As nccl-tests' -R numbers them.
+enum registration { REGISTER_NOTHING, REGISTER_LOCALLY, REGISTER_SYMMETRICALLY };
+
 // The start of each implementation's own state.
 struct transport {
     const struct transport_ops *ops;
     struct error *error;
     struct memory *memory;
     char library[96]; // its name and version
-    unsigned
-        absent_calls; // one bit for each kind in `calls` that this version of the library lacks
+    int version;      // as NCCL numbers it; 0 for other libraries
+    // One bit for each kind in `calls` that this version of the library lacks.
+    unsigned absent_calls;
 };
 
 struct comm {
     struct transport *transport;
     int rank, size;
+    struct method variant; // empty unless it is held to one
 };
 
 typedef bool transport_call(struct comm *comm, const struct call *call);
@@ -68,19 +94,29 @@ struct transport_ops {
     unsigned always_in_place; // it takes a single buffer
     unsigned shares_start;    // in place, the result is at the start of the buffer on every rank
     bool is_synchronous;      // a call returns when it is done, and is timed on the host
-    bool can_be_captured;     // in a graph
+    bool connects_lazily;     // inside the first call of any size, which then takes far longer
+    bool slows_to_worst_peer; // a pair gets only the channels that all of its communicator can
     const char *load_remedy;  // for when open() fails
 
     // Local to the rank. NULL on failure.
     struct transport *(*open)(struct memory *memory, struct error *error);
     bool (*close)(struct transport *transport);
 
-    // Why this rank cannot reduce so, or NULL if it can. `op` is NONE for data that is only moved.
-    const char *(*lacks)(const struct transport *transport, enum dtype dtype, int op);
+    // Why this rank cannot make such a call, or NULL if it can.
+    const char *(*lacks)(const struct transport *transport, const struct call_case *call);
 
     // Collective over `group`, which carries the bootstrap and is not kept. NULL on failure.
-    struct comm *(*connect)(struct transport *transport, MPI_Comm group, const char *purpose);
+    struct comm *(*connect)(struct transport *transport, MPI_Comm group, enum comm_purpose purpose,
+                            const struct method *variant);
     bool (*disconnect)(struct comm *comm);
+
+    // Like the memory's own, for a library that works best on its own buffers. Or NULL.
+    bool (*allocate)(struct transport *transport, uint64_t bytes, void **buffer);
+    bool (*release)(struct transport *transport, void *buffer, uint64_t bytes);
+    // Collective; holds until the communicator is disconnected. Lowers `how` to what was really
+    // done. NULL if the library has no registration.
+    bool (*register_buffer)(struct comm *comm, void *buffer, uint64_t bytes,
+                            enum registration *how);
 
     // False once the communicator has failed in the background. NULL if calls are synchronous.
     bool (*is_healthy)(struct comm *comm);

@@ -1,6 +1,7 @@
 #include "base/names.h"
 
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 const char *const dtype_names[] = {
@@ -29,4 +30,12 @@ int name_index(const char *const *names, const char *name)
         if (strcmp(names[i], name) == 0)
             return i;
     return NONE;
+}
+
+int open_mpi_major(const char *mpi_library)
+{
+    static const char NAME[] = "Open MPI v";
+    return strncmp(mpi_library, NAME, strlen(NAME)) == 0
+               ? (int)strtol(mpi_library + strlen(NAME), NULL, 10)
+               : 0;
 }

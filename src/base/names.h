@@ -53,6 +53,9 @@ extern const char *const command_names[];
 // The index of `name`, or NONE.
 int name_index(const char *const *names, const char *name);
 
+// Of an MPI that calls itself, say, "Open MPI v4.1.4"; 0 for any other.
+int open_mpi_major(const char *mpi_library);
+
 struct dtype_layout {
     unsigned bytes;
     unsigned mantissa_bits; // stored bits; 0 for an integer

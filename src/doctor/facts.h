@@ -84,6 +84,18 @@ struct software {
     char version[56], path[PATH_BYTES];
 };
 
+// A GPU's place in an NVLink fabric that can span nodes.
+enum fabric_state { FABRIC_NONE, FABRIC_NOT_STARTED, FABRIC_IN_PROGRESS, FABRIC_COMPLETED };
+struct fabric {
+    enum fabric_state state;
+    uint64_t clique; // equal for GPUs that NVLink joins; 0 without a cluster UUID
+};
+
+// The network ports on a device itself.
+struct device_ports {
+    int count, active;
+};
+
 // From NVML. NONE where the GPU does not tell.
 struct health {
     bool is_read, is_lost;
@@ -92,6 +104,9 @@ struct health {
     int lanes, most_lanes, nvlinks;
     uint64_t clock_reasons;           // NVML's bits
     char failure[NVML_FAILURE_BYTES]; // the first question to fail since the last reading
+    bool needs_reset;
+    bool has_nvswitch; // its NVLinks lead to switches
+    struct fabric fabric;
 };
 
 struct facts {
@@ -113,6 +128,10 @@ struct facts {
     char plugin_error[SENTENCE_BYTES];
     uint64_t plugin_build;
     char second_copy[SENTENCE_BYTES];
+    char pml[NAME_BYTES];
+    int generation;
+    bool has_gpudirect;
+    struct device_ports device_ports;
     struct health health;
 
     // Once a communicator exists, and again after the tests.

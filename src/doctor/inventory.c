@@ -249,11 +249,25 @@ void list_nvml_failures(const struct exam *exam, bool is_after_tests)
     list(&about, is_after_tests ? "NVML after the tests" : "NVML", say_nvml_failure, NULL);
 }
 
+static void say_pml(const struct exam *exam, int rank, struct text *words)
+{
+    text_add(words, "%s", exam->facts[rank].pml);
+}
+
+static void say_device_ports(const struct exam *exam, int rank, struct text *words)
+{
+    const struct device_ports *ports = &exam->facts[rank].device_ports;
+    if (ports->count > 0)
+        text_add(words, "%d of %d up", ports->active, ports->count);
+}
+
 void list_software(const struct exam *exam)
 {
     bool has_devices = exam->facts[0].needs_device;
     list(exam, "device", say_device_model, NULL);
     list(exam, "device health", say_health, has_devices ? "unknown" : NULL);
+    list(exam, "device ports", say_device_ports, exam->library == LIBRARY_HCCL ? "unknown" : NULL);
+    list(exam, "Open MPI's PML", say_pml, NULL);
     for (enum software_kind kind = 0; kind < SOFTWARE_COUNT; kind++) {
         struct exam about = exam_about(exam, &kind);
         bool is_cudas = kind == SOFTWARE_DRIVER_API || kind == SOFTWARE_RUNTIME;

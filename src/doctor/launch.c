@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char OPEN_MPI[] = "Open MPI v";
 enum { FILES_TO_START_MPI = 24 }; // Open MPI 4 takes about 17, and the watchdog and reports more
 
 static const char *const LAUNCHER_NAMES[] = {
@@ -17,11 +16,6 @@ static const char *const LAUNCHER_NAMES[] = {
     [LAUNCHER_TORCHRUN] = "torchrun",
 };
 
-bool mpi_is_open_mpi(const char *mpi)
-{
-    return strncmp(mpi, OPEN_MPI, strlen(OPEN_MPI)) == 0;
-}
-
 static bool is_mpich(const char *mpi)
 {
     return strncmp(mpi, "MPICH Version", strlen("MPICH Version")) == 0;
@@ -30,7 +24,7 @@ static bool is_mpich(const char *mpi)
 // Open MPI 4 and older take any process of a Slurm step for one that srun has launched.
 bool launch_needs_slurm_pmi(const struct launch_facts *facts)
 {
-    return mpi_is_open_mpi(facts->mpi) && strtol(facts->mpi + strlen(OPEN_MPI), NULL, 10) <= 4 &&
+    return open_mpi_major(facts->mpi) && open_mpi_major(facts->mpi) <= 4 &&
            facts->is_in_slurm_step && !facts->offers_pmix &&
            facts->launch.launcher != LAUNCHER_OPEN_MPI;
 }
@@ -53,8 +47,7 @@ static const char *outcome(const struct launch_facts *facts)
                    ? "The workers of a node would all claim one rank, and MPI_Init would abort or "
                      "hang."
                    : LONE_RANKS;
-    if (are_many && launcher == LAUNCHER_HYDRA && mpi_is_open_mpi(facts->mpi) &&
-        !facts->offers_pmix)
+    if (are_many && launcher == LAUNCHER_HYDRA && open_mpi_major(facts->mpi) && !facts->offers_pmix)
         return LONE_RANKS;
     if (are_many && is_mpich(facts->mpi) && facts->offers_pmix && !facts->offers_pmi &&
         facts->lacks_pmix)
@@ -75,7 +68,7 @@ static void report_mismatch(const struct launch_facts *facts, const char *conseq
     text_add(&draft.remedy, "Launch with ");
     if (facts->is_in_slurm_step)
         text_add(&draft.remedy, "srun --mpi=%s ddpbench (srun --mpi=list shows what there is), or ",
-                 mpi_is_open_mpi(facts->mpi) ? "pmix" : "pmi2");
+                 open_mpi_major(facts->mpi) ? "pmix" : "pmi2");
     text_add(&draft.remedy, "this MPI's own launcher: %s -np %d ddpbench", facts->mpirun,
              launch->size);
     record_add_finding(record, &draft);

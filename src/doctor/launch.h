@@ -20,8 +20,6 @@ struct launch_facts {
     bool speaks;                    // of a refused launch; the other processes end quietly
 };
 
-bool mpi_is_open_mpi(const char *mpi);
-
 // Whether it all depends on `lacks_slurm_pmi`, which is slow to find out.
 bool launch_needs_slurm_pmi(const struct launch_facts *facts);
 

@@ -2,15 +2,19 @@
 
 #include "base/alloc.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char INFO[] = "NCCL INFO ", WARN[] = "NCCL WARN ";
 
+// In the order of enum nccl_path.
 static const struct {
     const char *marker, *name;
 } PATHS[] = {
-    {" via P2P/", "peer to peer"}, {" via SHM", "shared memory"}, {" via NET/", "the network"},
-    {"/GDRDMA", "GPUDirect RDMA"}, {" via COLLNET/", "CollNet"},
+    {" via P2P/", "peer to peer"}, {" via SHM", "shared memory"},
+    {" via NET/", "the network"},  {"/GDRDMA", "GPUDirect RDMA"},
+    {" via COLLNET/", "CollNet"},  {" via P2P/MNNVL", "multi-node NVLink"},
 };
 
 static const char *const REMARKS[] = {
@@ -30,6 +34,39 @@ static void copy_line(char *to, size_t size, const char *from)
     text_make_printable(to);
 }
 
+const char *nccl_log_information(const char *line)
+{
+    return after(line, INFO);
+}
+
+// NONE if the message lacks those words.
+static int number_before(const char *message, const char *words)
+{
+    const char *at = strstr(message, words);
+    if (!at)
+        return NONE;
+    while (at > message && isdigit((unsigned char)at[-1]))
+        at--;
+    return isdigit((unsigned char)*at) ? (int)strtol(at, NULL, 10) : NONE;
+}
+
+static void digest_communicator(struct nccl_choice *choice, const char *message)
+{
+    int per_peer = number_before(message, " p2p channels per peer");
+    int nvls = number_before(message, " nvls channels");
+    if (per_peer != NONE) {
+        choice->channels_per_peer = per_peer;
+        choice->nvls = nvls == NONE ? UNLOGGED : nvls > 0 ? LOGGED_ON : LOGGED_OFF;
+    }
+    const char *mnnvl = strstr(message, " nNodes ") ? after(message, " MNNVL ") : NULL;
+    if (mnnvl)
+        choice->multi_node_nvlink = *mnnvl == '0' ? LOGGED_OFF : LOGGED_ON;
+    if (strstr(message, ": GPU Direct RDMA Enabled for HCA"))
+        choice->nic_gpudirect = LOGGED_ON;
+    else if (strstr(message, ": GPU Direct RDMA Disabled for HCA") && !choice->nic_gpudirect)
+        choice->nic_gpudirect = LOGGED_OFF;
+}
+
 void nccl_log_digest(struct nccl_choice *choice, const char *line)
 {
     const char *message = after(line, INFO);
@@ -40,6 +77,7 @@ void nccl_log_digest(struct nccl_choice *choice, const char *line)
     const char *network = after(line, "NCCL INFO Using network ");
     if (network)
         copy_line(choice->network, sizeof choice->network, network);
+    digest_communicator(choice, message);
     for (size_t i = 0; i < COUNT_OF(PATHS); i++)
         if (strstr(message, PATHS[i].marker))
             choice->paths |= 1U << i;

@@ -71,6 +71,8 @@ bool rules_after_opening(const struct exam *exam)
     check_hardware(exam);
     check_preloads(exam);
     check_health(exam);
+    check_device_ports(exam);
+    check_mpi_path(exam);
     summarise(exam);
     return can_run;
 }
@@ -80,6 +82,7 @@ bool rules_after_connecting(const struct exam *exam)
     if (exam->library == LIBRARY_NCCL) {
         list_network(exam);
         check_chosen_network(exam);
+        check_chosen_paths(exam);
     }
     return true;
 }
@@ -87,6 +90,7 @@ bool rules_after_connecting(const struct exam *exam)
 bool rules_after_tests(const struct exam *exam)
 {
     list_paths(exam);
+    check_used_paths(exam);
     list_nvml_failures(exam, true);
     check_health_after_tests(exam);
     check_ports_after_tests(exam);

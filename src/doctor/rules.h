@@ -13,6 +13,10 @@ rules_stage rules_check_options, rules_before_opening, rules_after_opening, rule
 // Makes the record's ranks, of which the caller then gives the nodes.
 void rules_record_ranks(const struct facts *facts, int count, struct record *record);
 
+// What has broken in a GPU between two readings; nothing if it is sound.
+void health_name_new_faults(const struct health *before, const struct health *after,
+                            struct text *words);
+
 // The most ranks that have been given one device.
 int rules_most_sharers(const struct exam *exam);
 

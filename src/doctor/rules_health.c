@@ -1,4 +1,5 @@
 // What NVML says of each GPU, before the tests and after.
+#include "doctor/rules.h"
 #include "doctor/topics.h"
 
 #include "base/alloc.h"
@@ -6,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Idling and the ordinary power cap are no trouble.
 static const struct {
@@ -18,7 +20,7 @@ static const struct {
     {0x80, "power brake"},
 };
 
-enum figure { LANES, NVLINKS };
+enum figure { LANES, NVLINKS, HAS_NVSWITCH };
 
 struct usual_figures {
     struct sample *samples;
@@ -33,8 +35,9 @@ struct usual_figures {
 
 bool health_is_known(const struct health *health)
 {
-    return health->is_read && (health->is_lost || health->uncorrected_errors != NONE ||
-                               health->lanes != NONE || health->nvlinks != NONE);
+    return health->is_read &&
+           (health->is_lost || health->needs_reset || health->uncorrected_errors != NONE ||
+            health->lanes != NONE || health->nvlinks != NONE);
 }
 
 // Only GPUs of one model are peers.
@@ -45,11 +48,13 @@ static uint64_t kind_of(const struct facts *facts, enum figure figure)
 
 static struct usual_figures find_usual_figures(const struct exam *exam)
 {
-    struct usual_figures usual = {NEW_ARRAY(struct sample, 2 * exam->record->rank_count)};
+    struct usual_figures usual = {NEW_ARRAY(struct sample, 3 * exam->record->rank_count)};
     for (int rank = 0; rank < exam->record->rank_count; rank++) {
         const struct facts *facts = &exam->facts[rank];
-        const int values[] = {[LANES] = facts->health.lanes, [NVLINKS] = facts->health.nvlinks};
-        for (int figure = LANES; facts->health.is_read && figure <= NVLINKS; figure++)
+        const int values[] = {[LANES] = facts->health.lanes,
+                              [NVLINKS] = facts->health.nvlinks,
+                              [HAS_NVSWITCH] = facts->health.has_nvswitch};
+        for (int figure = LANES; facts->health.is_read && figure <= HAS_NVSWITCH; figure++)
             if (values[figure] != NONE)
                 usual.samples[usual.count++] =
                     (struct sample){kind_of(facts, figure), values[figure]};
@@ -64,10 +69,27 @@ static double usual_figure(const struct exam *exam, int rank, enum figure figure
     return samples_usual(usual->samples, usual->count, kind_of(&exam->facts[rank], figure));
 }
 
+// A slot may be narrower than its neighbours by design.
 static bool lacks_lanes(const struct exam *exam, int rank)
 {
-    int lanes = exam->facts[rank].health.lanes;
-    return lanes != NONE && lanes < usual_figure(exam, rank, LANES);
+    const struct health *health = &exam->facts[rank].health;
+    return health->lanes != NONE && health->lanes < health->most_lanes &&
+           health->lanes < usual_figure(exam, rank, LANES);
+}
+
+static bool lacks_nvlinks(const struct exam *exam, int rank)
+{
+    int nvlinks = exam->facts[rank].health.nvlinks;
+    return nvlinks != NONE && nvlinks < usual_figure(exam, rank, NVLINKS);
+}
+
+// Bridges join cards in pairs, so one may be left without. On a baseboard every GPU is linked.
+static bool may_be_unbridged(const struct exam *exam, int rank)
+{
+    const char *name = exam->facts[rank].device.name;
+    bool is_on_baseboard =
+        usual_figure(exam, rank, HAS_NVSWITCH) > 0 || strstr(name, "SXM") || strstr(name, "HBM");
+    return exam->facts[rank].health.nvlinks == 0 && (!is_on_baseboard || strcasestr(name, "PCIe"));
 }
 
 static void broken(const struct exam *exam, int rank, struct text *words)
@@ -77,12 +99,14 @@ static void broken(const struct exam *exam, int rank, struct text *words)
         return;
     if (health->is_lost)
         ADD_FAULT(words, "it has fallen off the bus");
+    if (health->needs_reset)
+        ADD_FAULT(words, "it cannot be used until it is reset (nvidia-smi -r)");
     if (health->remap_failed > 0)
         ADD_FAULT(words, "a row of its memory could not be remapped");
     if (lacks_lanes(exam, rank))
         ADD_FAULT(words, "its PCIe link is x%d, and its peers' x%g", health->lanes,
                   usual_figure(exam, rank, LANES));
-    if (health->nvlinks != NONE && health->nvlinks < usual_figure(exam, rank, NVLINKS))
+    if (lacks_nvlinks(exam, rank) && !may_be_unbridged(exam, rank))
         ADD_FAULT(words, "it has %d active NVLinks, and its peers %g", health->nvlinks,
                   usual_figure(exam, rank, NVLINKS));
 }
@@ -107,6 +131,14 @@ static void ailing(const struct exam *exam, int rank, struct text *words)
     if (health->lanes != NONE && health->lanes < health->most_lanes && !lacks_lanes(exam, rank))
         ADD_FAULT(words, "its PCIe link is x%d, and could be x%d", health->lanes,
                   health->most_lanes);
+    // As in a virtual machine, which shows no slot.
+    if (health->lanes != NONE && health->most_lanes == NONE &&
+        health->lanes < usual_figure(exam, rank, LANES))
+        ADD_FAULT(words, "its PCIe link is x%d and its peers' x%g, unless its slot is that narrow",
+                  health->lanes, usual_figure(exam, rank, LANES));
+    if (lacks_nvlinks(exam, rank) && may_be_unbridged(exam, rank))
+        ADD_FAULT(words, "it has no active NVLink and its peers %g, unless it has no bridge",
+                  usual_figure(exam, rank, NVLINKS));
     add_slowdowns(health->clock_reasons, words);
 }
 
@@ -139,14 +171,15 @@ static bool has_grown(int64_t before, int64_t after)
     return before != NONE && after != NONE && after > before;
 }
 
-static void newly_broken(const struct exam *exam, int rank, struct text *words)
+void health_name_new_faults(const struct health *before, const struct health *after,
+                            struct text *words)
 {
-    const struct health *before = &exam->facts[rank].health,
-                        *after = &exam->facts[rank].health_after;
     if (!before->is_read || !after->is_read)
         return;
     if (after->is_lost && !before->is_lost)
         ADD_FAULT(words, "it fell off the bus");
+    if (after->needs_reset && !before->needs_reset)
+        ADD_FAULT(words, "it cannot be used until it is reset (nvidia-smi -r)");
     int64_t errors = after->uncorrected_errors - before->uncorrected_errors;
     if (has_grown(before->uncorrected_errors, after->uncorrected_errors))
         ADD_FAULT(words, "%" PRId64 " new uncorrected ECC error%s", errors, plural(errors));
@@ -156,6 +189,11 @@ static void newly_broken(const struct exam *exam, int rank, struct text *words)
         ADD_FAULT(words, "its PCIe link went from x%d to x%d", before->lanes, after->lanes);
     if (has_grown(after->nvlinks, before->nvlinks))
         ADD_FAULT(words, "its active NVLinks went from %d to %d", before->nvlinks, after->nvlinks);
+}
+
+static void newly_broken(const struct exam *exam, int rank, struct text *words)
+{
+    health_name_new_faults(&exam->facts[rank].health, &exam->facts[rank].health_after, words);
 }
 
 static void newly_ailing(const struct exam *exam, int rank, struct text *words)

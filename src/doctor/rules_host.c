@@ -203,7 +203,7 @@ static void confusing_name(const struct exam *exam, int rank, struct text *words
         text_add(words, ".\". mpirun cuts them there and takes them for one, and NCCL's logs do "
                         "not tell them apart");
     } else if (strcspn(exam->facts[rank].host, ".0123456789") > LONGEST_SAFE_HOSTNAME &&
-               strncmp(exam->record->mpi_library, "Open MPI v4.", strlen("Open MPI v4.")) == 0) {
+               open_mpi_major(exam->record->mpi_library) == 4) {
         text_add(
             words,
             "the name has over %d characters before any digit, which can crash Open MPI 4's mpirun",

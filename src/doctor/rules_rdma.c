@@ -126,6 +126,35 @@ void check_ports(const struct exam *exam)
     free(usual.samples);
 }
 
+static void fewer_device_ports(const struct exam *exam, int rank, struct text *words)
+{
+    const struct usual_rates *counts = exam->subject;
+    const struct device_ports *ports = &exam->facts[rank].device_ports;
+    double usual = samples_usual(counts->samples, counts->count, kind_of(exam, rank, WHOLE_NODE));
+    if (ports->count > 0 && ports->active < usual)
+        text_add(words, "%d of its %d ports are up, and %g of its peers'", ports->active,
+                 ports->count, usual);
+}
+
+// HCCL leaves out a port that is down at the start, and never says so.
+void check_device_ports(const struct exam *exam)
+{
+    static const struct check CHECK = {
+        FINDING_PORT_HEALTH, SEVERITY_FAIL, fewer_device_ports,
+        "A Gaudi has a port that is down, which HCCL would do without.",
+        "Run hl-smi -n link -i BUS_ID on that node to see which. A link between two Gaudis of a "
+        "node shows on both."};
+    struct usual_rates usual = {NEW_ARRAY(struct sample, exam->record->rank_count)};
+    for (int rank = 0; rank < exam->record->rank_count; rank++)
+        if (exam->facts[rank].device_ports.count > 0)
+            usual.samples[usual.count++] = (struct sample){kind_of(exam, rank, WHOLE_NODE),
+                                                           exam->facts[rank].device_ports.active};
+    usual.count = samples_reduce(usual.samples, usual.count);
+    struct exam about = exam_about(exam, &usual);
+    exam_apply(&about, &CHECK, 1);
+    free(usual.samples);
+}
+
 static void dropped_ports(const struct exam *exam, int rank, struct text *words)
 {
     const struct machine *machine = exam_machine(exam, rank);

@@ -18,11 +18,17 @@ bool check_interfaces(const struct exam *exam);
 
 // rules_rdma.c
 void check_ports(const struct exam *exam);
+void check_device_ports(const struct exam *exam);
 void check_ports_after_tests(const struct exam *exam);
 void check_chosen_network(const struct exam *exam);
 // Those that the settings leave to the library: none if the user has asked for sockets.
 int wanted_ports(const struct machine *machine);
 int active_ports(const struct machine *machine);
+
+// rules_paths.c
+void check_mpi_path(const struct exam *exam);
+void check_chosen_paths(const struct exam *exam);
+void check_used_paths(const struct exam *exam);
 
 // rules_peers.c
 void check_variables(const struct exam *exam);

@@ -59,7 +59,15 @@ void pulse_subject(struct pulse *pulse, const char *subject, uint64_t first_call
     PUT(state->subject, "%s", subject);
     state->first_call = first_call;
     state->partner = partner;
-    state->allowance_s = fmax(pulse->timeout, PREDICTION_MARGIN * predicted_seconds);
+    state->allowance_s = pulse->usual_allowance =
+        fmax(pulse->timeout, PREDICTION_MARGIN * predicted_seconds);
+    end_change(pulse);
+}
+
+void pulse_connecting(struct pulse *pulse, bool may_be)
+{
+    begin_change(pulse)->allowance_s =
+        fmax(pulse->usual_allowance, may_be ? START_UP_TIMEOUTS * pulse->timeout : 0);
     end_change(pulse);
 }
 
@@ -106,6 +114,14 @@ noreturn void pulse_fail(struct pulse *pulse, const struct error *error)
 {
     begin_change(pulse)->error = *error;
     end_change(pulse);
+    // Only now, since a driver may never answer, and the watchdog must then have the error.
+    if (pulse->explain) {
+        struct error explained = *error;
+        pulse->explain(pulse->explain_context, &explained);
+        lock(&pulse->lock);
+        pulse->state.error = explained;
+        unlock(&pulse->lock);
+    }
     if (pulse->escape)
         pulse->escape(pulse->escape_context);
     atomic_store(&pulse->has_failed, true);

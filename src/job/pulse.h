@@ -21,6 +21,10 @@ struct pulse {
     // Lets the library leave pulse_fail() by longjmp where no rank would be stranded. May be NULL.
     void (*escape)(void *context);
     void *escape_context;
+    // Asks the hardware what it knows of an error, and may make it the device's. May be NULL.
+    void (*explain)(void *context, struct error *error);
+    void *explain_context;
+    double usual_allowance; // of the subject
     pthread_mutex_t lock;
     struct testimony state; // under `lock`
 };
@@ -33,6 +37,9 @@ void pulse_phase(struct pulse *pulse, enum phase phase, int test);
 // Allows the timeout, or ten times `predicted_seconds` if that is longer.
 void pulse_subject(struct pulse *pulse, const char *subject, uint64_t first_call, int partner,
                    double predicted_seconds);
+
+// While the library may be connecting, it gets as long as start-up does.
+void pulse_connecting(struct pulse *pulse, bool may_be);
 
 void pulse_activity(struct pulse *pulse, enum activity activity);
 

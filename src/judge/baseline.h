@@ -28,8 +28,8 @@ int judge_baseline(struct record *record, const struct record *baseline, const c
 // The part of that which compares devices by their links.
 int judge_baseline_links(struct record *record, const struct record *baseline, double tolerance);
 
-// If so, links between nodes cannot be compared.
-bool baseline_channels_differ(const struct record *baseline, const struct record *record);
+// True, with a note, if their channels keep links between nodes from being compared.
+bool baseline_note_channels(struct record *record, const struct record *baseline);
 
 // How many of the record's devices the baseline has links of.
 int baseline_linked_devices(const struct record *baseline, const struct record *record);

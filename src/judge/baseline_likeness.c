@@ -58,6 +58,9 @@ static void describe_launches(struct text *text, const struct record *record)
     const char *launches = record_setting(record, "cudagraph");
     text_add(text, "%s",
              launches && strcmp(launches, "0") != 0 ? "CUDA graphs (-G)" : "plain calls");
+    const char *registration = record_setting(record, "local_register");
+    if (registration && strcmp(registration, "0") != 0)
+        text_add(text, " on registered buffers (-R %s)", registration);
 }
 
 static void describe_devices(struct text *text, const struct record *record)

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/sort.h"
 #include "judge/curves.h"
+#include "judge/marks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -45,10 +46,15 @@ static bool is_comparable(const struct link *link, const struct link *old)
            (double)link->bytes / 1e9 / link->bandwidth_gb_s >= LONG_TRANSFER_SECONDS;
 }
 
-bool baseline_channels_differ(const struct record *baseline, const struct record *record)
+bool baseline_note_channels(struct record *record, const struct record *baseline)
 {
-    return baseline->link_count > 0 &&
-           record->links_on_few_channels != baseline->links_on_few_channels;
+    bool differ = baseline->link_count > 0 && record->tests[TEST_LINKS] != TEST_NOT_ASKED &&
+                  record->links_on_few_channels != baseline->links_on_few_channels;
+    if (differ)
+        marks_note(record, MARK_BASELINE,
+                   "links between nodes are not compared, since only one of the runs gave a pair "
+                   "enough channels.");
+    return differ;
 }
 
 int baseline_linked_devices(const struct record *baseline, const struct record *record)
@@ -263,7 +269,7 @@ int judge_baseline_links(struct record *record, const struct record *baseline, d
                               baseline_match_ranks(record, baseline, BY_UUID)};
     hearing.sides = alloc_array((size_t)record->rank_count, sizeof *hearing.sides);
     hearing.is_named = NEW_ARRAY(bool, record->rank_count);
-    hearing.channels_differ = baseline_channels_differ(baseline, record);
+    hearing.channels_differ = baseline_note_channels(record, baseline);
     collect_old_links(&hearing, baseline);
     double *shares = NEW_ARRAY(double, record->link_count);
     int compared = 0;

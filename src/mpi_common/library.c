@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <mpi.h>
 #include <string.h>
 
@@ -21,4 +22,18 @@ void mpi_library_name(char *name, size_t size)
             full[kept++] = ' ';
     }
     text_put(name, size, "%.*s", (int)kept, full);
+}
+
+// No call tells, but the choice is exported, and has started like this from Open MPI 2 to 5.
+const char *mpi_pml(void)
+{
+    const struct component {
+        int mca_version[3];
+        char project[16];
+        int project_version[3];
+        char type[32];
+        int type_version[3];
+        char name[64];
+    } *chosen = dlsym(RTLD_DEFAULT, "mca_pml_base_selected_component");
+    return chosen && strncmp(chosen->type, "pml", sizeof chosen->type) == 0 ? chosen->name : "";
 }

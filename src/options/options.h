@@ -49,13 +49,13 @@ struct options {
     enum command command;
     bool is_drop_in; // called by the name of one of nccl-tests' programs
     uint64_t given;  // one bit for each entry of the table
-    bool help, version, verbose, strict;
+    bool help, version, verbose, strict, variants;
     int backend, placement, mpi_threads, split, format;
     choice_set tests, collectives, dtypes, ops, waived;
     int64_t min_bytes, max_bytes, step_bytes, step_factor;
     int64_t iterations, warmup_iterations, cycles, check, seed;
     int64_t root, partners, gpus, threads;
-    int64_t steps, graph_launches, average;
+    int64_t steps, graph_launches, registration, average;
     double timeout, tolerance_percent;
     double duration;         // in seconds; 0 if not given
     double least_mean_busbw; // NCCL_TESTS_MIN_BW; 0 if not set

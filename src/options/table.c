@@ -43,6 +43,10 @@ const struct option_spec option_table[] = {
      .most = INT_MAX, .takes_all = true, .help = "The root of a collective that has one."},
     {OPTION("placement", 0, CHOICE, placement), .placeholder = "WHICH", .initial = "out-of-place",
      .names = placement_names, .help = "For bandwidth; correctness always does both."},
+    {OPTION("variants", 0, FLAG, variants),
+     .help = "Repeat correctness under each algorithm and protocol that NCCL can use in this job."},
+    {OPTION("local_register", 'R', INTEGER, registration), .placeholder = "0-2", .initial = "0", .most = 2,
+     .help = "Register the buffers with NCCL: 1 locally, 2 as a symmetric window."},
     {OPTION("partners", 0, INTEGER, partners), .placeholder = "N|all", .initial = "3", .least = 1,
      .most = INT_MAX - 1, .takes_all = true, .help = "Partners per rank and per node in links."},
     {OPTION("split", 0, CHOICE, split), .placeholder = "BY", .initial = "none", .names = split_choices,
@@ -137,7 +141,7 @@ const struct option_spec option_table[] = {
 const struct foreign_option foreign_options[] = {
     {"agg_iters", 'm'}, {"parallel_init", 'p'}, {"blocking", 'z'}, {"stream_null", 'y'},
     {"report_cputime", 'C'}, {"report_timestamps", 'S'}, {"output_file", 'J'},
-    {"local_register", 'R'}, {"cta_policy", 'x'}, {"device_implementation", 'D'},
+    {"cta_policy", 'x'}, {"device_implementation", 'D'},
     {"device_cta_count", 'V'}, {"memory", 'M'}, {"unalign", 'u'}, {"per_iter_timing", 'I'},
     {"per_iter_skip", 'K'}, {NULL, 0},
 };

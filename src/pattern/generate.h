@@ -148,9 +148,15 @@ PATTERN_INLINE void pattern_generate(const struct pattern *pattern, uint64_t cal
 }
 
 // Floats of one sign are ordered as their bits are, so the distance is in units in the last place.
+// The sign of a zero sum depends on how a library starts and rounds it, and means nothing.
 PATTERN_INLINE bool pattern_accepts(const struct pattern *pattern, uint64_t expected,
                                     uint64_t actual)
 {
+    bool is_float_sum = pattern->mantissa_bits && pattern->is_answer &&
+                        (pattern->kind == PATTERN_SUM || pattern->kind == PATTERN_ROTATED_SUM ||
+                         pattern->kind == PATTERN_AVG);
+    if (is_float_sum && expected == 0 && actual == (uint64_t)1 << (pattern->bits - 1))
+        return true;
     return (actual > expected ? actual - expected : expected - actual) <= pattern->slack;
 }
 

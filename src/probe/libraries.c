@@ -90,8 +90,7 @@ void probe_mpirun(char *command, size_t size)
     mpi_library_name(mpi, sizeof mpi);
     // Debian keeps the libraries one level deeper, and each MPI's launcher under a name of its own.
     const char *const folders[] = {"../bin", "../../bin"};
-    const char *const names[] = {mpi_is_open_mpi(mpi) ? "mpirun.openmpi" : "mpirun.mpich",
-                                 "mpirun"};
+    const char *const names[] = {open_mpi_major(mpi) ? "mpirun.openmpi" : "mpirun.mpich", "mpirun"};
     for (size_t i = 0; mpi_library_folder(folder) && i < COUNT_OF(folders) * COUNT_OF(names); i++) {
         PUT(path, "%s/%s", folder, folders[i / COUNT_OF(names)]);
         if (!realpath(path, found))

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/sysfile.h"
-#include "doctor/launch.h"
 #include "mpi_common/library.h"
 
 #include <arpa/inet.h>
@@ -57,6 +56,39 @@ static void add_ports_of(const char *device, const char *wanted, bool are_wanted
     }
 }
 
+// The ports on a Gaudi itself, most of which lead to the other Gaudis of its node.
+static bool is_gaudis(const char *device)
+{
+    return strncmp(device, "hbl_", strlen("hbl_")) == 0;
+}
+
+static bool is_at(const char *device, const char *bus_id)
+{
+    char path[PATH_MAX], target[PATH_MAX];
+    PUT(path, "%s/%s/device", RDMA_DEVICES, device);
+    return realpath(path, target) && strcasecmp(strrchr(target, '/') + 1, bus_id) == 0;
+}
+
+struct device_ports probe_gaudi_ports(const char *bus_id)
+{
+    struct device_ports ports = {0};
+    DIR *folder = opendir(RDMA_DEVICES);
+    if (!folder)
+        return ports;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!is_gaudis(entry->d_name) || !is_at(entry->d_name, bus_id))
+            continue;
+        for (int number = 1; number <= MOST_PORTS_OF_A_DEVICE; number++) {
+            struct port port = {0};
+            PUT(port.name, "%s:%d", entry->d_name, number);
+            ports.count += read_port(&port);
+            ports.active += port.is_active;
+        }
+    }
+    (void)closedir(folder);
+    return ports;
+}
+
 // In NCCL's syntax, in which an empty list selects all. UCX takes whole names.
 static void list_wanted_ports(const struct settings *settings, struct text *list)
 {
@@ -82,7 +114,7 @@ static void probe_ports(const struct settings *settings, struct machine *machine
     // The wanted ones first: with virtual functions there can be more than fit.
     for (int are_wanted = 1; are_wanted >= 0; are_wanted--)
         for (int i = 0; i < count; i++)
-            if (entries[i]->d_name[0] != '.')
+            if (entries[i]->d_name[0] != '.' && !is_gaudis(entries[i]->d_name))
                 add_ports_of(entries[i]->d_name, text_chars(&wanted), are_wanted, machine);
     text_free(&wanted);
     for (int i = 0; i < count; i++)
@@ -147,7 +179,7 @@ static bool mpi_may_use_tcp(const struct settings *settings, const struct machin
     bool has_rdma = false;
     for (int i = 0; i < machine->port_count; i++)
         has_rdma |= machine->ports[i].is_active;
-    return mpi_is_open_mpi(mpi) && (!btl || nccl_list_selects(btl, "tcp", 0)) &&
+    return open_mpi_major(mpi) && (!btl || nccl_list_selects(btl, "tcp", 0)) &&
            (!pml || nccl_list_selects(pml, "ob1", 0)) &&
            (!has_rdma || (pml && !nccl_list_selects(pml, "ucx", 0)));
 }

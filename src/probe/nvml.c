@@ -1,6 +1,7 @@
 #include "probe/nvml.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/sysfile.h"
 
 #include <dlfcn.h>
@@ -8,6 +9,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,15 +20,26 @@ enum {
     NVML_NO_PERMISSION = 4,
     NVML_NOT_FOUND = 6,
     NVML_GPU_IS_LOST = 15,
+    NVML_RESET_REQUIRED = 16,
 };
 enum { ECC_UNCORRECTED = 1, SINCE_DRIVER_LOAD = 0, MOST_NVLINKS = 36, MOST_PROCESSES = 256 };
 enum { FIRST_IDLE_STATE = 5, LAST_IDLE_STATE = 15 };
-enum { SAMPLE_EVERY_SECONDS = 1 };
+enum { SAMPLE_EVERY_SECONDS = 1, NVLINK_TO_SWITCH = 2 };
 
 struct process {
     unsigned pid;
     unsigned long long bytes; // all ones if unknown
     unsigned gpu_instance, compute_instance;
+};
+
+// The second version of nvmlGpuFabricInfoV_t.
+struct fabric_info {
+    unsigned version;
+    unsigned char cluster_uuid[16];
+    int status;
+    unsigned clique_id;
+    unsigned char state;
+    unsigned health_mask;
 };
 
 // A function that an old driver lacks is NULL.
@@ -44,8 +57,10 @@ struct nvml {
     int (*power_state)(void *gpu, int *state);
     int (*nvlink_state)(void *gpu, unsigned link, int *is_active);
     int (*clock_reasons)(void *gpu, unsigned long long *reasons);
+    int (*nvlink_far_end)(void *gpu, unsigned link, int *type);
+    int (*fabric)(void *gpu, struct fabric_info *info);
 
-    bool is_lost; // in this reading of health
+    bool is_lost, needs_reset; // in this reading of health
     char failure[NVML_FAILURE_BYTES];
 
     bool is_watching;
@@ -84,6 +99,8 @@ struct nvml *nvml_open(char *why_not, size_t size)
     LOAD(library, nvml->most_lanes, "nvmlDeviceGetMaxPcieLinkWidth");
     LOAD(library, nvml->power_state, "nvmlDeviceGetPerformanceState");
     LOAD(library, nvml->nvlink_state, "nvmlDeviceGetNvLinkState");
+    LOAD(library, nvml->nvlink_far_end, "nvmlDeviceGetNvLinkRemoteDeviceType");
+    LOAD(library, nvml->fabric, "nvmlDeviceGetGpuFabricInfoV");
     if (!LOAD(library, nvml->clock_reasons, "nvmlDeviceGetCurrentClocksEventReasons"))
         LOAD(library, nvml->clock_reasons, "nvmlDeviceGetCurrentClocksThrottleReasons");
     return nvml;
@@ -110,6 +127,7 @@ static bool answered(struct nvml *nvml, const char *question, int result)
     if (has_failed(result) && !nvml->failure[0])
         PUT(nvml->failure, "%s (error %d)", question, result);
     nvml->is_lost |= result == NVML_GPU_IS_LOST;
+    nvml->needs_reset |= result == NVML_RESET_REQUIRED;
     return result == NVML_SUCCESS;
 }
 
@@ -189,6 +207,27 @@ static int count_nvlinks(struct nvml *nvml, void *gpu)
     return known > 0 ? active : NONE;
 }
 
+static bool has_nvswitch(struct nvml *nvml, void *gpu)
+{
+    int type = 0;
+    for (unsigned link = 0; nvml->nvlink_far_end && link < MOST_NVLINKS; link++)
+        if (answered(nvml, "NVSwitches", nvml->nvlink_far_end(gpu, link, &type)) &&
+            type == NVLINK_TO_SWITCH)
+            return true;
+    return false;
+}
+
+static struct fabric read_fabric(struct nvml *nvml, void *gpu)
+{
+    struct fabric_info info = {.version = sizeof info | 2U << 24};
+    if (!nvml->fabric || !answered(nvml, "the NVLink fabric", nvml->fabric(gpu, &info)))
+        return (struct fabric){0};
+    uint64_t uuid[2];
+    memcpy(uuid, info.cluster_uuid, sizeof uuid);
+    uint64_t clique = hash_number(hash_number(uuid[0], uuid[1]), info.clique_id) | 1;
+    return (struct fabric){info.state, uuid[0] || uuid[1] ? clique : 0};
+}
+
 static bool is_saving_power(struct nvml *nvml, void *gpu)
 {
     int state;
@@ -241,6 +280,8 @@ static void read_health(struct nvml *nvml, void *gpu, const char *bus_id, struct
     if (nvml->clock_reasons && answered(nvml, "throttling", nvml->clock_reasons(gpu, &number)))
         health->clock_reasons = number;
     health->nvlinks = count_nvlinks(nvml, gpu);
+    health->has_nvswitch = health->nvlinks > 0 && has_nvswitch(nvml, gpu);
+    health->fabric = read_fabric(nvml, gpu);
 }
 
 struct health nvml_health(struct nvml *nvml, const char *bus_id)
@@ -249,12 +290,13 @@ struct health nvml_health(struct nvml *nvml, const char *bus_id)
     if (!nvml)
         return health;
     void *gpu;
-    nvml->is_lost = false;
+    nvml->is_lost = nvml->needs_reset = false;
     bool is_found = find(nvml, bus_id, &gpu);
     if (is_found)
         read_health(nvml, gpu, bus_id, &health);
     health.is_lost = nvml->is_lost;
-    health.is_read = is_found || health.is_lost;
+    health.needs_reset = nvml->needs_reset;
+    health.is_read = is_found || health.is_lost || health.needs_reset;
     PUT(health.failure, "%s", nvml->failure);
     nvml->failure[0] = '\0';
     return health;

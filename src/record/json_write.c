@@ -106,6 +106,7 @@ static bool dump(json_t *json, FILE *out)
 }
 
 // One element at a time, each on a line, so that a large job's report is never whole in memory.
+// scripts/inspect_report.sh reads it by these lines, and needs a finding's id to come first.
 static bool dump_list(const struct field *field, const char *object, FILE *out)
 {
     const char *elements = *(char *const *)(object + field->offset);

@@ -50,6 +50,11 @@ struct rank_figures {
     int64_t wrong;
 };
 
+// How a library carries out a collective, in the words of NCCL_ALGO and NCCL_PROTO.
+struct method {
+    char algorithm[NAME_BYTES], protocol[NAME_BYTES];
+};
+
 // What was measured. Rows with equal keys merge.
 struct result_key {
     int test; // enum test
@@ -58,12 +63,14 @@ struct result_key {
     bool in_place;
     int root, group;
     int64_t bytes, count;
+    char variant[NAME_BYTES]; // "Tree/LL", if the library was held to that
 };
 
 struct result {
     struct result_key key;
     int status; // enum result_status
     char reason[SENTENCE_BYTES];
+    struct method method; // that the library chose
     int64_t iterations, verified_iterations, wrong;
     double time_us, algbw_gb_s, busbw_gb_s;
     double min_us, p50_us, p90_us, p99_us, max_us;
@@ -239,8 +246,11 @@ bool record_same_node(const struct record *record, int rank, int other);
 
 bool result_keys_equal(const struct result_key *a, const struct result_key *b);
 
-// "allreduce float32 sum"
+// "allreduce float32 sum", and " under Tree/LL" for a variant.
 void result_name_case(struct text *text, const struct result_key *key);
+
+// "Ring/LL"; empty if it is not known.
+struct label label_method(const struct method *method);
 
 // A row that holds no figure.
 struct result result_blank(const struct result_key *key);

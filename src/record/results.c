@@ -28,7 +28,8 @@ bool result_keys_equal(const struct result_key *a, const struct result_key *b)
 {
     return a->bytes == b->bytes && a->group == b->group && a->test == b->test &&
            a->dtype == b->dtype && a->op == b->op && a->in_place == b->in_place &&
-           a->root == b->root && strcmp(a->collective, b->collective) == 0;
+           a->root == b->root && strcmp(a->collective, b->collective) == 0 &&
+           strcmp(a->variant, b->variant) == 0;
 }
 
 void result_name_case(struct text *text, const struct result_key *key)
@@ -38,6 +39,15 @@ void result_name_case(struct text *text, const struct result_key *key)
         text_add(text, " %s", dtype_names[key->dtype]);
     if (key->op != NONE)
         text_add(text, " %s", op_names[key->op]);
+    if (key->variant[0])
+        text_add(text, " under %s", key->variant);
+}
+
+struct label label_method(const struct method *method)
+{
+    struct label label;
+    PUT(label.chars, "%s%s%s", method->algorithm, method->protocol[0] ? "/" : "", method->protocol);
+    return label;
 }
 
 // The first cycle only adds rows. Later ones repeat its order, so the search is short.

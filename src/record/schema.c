@@ -58,6 +58,9 @@ static const struct field figure_fields[] = {
 #define OWNER struct result
 static const struct field result_fields[] = {
     RESULT_KEY,
+    KEYED("variant", CHARS, key.variant, .size = NAME_BYTES),
+    KEYED("algorithm", CHARS, method.algorithm, .size = NAME_BYTES),
+    KEYED("protocol", CHARS, method.protocol, .size = NAME_BYTES),
     NAMED(status, result_status_names),
     PLAIN(CHARS, reason),
     PLAIN(INT64, iterations),

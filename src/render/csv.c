@@ -10,7 +10,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-// A row is the run, what was measured, the rank, and that rank's own figures.
+// A row is the run, what was measured, the rank, and that rank's own figures. Columns that
+// came later follow, so that the others keep their places.
 static const char HEADER[] =
     "verdict,exit_code,started,slurm_job_id,backend,verified,"
     "test,collective,dtype,op,in_place,root,group,bytes,count,model,bucket_mb,status,reason,"
@@ -18,13 +19,14 @@ static const char HEADER[] =
     "mark_status,min_busbw_gb_s,max_time_us,baseline_busbw_gb_s,"
     "rank,host,slurm_node,node,local_rank,device_uuid,device_bus_id,device_name,rank_status,"
     "findings,"
-    "peer,time_us,wrong\n";
+    "peer,time_us,wrong,variant,algorithm,protocol\n";
 
 struct table {
     const struct record *record;
     FILE *out;
     bool ok;
     struct text lead;   // the cells before the rank's
+    struct text tail;   // and those after its figures
     struct text *ranks; // the cells of each rank, and at the end those of no rank
 };
 
@@ -116,14 +118,19 @@ static void begin_rows(struct table *table, const struct measurement *measuremen
     add_name(cells, mark_status_names, mark->status);
     text_add(cells, "%s,%s,%s,", real(mark->min_busbw_gb_s).chars, real(mark->max_time_us).chars,
              real(mark->baseline_busbw_gb_s).chars);
+    text_free(&table->tail);
+    add_text(&table->tail, key->variant);
+    add_text(&table->tail, row->method.algorithm);
+    csv_add_field(&table->tail, row->method.protocol);
 }
 
 static void write_row(struct table *table, struct rank_figures figures, int peer)
 {
     int at = figures.rank == NONE ? table->record->rank_count : figures.rank;
-    table->ok = table->ok && fprintf(table->out, "%s%s%s,%s,%s\n", table->lead.chars,
-                                     table->ranks[at].chars, integer(peer).chars,
-                                     real(figures.time_us).chars, integer(figures.wrong).chars) > 0;
+    table->ok = table->ok &&
+                fprintf(table->out, "%s%s%s,%s,%s,%s\n", table->lead.chars, table->ranks[at].chars,
+                        integer(peer).chars, real(figures.time_us).chars,
+                        integer(figures.wrong).chars, table->tail.chars) > 0;
 }
 
 // For what holds for all ranks alike.
@@ -212,5 +219,6 @@ bool render_csv(const struct record *record, FILE *out)
         text_free(&table.ranks[at]);
     free(table.ranks);
     text_free(&table.lead);
+    text_free(&table.tail);
     return table.ok;
 }

@@ -86,8 +86,12 @@ static void add_curves(struct text *out, const struct record *record, const stru
 static void add_figures(struct text *out, const struct record *record, const struct sweep *sweep)
 {
     markup_add(out, "<details><summary>Figures</summary>\n");
-    html_open_table(out, "#Size|Placement|#Time|#Algbw GB/s|#Busbw GB/s|#p50|#p99|#Max|#Calls|"
-                         "#Wrong|Slowest");
+    bool has_methods = sweep->points[0].slowest->method.algorithm[0];
+    char columns[SENTENCE_BYTES];
+    PUT(columns,
+        "#Size|Placement|#Time|#Algbw GB/s|#Busbw GB/s|#p50|#p99|#Max|#Calls|#Wrong|Slowest%s",
+        has_methods ? "|Algorithm" : "");
+    html_open_table(out, columns);
     int shown = 0, stride = (sweep->count + MOST_ROWS - 1) / MOST_ROWS;
     for (int i = (sweep->count - 1) % stride; i < sweep->count; i += stride, shown++) {
         const struct result *row = sweep->points[i].slowest;
@@ -103,6 +107,8 @@ static void add_figures(struct text *out, const struct record *record, const str
         html_integer(out, row->iterations);
         html_integer(out, sweep->points[i].wrong);
         html_rank_cell(out, record, row->slowest_rank);
+        if (has_methods)
+            html_cell(out, label_method(&row->method).chars);
         html_close_row(out);
     }
     html_close_table(out, shown, sweep->count);

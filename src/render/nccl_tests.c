@@ -145,6 +145,14 @@ static void add_rows(struct text *out, const struct record *record, struct text_
     }
 }
 
+void render_nccl_tests_early(struct text_view *view, const struct record *record, struct text *out)
+{
+    struct text prose = {0};
+    text_early_findings(&prose, record, view);
+    text_add(&prose, "\n");
+    add_comments(out, &prose);
+}
+
 void render_nccl_tests_progress(struct text_view *view, const struct record *record,
                                 struct text *out)
 {
@@ -186,7 +194,8 @@ void render_nccl_tests_end(struct text_view *view, const struct record *record, 
     }
     add_footer(out, record, view);
     struct text prose = {0};
+    text_notes(&prose, record, NONE);
     text_notes(&prose, record, TEST_BANDWIDTH);
-    text_conclusion(&prose, record);
+    text_conclusion(&prose, record, view);
     add_comments(out, &prose);
 }

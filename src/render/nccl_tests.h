@@ -5,6 +5,7 @@
 #include "render/text.h"
 
 // As in text.h.
+void render_nccl_tests_early(struct text_view *view, const struct record *record, struct text *out);
 void render_nccl_tests_progress(struct text_view *view, const struct record *record,
                                 struct text *out);
 void render_nccl_tests_end(struct text_view *view, const struct record *record, struct text *out);

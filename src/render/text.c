@@ -103,7 +103,7 @@ void text_header(struct text *out, const struct record *record)
     text_add(out, "\n");
 }
 
-static void add_set_up(struct text *out, const struct record *record)
+static void add_set_up(struct text *out, const struct record *record, const struct text_view *view)
 {
     struct text body = {0};
     const char *status = text_status(record, NONE);
@@ -111,11 +111,15 @@ static void add_set_up(struct text *out, const struct record *record)
     for (int i = 0; i < record->finding_count; i++)
         remarks += finding_exit_codes[record->findings[i].id] == EXIT_SETUP;
     if (remarks > 0)
-        text_add(&body, "%d finding%s, below", remarks, plural(remarks));
+        text_add(&body, "%d finding%s, %s", remarks, plural(remarks),
+                 view->early_findings == 0         ? "below"
+                 : view->early_findings >= remarks ? "above"
+                                                   : "above and below");
     else
         text_add(&body, "%s", record->set_up_summary[0] ? record->set_up_summary : "nothing found");
+    if (view->early_findings > 0 && record->network[0])
+        text_add(&body, "; NCCL connected over %s", record->network);
     text_section(out, "set-up", status, &body);
-    text_notes(out, record, NONE);
 }
 
 static void add_test(struct text *out, const struct record *record, struct text_view *view,
@@ -156,9 +160,20 @@ static void add_opening(struct text *out, const struct record *record, struct te
     if (view->has_header)
         return;
     view->has_header = true;
+    if (view->early_findings == 0)
+        text_header(out, record);
+    if (!record->set_up)
+        return;
+    add_set_up(out, record, view);
+    text_notes(out, record, NONE);
+}
+
+void render_text_early(struct text_view *view, const struct record *record, struct text *out)
+{
     text_header(out, record);
-    if (record->set_up)
-        add_set_up(out, record);
+    out->length--; // each finding comes after an empty line of its own
+    text_early_findings(out, record, view);
+    text_add(out, "\n");
 }
 
 void render_text_progress(struct text_view *view, const struct record *record, struct text *out)
@@ -170,11 +185,12 @@ void render_text_progress(struct text_view *view, const struct record *record, s
     text_soak_progress(out, record, view);
 }
 
-static void add_findings(struct text *out, const struct record *record, enum severity severity)
+static void add_findings(struct text *out, const struct record *record, enum severity severity,
+                         int first)
 {
     static const char *const LEADS[] = {
         [SEVERITY_FAIL] = "FAIL", [SEVERITY_WARN] = "WARN", [SEVERITY_INFO] = "INFO"};
-    for (int i = 0; i < record->finding_count; i++) {
+    for (int i = first; i < record->finding_count; i++) {
         const struct finding *finding = &record->findings[i];
         if (finding->severity != (int)severity)
             continue;
@@ -208,11 +224,34 @@ static void add_verdict(struct text *out, const struct record *record)
     text_free(&body);
 }
 
-void text_conclusion(struct text *out, const struct record *record)
+void text_early_findings(struct text *out, const struct record *record, struct text_view *view)
 {
-    add_findings(out, record, SEVERITY_INFO);
-    add_findings(out, record, SEVERITY_WARN);
-    add_findings(out, record, SEVERITY_FAIL);
+    for (int severity = SEVERITY_INFO; severity >= SEVERITY_FAIL; severity--)
+        add_findings(out, record, severity, 0);
+    view->early_findings = record->finding_count;
+}
+
+static void recall_early_warnings(struct text *out, const struct record *record, int count)
+{
+    uint64_t ids = 0;
+    for (int i = 0; i < count && i < record->finding_count; i++)
+        ids |= (uint64_t)(record->findings[i].severity == SEVERITY_WARN) << record->findings[i].id;
+    if (!ids)
+        return;
+    struct text body = {0};
+    text_add(&body, "See the top of this report for: ");
+    summary_name_findings(&body, ids);
+    text_add(out, "\n");
+    text_add_paragraph(out, "WARN", VERDICT_INDENT, body.chars);
+    text_free(&body);
+}
+
+void text_conclusion(struct text *out, const struct record *record, const struct text_view *view)
+{
+    add_findings(out, record, SEVERITY_INFO, view->early_findings);
+    recall_early_warnings(out, record, view->early_findings);
+    add_findings(out, record, SEVERITY_WARN, view->early_findings);
+    add_findings(out, record, SEVERITY_FAIL, 0);
     add_verdict(out, record);
 }
 
@@ -233,5 +272,5 @@ void render_text_end(struct text_view *view, const struct record *record, struct
         text_inventory(out, record);
     if (record->nodes != NONE)
         text_ranks(out, record, view->verbose);
-    text_conclusion(out, record);
+    text_conclusion(out, record, view);
 }

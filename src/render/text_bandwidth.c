@@ -69,8 +69,14 @@ void text_bandwidth_rows(struct text *out, const struct record *record, struct t
         const struct result *before =
             view->last_table_row ? &record->results[view->last_table_row - 1] : NULL;
         if (!before || !is_same_sweep(&before->key, &slowest->key) ||
-            before->status == RESULT_SKIPPED)
+            before->status == RESULT_SKIPPED) {
             add_title(out, record, slowest);
+            before = NULL;
+        }
+        struct label method = label_method(&slowest->method);
+        if (method.chars[0] &&
+            (!before || strcmp(label_method(&before->method).chars, method.chars) != 0))
+            text_add_line(out, "%9s by %s:", "", method.chars);
         if (slowest->status != RESULT_SKIPPED)
             add_row(out, slowest, wrong);
         view->last_table_row = first + 1;

@@ -17,8 +17,10 @@ const char *text_status(const struct record *record, int test);
 const char *text_status_of_findings(const struct record *record, enum finding_id id);
 
 void text_header(struct text *out, const struct record *record);
+// The findings so far, which the conclusion then only recalls, unless they fail the run.
+void text_early_findings(struct text *out, const struct record *record, struct text_view *view);
 // The findings, and the verdict.
-void text_conclusion(struct text *out, const struct record *record);
+void text_conclusion(struct text *out, const struct record *record, const struct text_view *view);
 
 // A line every few seconds; and the tails, the drift and the course of the whole soak.
 void text_soak_progress(struct text *out, const struct record *record, struct text_view *view);

@@ -70,7 +70,8 @@ void text_correctness(struct text *out, const struct record *record, bool verbos
     enum { MOST_FAILURES_LISTED = 5 };
     unsigned dtypes = 0, ops = 0;
     int cases = 0, failures = 0, collectives = 0;
-    const char *collective = "";
+    const char *collective = "", *variant = "";
+    struct text variants = {0};
     int64_t calls = 0;
     for (int i = 0; i < record->result_count; i++) {
         const struct result *row = &record->results[i];
@@ -79,7 +80,10 @@ void text_correctness(struct text *out, const struct record *record, bool verbos
         dtypes |= 1U << row->key.dtype;
         ops |= row->key.op == NONE ? 0 : 1U << row->key.op;
         cases++;
-        collectives += strcmp(collective, row->key.collective) != 0;
+        collectives += !row->key.variant[0] && strcmp(collective, row->key.collective) != 0;
+        if (strcmp(variant, row->key.variant) != 0)
+            text_add(&variants, "%s%s", variants.length ? ", " : "also under ", row->key.variant);
+        variant = row->key.variant;
         collective = row->key.collective;
         failures += row->status == RESULT_FAIL;
         calls += row->iterations;
@@ -99,6 +103,8 @@ void text_correctness(struct text *out, const struct record *record, bool verbos
         text_add(&body, "no case was run");
     }
     text_section(out, test_names[TEST_CORRECTNESS], text_status(record, TEST_CORRECTNESS), &body);
+    if (variants.length > 0)
+        text_section(out, "", "", &variants);
 
     for (int i = 0, listed = 0; i < record->result_count; i++) {
         const struct result *row = &record->results[i];

@@ -130,6 +130,29 @@ void checkup_probe_node(struct run *run, const struct backend_kind *kind)
         machine->node_devices = nvml_device_count(checkup->nvml);
 }
 
+void checkup_probe_device(struct checkup *checkup, struct facts *facts)
+{
+    facts->health = nvml_health(checkup->nvml, facts->device.bus_id);
+    if (checkup->settings.library == LIBRARY_HCCL)
+        facts->device_ports = probe_gaudi_ports(facts->device.bus_id);
+}
+
+void checkup_explain_error(void *context, struct error *error)
+{
+    struct checkup *checkup = context;
+    struct health now = nvml_health(checkup->nvml, checkup->mine.device.bus_id);
+    struct text faults = {0};
+    health_name_new_faults(&checkup->mine.health, &now, &faults);
+    if (faults.length > 0) {
+        enum { ROOM_FOR_FAULTS = 160 };
+        struct error raised = *error;
+        error->origin = ERROR_DEVICE;
+        PUT(error->message, "%.*s; NVML says of the GPU: %s",
+            (int)sizeof raised.message - ROOM_FOR_FAULTS, raised.message, faults.chars);
+    }
+    text_free(&faults);
+}
+
 static void record_ranks(const struct job *job, const struct facts *all, struct record *record)
 {
     rules_record_ranks(all, job->size, record);
@@ -169,7 +192,9 @@ bool checkup_share(struct run *run, size_t from, size_t to, rules_stage *stage)
 bool checkup_after_connect(struct run *run)
 {
     struct checkup *checkup = run->checkup;
-    log_tap_read(&checkup->tap, &checkup->mine.nccl);
+    struct nccl_log log = log_tap_read(&checkup->tap);
+    checkup->mine.nccl = log.choice;
+    run->session.tuning = log.tuning;
     bool can_run = CHECKUP_SHARE(run, nccl, nccl, rules_after_connecting);
     if (can_run && run->options.command == COMMAND_RUN)
         nvml_watch_clocks(checkup->nvml, checkup->mine.device.bus_id);
@@ -180,7 +205,7 @@ void checkup_after_tests(struct run *run)
 {
     struct checkup *checkup = run->checkup;
     struct facts *facts = &checkup->mine;
-    log_tap_read(&checkup->tap, &facts->nccl);
+    facts->nccl = log_tap_read(&checkup->tap).choice;
     uint64_t reasons = nvml_collect_clock_reasons(checkup->nvml);
     facts->health_after = nvml_health(checkup->nvml, facts->device.bus_id);
     facts->health_after.clock_reasons |= reasons;
@@ -193,6 +218,7 @@ void checkup_free(struct run *run)
     struct checkup *checkup = run->checkup;
     if (!checkup)
         return;
+    run->pulse.explain = NULL;
     log_tap_close(&checkup->tap);
     nvml_close(checkup->nvml);
     settings_free(&checkup->settings);

@@ -22,6 +22,12 @@ struct facts *checkup_start(struct run *run);
 // Local, once the back end is chosen: reads the settings, the host and its network, and opens NVML.
 void checkup_probe_node(struct run *run, const struct backend_kind *kind);
 
+// Local, once a device is open: reads its health and its own ports.
+void checkup_probe_device(struct checkup *checkup, struct facts *facts);
+
+// For the pulse. Makes an error the device's if NVML shows that it has broken since then.
+void checkup_explain_error(void *checkup, struct error *error);
+
 // Collective. Gathers the facts from one field to another on the keepers, applies a stage of the
 // rules there, and tells all whether the run can go on.
 bool checkup_share(struct run *run, size_t from, size_t to, rules_stage *stage);

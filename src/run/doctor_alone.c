@@ -106,7 +106,7 @@ static void probe_after_opening(struct checkup *checkup, const struct trial_run 
             PUT(facts->device.name, "%s", choice->facts.device.name);
         probe_software(&checkup->settings, survey, choice->library[0] ? choice->library : NULL,
                        facts);
-        facts->health = nvml_health(checkup->nvml, facts->device.bus_id);
+        checkup_probe_device(checkup, facts);
     }
 }
 
@@ -148,7 +148,7 @@ static bool may_lack_slots(const struct machine *machine)
 static bool print_launch_line(const struct run *run)
 {
     const struct machine *machine = &run->checkup->all[0].machine;
-    bool is_open_mpi = mpi_is_open_mpi(run->reports.ledger.record.mpi_library);
+    bool is_open_mpi = open_mpi_major(run->reports.ledger.record.mpi_library);
     char mpirun[PATH_MAX];
     probe_mpirun(mpirun, sizeof mpirun);
     struct text launcher = {0}, program = {0};

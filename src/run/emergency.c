@@ -6,11 +6,9 @@
 #include "judge/stoppage.h"
 
 #include <math.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static const double LOCK_SECONDS = 1, OUTPUT_SECONDS = 1, ABORT_SECONDS = 2, REPORT_SECONDS = 8;
+static const double LOCK_SECONDS = 1, ABORT_SECONDS = 2, REPORT_SECONDS = 8;
 static const double SHORTEST_EXIT_SECONDS = 3;
 
 static void give_up(void *context, enum exit_code exit_code)
@@ -39,23 +37,11 @@ static void light(struct fuse *fuse)
     (void)pthread_create(&thread, NULL, burn, fuse); // without it there is only less certainty
 }
 
-// On an abort, MPICH's launcher drops what it has not yet read.
-static void let_output_be_read(void)
-{
-    struct stat status;
-    if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
-        return;
-    int unread;
-    for (double start = clock_now(); clock_now() - start < OUTPUT_SECONDS; clock_sleep(0.005))
-        if (ioctl(STDOUT_FILENO, FIONREAD, &unread) != 0 || unread == 0)
-            return;
-}
-
 noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code)
 {
     struct fuse fuse = {ABORT_SECONDS, exit_code};
     light(&fuse);
-    let_output_be_read();
+    output_wait_until_read();
     if (abort_on != MPI_COMM_NULL)
         (void)MPI_Abort(abort_on, (int)exit_code);
     else if (launch_ask_for_abort((int)exit_code))
@@ -114,7 +100,12 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
     record->was_stopped = true;
     if (inquest) {
         inquest->data_uses_mpi_network = run->backend.kind && run->backend.kind->uses_mpi_network;
+        struct text status = {0};
+        if (fallback == EXIT_HANG)
+            nccl_ras_ask(&run->ras, &status);
+        inquest->library_status = status.chars;
         judge_stoppage(record, inquest);
+        text_free(&status);
     }
     emergency_end_job(abort_on, reports_conclude(reports));
 }

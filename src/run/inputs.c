@@ -137,10 +137,6 @@ static int apply_baseline(struct run *run, struct record *record)
     else if (has_links && record->rank_count > 0 && record->ranks[0].device.is_present)
         marks_note(record, MARK_BASELINE, "it has link figures of %d of these %d device%s.",
                    devices, record->rank_count, plural(record->rank_count));
-    if (has_links && baseline_channels_differ(baseline, record))
-        marks_note(record, MARK_BASELINE,
-                   "links between nodes are not compared, since only one of the runs gave a pair "
-                   "enough channels.");
     return devices;
 }
 
@@ -152,6 +148,7 @@ static bool apply_to_run(struct run *run, struct plan *plan, struct record *reco
         published_note_other_scale(record, &plan->teams);
     if (!run->options.baseline)
         return true;
+    run->session.baseline = &run->inputs.baseline;
     int devices = apply_baseline(run, record);
     return devices != NONE &&
            (devices > 0 || plan_meets_baseline(plan, &run->session, &run->inputs.baseline) ||

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <locale.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum { MOST_LINKS = 40 }; // as in the kernel
@@ -174,4 +175,16 @@ bool output_file_was_replaced(const struct output_file *file)
     struct stat now;
     return file->has_been_written && stat(file->path, &now) == 0 &&
            (now.st_ino != file->written.st_ino || now.st_size != file->written.st_size);
+}
+
+void output_wait_until_read(void)
+{
+    static const double OUTPUT_SECONDS = 1;
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return;
+    int unread;
+    for (double start = clock_now(); clock_now() - start < OUTPUT_SECONDS; clock_sleep(0.005))
+        if (ioctl(STDOUT_FILENO, FIONREAD, &unread) != 0 || unread == 0)
+            return;
 }

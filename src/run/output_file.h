@@ -33,4 +33,8 @@ bool output_file_store(const char *path, const void *bytes, size_t size);
 // Whether someone else has replaced what this process wrote.
 bool output_file_was_replaced(const struct output_file *file);
 
+// Waits a moment for the launcher to take what is on standard output. When a job ends abruptly,
+// MPICH's drops what it has not yet read.
+void output_wait_until_read(void);
+
 #endif

@@ -16,9 +16,10 @@
 static const double SAVE_EVERY_SECONDS = 2;
 enum { WORK_PER_SAVE = 20 }; // a large record is saved less often, rather than slow the run
 
-static bool print(struct text *text)
+static bool print(const struct reports *reports, struct text *text)
 {
-    bool printed = text->length == 0 || (fputs(text->chars, stdout) != EOF && fflush(stdout) == 0);
+    bool printed =
+        text->length == 0 || (fputs(text->chars, reports->out) != EOF && fflush(reports->out) == 0);
     text_free(text);
     return printed;
 }
@@ -67,10 +68,11 @@ bool reports_save(struct reports *reports, struct text *why)
 
 typedef void layout(struct text_view *view, const struct record *record, struct text *out);
 static const struct {
-    layout *progress, *end;
+    layout *early, *progress, *end;
 } LAYOUTS[] = {
-    [FORMAT_TEXT] = {render_text_progress, render_text_end},
-    [FORMAT_NCCL_TESTS] = {render_nccl_tests_progress, render_nccl_tests_end},
+    [FORMAT_TEXT] = {render_text_early, render_text_progress, render_text_end},
+    [FORMAT_NCCL_TESTS] = {render_nccl_tests_early, render_nccl_tests_progress,
+                           render_nccl_tests_end},
 };
 
 void reports_skip_shown(struct reports *reports)
@@ -95,7 +97,19 @@ static void changed(void *context, bool is_milestone)
     text_free(&text);
     reports->ledger.record.elapsed_s = clock_now() - reports->started_at;
     LAYOUTS[reports->options->format].progress(&reports->view, &reports->ledger.record, &text);
-    (void)print(&text);
+    (void)print(reports, &text);
+}
+
+void reports_show_findings(struct reports *reports)
+{
+    const struct record *record = &reports->ledger.record;
+    if (!reports->is_reporter || reports->is_concluded || record->finding_count == 0)
+        return;
+    changed(reports, true);
+    struct text text = {0};
+    LAYOUTS[reports->options->format].early(&reports->view, record, &text);
+    (void)print(reports, &text); // tried again at the end
+    output_wait_until_read();
 }
 
 void reports_init(struct reports *reports, const struct options *options,
@@ -114,6 +128,7 @@ void reports_init(struct reports *reports, const struct options *options,
         .ledger = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = changed, .context = reports},
         .started_at = clock_now(),
         .view = {.verbose = options->verbose, .average = options->average},
+        .out = stdout,
         .options = options,
         .inputs = inputs,
     };
@@ -233,7 +248,7 @@ enum exit_code reports_conclude(struct reports *reports)
     }
     text_free(&text);
     LAYOUTS[reports->options->format].end(&reports->view, record, &text);
-    if (!print(&text) && !record->output_error[0]) {
+    if (!print(reports, &text) && !record->output_error[0]) {
         PUT(record->output_error, "standard output cannot be written: %s", strerror(errno));
         (void)fprintf(stderr, "ddpbench: %s\n", record->output_error);
         (void)save(reports, true, &text);

@@ -15,6 +15,7 @@ struct reports {
     bool has_applied_marks, is_concluded;
     double started_at, saved_at, save_took;
     struct text_view view;
+    FILE *out;                            // standard output, as it was at the start
     struct output_file files[FILE_COUNT]; // without a path where none was asked for
     struct input_guard guard;
     const struct options *options;
@@ -31,6 +32,9 @@ void reports_check_paths(struct reports *reports, struct text *complaint);
 
 // Writes the files as they stand. False, with the reason in `why`, if one cannot be written.
 bool reports_save(struct reports *reports, struct text *why);
+
+// Prints and saves the findings so far, if there are any, without waiting for the set-up to end.
+void reports_show_findings(struct reports *reports);
 
 // Whether another rank has already written this run's last word.
 bool reports_are_taken_over(const struct reports *reports);

@@ -60,10 +60,12 @@ static void release_all(struct run *run, enum phase failed_in)
     struct session *session = &run->session;
     struct memory *memory = run->backend.memory;
     watchdog_set_device(&run->watchdog, NULL, NULL);
+    if (session->pairs)
+        (void)session->pairs->transport->ops->disconnect(session->pairs);
     if (failed_in < PHASE_TEARDOWN && session->world)
         (void)session->world->transport->ops->disconnect(session->world);
     if (failed_in < PHASE_TEARDOWN && session->arena)
-        (void)memory->ops->release(memory, session->arena, session->arena_bytes);
+        (void)backend_release(&run->backend, session->arena, session->arena_bytes);
     if (memory)
         memory->is_guest = true;
     (void)backend_close(&run->backend);

@@ -8,6 +8,7 @@
 #include "run/checkup.h"
 #include "run/emergency.h"
 #include "run/model_input.h"
+#include "run/nccl_setup.h"
 #include "run/setup.h"
 #include "suite/sizes.h"
 #include "suite/tests.h"
@@ -133,12 +134,20 @@ static void mark_set_up(struct session *session)
 // With `auto`, this cannot be known any earlier.
 static bool suits_backend(struct run *run)
 {
-    if (run->options.graph_launches == 0)
+    const struct options *options = &run->options;
+    const char *need =
+        options->graph_launches > 0 ? "-G, --cudagraph: only the nccl back end has CUDA graphs"
+        : options->registration > 0
+            ? "-R, --local_register: only the nccl back end registers buffers"
+        : options->variants ? "--variants: only the nccl back end has a choice of algorithms"
+                            : NULL;
+    if (!need)
         return true;
-    if (!run->backend.transport->ops->can_be_captured)
-        text_add(&run->complaint,
-                 "-G, --cudagraph: only the nccl back end has CUDA graphs, and this run's is %s",
-                 run->backend.kind->name);
+    if (run->backend.kind != &nccl_backend)
+        text_add(&run->complaint, "%s, and this run's is %s", need, run->backend.kind->name);
+    else if (options->variants && run->is_library)
+        text_add(&run->complaint, "--variants: has to set NCCL_ALGO, and ddpbench_run() sets no "
+                                  "variable; use the program");
     return setup_agree_on_usage(run);
 }
 
@@ -152,17 +161,34 @@ static bool prepare(struct run *run, double mpi_ready_at)
            suits_backend(run) && inputs_apply(run);
 }
 
+// What they warn of may kill the job while it connects, as a small /dev/shm does. No rank goes on
+// before the reporter has, since connecting starts with a meeting.
+static void show_set_up_findings(struct run *run)
+{
+    lock(&run->reports.ledger.lock);
+    reports_show_findings(&run->reports);
+    unlock(&run->reports.ledger.lock);
+}
+
 static void test(struct run *run)
 {
     struct session *session = &run->session;
     session->widest = session->narrowest = run->job.size;
     timeline_end_span(session, "devices and set-up checks");
-    session->world = session_connect(session, 0, "");
+    bool is_nccl = run->backend.kind == &nccl_backend;
+    if (is_nccl)
+        nccl_setup_before_connect(run);
+    show_set_up_findings(run);
+    session->world = session_connect(session, 0, PURPOSE_WORLD, NULL);
+    if (is_nccl)
+        nccl_setup_after_connect(run);
     timeline_end_span(session, "communicator");
     // After the communicator, which takes memory of its own.
     pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
     bool can_test = checkup_after_connect(run) && run->options.command == COMMAND_RUN &&
                     sizes_allocate(session);
+    if (can_test)
+        session_register(session, session->world);
     timeline_end_span(session, "buffers");
     mark_set_up(session);
     if (can_test) {

@@ -3,6 +3,7 @@
 #define RUN_RUN_H
 
 #include "job/watchdog.h"
+#include "probe/nccl_ras.h"
 #include "run/reports.h"
 #include "suite/session.h"
 
@@ -19,6 +20,7 @@ struct run {
     struct launch launch; // as it was before MPI_Init, which may set a launcher's variables
     struct inputs inputs;
     struct checkup *checkup; // what the set-up checks keep until after the tests
+    struct nccl_ras ras;     // under the ledger's lock
     struct reports reports;
     struct pulse pulse;
     struct watchdog watchdog;

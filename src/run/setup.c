@@ -5,11 +5,11 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "doctor/placement.h"
+#include "mpi_common/library.h"
 #include "probe/host.h"
 #include "probe/libraries.h"
 #include "run/candidate.h"
 #include "run/checkup.h"
-#include "run/nccl_channels.h"
 #include "suite/collective.h"
 
 #include <inttypes.h>
@@ -158,10 +158,9 @@ static void open_backend(struct run *run, const struct candidate *choice, struct
 {
     struct checkup *checkup = run->checkup;
     struct backend *backend = &run->backend;
-    if (checkup->settings.library == LIBRARY_NCCL) {
-        nccl_channels_widen(run);
+    run->session.log = &checkup->tap;
+    if (checkup->settings.library == LIBRARY_NCCL)
         log_tap_open(&checkup->tap, &checkup->settings, !run->is_library);
-    }
     if (!candidate_open(choice, backend, true, facts)) {
         session_require(&run->session, facts->needs_device);
         // A device that has failed cannot be expected to close cleanly.
@@ -173,7 +172,14 @@ static void open_backend(struct run *run, const struct candidate *choice, struct
     }
     probe_software(&checkup->settings, &choice->survey,
                    backend->transport ? backend->transport->library : NULL, facts);
-    facts->health = nvml_health(checkup->nvml, facts->device.bus_id);
+    if (backend->memory) {
+        facts->generation = backend->memory->generation;
+        facts->has_gpudirect = backend->memory->has_gpudirect;
+    }
+    PUT(facts->pml, "%s", mpi_pml());
+    checkup_probe_device(checkup, facts);
+    run->pulse.explain = checkup_explain_error;
+    run->pulse.explain_context = checkup;
 }
 
 bool setup_open_backend(struct run *run)

@@ -11,11 +11,7 @@ static const double LONGEST_DEFAULT_CALL_SECONDS = 2;
 
 static void note(struct session *session, const char *what, uint64_t bytes, const char *why)
 {
-    struct record *record = session_edit(session);
-    if (!record)
-        return;
-    record_add_note(record, TEST_BANDWIDTH, "%s %s%s.", what, label_bytes(bytes).chars, why);
-    session_commit(session, false);
+    session_note(session, TEST_BANDWIDTH, "%s %s%s.", what, label_bytes(bytes).chars, why);
 }
 
 // Returns the seconds that a call took.

@@ -12,6 +12,7 @@ struct batch {
     const struct trial *trial;
     uint64_t first_call;
     uint32_t calls;
+    bool may_connect;
 };
 
 void batch_prepare(struct session *session, const struct batch *batch);

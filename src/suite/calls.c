@@ -18,8 +18,10 @@ static transport_call *native_call(const struct transport *transport, const stru
 const char *calls_obstacle(const struct transport *transport, const struct trial *trial)
 {
     const struct collective *collective = trial->collective;
-    const char *reason =
-        transport->ops->lacks(transport, trial->dtype, collective->reduces ? (int)trial->op : NONE);
+    struct call_case call = {
+        collective->kind, trial->dtype,      collective->reduces ? (int)trial->op : NONE,
+        trial->in_place,  trial->comm->size, trial->comm->variant.algorithm};
+    const char *reason = transport->ops->lacks(transport, &call);
     if (reason)
         return reason;
     if (!native_call(transport, trial) && !collective->compose)
@@ -85,7 +87,7 @@ static bool issue_all(struct caller *caller, uint32_t calls, bool marks_each)
     struct call call = {.count = trial->count,
                         .dtype = trial->dtype,
                         .op = trial->op,
-                        .peer = trial->collective->has_root ? trial->root : trial->partner,
+                        .peer = trial->collective->has_root ? trial->root : trial->peer,
                         .in_place = caller->slot.in_place};
     bool ok = true, is_on_host = !session_is_on_device(session);
     unsigned char *slot = session->arena;
@@ -105,12 +107,27 @@ static bool issue_all(struct caller *caller, uint32_t calls, bool marks_each)
     return ok;
 }
 
+// Connecting happens inside the call, but holds up the devices of ranks that have returned from it.
+// Once all have, any further wait is an ordinary one.
+static void end_connecting(struct session *session, const struct batch *batch)
+{
+    if (!batch->may_connect)
+        return;
+    job_meet(session->job);
+    pulse_connecting(session->job->pulse, false);
+    pulse_call(session->job->pulse, batch->calls);
+}
+
 double calls_run(struct session *session, const struct batch *batch, struct histogram *each)
 {
-    if (!batch->trial->comm)
-        return 0;
     struct memory *memory = session->backend->memory;
     struct pulse *pulse = session->job->pulse;
+    if (batch->may_connect)
+        pulse_connecting(pulse, true);
+    if (!batch->trial->comm) {
+        end_connecting(session, batch);
+        return 0;
+    }
     struct caller caller;
     start_caller(&caller, session, batch->trial);
     int last_mark = each ? (int)batch->calls : 1;
@@ -122,6 +139,7 @@ double calls_run(struct session *session, const struct batch *batch, struct hist
               (each || mark(&caller, last_mark));
     free(caller.messages);
     session_require(session, ok);
+    end_connecting(session, batch);
     pulse_activity(pulse, ACTIVITY_AWAITING);
     session_require(session, backend_wait(session->backend, batch->trial->comm));
     pulse_activity(pulse, ACTIVITY_WORKING);

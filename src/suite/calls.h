@@ -1,4 +1,5 @@
-// Issues a batch's calls, and times them. Local to the rank, but for the calls themselves.
+// Issues a batch's calls, and times them. Local to the rank, but for the calls themselves
+// and a meeting after those that may connect.
 #ifndef SUITE_CALLS_H
 #define SUITE_CALLS_H
 

@@ -13,6 +13,7 @@ struct trial {
     bool in_place;
     int root;                           // or the sender, in a transfer
     int partner;                        // the other world rank, if only two take part; else NONE
+    int peer;                           // that rank within `comm`, in a transfer
     uint64_t count;                     // as the library's call takes it
     unsigned send_shift, receive_shift; // elements by which the buffers are misaligned
     bool checks_input;                  // that it survives the call

@@ -66,7 +66,7 @@ struct comm *groups_form(struct session *session)
     free(members);
     if (session->widest == 1 && size > 1)
         warn_of_lone_ranks(session);
-    return session_connect(session, group_of[session->job->rank], "group");
+    return session_connect(session, group_of[session->job->rank], PURPOSE_GROUP, NULL);
 }
 
 void groups_dissolve(struct session *session, struct comm *comm)

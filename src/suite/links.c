@@ -3,7 +3,9 @@
 #include "base/alloc.h"
 #include "base/sort.h"
 #include "judge/link_study.h"
+#include "suite/pairs.h"
 #include "suite/sizes.h"
+#include "suite/slot.h"
 #include "suite/tests.h"
 #include "suite/trace.h"
 
@@ -15,6 +17,12 @@
 static const double ENOUGH_SECONDS = 0.02, TOO_LONG_SECONDS = 1;
 static const double LEAST_GROWTH = 2.5; // of time, when the size grows fourfold
 enum { SMALLEST_BYTES = 16 << 10 };
+
+// One sample: so many transfers of this size, back to back.
+struct load {
+    uint64_t bytes;
+    uint32_t calls;
+};
 
 struct order {
     bool is_over;
@@ -42,26 +50,22 @@ static struct order next_order(struct session *session, struct link_study *study
 
 // Every rank's reading on the keepers, who free it; NULL elsewhere.
 static struct link_reading *run_round(struct session *session, const struct order *order,
-                                      uint64_t bytes)
+                                      struct load load)
 {
-    int rank = session->job->rank, partner = order->partner;
     struct link_reading reading = {0};
     for (int direction = 0; direction < 2; direction++) {
-        struct trial trial = {.collective = &transfer_collective,
-                              .comm = partner == NONE ? NULL : session->world,
-                              .dtype = DTYPE_UINT32,
-                              .root = (rank < partner) == (direction == 0) ? rank : partner,
-                              .partner = partner,
-                              .count = bytes / sizeof(uint32_t),
+        struct trial trial = {.dtype = DTYPE_UINT32,
+                              .count = load.bytes / sizeof(uint32_t),
                               .seed = session_next_seed(session)};
+        pairs_aim(session, &trial, order->partner, direction);
         struct outcome outcome = {.minds_cpu = true};
         for (int sample = -order->round.warms_up;
              sample < order->round.samples && !session->stop_signal; sample++) {
             outcome.seconds = outcome.cpu_wait = 0;
-            measure_batch(session, &trial, 1, TIMED_IN_PAIRS, &outcome);
+            measure_batch(session, &trial, sample < 0 ? 1 : load.calls, TIMED_IN_PAIRS, &outcome);
             if (sample < 0)
                 continue;
-            reading.seconds[direction][sample] = (float)outcome.seconds;
+            reading.seconds[direction][sample] = (float)outcome.seconds / (float)load.calls;
             reading.cpu_wait[direction][sample] = (float)outcome.cpu_wait;
         }
         trace_if_wrong(session, &trial, &outcome);
@@ -74,7 +78,7 @@ static double typical_seconds(struct session *session, const struct order *first
 {
     struct job *job = session->job;
     struct order order = {.round = {.samples = 2}, .partner = first->partner};
-    struct link_reading *readings = run_round(session, &order, bytes);
+    struct link_reading *readings = run_round(session, &order, (struct load){bytes, 1});
     bool receives_first = first->partner < job->rank;
     bool *directions = job_gather(job, &receives_first, sizeof receives_first);
     double typical = 0;
@@ -95,8 +99,17 @@ static double typical_seconds(struct session *session, const struct order *first
     return typical;
 }
 
-static uint64_t choose_size(struct session *session, const struct order *first,
-                            const char **not_judged)
+// On a stream, a short transfer would be timed mostly by which end launched it later.
+static struct load load_of(const struct session *session, uint64_t bytes, double seconds)
+{
+    struct trial trial = {&transfer_collective, .dtype = DTYPE_UINT8, .count = bytes};
+    uint64_t room = session->arena_bytes / slot_bytes(&trial, 2);
+    double calls = fmin(fmin(ENOUGH_SECONDS / seconds, MOST_LINK_CALLS), (double)room);
+    return (struct load){bytes, session_is_timed_on_host(session) ? 1 : (uint32_t)fmax(calls, 1)};
+}
+
+static struct load choose_load(struct session *session, const struct order *first,
+                               const char **not_judged)
 {
     uint64_t cap = sizes_for_links(session) / sizeof(uint32_t) * sizeof(uint32_t);
     int steps = 0;
@@ -111,30 +124,30 @@ static uint64_t choose_size(struct session *session, const struct order *first,
                        (isfinite(previous) && session->pace.call_seconds > TOO_LONG_SECONDS);
         bool has_grown = typical >= LEAST_GROWTH * previous;
         if (typical >= ENOUGH_SECONDS && has_grown)
-            return bytes;
+            return load_of(session, bytes, typical);
         if (is_last && !has_grown && bytes < sizes_usual_for_links(session))
             *not_judged = "at the size that -e or the memory allows, time does not grow with size";
         if (is_last)
-            return bytes;
+            return load_of(session, bytes, typical);
         previous = typical;
     }
 }
 
 static void run_study(struct session *session, struct link_study *study)
 {
-    uint64_t bytes = 0;
+    struct load load = {0};
     session->pace = (struct pace){0};
     while (!session->stop_signal) {
         struct order order = next_order(session, study);
         if (order.is_over)
             return;
-        if (bytes == 0) {
-            bytes = choose_size(session, &order, &study->not_judged);
-            study->bytes = (int64_t)bytes;
+        if (load.bytes == 0) {
+            load = choose_load(session, &order, &study->not_judged);
+            study->bytes = (int64_t)load.bytes;
             if (session->device_sharers > 1)
                 study->not_judged = "ranks share devices";
         }
-        struct link_reading *readings = run_round(session, &order, bytes);
+        struct link_reading *readings = run_round(session, &order, load);
         struct record *record = session->stop_signal ? NULL : session_edit(session);
         if (record) {
             study_take(study, readings, record);
@@ -159,7 +172,10 @@ void test_links(struct session *session)
         if (job_keeps_record(session->job))
             study_init(&studies[scope], &cluster, (enum link_scope)scope,
                        options->partners == ALL ? INT_MAX : (int)options->partners, margin);
+        if (!session->stop_signal)
+            pairs_connect(session, (enum link_scope)scope);
         run_study(session, &studies[scope]);
+        pairs_disconnect(session);
     }
     struct record *record = session->stop_signal ? NULL : session_edit(session);
     if (record) {

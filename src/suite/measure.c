@@ -35,7 +35,11 @@ void trial_describe(const struct trial *trial, int ranks, char *text, size_t siz
         text_add(&words, ", root %d", trial->root);
     if (trial->count > 0 && !trial->waits_for_each)
         text_add(&words, ", %s", label_bytes(collective_bytes(trial, ranks)).chars);
-    text_put(text, size, "%s%s", words.chars, trial->in_place ? ", in place" : "");
+    if (trial->in_place)
+        text_add(&words, ", in place");
+    if (trial->comm && trial->comm->variant.algorithm[0])
+        text_add(&words, ", under %s", label_method(&trial->comm->variant).chars);
+    text_put(text, size, "%s", words.chars);
     text_free(&words);
 }
 
@@ -65,6 +69,11 @@ static uint32_t batch_length(const struct session *session, const struct trial *
     return (uint32_t)ceil((double)wanted / ceil((double)wanted / most));
 }
 
+static bool connects_lazily(const struct session *session)
+{
+    return session->backend->transport->ops->connects_lazily;
+}
+
 static void start_together(struct session *session, const struct trial *trial, enum timing timing)
 {
     if (timing != UNTIMED)
@@ -79,7 +88,12 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
                       enum timing timing, const struct hooks *hooks, struct outcome *outcome)
 {
     struct job *job = session->job;
-    struct batch batch = {trial, outcome->calls, calls};
+    bool is_first = outcome->calls == 0 || session->pace.bytes != agreed_bytes(session, trial);
+    struct batch batch = {trial, outcome->calls, calls,
+                          .may_connect = is_first && !hooks && connects_lazily(session)};
+    bool tells_method = trial->comm && trial->comm->rank == 0 && timing != TIMED_IN_PAIRS;
+    if (tells_method)
+        log_tap_log_calls(session->log, timing == UNTIMED || outcome->calls == 0);
     char subject[sizeof job->pulse->state.subject];
     trial_describe(trial, trial->comm ? trial->comm->size : job->size, subject, sizeof subject);
     pulse_subject(job->pulse, subject, batch.first_call, trial->partner,
@@ -103,6 +117,9 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
     double agreed[] = {seconds / calls, (clock_now() - began) / calls, mismatch.wrong > 0};
     session_agree(session, agreed, COUNT_OF(agreed));
     session->pace = (struct pace){agreed_bytes(session, trial), agreed[0], agreed[1]};
+    struct method chosen =
+        tells_method ? log_tap_read(session->log).tuning.chosen : (struct method){0};
+    outcome->method = chosen.algorithm[0] ? chosen : outcome->method;
     outcome->calls += calls;
     outcome->wrong += mismatch.wrong;
     if (timing != UNTIMED) {
@@ -174,11 +191,18 @@ static double timed_calls(const struct session *session, const struct trial *tri
 
 static void warm_up(struct session *session, const struct trial *trial, struct outcome *outcome)
 {
-    if (session->options->warmup_iterations != NONE) {
-        measure_untimed(session, trial, (uint64_t)session->options->warmup_iterations, outcome);
+    int64_t asked = session->options->warmup_iterations;
+    // A call that connects says nothing of the next, so another must follow before any count is
+    // worked out from the pace.
+    if (asked != 0 && connects_lazily(session)) {
+        measure_untimed(session, trial, 1, outcome);
+        asked -= asked > 1 || (asked == 1 && session->options->iterations != NONE);
+    }
+    if (asked != NONE) {
+        measure_untimed(session, trial, (uint64_t)asked, outcome);
         return;
     }
-    // The first call may connect, and a short batch is mostly overhead, so each batch gives a
+    // The first call may be slow, and a short batch is mostly overhead, so each batch gives a
     // better measure for the next.
     measure_untimed(session, trial, 1, outcome);
     if (session->pace.call_seconds < 10 * SLOW_CALL_SECONDS && session->pace.bytes < LARGE_BYTES)
@@ -243,7 +267,10 @@ const char *measure_obstacle(struct session *session, const struct trial *trial)
         reason = "a group is too small to have that root";
     if (!reason && trial->collective->reduces)
         reason = pattern_obstacle(trial->dtype, trial->op, trial->comm->size);
-    if (!job_any(session->job, reason != NULL))
+    int first = job_first(session->job, reason != NULL);
+    if (first == NONE)
         return NULL;
-    return reason ? reason : "the library or device of another rank lacks it";
+    PUT(session->obstacle, "%s", reason ? reason : "");
+    job_broadcast(session->job, first, session->obstacle, sizeof session->obstacle);
+    return session->obstacle;
 }

@@ -14,6 +14,7 @@ struct outcome {
     int64_t wrong;
     bool anyone_saw_wrong;  // the same on all ranks
     const char *failure;    // why it failed, if not by wrong data
+    struct method method;   // of the latest call for which the library told
     struct histogram *each; // NULL if the calls were too short to time singly
 };
 
@@ -46,7 +47,7 @@ void measure_untimed(struct session *session, const struct trial *trial, uint64_
 // Warm-up and timed calls, as many as the options or the time allow. Free `outcome->each`.
 void measure(struct session *session, const struct trial *trial, struct outcome *outcome);
 
-// Why not every rank can run this trial, or NULL if they can.
+// Why not every rank can run this trial, or NULL if they can. Valid until it is asked again.
 const char *measure_obstacle(struct session *session, const struct trial *trial);
 
 #endif

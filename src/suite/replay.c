@@ -74,6 +74,8 @@ static void make_call(struct session *session, struct performance *performance, 
     class->pace = session->pace;
 
     class->outcome.calls = outcome.calls;
+    if (outcome.method.algorithm[0])
+        class->outcome.method = outcome.method;
     class->outcome.iterations += outcome.iterations;
     class->outcome.seconds += outcome.seconds;
     class->outcome.wrong += outcome.wrong;

@@ -19,6 +19,7 @@ struct result_key row_key(const struct session *session, const struct trial *tri
         .count = (int64_t)trial->count,
     };
     PUT(key.collective, "%s", collective->name);
+    PUT(key.variant, "%s", label_method(&trial->comm->variant).chars);
     return key;
 }
 
@@ -88,12 +89,18 @@ void rows_record(struct session *session, const struct trial *trial, struct outc
     struct job *job = session->job;
     bool is_checked = session->options->check > 0;
     struct histogram *each = slowest_histogram(session, outcome);
-    struct rank_figures mine = {
-        .rank = job->rank,
-        .time_us = outcome->iterations ? 1e6 * outcome->seconds / (double)outcome->iterations : NAN,
-        .wrong = is_checked ? outcome->wrong : NONE,
+    struct share {
+        struct rank_figures figures;
+        struct method method;
+    } mine = {
+        .figures.rank = job->rank,
+        .figures.time_us =
+            outcome->iterations ? 1e6 * outcome->seconds / (double)outcome->iterations : NAN,
+        .figures.wrong = is_checked ? outcome->wrong : NONE,
+        // Before 2.20 NCCL logs no choice, but a variant leaves it none.
+        .method = outcome->method.algorithm[0] ? outcome->method : trial->comm->variant,
     };
-    struct rank_figures *all = job_gather(job, &mine, sizeof mine);
+    struct share *all = job_gather(job, &mine, sizeof mine);
     struct record *record = session_edit(session);
     if (!record) {
         free(each);
@@ -105,9 +112,11 @@ void rows_record(struct session *session, const struct trial *trial, struct outc
     for (int rank = 0; rank < job->size; rank++) {
         key.group = rows_group_of(session, rank);
         int at = key.group > 0 ? key.group : 0;
-        if (at >= row_count)
+        if (at >= row_count) {
             *APPEND(rows, row_count) = result_blank(&key);
-        *APPEND(rows[at].per_rank, rows[at].rank_count) = all[rank];
+            rows[at].method = all[rank].method;
+        }
+        *APPEND(rows[at].per_rank, rows[at].rank_count) = all[rank].figures;
     }
     for (int i = 0; i < row_count; i++) {
         double (*bus_factor)(int) = trial->collective->bus_factor;

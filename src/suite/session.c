@@ -19,6 +19,20 @@ void session_commit(struct session *session, bool is_milestone)
     unlock(&session->ledger->lock);
 }
 
+void session_note(struct session *session, int test, const char *format, ...)
+{
+    struct record *record = session_edit(session);
+    if (!record)
+        return;
+    char note[SENTENCE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    text_put_list(note, sizeof note, format, arguments);
+    va_end(arguments);
+    record_add_note(record, test, "%s", note);
+    session_commit(session, false);
+}
+
 void session_agree(struct session *session, double *values, int count)
 {
     enum { MOST_VALUES = 6 };
@@ -37,7 +51,28 @@ void session_agree(struct session *session, double *values, int count)
     session->stop_signal = (int)(all[0] > 0 ? all[0] : all[1]);
 }
 
-struct comm *session_connect(struct session *session, int group, const char *purpose)
+void session_register(struct session *session, struct comm *comm)
+{
+    enum registration asked = (enum registration)session->options->registration, done = asked;
+    if (asked == REGISTER_NOTHING)
+        return;
+    if (comm) {
+        pulse_activity(session->job->pulse, ACTIVITY_CALLING);
+        session_require(session, comm->transport->ops->register_buffer(
+                                     comm, session->arena, session->arena_bytes, &done));
+    }
+    double shortfall = asked - done;
+    job_max(session->job, &shortfall, 1);
+    if (shortfall > 0 && comm == session->world)
+        session_note(session, NONE, "-R %d has no full effect: %s %s.", (int)asked,
+                     session->backend->transport->library,
+                     shortfall < asked ? "has no symmetric windows, so the buffers are registered "
+                                         "as by -R 1"
+                                       : "does not register buffers in this job");
+}
+
+struct comm *session_connect(struct session *session, int group, enum comm_purpose purpose,
+                             const struct method *variant)
 {
     struct job *job = session->job;
     struct transport *transport = session->backend->transport;
@@ -46,11 +81,15 @@ struct comm *session_connect(struct session *session, int group, const char *pur
     struct comm *comm = NULL;
     if (group != NONE) {
         pulse_activity(job->pulse, ACTIVITY_CALLING);
-        comm = transport->ops->connect(transport, members, purpose);
+        comm = transport->ops->connect(transport, members, purpose,
+                                       variant ? variant : &(struct method){0});
         session_require(session, comm != NULL);
     }
     job_meet(job);
     job_free_comm(job, &members);
+    // Calls on a symmetric window would take kernels of their own, whatever the variant.
+    if (session->arena && !variant)
+        session_register(session, comm);
     if (session->world)
         pulse_phase(job->pulse, PHASE_TEST, (int)session->test);
     session->pace = (struct pace){0};

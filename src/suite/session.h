@@ -7,6 +7,7 @@
 #include "job/job.h"
 #include "judge/wrong_data.h"
 #include "options/options.h"
+#include "probe/log_tap.h"
 #include "record/ledger.h"
 #include "suite/soak.h"
 
@@ -31,11 +32,17 @@ struct session {
     struct model *model;              // NULL unless a replay was asked for
     struct wanted_size *wanted_sizes; // the same on every rank, in any order
     int wanted_size_count;
+    const struct record *baseline; // on the reporter, if there is one
     struct job *job;
     struct backend *backend;
     struct ledger *ledger;
     struct comm *world;
-    int device_sharers; // the most ranks on one device; 1 on a host
+    struct comm *pairs; // of the node or the rail, while `links` has one; else NULL
+    enum link_scope pair_scope;
+    bool has_one_address; // every communicator would start at the same, so no two can at once
+    struct log_tap *log;
+    struct nccl_tuning tuning; // of the world, on its rank 0
+    int device_sharers;        // the most ranks on one device; 1 on a host
     uint64_t seed;
 
     unsigned char *arena;
@@ -51,6 +58,7 @@ struct session {
     int *group_of;         // for every rank, while the sweep is split; else NULL
     int widest, narrowest; // the ranks of the largest and smallest communicators in this test
     bool has_graph;
+    char obstacle[SENTENCE_BYTES]; // the latest reason to skip
     struct pace pace;
     int stop_signal; // agreed by all ranks; 0 if none
 
@@ -63,6 +71,9 @@ struct session {
 struct record *session_edit(struct session *session);
 void session_commit(struct session *session, bool is_milestone);
 
+// Local. Adds a note to the record, on the keepers.
+void session_note(struct session *session, int test, const char *format, ...) PRINTF_LIKE(3);
+
 // Local. Ends the job with the back end's error unless `ok`.
 static inline void session_require(struct session *session, bool ok)
 {
@@ -74,7 +85,11 @@ static inline void session_require(struct session *session, bool ok)
 void session_agree(struct session *session, double *values, int count);
 
 // A communicator under test for the ranks with the same `group`; NULL for NONE.
-struct comm *session_connect(struct session *session, int group, const char *purpose);
+// `variant` is NULL unless the library is to be held to one.
+struct comm *session_connect(struct session *session, int group, enum comm_purpose purpose,
+                             const struct method *variant);
+// Registers the arena as -R asks. Connecting does that too, once there is an arena.
+void session_register(struct session *session, struct comm *comm);
 void session_disconnect(struct session *session, struct comm *comm);
 
 // Local. The seed of the next trial's data, which depends on no timing.

@@ -170,7 +170,11 @@ static uint64_t arena_wanted(const struct session *session, bool in_place)
     uint64_t other = greater_of(sizes_for_correctness(session), SMALLEST_CALL);
     if (is_chosen(session->options->tests, TEST_LINKS))
         other = greater_of(other, sizes_for_links(session));
-    uint64_t for_batches = lesser_of(defaults_of(session)->batch, session->room / 2);
+    uint64_t for_batches = defaults_of(session)->batch;
+    if (is_chosen(session->options->tests, TEST_LINKS) && !session_is_timed_on_host(session))
+        for_batches =
+            greater_of(for_batches, MOST_LINK_CALLS * arena_for(sizes_for_links(session), false));
+    for_batches = lesser_of(for_batches, session->room / 2);
     uint64_t for_replay = replay_arena_bytes(session);
     if (for_replay <= session->room)
         for_batches = greater_of(for_batches, for_replay);
@@ -245,7 +249,7 @@ bool sizes_allocate(struct session *session)
             return false;
         session->arena_bytes = arena_wanted(session, in_place);
         void *arena = NULL;
-        session_require(session, memory->ops->allocate(memory, session->arena_bytes, &arena));
+        session_require(session, backend_allocate(session->backend, session->arena_bytes, &arena));
         session->arena = arena;
         if (!job_any(session->job, !arena))
             return true;
@@ -256,9 +260,8 @@ bool sizes_allocate(struct session *session)
 
 void sizes_release(struct session *session)
 {
-    struct memory *memory = session->backend->memory;
     if (session->arena)
         session_require(session,
-                        memory->ops->release(memory, session->arena, session->arena_bytes));
+                        backend_release(session->backend, session->arena, session->arena_bytes));
     session->arena = NULL;
 }

@@ -5,6 +5,8 @@
 #include "suite/collective.h"
 #include "suite/session.h"
 
+enum { MOST_LINK_CALLS = 4 }; // that `links` times together
+
 // All but sizes_allocate() are local, and give the same on every rank.
 
 // The sweep's sizes in bytes, before they are rounded to a count.

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "judge/pairing.h"
+#include "suite/pairs.h"
 
 #include <stdlib.h>
 
@@ -42,16 +43,18 @@ static bool repeat_in_pair(struct session *session, const struct trial *failed, 
     int rank = session->job->rank;
     int lower = partner == NONE ? NONE : rank < partner ? rank : partner;
     struct trial trial = *failed;
-    trial.partner = partner;
-    if (trial.collective == &transfer_collective) {
-        trial.comm = partner == NONE ? NULL : session->world;
-        trial.root = lower;
-        bool saw_wrong = repeat_call(session, &trial, least_calls, TO_THE_END).wrong > 0;
-        trial.root = rank + partner - lower;
-        return repeat_call(session, &trial, least_calls, TO_THE_END).wrong > 0 || saw_wrong;
-    }
-    trial.comm = session_connect(session, lower, "pair");
     bool saw_wrong = false;
+    if (trial.collective == &transfer_collective) {
+        for (int direction = 0; direction < 2; direction++) {
+            pairs_aim(session, &trial, partner, direction);
+            saw_wrong |= repeat_call(session, &trial, least_calls, TO_THE_END).wrong > 0;
+        }
+        return saw_wrong;
+    }
+    const struct method *variant = &failed->comm->variant;
+    trial.partner = partner;
+    trial.comm =
+        session_connect(session, lower, PURPOSE_PAIR, variant->algorithm[0] ? variant : NULL);
     // Each is the root in turn, so that both send and both receive.
     for (int root = 0; root < (trial.collective->has_root ? 2 : 1); root++) {
         trial.root = trial.collective->has_root ? root : NONE;

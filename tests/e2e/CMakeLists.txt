@@ -33,7 +33,8 @@ if(DDPBENCH_SANITIZE)
     add_pytest(sanitize -m sanitize . leaks.py)
 else()
     # These judge no speed, so their launches can overlap.
-    set(mostly_waiting bad_input faults hangs interruptions placement tracing)
+    set(mostly_waiting bad_input faults hangs interruptions nccl_features nccl_versions placement
+        slow_paths tracing)
     execute_process(COMMAND ${DDPBENCH_PYTEST_PYTHON} -c "import xdist"
         RESULT_VARIABLE lacks_xdist ERROR_QUIET)
     file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py)

@@ -81,7 +81,9 @@ def test_the_whole_matrix_passes(ddpbench, backend, ranks):
     ]
     assert sorted(found, key=str) == sorted(cases, key=str)
     for case, row in found.items():
-        if is_offered(backend, *case):
+        if (backend, ranks, case[2]) == ("nccl", 1, "avg") and "bug" in (row["reason"] or ""):
+            assert "f" in case[1], row  # test_nccl_versions.py has which, by version
+        elif is_offered(backend, *case):
             assert (row["status"], row["wrong"]) == ("pass", 0), row
             assert row["verified_iterations"] > 0
         else:

@@ -8,41 +8,11 @@ import pytest
 
 from harness import Bed, Simulator, machine
 from harness.bed import HOSTS
+from harness.staging import after, inventory, shared_library, verdicts, with_rdma, words, write_tree
 
 QUICK = "--tests barrier"
 GPUS = Simulator(gpus=4)
 LOW_MEMLOCK = ["prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock"]
-
-
-def verdicts(result):
-    return sorted((f["id"], f["severity"], f["ranks"]) for f in result.report["findings"])
-
-
-def words(result, finding_id):
-    return " ".join(f"{f['message']} {f['remedy']}" for f in result.findings(finding_id))
-
-
-def inventory(result, name):
-    return [item["value"] for item in result.report["inventory"] if item["name"] == name]
-
-
-def after(script, *namespaces):
-    """A wrapper that first runs a script in namespaces of its own."""
-    machine.require_namespaces()
-    return ["unshare", *(namespaces or ["--mount"]), "sh", "-c", f'{script} && exec "$@"', "sh"]
-
-
-def write_tree(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(f"{text}\n")
-
-
-def shared_library(path, source="int unused;"):
-    path.parent.mkdir(exist_ok=True)
-    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", path]
-    subprocess.run(command, input=source, text=True, check=True, timeout=60)
-    return path
 
 
 def alone(ddpbench, *options, sim=GPUS, env=None, wrapper=()):
@@ -62,20 +32,6 @@ def bed():
             command = [HOSTS, "exec", host, "sh", "-c", bridge]
             subprocess.run(command, env=os.environ | hosts.environment(), check=True, timeout=60)
         yield hosts
-
-
-def with_rdma(folder, bed, changes=None):
-    """A wrapper under which each host has two fast ports, and one that nobody has plugged in."""
-    for host in bed.hosts:
-        for name, state in {
-            "mlx5_0": "4: ACTIVE",
-            "mlx5_1": "4: ACTIVE",
-            "mlx5_2": "1: DOWN",
-        }.items():
-            port = {"state": state, "rate": "400 Gb/sec (4X NDR)", "counters/link_downed": 2}
-            write_tree(folder / host / "infiniband" / name / "ports/1", port)
-    write_tree(folder, changes or {})
-    return after(f"mount --bind {folder}/$(hostname) /sys/class")
 
 
 @pytest.mark.sanitize

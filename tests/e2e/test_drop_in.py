@@ -185,7 +185,7 @@ def test_the_least_bandwidth_fails_a_mean_under_nine_tenths_of_it(ddpbench):
     [
         (["-m", "4"], {}, "-m"),
         (["-z1"], {}, "-z"),
-        (["--local_register=1"], {}, "--local_register"),
+        (["--local_register=1"], {}, "-R, --local_register"),
         (["-g", "8"], {}, "-g"),
         (["-o", "mulsum"], {}, "-o"),
         (["-e", "8M"], {}, "-b"),

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Simulator, machine
+from harness.staging import after, inventory, write_tree
 
 QUICK = "--tests bandwidth -b 64 -e 64 -w 1 -n 2"
 SHORT = "-T 2 -e 4K -n 3 -d float32 -o sum"
@@ -228,8 +229,8 @@ def test_a_hang_ends_with_a_report(ddpbench, fault, phase, blamed):
 @pytest.mark.parametrize(
     ("fault", "words", "blamed"),
     [
-        ("error:rank=1,in=hcclCommInitRank,code=9", "hcclCommInitRank", []),
-        ("async-error:rank=0,in=hcclAllReduce,call=5,code=10", "HCCL error 10", []),
+        ("error:rank=0,in=hcclGetUniqueId,code=9", "hcclGetUniqueId", []),
+        ("async-error:rank=0,in=hcclAllReduce,call=5,code=6", "HCCL error 6", []),
         ("device-error:rank=2,in=hcclAllReduce,call=5,code=17", "Synapse error 17", [2]),
         ("device-error:rank=2,in=hcclCommGetAsyncError,call=9,code=17", "Synapse error 17", [2]),
         ("error:rank=2,in=synEventElapsedTime,code=42", "Synapse error 42", []),
@@ -240,15 +241,49 @@ def test_only_a_reset_convicts_the_rank_that_saw_it(ddpbench, fault, words, blam
     assert words in the_failure(result, 7, "library-error", blamed)
 
 
+@pytest.mark.parametrize(("ranks", "suspects"), [("rank=2,", [2]), ("", [])], ids=["one", "all"])
+def test_a_terminated_synapse_is_only_suspected(ddpbench, ranks, suspects):
+    sim = gaudis(fault=f"device-error:{ranks}in=hcclAllReduce,call=5,code=31")
+    result = ddpbench.run("--tests correctness -e 4K --drain drain", ranks=3, sim=sim)
+    assert "Synapse error 31" in the_failure(result, 7, "library-error", suspects)
+    assert [r["rank"] for r in result.report["ranks"] if r["status"] == "suspect"] == suspects
+    assert "State=DRAIN" not in (result.folder / "drain").read_text()
+
+
 @pytest.mark.parametrize(
-    ("code", "outcome"),
-    [(10, (6, "dead-link", [1, 2])), (16, (7, "library-error", [1]))],
-    ids=["libfabric", "a port of its own"],
+    ("fault", "outcome"),
+    [
+        ("stall:rank=1,in=hcclRecv,peer=2", (6, "dead-link", [1, 2])),
+        ("async-error:rank=1,in=hcclRecv,peer=2,code=16", (7, "library-error", [1])),
+    ],
+    ids=["a cut link is a hang", "a port of its own"],
 )
-def test_an_error_in_a_transfer_between_nodes(ddpbench, testbed, code, outcome):
-    sim = gaudis(1, f"async-error:rank=1,in=hcclRecv,peer=2,code={code}")
-    result = ddpbench.run("--tests links -e 4K", bed=testbed(3), sim=sim)
-    assert f"HCCL error {code}" in the_failure(result, *outcome)
+def test_a_failed_transfer_between_nodes(ddpbench, testbed, fault, outcome):
+    result = ddpbench.run("--tests links -T 2 -e 4K", bed=testbed(3), sim=gaudis(1, fault))
+    the_failure(result, *outcome)
+
+
+@pytest.mark.parametrize("down", [None, 2])
+def test_a_port_that_is_down_from_the_start(ddpbench, tmp_path, down):
+    """HCCL does without it, and reports nothing. All three have an uncabled port 24."""
+    bus_ids = devices(ddpbench.run(QUICK, ranks=3, sim=gaudis()), "bus_id")
+    for rank, bus_id in enumerate(bus_ids):
+        device = tmp_path / f"class/infiniband/hbl_{7 - rank}"
+        is_down = {24, 5} if rank == down else {24}
+        states = {
+            f"ports/{port}/state": "1: DOWN" if port in is_down else "4: ACTIVE"
+            for port in range(1, 25)
+        }
+        write_tree(device, states)
+        (tmp_path / bus_id).mkdir()
+        (device / "device").symlink_to(tmp_path / bus_id)
+    wrapper = after(f"mount --bind {tmp_path}/class /sys/class")
+    result = ddpbench.run(QUICK, ranks=3, sim=gaudis(), wrapper=wrapper)
+    assert inventory(result, "RDMA ports") == ["none"]
+    if down is None:
+        assert (result.exit_code, inventory(result, "device ports")) == (0, ["23 of 24 up"])
+    else:
+        assert "22 of its 24 ports are up" in the_failure(result, 3, "port-health", [down])
 
 
 def test_nodes_with_unequal_ranks_are_refused_before_hccl_sees_them(ddpbench, testbed):

@@ -195,7 +195,7 @@ def test_an_mpi_error_ends_the_job_with_its_message(ddpbench, rank, threads):
         ("async-error:rank=3,in=ncclAllReduce,call=5,code=6", "NCCL error 6", []),
         ("device-error:rank=2,in=ncclAllReduce,call=5,code=214", "CUDA error 214", [2]),
         ("error:rank=2,in=cudaEventRecord,code=2", "CUDA error 2)", []),  # out of memory
-        ("device-error:rank=2,in=cudaEventRecord,call=5,code=719", "CUDA error 719", [2]),
+        ("device-error:rank=2,in=cudaEventRecord,call=5,code=719", "CUDA error 719", []),
         ("error:rank=2,in=ncclAllReduce,call=5,code=1", "NCCL error 1", []),
     ],
 )

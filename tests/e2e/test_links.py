@@ -93,17 +93,22 @@ def test_three_simulated_nodes_of_four_gpus(ddpbench, testbed, fault, expected):
     assert (result.exit_code, verdicts(result)) == (5 if expected else 0, expected)
 
 
+SENDRECV = "--tests links,bandwidth --collective sendrecv -b 1M -e 1M -n 1"
+
+
 @pytest.mark.parametrize(
-    ("options", "expected", "note"),
+    ("options", "version", "expected", "note"),
     [
-        (LINKS, [("slow-node", [1])], "=8 was set"),
-        ("--tests links,bandwidth --collective sendrecv -b 1M -e 1M -n 1", [], "can then pass"),
+        (LINKS, 22707, [("slow-node", [1])], "=8 was set"),
+        (SENDRECV, 22707, [], "can then pass"),
+        (SENDRECV, 22803, [("slow-node", [1])], "same-rail pairs"),
     ],
-    ids=["widened", "left alone"],
+    ids=["widened for all", "left alone", "widened for the rails"],
 )
-def test_nccls_single_channel_does_not_hide_a_slow_nic(ddpbench, testbed, options, expected, note):
-    env = SLOW_FABRIC | {"DDPSIM_CHANNEL_GB_S": "0.01"}
-    result = ddpbench.run(options, bed=testbed(3), sim=Simulator(1, "slow:rank=1"), env=env)
+def test_few_channels_do_not_hide_a_slow_nic(ddpbench, testbed, options, version, expected, note):
+    env = SLOW_FABRIC | {"DDPSIM_CHANNEL_GB_S": "0.005"}
+    sim = Simulator(1, "slow:rank=1", nccl_version=version)
+    result = ddpbench.run(options, bed=testbed(3), sim=sim, env=env)
     assert verdicts(result) == expected
     assert note in " ".join(result.stdout.split())
 

@@ -294,7 +294,11 @@ def test_a_baseline_without_graphs_says_nothing_of_a_run_with_them(ddpbench, sto
 
 
 def test_our_own_choice_of_channels_is_no_regression(ddpbench, testbed):
-    launch = {"bed": testbed(2), "sim": Simulator(1), "env": {"DDPSIM_CHANNEL_GB_S": "0.01"}}
+    launch = {
+        "bed": testbed(2),
+        "sim": Simulator(1, nccl_version=22707),
+        "env": {"DDPSIM_CHANNEL_GB_S": "0.01"},
+    }
     options = "--tests links,bandwidth -b 1M -e 1M -n 1 -w 0"
     old = ddpbench.run(options, **launch)
     options += f" --collective allreduce,sendrecv --baseline {old.folder / 'report.json'}"

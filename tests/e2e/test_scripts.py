@@ -104,11 +104,8 @@ def test_gpu_check_refuses_a_machine_without_gpus_or_nccl(ddpbench, sim, cause):
 @pytest.mark.parametrize(
     ("gpus", "steps"),
     [
-        (
-            1,
-            {"probe": 1, "default": 1, "shared-2": 2, "shared-3": 3, "collectives": 2, "graphs": 2},
-        ),
-        (2, {"probe": 2, "default": 2, "collectives": 2, "graphs": 2}),
+        (1, {"probe": 1, "default": 1, "shared-2": 2, "shared-3": 3}),
+        (2, {"probe": 2, "default": 2}),
     ],
 )
 def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
@@ -116,7 +113,8 @@ def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
     assert result.exit_code == 0
     assert "PASS" in result.stdout.splitlines()[-1]
     assert all("simulated" in line for line in result.stdout.splitlines())
-    assert ranks_by_step(result) == steps
+    on_two_ranks = ["collectives", "graphs", "variants", "register-1", "register-2"]
+    assert ranks_by_step(result) == steps | dict.fromkeys(on_two_ranks, 2)
     assert "speed          ran, and not measured" in result.stdout
 
 

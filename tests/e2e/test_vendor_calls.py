@@ -18,7 +18,8 @@ GPUS, GAUDIS = Simulator(RANKS, memory_mib=16), Simulator(0, gaudis=RANKS, memor
 # first of its group.
 RUNS = [
     (EVERYTHING, GPUS),
-    (f"{SMALL} --tests bandwidth --split rail -G 2", GPUS),
+    (f"{SMALL} --tests bandwidth --split rail -G 2 -R 1", GPUS),
+    (f"{SMALL} --tests bandwidth -R 2", GPUS),
     (EVERYTHING, GAUDIS),
     (f"{SMALL} --tests bandwidth --split rail", GAUDIS),
     # More than the staging buffers hold, and a wrong element to fetch.
@@ -39,6 +40,8 @@ NOT_SWEPT = {
     "synStatusGetBriefDescription": "only words an error",
     "synGetLastErrorMessage": "only words an error",
     "cudaGetLastError": "only clears an error",
+    "ncclResetDebugInit": "cannot fail",
+    "ncclCommInitRankConfig": "needs two hosts, and so has a test of its own",
     "nvmlShutdown": "comes after the last report",
 }
 
@@ -128,3 +131,11 @@ def test_each_call(ddpbench, census, name):
     for ordinal in sorted({min(2, count), (count + 1) // 2, count} - {1}):
         while not fail_call(ddpbench, census, name, ordinal):
             ordinal //= 2
+
+
+def test_the_communicator_of_a_rail(ddpbench, testbed):
+    sim = Simulator(1, f"error:rank={STRUCK},in=ncclCommInitRankConfig,code=3")
+    result = ddpbench.run("--tests links -e 1K", bed=testbed(2), sim=sim)
+    (finding,) = result.report["findings"]
+    assert (result.exit_code, finding["ranks"]) == (7, [])
+    assert "ncclCommInitRankConfig" in finding["message"]

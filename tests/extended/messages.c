@@ -17,15 +17,15 @@ static bool close_messages(struct transport *transport)
     return mpi_transport.close(transport);
 }
 
-static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
+static const char *lacks(const struct transport *transport, const struct call_case *call)
 {
-    return mpi_transport.lacks(transport, dtype, op);
+    return mpi_transport.lacks(transport, call);
 }
 
 static struct comm *connect_messages(struct transport *transport, MPI_Comm group,
-                                     const char *purpose)
+                                     enum comm_purpose purpose, const struct method *variant)
 {
-    return mpi_transport.connect(transport, group, purpose);
+    return mpi_transport.connect(transport, group, purpose, variant);
 }
 
 static bool disconnect_messages(struct comm *comm)

@@ -1,14 +1,25 @@
 """What the real NCCL returns when something is wrong, and what we make of it."""
 
+import re
 import signal
 
 import pytest
 
-from harness import RealNccl
+from harness import RealNccl, Simulator, machine
+from harness.staging import after, verdicts
 
 QUICK = "--tests bandwidth -b 1K -e 1K -n 2 -w 0"
 # Long enough for a busy machine to run kernels on its CPUs.
 FOREVER = f"{QUICK} -N 0 -T 5"
+
+
+def simulated(gpus=4, fault=None):
+    return Simulator(gpus, fault, nccl_version=21403)
+
+
+# The simulator has to fail as the real library does.
+on_both = pytest.mark.parametrize("nccl", [RealNccl, simulated])
+SOCKETS = {"NCCL_IB_DISABLE": 1}
 
 
 def failure(result):
@@ -16,20 +27,23 @@ def failure(result):
     return finding
 
 
-def test_a_duplicate_gpu_is_refused_on_the_ranks_that_share_it(ddpbench):
-    result = ddpbench.run(f"{QUICK} --waive too-few-devices", ranks=3, sim=RealNccl(2))
+@on_both
+def test_a_duplicate_gpu_is_refused_on_the_ranks_that_share_it(ddpbench, nccl):
+    result = ddpbench.run(f"{QUICK} --waive too-few-devices", ranks=3, sim=nccl(2))
     finding = failure(result)
     assert (result.exit_code, finding["id"], finding["ranks"]) == (7, "library-error", [])
     assert "ncclCommInitRank: invalid usage (NCCL error 5)" in finding["message"]
     assert "Duplicate GPU detected : rank " in finding["message"]
+    assert re.search(r"device 1a000\. It was raised on ranks? (0|2|0,2) ", finding["message"])
 
 
+@on_both
 @pytest.mark.parametrize(("rank", "call"), [(0, "ncclGetUniqueId"), (1, "ncclCommInitRank")])
-def test_an_interface_that_we_refuse_is_one_that_nccl_refuses(ddpbench, rank, call):
+def test_an_interface_that_we_refuse_is_one_that_nccl_refuses(ddpbench, nccl, rank, call):
     result = ddpbench.run(
         f"{QUICK} --waive interface",
         ranks=2,
-        sim=RealNccl(),
+        sim=nccl(),
         rank_env={rank: {"NCCL_SOCKET_IFNAME": "absent"}},
     )
     assert result.blamed("interface") == [rank]
@@ -39,17 +53,25 @@ def test_an_interface_that_we_refuse_is_one_that_nccl_refuses(ddpbench, rank, ca
     assert "Bootstrap : no socket interface found" in finding["message"]
 
 
+@pytest.mark.parametrize(
+    ("nccl", "call"), [(RealNccl, "cudaLaunchKernel"), (simulated, "ncclAllReduce")]
+)
 def test_a_killed_peer_is_named_and_gives_its_neighbours_a_remote_error(
-    ddpbench, testbed, monkeypatch
+    ddpbench, testbed, monkeypatch, nccl, call
 ):
     # Or mpirun would end the others before NCCL could tell them anything.
     monkeypatch.setenv("OMPI_MCA_orte_enable_recovery", "1")
-    # Only NCCL makes this call, so rank 1 dies while the others are in their first collective.
-    sim = RealNccl(1, "stall:rank=1,in=cudaStreamWaitEvent")
-    log = {1: {"DDPSIM_CALL_LOG": "calls"}}
-    job = ddpbench.start(FOREVER, bed=testbed(3), sim=sim, rank_env=log, grace=False)
+    # Rank 1 dies in the middle of a batch, where the others can only be waiting in NCCL.
+    job = ddpbench.start(
+        f"{FOREVER} -n 200",
+        bed=testbed(3),
+        sim=nccl(1, f"stall:rank=1,in={call},call=60"),
+        env=SOCKETS,
+        rank_env={1: {"DDPSIM_CALL_LOG": "calls"}},
+        grace=False,
+    )
     calls = job.folder / "calls"
-    job.wait_until(lambda _: calls.exists() and "cudaStreamWaitEvent" in calls.read_text())
+    job.wait_until(lambda _: calls.exists() and calls.read_text().count(call) >= 60)
     job.signal_rank(1, signal.SIGKILL)
     result = job.wait(compare_exit_codes=False)
     assert (result.report["exit_code"], result.blamed("hang")) == (6, [1])
@@ -84,3 +106,16 @@ def test_a_fault_beneath_nccl_convicts_only_a_failed_device(ddpbench, sim, words
     finding = failure(result)
     assert (result.exit_code, finding["id"], finding["ranks"]) == (7, "library-error", blamed)
     assert words in finding["message"]
+
+
+def test_the_warning_of_a_small_shm_outlives_the_crash_that_it_foretells(ddpbench):
+    result = ddpbench.run_command(
+        *after("mount -t tmpfs -o size=64m shm /dev/shm"),
+        *(machine.mpirun(), "-np", "4", machine.PROGRAM, *QUICK.split(), "--json", "report.json"),
+        env=RealNccl().environment() | {"NCCL_P2P_DISABLE": "1"},
+        compare_exit_codes=False,
+    )
+    assert result.exit_code == 128 + signal.SIGBUS
+    assert result.report["verdict"] == "incomplete"
+    assert verdicts(result) == [("small-shm", "warn", [0, 1, 2, 3])]
+    assert "--shm-size" in result.stdout

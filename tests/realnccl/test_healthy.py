@@ -6,6 +6,7 @@ from itertools import product
 import pytest
 
 from harness import RealNccl, machine, real_nccl
+from harness.staging import verdicts
 
 INTEGERS = ["int8", "uint8", "int32", "uint32", "int64", "uint64"]
 TYPES = [*INTEGERS, "float16", "bfloat16", "float32", "float64"]
@@ -40,6 +41,7 @@ def assert_default_run(result):
     assert_passed(result)
     assert all(result.report["tests"][test] == "finished" for test in DEFAULT_TESTS)
     assert result.report["network"] == "Socket"
+    assert "NCCL version" not in result.stdout + result.stderr
     assert cases(result, "allreduce") == set(product(TYPES, OPERATIONS))
     ranks = len(result.report["ranks"])
     assert len(result.report["links"]) == ranks * (ranks - 1)
@@ -57,6 +59,7 @@ def test_the_default_run_on_three_hosts(ddpbench, testbed):
     result = ddpbench.run("-e 4K", bed=testbed(3), sim=RealNccl(1), timeout=LONG_SECONDS)
     assert_default_run(result)
     assert paths(result) == {"the network"}
+    assert not result.report["links_on_few_channels"]
 
 
 def test_every_collective_type_and_operation(ddpbench):
@@ -102,6 +105,23 @@ def test_each_other_algorithm_protocol_and_path(ddpbench, algorithm, protocol, p
     assert its_words in log
     assert f"NCCL_ALGO set by environment to {algorithm}\n" in log
     assert f"NCCL_PROTO set by environment to {protocol}\n" in log
+
+
+@pytest.mark.parametrize(
+    ("nvml", "protocols"), [("", ["LL", "Simple"]), ("nvlinks=2", ["LL", "LL128", "Simple"])]
+)
+def test_variants_are_read_from_its_own_table(ddpbench, nvml, protocols):
+    options = "--tests correctness --variants -d float32 -o sum -e 1K"
+    result = ddpbench.run(options, ranks=2, sim=RealNccl(nvml=nvml), timeout=LONG_SECONDS)
+    assert_passed(result)
+    expected = {f"{a}/{p}" for a, p in product(["Ring", "Tree"], protocols)}
+    assert {row["variant"] for row in result.rows(status="pass")} == expected | {None}
+
+
+def test_shared_memory_between_gpus_that_have_nvlinks(ddpbench):
+    sim, env = RealNccl(nvml="nvlinks=2"), {"NCCL_P2P_DISABLE": 1}
+    result = ddpbench.run("--tests barrier", ranks=2, sim=sim, env=env)
+    assert (result.exit_code, verdicts(result)) == (0, [("slow-path", "warn", [])])
 
 
 def test_a_ddp_replay_makes_the_recorded_calls(ddpbench):

@@ -22,6 +22,7 @@ sim_objects(sim_cuda_front cuda ptx)
 sim_objects(sim_driver_front driver)
 sim_objects(sim_engine engine)
 sim_objects(sim_nccl_front nccl)
+target_sources(sim_nccl_front PRIVATE nvml/state.c)
 
 # These loops set the speed of every simulated run, in debug and sanitizer builds too.
 set_source_files_properties(

@@ -169,6 +169,46 @@ static void the_user_gets_the_level_that_they_asked_for(void **state)
     expect_passed_on("TRACE", false, "yyyyyyy");
 }
 
+#define LOGGED(message) "n1:7:9 [0] NCCL INFO " message "\n"
+
+static void each_versions_line_for_a_call_is_read(void **state)
+{
+    (void)state;
+    static const char *const LINES[][3] = {
+        {LOGGED("8 Bytes -> Algo 0 proto 1 time 9.5"), "Tree", "LL128"},
+        {LOGGED("AllGather: 64 Bytes -> Algo 6 proto 2 time 9.5"), "PAT", "Simple"},
+        {LOGGED("AllReduce: 8 Bytes -> Algo NVLS_TREE proto SIMPLE channel{Lo..Hi}={0..3}"),
+         "NVLSTree", "Simple"},
+        {LOGGED("Reduce: 8 Bytes -> Algo NEWER proto LL channel{Lo..Hi}={0..0}"), "NEWER", "LL"},
+        {LOGGED("AllReduce [Symmetric]: 8 Bytes -> Kernel AllReduce_AGxLL_R nchannels 1"),
+         "Symmetric", "AllReduce_AGxLL_R"},
+        {LOGGED("AllGather [Copy Engine]: 8 Bytes -> cudaMemcpy"), "Copy Engine", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(LINES); i++) {
+        struct nccl_tuning tuning = {0};
+        assert_true(nccl_log_digest_tuning(&tuning, LINES[i][0]));
+        assert_string_equal(tuning.chosen.algorithm, LINES[i][1]);
+        assert_string_equal(tuning.chosen.protocol, LINES[i][2]);
+    }
+}
+
+static void lines_with_bars_need_not_be_the_table(void **state)
+{
+    (void)state;
+    struct nccl_tuning tuning = {0};
+    assert_false(nccl_log_digest_tuning(&tuning, LOGGED("threadThresholds 8/8/64 | 16/8/64")));
+    assert_false(nccl_log_digest_tuning(&tuning, "    AllReduce |  1  2  1 |\n"));
+    assert_int_equal(tuning.column_count, 0);
+}
+
+static void only_whole_subsystems_settle_tuning(void **state)
+{
+    (void)state;
+    assert_true(nccl_log_settles_tuning("INIT,tuning") && nccl_log_settles_tuning("ALL") &&
+                nccl_log_settles_tuning("^COLL"));
+    assert_false(nccl_log_settles_tuning(NULL) || nccl_log_settles_tuning("CALL,ALLOC"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +218,9 @@ int main(void)
         cmocka_unit_test(interfaces_are_chosen_as_the_libraries_do),
         cmocka_unit_test(long_and_many_settings),
         cmocka_unit_test(the_log_names_the_network),
+        cmocka_unit_test(each_versions_line_for_a_call_is_read),
+        cmocka_unit_test(lines_with_bars_need_not_be_the_table),
+        cmocka_unit_test(only_whole_subsystems_settle_tuning),
         cmocka_unit_test(the_user_gets_the_level_that_they_asked_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

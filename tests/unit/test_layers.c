@@ -24,7 +24,7 @@ static const struct {
     {"backend", "pattern/ record/ mpi_common/"},
     {"doctor", "record/ job/launcher.h backend/survey.h"},
     {"probe", "record/ mpi_common/ doctor/"},
-    {"suite", "record/ options/ judge/ workload/ job/ backend/"},
+    {"suite", "record/ options/ judge/ workload/ job/ backend/ probe/log_tap.h"},
     {"run", ""}, // and every other
 };
 

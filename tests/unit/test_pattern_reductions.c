@@ -143,6 +143,9 @@ static void test_any_order_gives_the_answer_in_large_jobs(void **state)
     each_reduction(RANKS, COUNT_OF(RANKS), check_any_order);
 }
 
+static int zero_sums;
+
+// -0 is as good as +0, but only as the result of adding floats.
 static void check_bound_is_not_wider(const struct pattern_call *data)
 {
     struct pattern answer = pattern_answer(data);
@@ -153,7 +156,10 @@ static void check_bound_is_not_wider(const struct pattern_call *data)
         REQUIRE(data, is_accepted(answer, index, expected - bound));
         REQUIRE(data, !is_accepted(answer, index, expected + bound + 1));
         REQUIRE(data, !is_accepted(answer, index, expected - bound - 1));
-        REQUIRE(data, !is_accepted(answer, index, expected ^ sign));
+        bool is_zero_sum = expected == 0 && dtype_layouts[data->dtype].mantissa_bits &&
+                           (data->op == OP_SUM || data->op == OP_AVG);
+        zero_sums += is_zero_sum;
+        REQUIRE(data, is_accepted(answer, index, expected ^ sign) == is_zero_sum);
     }
 }
 
@@ -162,6 +168,7 @@ static void test_only_an_inexact_average_has_any_slack(void **state)
     (void)state;
     static const int RANKS[] = {1, 2, 3, 12, 64, 1000, 65536};
     each_reduction(RANKS, COUNT_OF(RANKS), check_bound_is_not_wider);
+    assert_true(zero_sums > 0);
 }
 
 static void test_only_an_average_is_skipped_and_only_for_the_stated_reasons(void **state)

@@ -13,9 +13,6 @@
 // NCCL allocates its own buffers lazily, after ours.
 static const uint64_t MOST_RESERVED_BYTES = UINT64_C(4) << 30;
 
-// cudaErrorContained, which older headers lack.
-enum { CUDA_ERROR_CONTAINED = 226 };
-
 // In pinned host memory, so that copies are truly asynchronous.
 struct staging {
     struct fetched fetched;
@@ -29,6 +26,7 @@ struct cuda {
     void *context_before;
     cudaStream_t stream, probe_stream;
     cudaGraphExec_t graph;
+    bool is_capturing;
     cudaEvent_t marks[MEMORY_MARKS];
     struct pattern_tally *tally; // and a spare one after it
     struct staging *staging;
@@ -41,17 +39,10 @@ static struct cuda *cuda_of(struct memory *memory)
     return (struct cuda *)memory;
 }
 
+// Every other error can come of software, or of a peer's GPU or link.
 static bool convicts_device(cudaError_t error)
 {
-    // NVLink errors and failures of a peer's memory surface on the healthy GPU too.
-    bool is_about_peer =
-        error == cudaErrorNvlinkUncorrectable || (int)error == CUDA_ERROR_CONTAINED;
-    bool is_about_request =
-        error == cudaErrorInvalidValue || error == cudaErrorMemoryAllocation ||
-        error == cudaErrorNotSupported || error == cudaErrorNoKernelImageForDevice ||
-        error == cudaErrorUnsupportedPtxVersion ||
-        (error >= cudaErrorStreamCaptureUnsupported && error <= cudaErrorStreamCaptureWrongThread);
-    return !is_about_peer && !is_about_request;
+    return error == cudaErrorECCUncorrectable;
 }
 
 static bool succeeded(struct memory *memory, const char *call, cudaError_t error)
@@ -124,17 +115,21 @@ static bool check(struct memory *memory, const struct pattern_region *region)
 static bool acquire(struct cuda *cuda)
 {
     struct memory *memory = &cuda->memory;
+    int has_gpudirect = 0;
     cuda->context_before = cuda_context();
     if (!CUDA(memory, cudaGetDevice, &cuda->device_before) ||
         !CUDA(memory, cudaSetDevice, cuda->device) ||
         !CUDA(memory, cudaDeviceGetAttribute, &memory->generation,
               cudaDevAttrComputeCapabilityMajor, cuda->device) ||
+        !CUDA(memory, cudaDeviceGetAttribute, &has_gpudirect, cudaDevAttrGPUDirectRDMASupported,
+              cuda->device) ||
         !CUDA(memory, cudaStreamCreateWithFlags, &cuda->stream, cudaStreamNonBlocking) ||
         !CUDA(memory, cudaStreamCreateWithFlags, &cuda->probe_stream, cudaStreamNonBlocking) ||
         !CUDA(memory, cudaMallocHost, (void **)&cuda->staging, sizeof *cuda->staging) ||
         !CUDA(memory, cudaMalloc, (void **)&cuda->tally, 2 * sizeof *cuda->tally))
         return false;
     memory->stream = cuda->stream;
+    memory->has_gpudirect = has_gpudirect != 0;
     for (int i = 0; i < MEMORY_MARKS; i++)
         if (!CUDA(memory, cudaEventCreate, &cuda->marks[i]))
             return false;
@@ -191,7 +186,9 @@ static bool mark(struct memory *memory, int index)
 
 static enum progress poll_cuda(struct memory *memory)
 {
-    cudaError_t state = cudaStreamQuery(cuda_of(memory)->stream);
+    // CUDA refuses the question during a capture.
+    const struct cuda *cuda = cuda_of(memory);
+    cudaError_t state = cuda->is_capturing ? cudaErrorNotReady : cudaStreamQuery(cuda->stream);
     if (state == cudaErrorNotReady)
         return PROGRESS_BUSY;
     return succeeded(memory, "cudaStreamQuery", state) ? PROGRESS_DONE : PROGRESS_FAILED;
@@ -214,14 +211,17 @@ static const struct fetched *fetched(struct memory *memory)
 // Thread-local, since NCCL's own threads may allocate meanwhile.
 static bool begin_graph(struct memory *memory)
 {
-    return CUDA(memory, cudaStreamBeginCapture, cuda_of(memory)->stream,
-                cudaStreamCaptureModeThreadLocal);
+    struct cuda *cuda = cuda_of(memory);
+    cuda->is_capturing =
+        CUDA(memory, cudaStreamBeginCapture, cuda->stream, cudaStreamCaptureModeThreadLocal);
+    return cuda->is_capturing;
 }
 
 static bool end_graph(struct memory *memory)
 {
     struct cuda *cuda = cuda_of(memory);
     cudaGraph_t captured = NULL;
+    cuda->is_capturing = false;
     return CUDA(memory, cudaStreamEndCapture, cuda->stream, &captured) &&
            CUDA(memory, cudaGraphInstantiateWithFlags, &cuda->graph, captured, 0) &&
            CUDA(memory, cudaGraphDestroy, captured);
@@ -241,15 +241,15 @@ static bool drop_graph(struct memory *memory)
 static bool answers(struct memory *memory)
 {
     struct cuda *cuda = cuda_of(memory);
-    if (cudaSetDevice(cuda->device) != cudaSuccess ||
-        cudaMemcpyAsync(&cuda->staging->probe, cuda->tally, sizeof cuda->staging->probe,
-                        cudaMemcpyDeviceToHost, cuda->probe_stream) != cudaSuccess)
-        return false;
+    cudaError_t state = cudaSetDevice(cuda->device);
+    if (state == cudaSuccess)
+        state = cudaMemcpyAsync(&cuda->staging->probe, cuda->tally, sizeof cuda->staging->probe,
+                                cudaMemcpyDeviceToHost, cuda->probe_stream);
     struct backoff backoff = backoff_start();
-    cudaError_t state;
-    while ((state = cudaStreamQuery(cuda->probe_stream)) == cudaErrorNotReady)
-        backoff_pause(&backoff);
-    return state == cudaSuccess;
+    if (state == cudaSuccess)
+        while ((state = cudaStreamQuery(cuda->probe_stream)) == cudaErrorNotReady)
+            backoff_pause(&backoff);
+    return !convicts_device(state);
 }
 
 static const struct memory_ops cuda_ops = {

@@ -58,8 +58,11 @@ bool synapse_succeeded(const struct synapse *synapse, const char *call, int stat
     if (synapse->synStatusGetBriefDescription(status, meaning, sizeof meaning - 1) != SYN_SUCCESS)
         PUT(meaning, "failed");
     // Timeouts and general failures also arise on a healthy device that waits for its peer.
-    return error_set(synapse->error, status == SYN_DEVICE_RESET ? ERROR_DEVICE : ERROR_LIBRARY,
-                     "%s: %s (Synapse error %d)%s", call, meaning, status, detail);
+    enum error_origin origin = status == SYN_DEVICE_RESET ? ERROR_DEVICE
+                               : status == SYN_TERMINATED ? ERROR_SUSPECT
+                                                          : ERROR_LIBRARY;
+    return error_set(synapse->error, origin, "%s: %s (Synapse error %d)%s", call, meaning, status,
+                     detail);
 }
 
 bool synapse_start(const struct synapse *synapse, bool *has_started)

@@ -11,6 +11,7 @@ enum {
     SYN_DEVICE_RESET = 17,
     SYN_BUSY = 22,
     SYN_UNINITIALIZED = 28,
+    SYN_TERMINATED = 31,
 };
 enum syn_direction { SYN_TO_DEVICE, SYN_TO_HOST };
 enum { SYN_EVENT_COLLECTS_TIME = 1 };

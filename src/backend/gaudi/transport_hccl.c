@@ -11,12 +11,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-enum {
-    HCCL_SUCCESS = 0,
-    HCCL_SOCKET_ERROR = 9,
-    HCCL_LIBFABRIC_ERROR = 10,
-    HCCL_PORT_DOWN = 16,
-};
+enum { HCCL_SUCCESS = 0, HCCL_SYNAPSE_TERMINATED = 15, HCCL_PORT_DOWN = 16 };
 enum { MOST_CALLS_IN_A_GROUP = 1024 };
 
 // 0 stands for a type that HCCL refuses, even where it would only be moved.
@@ -94,10 +89,10 @@ static bool fail(struct hccl *hccl, const char *call, int result, const char *de
     struct error error = {0};
     bool has_detail = detail && *detail;
     // A port that is down is one of this device's own, whichever peer the call at hand is with.
-    enum error_origin origin = result == HCCL_PORT_DOWN ? ERROR_DEVICE
-                               : result == HCCL_SOCKET_ERROR || result == HCCL_LIBFABRIC_ERROR
-                                   ? ERROR_NETWORK
-                                   : ERROR_LIBRARY;
+    // No transfer ever returns a network error: HCCL only logs it, and the call hangs.
+    enum error_origin origin = result == HCCL_PORT_DOWN            ? ERROR_DEVICE
+                               : result == HCCL_SYNAPSE_TERMINATED ? ERROR_SUSPECT
+                                                                   : ERROR_LIBRARY;
     PUT(error.message, "%s: %s (HCCL error %d)%s%s", call, hccl->hcclGetErrorString(result), result,
         has_detail ? ": " : "", has_detail ? detail : "");
     // HCCL's codes do not say that this rank's own device was reset. Synapse's do, and come first.
@@ -155,12 +150,12 @@ static bool close_hccl(struct transport *transport)
     return true;
 }
 
-static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
+static const char *lacks(const struct transport *transport, const struct call_case *call)
 {
     (void)transport;
-    if (!hccl_dtypes[dtype])
+    if (!hccl_dtypes[call->dtype])
         return "HCCL has only int32, uint32, float16, bfloat16 and float32";
-    return op != NONE && hccl_ops[op] == NONE ? "HCCL has only sum, min and max" : NULL;
+    return call->op != NONE && hccl_ops[call->op] == NONE ? "HCCL has only sum, min and max" : NULL;
 }
 
 static bool make_id(struct transport *transport, void *id)
@@ -168,9 +163,10 @@ static bool make_id(struct transport *transport, void *id)
     return HCCL((struct hccl *)transport, hcclGetUniqueId, id);
 }
 
-static struct comm *connect_hccl(struct transport *transport, MPI_Comm group, const char *purpose)
+static struct comm *connect_hccl(struct transport *transport, MPI_Comm group,
+                                 enum comm_purpose purpose, const struct method *variant)
 {
-    (void)purpose;
+    (void)purpose, (void)variant;
     struct hccl_comm *made = NEW_ARRAY(struct hccl_comm, 1);
     *made = (struct hccl_comm){.comm.transport = transport, .hccl = (struct hccl *)transport};
     struct hccl_id id = {{0}, 0};

@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { HALF_TYPES = 2, MPI_OP_COUNT = OP_AVG };
 
@@ -99,12 +100,32 @@ static bool close_mpi(struct transport *transport)
     return ok;
 }
 
+static bool is_loaded(const char *soname)
+{
+    void *library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
+    return library && dlclose(library) == 0;
+}
+
 // Open MPI and MPICH both have this query. An MPI that cannot say is not risked: it would crash.
-static bool is_cuda_aware(void)
+static bool takes_gpu_buffers(const struct transport *transport)
 {
     int (*query)(void) = NULL;
     *(void **)&query = dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
-    return query && query() == 1;
+    // From 5.0 Open MPI tells whether its CUDA component was selected, and not how it was built.
+    if (!query || query() != 1)
+        return error_set(transport->error, ERROR_LIBRARY,
+                         open_mpi_major(transport->library) >= 5
+                             ? "%s has no CUDA support, or its CUDA component did not load "
+                               "(--mca accelerator_base_verbose 10 tells which)"
+                             : "%s does not support CUDA, so it cannot be given GPU buffers",
+                         transport->library);
+    // Under that PML the buffers go to UCX, of which the query knows nothing.
+    return strcmp(mpi_pml(), "ucx") != 0 || !is_loaded("libucp.so.0") ||
+           is_loaded("libuct_cuda.so.0") ||
+           error_set(transport->error, ERROR_LIBRARY,
+                     "%s sends through UCX, which has no CUDA support here (ucx_info -d lists no "
+                     "cuda_copy); --mca pml ob1 does without it",
+                     transport->library);
 }
 
 // MPICH 4.0.2 takes the minimum and maximum of unsigned integers as if they were signed. That shows
@@ -130,10 +151,7 @@ static struct transport *open_mpi(struct memory *memory, struct error *error)
     struct mpi *mpi = NEW_ARRAY(struct mpi, 1);
     mpi->transport = (struct transport){.ops = &mpi_transport, .error = error, .memory = memory};
     mpi_library_name(mpi->transport.library, sizeof mpi->transport.library);
-    bool ok = !memory->ops->is_device || is_cuda_aware() ||
-              error_set(error, ERROR_LIBRARY,
-                        "%s does not support CUDA, so it cannot be given GPU buffers",
-                        mpi->transport.library);
+    bool ok = !memory->ops->is_device || takes_gpu_buffers(&mpi->transport);
     for (int type = 0; type < HALF_TYPES; type++) {
         for (int op = 0; op < MPI_OP_COUNT; op++) {
             MPI_Op *made = &mpi->half_ops[type][op];
@@ -147,8 +165,10 @@ static struct transport *open_mpi(struct memory *memory, struct error *error)
     return NULL;
 }
 
-static const char *lacks(const struct transport *transport, enum dtype dtype, int op)
+static const char *lacks(const struct transport *transport, const struct call_case *call)
 {
+    enum dtype dtype = call->dtype;
+    int op = call->op;
     if (op == NONE)
         return NULL;
     if (transport->memory->ops->is_device && (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16))
@@ -160,13 +180,18 @@ static const char *lacks(const struct transport *transport, enum dtype dtype, in
     return op == OP_AVG ? "MPI has no average" : NULL;
 }
 
-static struct comm *connect_mpi(struct transport *transport, MPI_Comm group, const char *purpose)
+static struct comm *connect_mpi(struct transport *transport, MPI_Comm group,
+                                enum comm_purpose purpose, const struct method *variant)
 {
+    (void)variant;
     struct error *error = transport->error;
     struct mpi_comm *made = NEW_ARRAY(struct mpi_comm, 1);
     made->comm.transport = transport;
     char name[MPI_MAX_OBJECT_NAME];
-    PUT(name, "ddpbench.data%s%s", *purpose ? "." : "", purpose);
+    PUT(name, "ddpbench.data%s",
+        purpose == PURPOSE_GROUP  ? ".group"
+        : purpose == PURPOSE_PAIR ? ".pair"
+                                  : "");
     if (CHECK_MPI(error, MPI_Comm_dup, group, &made->handle) &&
         CHECK_MPI(error, MPI_Comm_set_name, made->handle, name) &&
         CHECK_MPI(error, MPI_Comm_rank, made->handle, &made->comm.rank) &&

@@ -1,4 +1,4 @@
-// One way between two ranks of the world communicator: what the links test times.
+// One way between two ranks of a communicator: what the links test times.
 #include "suite/collective.h"
 
 static bool input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)

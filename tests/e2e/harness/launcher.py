@@ -149,10 +149,10 @@ class Launcher:
             return self._start(command, folder, launcher_variables | bed.environment(), timeout)
         return self._start_alone([machine.mpirun(), *words], folder, launcher_variables, timeout)
 
-    def run_command(self, *command, env=None, timeout=DEFAULT_TIMEOUT_SECONDS):
+    def run_command(self, *command, env=None, timeout=DEFAULT_TIMEOUT_SECONDS, **checks):
         """Runs anything else, such as a script. A report.json that it writes is read back."""
         variables = {**new_tag(), **SANITIZERS, **(env or {})}
-        return self._start_alone(command, self._new_folder(), variables, timeout).wait()
+        return self._start_alone(command, self._new_folder(), variables, timeout).wait(**checks)
 
     def _new_folder(self):
         return Path(tempfile.mkdtemp(prefix=f"launch{len(self._jobs)}-", dir=self._folder))

@@ -19,11 +19,20 @@ static const struct sim_function functions[] = {
     {"ncclGetVersion", SIM_ROLE_HOST},
     {"ncclGetUniqueId", SIM_ROLE_HOST},
     {"ncclCommInitRank", SIM_ROLE_HOST},
+    {"ncclCommInitRankConfig", SIM_ROLE_HOST},
     {"ncclCommDestroy", SIM_ROLE_HOST},
     {"ncclCommAbort", SIM_ROLE_HOST},
     {"ncclCommGetAsyncError", SIM_ROLE_HOST},
     {"ncclGroupStart", SIM_ROLE_HOST},
     {"ncclGroupEnd", SIM_ROLE_HOST},
+    {"ncclMemAlloc", SIM_ROLE_HOST},
+    {"ncclMemFree", SIM_ROLE_HOST},
+    {"ncclCommRegister", SIM_ROLE_HOST},
+    {"ncclCommDeregister", SIM_ROLE_HOST},
+    {"ncclCommWindowRegister", SIM_ROLE_HOST},
+    {"ncclCommWindowDeregister", SIM_ROLE_HOST},
+    {"ras", SIM_ROLE_HOST},        // an answer to a client
+    {"tuning-log", SIM_ROLE_HOST}, // a call's line in the log
     // CUDA
     {"cudaLaunchKernel", SIM_ROLE_QUEUED},
     {"cudaMemcpyAsync", SIM_ROLE_QUEUED},
@@ -87,6 +96,8 @@ static const struct sim_function functions[] = {
     {"nvmlDeviceGetMaxPcieLinkWidth", SIM_ROLE_HOST},
     {"nvmlDeviceGetPerformanceState", SIM_ROLE_HOST},
     {"nvmlDeviceGetNvLinkState", SIM_ROLE_HOST},
+    {"nvmlDeviceGetNvLinkRemoteDeviceType", SIM_ROLE_HOST},
+    {"nvmlDeviceGetGpuFabricInfoV", SIM_ROLE_HOST},
     {"nvmlDeviceGetCurrentClocksEventReasons", SIM_ROLE_HOST},
     // HCCL
     {"hcclAllReduce", SIM_ROLE_COLLECTIVE},

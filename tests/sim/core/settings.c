@@ -84,11 +84,6 @@ static void read_settings(void)
     settings.print_copies = integer_variable("DDPSIM_PRINT_COPIES", 0, 0, 1);
 }
 
-int sim_channels_per_peer(void)
-{
-    return integer_variable("NCCL_NCHANNELS_PER_NET_PEER", 1, 1, 64);
-}
-
 const struct sim_settings *sim_settings(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

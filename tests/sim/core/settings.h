@@ -31,9 +31,6 @@ struct sim_settings {
 
 const struct sim_settings *sim_settings(void);
 
-// Not among the settings, since NCCL reads it after CUDA has started.
-int sim_channels_per_peer(void);
-
 // Both abort, naming `what`, unless the whole text is a number within the bounds.
 uint64_t sim_parse_integer(const char *what, const char *text, uint64_t least, uint64_t most);
 double sim_parse_real(const char *what, const char *text, double least, double most);

@@ -163,7 +163,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
         {cudaDevAttrMemoryClockRate, CLOCK_KHZ},
         {cudaDevAttrEccEnabled, 1},
         {cudaDevAttrUnifiedAddressing, 1},
-        {cudaDevAttrGPUDirectRDMASupported, 0},
+        {cudaDevAttrGPUDirectRDMASupported, 1},
         {cudaDevAttrPciDomainId, 0},
         {cudaDevAttrPciBusId, sim_inventory()->gpus[device].pci_bus},
         {cudaDevAttrPciDeviceId, 0},

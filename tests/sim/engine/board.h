@@ -21,8 +21,11 @@ struct identity {
     char bus_id[BUS_ID_SIZE];
     int physical_index;
     int world_rank;
+    int pid;
     int library_version;
     int capability;
+    bool has_nvlink;
+    int clique; // of multi-node NVLink; 0 outside any
 };
 
 // What one rank brings to an operation.

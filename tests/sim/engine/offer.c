@@ -23,14 +23,11 @@ static double bytes_on_wire(const struct team *team, const struct operation *ope
     return bytes;
 }
 
-static double inter_rate(const struct operation *operation)
+static double within_channels(const struct team *team, const struct operation *operation,
+                              double rate)
 {
-    const struct sim_settings *settings = sim_settings();
-    double rate = settings->inter_gb_s * operation->effects.inter_factor;
-    if (is_collective(operation) || settings->channel_gb_s == 0)
-        return rate;
-    double limit = settings->channel_gb_s * sim_channels_per_peer();
-    return limit < rate ? limit : rate;
+    double limit = sim_settings()->channel_gb_s * team->channels_per_peer;
+    return is_collective(operation) || limit == 0 || limit > rate ? rate : limit;
 }
 
 static struct wire_times wire_times(const struct team *team, const struct operation *operation)
@@ -48,9 +45,13 @@ static struct wire_times wire_times(const struct team *team, const struct operat
     // One GB/s is one byte in a nanosecond.
     for (int i = 0; i < peer_count; i++) {
         if (peers[i].remote)
-            times.inter_ns = (uint64_t)(bytes / inter_rate(operation));
+            times.inter_ns =
+                (uint64_t)(bytes / within_channels(team, operation,
+                                                   settings->inter_gb_s * effects->inter_factor));
         else
-            times.intra_ns = (uint64_t)(bytes / (settings->intra_gb_s * effects->intra_factor));
+            times.intra_ns =
+                (uint64_t)(bytes / within_channels(team, operation,
+                                                   settings->intra_gb_s * effects->intra_factor));
     }
     return times;
 }

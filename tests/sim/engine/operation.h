@@ -49,7 +49,8 @@ struct operation {
     // The same on every rank, also on one without that buffer.
     uint64_t input_bytes;
     uint64_t output_bytes;
-    bool room_after_output; // its allocation holds at least one more element
+    uint64_t unwritten_bytes; // at the end of the output, by a bug of the library
+    bool room_after_output;   // its allocation holds at least one more element
     // 0 outside a graph. Inside, a collective has its number among the graph's, and a transfer 1.
     unsigned place_in_graph;
     struct sim_effects effects;

@@ -43,7 +43,9 @@ void payload_deliver(const struct operation *operation, const unsigned char *slo
         return;
     if (has[SIM_SHORT] && offset + length == operation->output_bytes)
         length -= element_size(operation->type);
-    memcpy(operation->output + offset, slot, length);
+    uint64_t end = operation->output_bytes - operation->unwritten_bytes;
+    if (offset < end)
+        memcpy(operation->output + offset, slot, sim_min(length, end - offset));
 }
 
 static void swap_ends(const struct operation *operation)

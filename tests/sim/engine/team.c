@@ -70,22 +70,15 @@ static void meet(struct team *team, const struct identity *identity)
         sim_futex_wait(&board->barriers_passed, 0, SIM_NEVER);
 }
 
-static bool members_fit(const struct team *team, char why[ERROR_TEXT_SIZE])
+static bool versions_agree(const struct team *team, char why[ERROR_TEXT_SIZE])
 {
-    for (int second = 1; second < team->size; second++) {
-        const struct identity *b = &team->board->members[second].identity;
-        for (int first = 0; first < second; first++) {
-            const struct identity *a = &team->board->members[first].identity;
-            if (a->library_version != b->library_version) {
-                sim_format(why, ERROR_TEXT_SIZE, "rank %d has version %d, but rank %d has %d",
-                           first, a->library_version, second, b->library_version);
-                return false;
-            }
-            if (strcmp(a->bus_id, b->bus_id) == 0 && strcmp(a->host, b->host) == 0) {
-                sim_format(why, ERROR_TEXT_SIZE, "Duplicate GPU: ranks %d and %d both use %s",
-                           first, second, a->bus_id);
-                return false;
-            }
+    int first = team->board->members[0].identity.library_version;
+    for (int rank = 1; rank < team->size; rank++) {
+        int version = team->board->members[rank].identity.library_version;
+        if (version != first) {
+            sim_format(why, ERROR_TEXT_SIZE, "rank 0 has version %d, but rank %d has %d", first,
+                       rank, version);
+            return false;
         }
     }
     return true;
@@ -124,7 +117,7 @@ static bool form(struct team *team, const struct team_id *id, const struct ident
                                            : "two processes claim the same rank");
         return false;
     }
-    return members_fit(team, why);
+    return versions_agree(team, why);
 }
 
 struct team *team_join(const struct team_id *id, int size, int rank,

@@ -23,6 +23,7 @@ struct team {
     int size;
     int device;
     int least_capability;
+    int channels_per_peer;   // for sends and receives; 0 for no limit
     struct sim_peer *peers;  // by rank
     struct sim_peer *others; // the same without this rank
 

@@ -1,11 +1,14 @@
 // The communication calls: each is checked, then handed to the engine.
+#include "core/settings.h"
 #include "engine/group.h"
 #include "engine/request.h"
-#include "nccl/library.h"
+#include "nccl/log.h"
+#include "nccl/network.h"
+
+#include <stdlib.h>
 
 // Written out, since older headers hide some of these types from C.
 enum { AVG_AND_BFLOAT16_SINCE = 21000, FP8_SINCE = 22400, FP8_CAPABILITY = 90 };
-enum { ALLTOALL_GATHER_SCATTER_SINCE = 22803 };
 
 _Static_assert((int)TYPE_FLOAT64 == (int)ncclFloat64 && (int)REDUCE_AVG == (int)ncclAvg,
                "the engine numbers types and operations as NCCL does");
@@ -27,10 +30,64 @@ static const char *lacking_support(const struct team *team, const struct request
         return "invalid type";
     if (request->op == REDUCE_AVG && !has_avg)
         return "invalid reduction operation";
-    if (layout_of(request->kind)->reduces && is_fp8(request->type) &&
-        team->least_capability < FP8_CAPABILITY)
-        return "reducing fp8 needs compute capability 9.0 on every rank";
+    bool is_refused = layout_of(request->kind)->reduces ||
+                      (tuning_applies(request->kind) && !library_is_since(28, 3));
+    if (is_refused && is_fp8(request->type) && team->least_capability < FP8_CAPABILITY)
+        return "fp8 needs compute capability 9.0 on every rank";
+    if (team->size == 1 && request->op == REDUCE_AVG && is_fp8(request->type))
+        return "one rank has no kernel for an fp8 average";
     return NULL;
+}
+
+// From 2.19.1 to 2.29.3, the blocks of one rank's float average take equal shares, rounded down
+// before they are aligned.
+static uint64_t bytes_lost_by_one_rank(const struct team *team, const struct operation *operation)
+{
+    enum { MOST_BLOCKS = 32, BLOCK_BYTES = 16 << 10, PACK_BYTES = 16 };
+    uint64_t bytes = share_bytes(operation), size = element_size(operation->type);
+    if (team->size > 1 || operation->op != REDUCE_AVG || operation->type < TYPE_FLOAT16 ||
+        bytes == 0 || !library_is_since(19, 1) || library_is_since(29, 7))
+        return 0;
+    uint64_t blocks = sim_min(MOST_BLOCKS, (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES);
+    uint64_t share = (operation->count / blocks * size + PACK_BYTES - 1) / PACK_BYTES * PACK_BYTES;
+    return bytes - sim_min(bytes, blocks * share);
+}
+
+struct idle_time {
+    struct sim_task task;
+    uint64_t ns;
+};
+
+static uint64_t run_idle_time(struct sim_task *task, uint64_t clock_ns)
+{
+    (void)clock_ns;
+    return ((struct idle_time *)task)->ns;
+}
+
+static void release_idle_time(struct sim_task *task)
+{
+    free(task);
+}
+
+// It holds up the caller, and the events on the stream see it.
+static void connect_lazily(ncclComm_t comm, const struct operation *operation,
+                           const struct choice *choice, struct sim_stream *stream)
+{
+    bool is_new = network_connect(comm, operation);
+    if (choice) {
+        is_new =
+            !(comm->connected_algorithms >> choice->algorithm & 1) && network_connects_lazily();
+        comm->connected_algorithms |= 1U << choice->algorithm;
+    }
+    const char *text = is_new ? getenv("DDPSIM_CONNECT_MS") : NULL;
+    if (!text || sim_capture_of(stream))
+        return;
+    struct idle_time *idle = sim_allocate(sizeof *idle);
+    *idle =
+        (struct idle_time){{run_idle_time, release_idle_time},
+                           1000000 * sim_parse_integer("DDPSIM_CONNECT_MS", text, 0, INT32_MAX)};
+    sim_sleep_until(sim_now_ns() + idle->ns);
+    sim_stream_enqueue(stream, &idle->task);
 }
 
 static ncclResult_t misuse(const char *function, const char *objection)
@@ -59,15 +116,22 @@ static ncclResult_t issue_on(struct team *team, const struct request *request, n
     if (objection)
         return library_fail(ncclInvalidArgument, "%s: %s", function, objection);
 
-    operation_draw_faults(team, &operation, sim_capture_of(stream) ? SIM_CAPTURED : SIM_DIRECT);
-    ncclResult_t result = library_injected(function, operation.effects.code[SIM_ERROR]);
+    operation.unwritten_bytes = bytes_lost_by_one_rank(team, &operation);
+    struct choice chosen,
+        *choice = tuning_applies(operation.kind) && team->size > 1 ? &chosen : NULL;
+    ncclResult_t result = choice ? tuning_choose(comm, &operation, choice) : ncclSuccess;
+    operation.effects = (struct sim_effects){.intra_factor = 1, .inter_factor = 1};
+    if (!result && tuning_admits_faults(choice))
+        operation_draw_faults(team, &operation, sim_capture_of(stream) ? SIM_CAPTURED : SIM_DIRECT);
+    if (!result)
+        result = library_injected(function, operation.effects.code[SIM_ERROR]);
     if (!result)
         result = library_device_status(function, team->device);
     if (!result)
         result = library_team_status(team);
     if (result || (is_collective(&operation) && operation.count == 0))
         return result;
-    communicator_connect(comm, &operation);
+    connect_lazily(comm, &operation, choice, stream);
     return misuse(function, group_submit(team, stream, &operation));
 }
 
@@ -84,13 +148,6 @@ static ncclResult_t issue(const char *function, enum operation_kind kind, const 
     ncclResult_t result = issue_on(team, &request, comm, stream);
     team_release(team);
     return group_note(result);
-}
-
-// An older library has no such symbol, so no caller can get as far as an error code.
-static void require_version(const char *function, int version)
-{
-    if (library_version() < version)
-        sim_die("%s does not exist in NCCL %d", function, library_version());
 }
 
 ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
@@ -133,7 +190,7 @@ ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, nccl
 ncclResult_t ncclAlltoAll(const void *sendbuff, void *recvbuff, size_t count,
                           ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)
 {
-    require_version(__func__, ALLTOALL_GATHER_SCATTER_SINCE);
+    library_require(__func__, 28, 3);
     return issue(__func__, OPERATION_ALLTOALL, sendbuff, recvbuff, count, datatype, ncclSum, 0,
                  comm, stream);
 }
@@ -141,7 +198,7 @@ ncclResult_t ncclAlltoAll(const void *sendbuff, void *recvbuff, size_t count,
 ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
                         int root, ncclComm_t comm, cudaStream_t stream)
 {
-    require_version(__func__, ALLTOALL_GATHER_SCATTER_SINCE);
+    library_require(__func__, 28, 3);
     return issue(__func__, OPERATION_GATHER, sendbuff, recvbuff, count, datatype, ncclSum, root,
                  comm, stream);
 }
@@ -149,7 +206,7 @@ ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count, nccl
 ncclResult_t ncclScatter(const void *sendbuff, void *recvbuff, size_t count,
                          ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
 {
-    require_version(__func__, ALLTOALL_GATHER_SCATTER_SINCE);
+    library_require(__func__, 28, 3);
     return issue(__func__, OPERATION_SCATTER, sendbuff, recvbuff, count, datatype, ncclSum, root,
                  comm, stream);
 }

@@ -78,6 +78,7 @@ const char *ncclGetErrorString(ncclResult_t result)
     static const char *const texts[] = {
         "no error",         "unhandled cuda error", "unhandled system error",  "internal error",
         "invalid argument", "invalid usage",        "remote or network error", "in progress",
+        "timeout",
     };
     return (size_t)result < SIM_LENGTH(texts) ? texts[result] : "unknown result code";
 }
@@ -90,4 +91,10 @@ const char *ncclGetLastError(ncclComm_t comm)
     memcpy(copy, last_error, sizeof copy);
     sim_unlock(&mutex);
     return copy;
+}
+
+void library_require(const char *function, int minor, int patch)
+{
+    if (!library_is_since(minor, patch))
+        sim_die("%s does not exist in NCCL %d", function, library_version());
 }

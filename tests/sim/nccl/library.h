@@ -9,6 +9,14 @@
 
 int library_version(void);
 
+static inline bool library_is_since(int minor, int patch)
+{
+    return library_version() >= 20000 + 100 * minor + patch;
+}
+
+// An older library has no such symbol, so no caller can get as far as an error code.
+void library_require(const char *function, int minor, int patch);
+
 // Keeps the text for ncclGetLastError, and returns the code.
 ncclResult_t library_fail(int code, const char *format, ...) SIM_PRINTF(2);
 ncclResult_t library_injected(const char *function, int code);
@@ -16,10 +24,5 @@ ncclResult_t library_injected(const char *function, int code);
 ncclResult_t library_enter(const char *function);
 ncclResult_t library_device_status(const char *function, int device);
 ncclResult_t library_team_status(const struct team *team);
-
-// The team of a live communicator, which the caller must release; otherwise NULL.
-struct team *communicator_acquire(ncclComm_t comm);
-// As in NCCL, peers connect when they are first used.
-void communicator_connect(ncclComm_t comm, const struct operation *operation);
 
 #endif

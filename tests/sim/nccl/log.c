@@ -2,6 +2,7 @@
 
 #include "core/settings.h"
 #include "core/stream.h"
+#include "nccl/library.h"
 
 #include <cuda_runtime_api.h>
 #include <limits.h>
@@ -11,6 +12,8 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+void ncclResetDebugInit(void); // nccl.h gives it no prototype, if it has it at all
 
 enum level { NONE, VERSION, WARN, INFO };
 enum { LINE_SIZE = 1024 };
@@ -60,6 +63,12 @@ const char *nccl_variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+long long nccl_number(const char *name, long long otherwise)
+{
+    const char *text = nccl_variable(name);
+    return text ? strtoll(text, NULL, 0) : otherwise;
+}
+
 struct named {
     const char *name;
     unsigned value;
@@ -82,9 +91,9 @@ static enum level parse_level(const char *text)
 
 static unsigned parse_subsystems(const char *text)
 {
-    static const struct named names[] = {{"INIT", LOG_INIT}, {"P2P", LOG_P2P}, {"SHM", LOG_SHM},
-                                         {"NET", LOG_NET},   {"ENV", LOG_ENV}, {"ALL", LOG_ALL},
-                                         {NULL, 0}};
+    static const struct named names[] = {{"INIT", LOG_INIT},     {"P2P", LOG_P2P}, {"SHM", LOG_SHM},
+                                         {"NET", LOG_NET},       {"ENV", LOG_ENV}, {"ALL", LOG_ALL},
+                                         {"TUNING", LOG_TUNING}, {NULL, 0}};
     if (!text)
         return LOG_INIT | LOG_ENV;
     bool inverted = *text == '^';
@@ -145,26 +154,44 @@ static void put(const char *opening, const char *label, const char *text)
                   (int)gettid(), sim_current_device(), label, text);
 }
 
-bool log_has_info(void)
+void log_version(int rank)
 {
-    return level() == INFO;
-}
-
-void log_version(int version)
-{
+    static atomic_bool was_shown;
+    bool is_old = !library_is_since(22, 0);
+    if (level() == NONE || (is_old && rank != 0) || atomic_exchange(&was_shown, true))
+        return;
+    int version = library_version();
     char text[LINE_SIZE];
     sim_format(text, sizeof text, "NCCL version %d.%d.%d+cuda%d.%d", version / 10000,
                version / 100 % 100, version % 100, CUDART_VERSION / 1000,
                CUDART_VERSION % 1000 / 10);
-    if (level() == INFO)
+    if (is_old || level() < INFO) {
+        FILE *file = is_old ? stdout : state.file;
+        (void)fprintf(file, "%s\n", text);
+        (void)fflush(file);
+    }
+    if (level() == INFO && (!is_old || state.file != stdout))
         put("", "NCCL INFO", text);
-    else if (level() != NONE)
-        (void)fprintf(state.file, "%s\n", text);
+}
+
+void ncclResetDebugInit(void)
+{
+    // An older library has no such symbol, and so goes on as it was.
+    if (!library_is_since(24, 0) || level() == NONE)
+        return;
+    if (state.file != stdout)
+        sim_require(fclose(state.file), "fclose");
+    read_state();
+}
+
+bool log_has(unsigned subsystems)
+{
+    return level() == INFO && subsystems & state.subsystems;
 }
 
 void log_info(unsigned subsystems, const char *format, ...)
 {
-    if (level() < INFO || !(subsystems & state.subsystems))
+    if (!log_has(subsystems))
         return;
     char text[LINE_SIZE];
     va_list arguments;

@@ -15,7 +15,9 @@ enum {
     INSUFFICIENT_SIZE = 7,
     DRIVER_NOT_LOADED = 9,
     GPU_IS_LOST = 15,
+    ARGUMENT_VERSION_MISMATCH = 25,
 };
+enum { FAR_END_GPU = 0, FAR_END_SWITCH = 2 };
 enum { NVLINKS_BUILT_IN = 18, FIRST_OTHER_PID = 4200000 };
 enum { FIRST_BUS = 0x1a, BUS_STEP = 3 }; // as cuda/inventory.c numbers them
 
@@ -27,6 +29,15 @@ struct process {
     unsigned pid;
     unsigned long long bytes;
     unsigned gpu_instance, compute_instance;
+};
+
+struct fabric_info_v2 {
+    unsigned version;
+    unsigned char cluster_uuid[16];
+    int status;
+    unsigned clique_id;
+    unsigned char state;
+    unsigned health_mask;
 };
 
 struct pci_address {
@@ -168,6 +179,25 @@ int nvmlDeviceGetNvLinkState(struct gpu *gpu, unsigned link, int *is_active)
     RETURN_INJECTED_ERROR();
     *is_active = link < get(gpu, PROPERTY_NVLINKS);
     return link < NVLINKS_BUILT_IN ? enter(gpu) : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetNvLinkRemoteDeviceType(struct gpu *gpu, unsigned link, int *type)
+{
+    RETURN_INJECTED_ERROR();
+    *type = get(gpu, PROPERTY_NVSWITCH) ? FAR_END_SWITCH : FAR_END_GPU;
+    return link < get(gpu, PROPERTY_NVLINKS) ? enter(gpu) : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetGpuFabricInfoV(struct gpu *gpu, struct fabric_info_v2 *info)
+{
+    RETURN_INJECTED_ERROR();
+    if (info->version != (sizeof *info | 2U << 24))
+        return ARGUMENT_VERSION_MISMATCH;
+    *info = (struct fabric_info_v2){.version = info->version,
+                                    .state = (unsigned char)get(gpu, PROPERTY_FABRIC_STATE)};
+    uint64_t cluster = get(gpu, PROPERTY_CLUSTER);
+    memcpy(info->cluster_uuid, &cluster, sizeof cluster);
+    return enter(gpu);
 }
 
 int nvmlDeviceGetCurrentClocksEventReasons(struct gpu *gpu, unsigned long long *reasons)

@@ -88,7 +88,7 @@ static void expect_refused_team(int size, int own_rank, const char *reason)
 
 static void duplicate_gpu(void)
 {
-    expect_refused_team(2, rank, "Duplicate GPU");
+    expect_refused_team(2, rank, scenario->expected[0] ? "the same GPU" : "Duplicate GPU");
 }
 
 static void duplicate_rank(void)
@@ -181,7 +181,10 @@ static const struct scenario scenarios[] = {
      .expected = {70001}},
     {"grouped exchange with all", grouped_exchange_with_all, .ranks = 4},
     {"pairs beside the world", pairs_beside_the_world, .ranks = 4},
-    {"duplicate GPU", duplicate_gpu, .ranks = 2, .environment = "CUDA_VISIBLE_DEVICES=1"},
+    {NULL, duplicate_gpu, .ranks = 2,
+     .environment = "CUDA_VISIBLE_DEVICES=1 DDPSIM_NCCL_VERSION=23004"},
+    {NULL, duplicate_gpu, .ranks = 2, .expected = {true},
+     .environment = "CUDA_VISIBLE_DEVICES=1 DDPSIM_NCCL_VERSION=23007"},
     {"duplicate rank", duplicate_rank, .ranks = 2},
     {"unequal sizes", unequal_sizes, .ranks = 2},
     {"unequal versions", unequal_versions, .ranks = 2},

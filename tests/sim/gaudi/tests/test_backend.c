@@ -21,11 +21,28 @@ int MPI_Comm_size(MPI_Comm comm, int *size)
     return MPI_SUCCESS;
 }
 
-int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm)
+// Its only message is the id, from the first of two ranks to the second.
+int MPI_Isend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+              MPI_Request *request)
 {
-    (void)comm;
-    CHECK(type == MPI_BYTE);
-    share_bytes_of(root, buffer, (size_t)count);
+    (void)to;
+    return MPI_Irecv((void *)buffer, count, type, rank, tag, comm, request);
+}
+
+int MPI_Irecv(void *buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+              MPI_Request *request)
+{
+    (void)tag, (void)comm;
+    CHECK(type == MPI_BYTE && rank_count() == 2);
+    share_bytes_of(from, buffer, (size_t)count);
+    *request = MPI_REQUEST_NULL;
+    return MPI_SUCCESS;
+}
+
+int MPI_Testall(int count, MPI_Request requests[], int *done, MPI_Status statuses[])
+{
+    (void)count, (void)requests, (void)statuses;
+    *done = 1;
     return MPI_SUCCESS;
 }
 
@@ -117,7 +134,8 @@ static void a_long_exchange_is_cut_between_steps(void)
     open_memory();
     struct transport *transport = hccl_transport.open(memory, &error);
     WORKS(transport);
-    struct comm *comm = hccl_transport.connect(transport, MPI_COMM_WORLD, "test");
+    struct comm *comm =
+        hccl_transport.connect(transport, MPI_COMM_WORLD, PURPOSE_WORLD, &(struct method){0});
     WORKS(comm);
     static struct message messages[MESSAGES];
     static int32_t values[MESSAGES];
