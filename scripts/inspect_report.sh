@@ -19,6 +19,8 @@ report_failures() {
 # report_fails_with REPORT ID
 report_fails_with() { [[ -s $1 && $'\n'$(report_failures "$1")$'\n' == *$'\n'$2$'\n'* ]]; }
 
+report_passes_a_variant() { [[ $(report_list "$1" results | grep '"variant": "') == *'"status": "pass"'* ]]; }
+
 # judge_report REPORT RANKS: says what it proves of the NCCL back end, or fails and says why not.
 judge_report() {
     local verdict backend failures ranks row calls=0 largest=0

@@ -51,6 +51,7 @@ struct call_case {
     bool in_place;
     int ranks;
     const char *algorithm; // that its communicator is held to; "" for none
+    bool crosses_network;  // if so, whether that is between nodes that NVLink does not join
 };
 
 enum comm_purpose {
@@ -76,12 +77,14 @@ struct transport {
     int version;      // as NCCL numbers it; 0 for other libraries
     // One bit for each kind in `calls` that this version of the library lacks.
     unsigned absent_calls;
+    int most_graph_calls; // 0 for no limit
 };
 
 struct comm {
     struct transport *transport;
     int rank, size;
     struct method variant; // empty unless it is held to one
+    bool crosses_network;  // known only if it is
 };
 
 typedef bool transport_call(struct comm *comm, const struct call *call);

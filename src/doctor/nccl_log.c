@@ -59,8 +59,10 @@ static void digest_communicator(struct nccl_choice *choice, const char *message)
         choice->nvls = nvls == NONE ? UNLOGGED : nvls > 0 ? LOGGED_ON : LOGGED_OFF;
     }
     const char *mnnvl = strstr(message, " nNodes ") ? after(message, " MNNVL ") : NULL;
-    if (mnnvl)
+    if (mnnvl) {
         choice->multi_node_nvlink = *mnnvl == '0' ? LOGGED_OFF : LOGGED_ON;
+        choice->is_one_node = strstr(message, " nNodes 1 ") != NULL;
+    }
     if (strstr(message, ": GPU Direct RDMA Enabled for HCA"))
         choice->nic_gpudirect = LOGGED_ON;
     else if (strstr(message, ": GPU Direct RDMA Disabled for HCA") && !choice->nic_gpudirect)

@@ -24,6 +24,7 @@ struct nccl_choice {
     // Of the latest communicator.
     enum logged nvls, multi_node_nvlink;
     int channels_per_peer; // 0 if unknown
+    bool is_one_node;      // as NCCL counts them, so also an NVLink rack
 };
 
 enum { MOST_ALGORITHMS = 12, NCCL_PROTOCOLS = 3, NCCL_FUNCTIONS = 5 };
@@ -32,6 +33,7 @@ extern const char *const nccl_function_names[]; // as --collective spells them
 
 // Only a communicator's rank 0 logs this, under the subsystem TUNING.
 struct nccl_tuning {
+    bool crosses_network;
     struct method chosen; // for the latest call
     // From the table of modelled speeds: one bit for each function that has a speed.
     char algorithms[MOST_ALGORITHMS][NAME_BYTES];

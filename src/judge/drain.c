@@ -103,14 +103,16 @@ static int count_nodes(struct roster *roster, const struct finding *finding, int
 }
 
 // A mistake that several nodes all share explains a missed mark, but not why one of them is slower
-// than the rest. One that names nobody, as when two nodes differ, may be any node's.
+// than the rest. One that names nobody, as when two nodes differ, may be any node's, but a slow
+// path that names nobody is every rank's.
 static void note_handicaps(struct roster *roster, const struct record *record)
 {
     for (int i = 0; i < record->finding_count; i++) {
         if (!(set_of(&record->findings[i]) & HANDICAPS))
             continue;
         int named = count_nodes(roster, &record->findings[i], i + 1);
-        bool is_shared = named == roster->count && named > 1;
+        bool is_shared = named == 0 ? record->findings[i].id == FINDING_SLOW_PATH
+                                    : named == roster->count && named > 1;
         for (int at = 0; at < roster->count; at++)
             if (named == 0 || roster->nodes[at].counted_in == i + 1)
                 roster->nodes[at].excused |= is_shared ? BEHIND_MARKS : BEHIND_MARKS | BEHIND_PEERS;

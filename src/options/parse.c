@@ -197,6 +197,12 @@ static void check_replay(const struct parser *parser, struct text *why)
                      NAMES[i]);
 }
 
+static void check_variants(const struct parser *parser, struct text *why)
+{
+    if (parser->options->variants && !is_chosen(parser->options->tests, TEST_CORRECTNESS))
+        text_add(why, "--variants: repeats a test that is not chosen; add --tests correctness");
+}
+
 static size_t set_defaults(struct options *options, const struct catalog *catalog,
                            struct text *complaint)
 {
@@ -235,7 +241,8 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
     text_free(&later);
 
     static void (*const checks[])(const struct parser *, struct text *) = {
-        check_report, check_sizes, check_one_device, check_waivers, check_average, check_replay};
+        check_report,  check_sizes,  check_one_device, check_waivers,
+        check_average, check_replay, check_variants};
     for (size_t i = 0; i < COUNT_OF(checks) && complaint->length == 0; i++)
         checks[i](&parser, complaint);
     free(parser.spellings);

@@ -155,10 +155,10 @@ void log_tap_hide_banner(void)
         stdout = filtered;
 }
 
-void log_tap_log_calls(struct log_tap *tap, bool is_wanted)
+bool log_tap_log_calls(struct log_tap *tap, bool is_wanted)
 {
     if (tap->subsystems.length == 0 || tap->is_tuning_off != is_wanted)
-        return;
+        return false;
     tap->is_tuning_off = !is_wanted;
     void *nccl = dlopen("libnccl.so.2", RTLD_LAZY | RTLD_NOLOAD);
     void (*read_settings_again)(void) = NULL;
@@ -168,6 +168,7 @@ void log_tap_log_calls(struct log_tap *tap, bool is_wanted)
     }
     if (nccl)
         (void)dlclose(nccl); // the transport still holds it
+    return read_settings_again != NULL;
 }
 
 static void read_file(struct log_tap *tap)

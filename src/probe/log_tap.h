@@ -28,8 +28,8 @@ void log_tap_open(struct log_tap *tap, const struct settings *settings, bool may
 void log_tap_hide_banner(void);
 
 // The line for each call costs its caller microseconds, so timed calls go without, if NCCL can be
-// told: from 2.24. Only while no call is under way.
-void log_tap_log_calls(struct log_tap *tap, bool is_wanted);
+// told: from 2.24. Only while no call is under way. True if NCCL was told of a change.
+bool log_tap_log_calls(struct log_tap *tap, bool is_wanted);
 
 // What has been logged so far. Each call's choice is given only once.
 struct nccl_log log_tap_read(struct log_tap *tap);

@@ -146,10 +146,15 @@ void checkup_explain_error(void *context, struct error *error)
     if (faults.length > 0) {
         enum { ROOM_FOR_FAULTS = 160 };
         struct error raised = *error;
-        error->origin = ERROR_DEVICE;
         PUT(error->message, "%.*s; NVML says of the GPU: %s",
             (int)sizeof raised.message - ROOM_FOR_FAULTS, raised.message, faults.chars);
     }
+    text_free(&faults);
+    // An NVLink goes down at both of its ends, so that alone convicts neither.
+    now.nvlinks = checkup->mine.health.nvlinks;
+    health_name_new_faults(&checkup->mine.health, &now, &faults);
+    if (faults.length > 0)
+        error->origin = ERROR_DEVICE;
     text_free(&faults);
 }
 
@@ -195,6 +200,7 @@ bool checkup_after_connect(struct run *run)
     struct nccl_log log = log_tap_read(&checkup->tap);
     checkup->mine.nccl = log.choice;
     run->session.tuning = log.tuning;
+    run->session.tuning.crosses_network = run->job.node_count > 1 && !log.choice.is_one_node;
     bool can_run = CHECKUP_SHARE(run, nccl, nccl, rules_after_connecting);
     if (can_run && run->options.command == COMMAND_RUN)
         nvml_watch_clocks(checkup->nvml, checkup->mine.device.bus_id);

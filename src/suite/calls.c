@@ -18,9 +18,13 @@ static transport_call *native_call(const struct transport *transport, const stru
 const char *calls_obstacle(const struct transport *transport, const struct trial *trial)
 {
     const struct collective *collective = trial->collective;
-    struct call_case call = {
-        collective->kind, trial->dtype,      collective->reduces ? (int)trial->op : NONE,
-        trial->in_place,  trial->comm->size, trial->comm->variant.algorithm};
+    struct call_case call = {collective->kind,
+                             trial->dtype,
+                             collective->reduces ? (int)trial->op : NONE,
+                             trial->in_place,
+                             trial->comm->size,
+                             trial->comm->variant.algorithm,
+                             trial->comm->crosses_network};
     const char *reason = transport->ops->lacks(transport, &call);
     if (reason)
         return reason;

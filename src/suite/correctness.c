@@ -92,6 +92,7 @@ static bool check_variant(struct session *session, const struct method *variant)
     if (!is_usable || session->stop_signal)
         return is_usable;
     struct comm *comm = session_connect(session, 0, PURPOSE_VARIANT, variant);
+    comm->crosses_network = session->tuning.crosses_network;
     check_all(session, comm);
     session_disconnect(session, comm);
     return true;

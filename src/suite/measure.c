@@ -92,8 +92,9 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
     struct batch batch = {trial, outcome->calls, calls,
                           .may_connect = is_first && !hooks && connects_lazily(session)};
     bool tells_method = trial->comm && trial->comm->rank == 0 && timing != TIMED_IN_PAIRS;
-    if (tells_method)
-        log_tap_log_calls(session->log, timing == UNTIMED || outcome->calls == 0);
+    // NCCL reopens its log in its next call, which must not be a timed one.
+    if (tells_method && log_tap_log_calls(session->log, timing == UNTIMED || outcome->calls == 0))
+        session_require(session, trial->comm->transport->ops->exchange(trial->comm, NULL, NULL, 0));
     char subject[sizeof job->pulse->state.subject];
     trial_describe(trial, trial->comm ? trial->comm->size : job->size, subject, sizeof subject);
     pulse_subject(job->pulse, subject, batch.first_call, trial->partner,
@@ -220,8 +221,10 @@ static void measure_as_graphs(struct session *session, const struct trial *trial
     if (wanted == NONE)
         wanted = (int64_t)fmax(timed_calls(session, trial) / (double)trial->graph_launches,
                                FEWEST_ITERATIONS);
+    int most = session->backend->transport->most_graph_calls;
     for (uint32_t calls; wanted > 0 && !session->stop_signal; wanted -= calls) {
-        calls = batch_length(session, trial, (uint64_t)wanted, false);
+        calls =
+            batch_length(session, trial, (uint64_t)(most && most < wanted ? most : wanted), false);
         calls_capture(session, &(struct batch){trial, outcome->calls, calls});
         // The first launch also uploads the graph.
         for (int64_t launch = 0; launch <= trial->graph_launches && !session->stop_signal; launch++)

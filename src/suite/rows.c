@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct result_key row_key(const struct session *session, const struct trial *trial)
 {
@@ -77,6 +78,12 @@ static void complete_row(struct result *row, const struct outcome *outcome, int6
         row->status = RESULT_FAIL;
         PUT(row->reason, "wrong data on %d rank%s", witnesses, plural(witnesses));
     } else if (!is_timed) {
+        // Before 2.24, NCCL falls back on Ring in silence.
+        struct label used = label_method(&row->method);
+        if (row->key.variant[0] && strcmp(row->key.variant, used.chars) != 0) {
+            row->status = RESULT_SKIPPED;
+            PUT(row->reason, "NCCL ran %s instead", used.chars);
+        }
         free(row->per_rank);
         row->per_rank = NULL;
         row->rank_count = 0;

@@ -66,9 +66,11 @@ void session_register(struct session *session, struct comm *comm)
     if (shortfall > 0 && comm == session->world)
         session_note(session, NONE, "-R %d has no full effect: %s %s.", (int)asked,
                      session->backend->transport->library,
-                     shortfall < asked ? "has no symmetric windows, so the buffers are registered "
-                                         "as by -R 1"
-                                       : "does not register buffers in this job");
+                     shortfall < asked
+                         ? "has no symmetric windows here, so the buffers are registered "
+                           "as by -R 1"
+                         : "does not register buffers; that takes 2.19 or newer, "
+                           "without NCCL_LOCAL_REGISTER=0");
 }
 
 struct comm *session_connect(struct session *session, int group, enum comm_purpose purpose,

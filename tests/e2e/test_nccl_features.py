@@ -65,6 +65,13 @@ def test_registration(ddpbench, mode, version, env, local, windows, note):
     assert (result.rows()[0]["algorithm"] == "Symmetric") == (windows > 0)
 
 
+def test_where_nccl_gives_no_window_the_buffers_are_still_registered(ddpbench, testbed):
+    sim = Simulator(1, nccl_version=23007)
+    result = ddpbench.run(f"{ONE_SIZE} -R 2", bed=testbed(2), sim=sim)
+    assert result.exit_code == 0
+    assert "registered as by -R 1" in notes(result)
+
+
 def test_the_groups_of_a_split_are_registered_too(ddpbench):
     result, calls = calls_of(ddpbench, f"{ONE_SIZE} -R 1 --split node", sim=Simulator(2))
     assert (result.exit_code, calls["ncclCommRegister"]) == (0, 4)
@@ -80,7 +87,7 @@ def test_a_baseline_on_plain_buffers_says_nothing_of_registered_ones(ddpbench):
 
 @pytest.mark.parametrize("option", ["-R 1", "--variants"])
 def test_other_back_ends_refuse_nccls_options(ddpbench, option):
-    result = ddpbench.run(f"{ONE_SIZE} {option}", ranks=1)
+    result = ddpbench.run(option, ranks=1)
     assert result.exit_code == 2
     assert "only the nccl back end" in result.stderr
 
@@ -111,6 +118,7 @@ def test_a_user_who_asks_for_the_tuning_log_gets_all_of_it(ddpbench):
 def test_timed_calls_are_not_logged(ddpbench):
     result, calls = calls_of(ddpbench, f"{ONE_SIZE} -n 50", sim=Simulator(2))
     assert (calls["ncclAllReduce"], calls["tuning-log"]) == (102, 1)
+    assert calls["ncclGroupEnd"] == 1, "an empty group has NCCL reopen its log before the timing"
     assert methods(result.rows()) == [("Ring", "LL")]
 
 
@@ -160,6 +168,31 @@ def test_a_variant_is_given_only_what_it_can_do(ddpbench):
     assert {row["variant"] for row in result.rows(collective="broadcast")} == RING | {None}
     assert {row["variant"] for row in result.rows(collective="alltoall")} == {None}
     assert set(methods(result.rows(test="bandwidth", collective="allreduce"))) == {("Ring", "LL")}
+
+
+def test_between_nodes_nvls_gets_only_what_the_switches_can_do(ddpbench, testbed):
+    options = f"{VARIANTS} -e 16 --collective allreduce,allgather -d bfloat16,float32 -o sum"
+    env = {"NCCL_COLLNET_ENABLE": 1, "NCCL_ALGO": "NVLS,Ring", "NCCL_PROTO": "Simple"}
+    result = ddpbench.run(options, bed=testbed(2, 3), sim=Simulator(3), env=env)
+    assert result.exit_code == 0
+    nvls = result.rows(variant="NVLS/Simple", status="pass")
+    assert {(row["collective"], row["dtype"]) for row in nvls} == {("allreduce", "float32")}
+
+
+def test_a_variant_that_nccl_replaces_has_not_passed(ddpbench):
+    sim, env = Simulator(2, nccl_version=22105), {"DDPSIM_NO_TREE": 1}
+    result = ddpbench.run(f"{VARIANTS} -d int32 -o sum", ranks=2, sim=sim, env=env)
+    assert result.exit_code == 0
+    assert {row["variant"] for row in result.rows(status="pass")} == RING | {None}
+    assert {row["reason"] for row in result.rows(status="skipped")} == {
+        "NCCL ran Ring/Simple instead"
+    }
+
+
+def test_variants_need_the_correctness_test(ddpbench):
+    result = ddpbench.run(f"{ONE_SIZE} --variants", ranks=2, sim=Simulator(2))
+    assert result.exit_code == 2
+    assert "--tests correctness" in result.stderr
 
 
 @pytest.mark.parametrize("variant", ["Tree/LL128", "NVLS/Simple"])

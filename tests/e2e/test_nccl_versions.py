@@ -108,6 +108,7 @@ def test_the_banner_stays_out_of_standard_output(ddpbench, version):
         (719, "gpu=2,from=2,ecc=1", [2]),
         (999, "gpu=2,from=2,error=15", [2]),
         (700, "gpu=2,from=2,error=16", [2]),
+        (226, "gpu=2,from=2,nvlinks=12", []),  # as when the far end dies
     ],
 )
 def test_a_cuda_error_convicts_only_with_evidence(ddpbench, code, nvml, blamed):
@@ -120,6 +121,18 @@ def test_a_cuda_error_convicts_only_with_evidence(ddpbench, code, nvml, blamed):
     assert f"CUDA error {code}" in message
     assert ("NVML says" in message) == bool(nvml)
     assert ("State=DRAIN" in (result.folder / "drain").read_text()) == bool(blamed)
+
+
+@pytest.mark.parametrize(("version", "graphs"), [(22105, 3), (22403, 1)])
+def test_a_graph_takes_no_more_multicast_objects_than_a_switch_has(ddpbench, version, graphs):
+    result = ddpbench.run(
+        "--tests bandwidth -b 1K -e 1K -n 60 -G 1",
+        ranks=2,
+        sim=Simulator(2, nccl_version=version),
+        rank_env={0: {"DDPSIM_CALL_LOG": "calls"}},
+    )
+    assert result.exit_code == 0
+    assert (result.folder / "calls").read_text().count("cudaStreamEndCapture") == graphs
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def test_gpu_check_shares_no_exclusive_gpu_and_stays_on_its_node(ddpbench, finis
     path = f"{finished_build}:{os.environ['PATH']}"
     result = gpu_check(ddpbench, Simulator(gpus=1), *options, PATH=path, **job)
     assert result.exit_code == 0
-    assert "skipped: shared" in result.stdout.splitlines()[-1]
+    assert "skipped: shared variants" in result.stdout.splitlines()[-1]
     assert set(ranks_by_step(result).values()) == {1}
 
 

@@ -202,6 +202,11 @@ static void a_set_up_mistake_excuses_nothing_else(void **state)
     warn(&record, FINDING_HOSTNAME, 1, 1);    // costs no speed
     find(&record, FINDING_SLOW_RANK, TEST_LINKS, 1);
     expect(&record, "n1 ", "slow-rank (job 42)");
+
+    record = cluster_of(4);
+    warn(&record, FINDING_SLOW_PATH, NOBODY, NOBODY); // every rank has it
+    find(&record, FINDING_SLOW_NODE, TEST_LINKS, 1);
+    expect(&record, "n1 ", "slow-node (job 42)");
 }
 
 static void over_a_quarter_and_more_than_one_are_too_many(void **state)

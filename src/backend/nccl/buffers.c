@@ -35,7 +35,7 @@ bool nccl_register(struct comm *comm, void *buffer, uint64_t bytes, enum registr
         ok = nccl_settled(comm, "ncclCommWindowRegister",
                           nccl->ncclCommWindowRegister(own->handle, buffer, bytes, &own->window,
                                                        NCCL_WINDOW_SYMMETRIC));
-    else if (nccl->ncclCommRegister)
+    if (ok && !own->window && nccl->ncclCommRegister)
         ok = nccl_settled(comm, "ncclCommRegister",
                           nccl->ncclCommRegister(own->handle, buffer, bytes, &own->registration));
     *how = own->window         ? REGISTER_SYMMETRICALLY

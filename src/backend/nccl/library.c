@@ -101,6 +101,9 @@ bool nccl_load(struct nccl *nccl)
             (void)vendor_bind(library, &LATER_SYMBOLS[i].symbol, 1, nccl); // all are optional
     if (!nccl->ncclAlltoAll || !nccl->ncclGather || !nccl->ncclScatter)
         transport->absent_calls = 1U << CALL_ALLTOALL | 1U << CALL_GATHER | 1U << CALL_SCATTER;
+    // These versions take two of an NVSwitch's 128 multicast objects for each captured call.
+    if (version >= NCCL_VERSION(2, 19, 0) && version < NCCL_VERSION(2, 24, 0))
+        transport->most_graph_calls = 20;
     int major_unit = version < 10000 ? 1000 : 10000; // the encoding changed after 2.8
     PUT(transport->library, "NCCL %d.%d.%d", version / major_unit, version % major_unit / 100,
         version % 100);

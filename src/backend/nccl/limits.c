@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <string.h>
 
-enum { FIRST_GPU_GENERATION_WITH_FP8 = 9 };
+enum { FIRST_GPU_GENERATION_WITH_FP8 = 9, MOST_NVLS_SHARES = 32 };
 
 static bool is_fp8(enum dtype dtype)
 {
@@ -64,7 +64,13 @@ static const char *algorithm_lacks(const struct call_case *call)
         if (call->op != OP_SUM && (!is_extreme || is_wide_float(call->dtype)))
             return "NVLS has no such operation for this type";
     }
-    if (strncmp(call->algorithm, "CollNet", strlen("CollNet")) == 0 &&
+    // Between nodes, NVLS goes on through CollNet, which NVLSTree does without.
+    bool is_nvls = strcmp(call->algorithm, "NVLS") == 0;
+    if (is_nvls && call->kind != CALL_ALLREDUCE &&
+        (call->crosses_network || call->ranks > MOST_NVLS_SHARES))
+        return "NVLS is sure to have this collective only among up to 32 GPUs that NVLink joins";
+    if (((is_nvls && call->crosses_network) ||
+         strncmp(call->algorithm, "CollNet", strlen("CollNet")) == 0) &&
         (call->dtype != DTYPE_FLOAT32 || (call->op != NONE && call->op != OP_SUM)))
         return "only a float32 sum is sure to be among what CollNet's switches can do";
     if (strcmp(call->algorithm, "PAT") == 0 && call->op == OP_AVG)

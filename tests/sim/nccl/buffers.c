@@ -95,6 +95,11 @@ ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buff, size_t size, nc
     if (!result && (winFlags != 1 || !replace(buff, buff)))
         return library_fail(ncclInvalidArgument, "%s: not symmetric, or not from ncclMemAlloc",
                             __func__);
+    // Earlier versions then give the handle of a local registration.
+    if (!result && comm->nodes > 1 && library_is_since(30, 0)) {
+        *win = NULL;
+        return ncclSuccess;
+    }
     return result ? result : hold(__func__, &comm->window, buff, size, (void **)win);
 }
 

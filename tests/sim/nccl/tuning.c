@@ -58,13 +58,18 @@ static unsigned parse_list(const char *text, const char *const *names)
     return inverted ? ~listed : listed;
 }
 
+static bool has_collnet(void)
+{
+    return nccl_number("NCCL_COLLNET_ENABLE", 0) != 0;
+}
+
 static bool can_use(ncclComm_t comm, enum operation_kind kind, int algorithm, int protocol)
 {
     bool is_allreduce = kind == OPERATION_ALLREDUCE;
     bool has_shares = kind == OPERATION_ALLGATHER || kind == OPERATION_REDUCE_SCATTER;
     bool exists = algorithm == RING || (algorithm == TREE && is_allreduce) ||
                   (protocol == SIMPLE &&
-                   ((algorithm == NVLS && comm->has_nvls && comm->nodes == 1 &&
+                   ((algorithm == NVLS && comm->has_nvls && (comm->nodes == 1 || has_collnet()) &&
                      (is_allreduce || has_shares)) ||
                     (algorithm == NVLS_TREE && comm->has_nvls && comm->nodes > 1 && is_allreduce) ||
                     (algorithm == PAT && comm->local_ranks == 1 && has_shares)));
@@ -126,6 +131,15 @@ static bool suits(const struct operation *operation, int algorithm)
     return algorithm != PAT || operation->op != REDUCE_AVG;
 }
 
+// The table allows more than a call does.
+static bool is_refused(ncclComm_t comm, const struct operation *operation, int algorithm)
+{
+    bool has_sharp_type = operation->type == TYPE_FLOAT32 && operation->op == REDUCE_SUM;
+    return !suits(operation, algorithm) ||
+           (algorithm == NVLS && comm->nodes > 1 &&
+            (operation->kind != OPERATION_ALLREDUCE || !has_sharp_type));
+}
+
 static void log_choice(ncclComm_t comm, const struct operation *operation, struct choice choice)
 {
     const char *name = name_of(operation->kind);
@@ -149,20 +163,24 @@ ncclResult_t tuning_choose(ncclComm_t comm, const struct operation *operation,
                                 FOR_LARGE[] = {NVLS, NVLS_TREE, RING, TREE, PAT};
     uint64_t bytes = operation_bytes(operation);
     int best = bytes <= LL_UP_TO ? LL : bytes <= LL128_UP_TO ? LL128 : SIMPLE;
-    for (size_t i = 0; i < PROTOCOLS * SIM_LENGTH(FOR_SMALL); i++) {
+    bool is_found = false;
+    for (size_t i = 0; !is_found && i < PROTOCOLS * SIM_LENGTH(FOR_SMALL); i++) {
         *choice = (struct choice){(best == SIMPLE ? FOR_LARGE : FOR_SMALL)[i / PROTOCOLS],
                                   (enum protocol)((best + i) % PROTOCOLS)};
-        if (!can_use(comm, operation->kind, choice->algorithm, choice->protocol) ||
-            !suits(operation, choice->algorithm))
-            continue;
-        if (comm->team->rank == 0 && log_has(LOG_TUNING))
-            (void)sim_strike_host_call("tuning-log", 0); // so that it can be counted
-        if (comm->team->rank == 0)
-            log_choice(comm, operation, *choice);
-        return ncclSuccess;
+        is_found = can_use(comm, operation->kind, choice->algorithm, choice->protocol) &&
+                   !is_refused(comm, operation, choice->algorithm) &&
+                   !(choice->algorithm == TREE && getenv("DDPSIM_NO_TREE"));
     }
-    return library_fail(ncclInvalidUsage, "No algorithm/protocol available for function %s",
-                        name_of(operation->kind));
+    if (!is_found && library_is_since(24, 0))
+        return library_fail(ncclInvalidUsage, "No algorithm/protocol available for function %s",
+                            name_of(operation->kind));
+    if (!is_found)
+        *choice = (struct choice){RING, SIMPLE};
+    if (comm->team->rank == 0 && log_has(LOG_TUNING))
+        (void)sim_strike_host_call("tuning-log", 0); // so that it can be counted
+    if (comm->team->rank == 0)
+        log_choice(comm, operation, *choice);
+    return ncclSuccess;
 }
 
 bool tuning_admits_faults(const struct choice *choice)
