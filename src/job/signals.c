@@ -54,6 +54,22 @@ bool signals_hold_faults(void)
     return sigaction(SIGSEGV, &hold, &former_on_fault) == 0;
 }
 
+// Neither call can fail with these arguments.
+sigset_t signals_defer(void)
+{
+    sigset_t all, former;
+    (void)sigfillset(&all);
+    (void)pthread_sigmask(SIG_BLOCK, descriptor < 0 ? &all : NULL, &former);
+    return former;
+}
+
+void signals_resume(const sigset_t *former)
+{
+    int saved_errno = errno;
+    (void)pthread_sigmask(SIG_SETMASK, former, NULL);
+    errno = saved_errno;
+}
+
 int signals_received(void)
 {
     return atomic_load(&received);

@@ -2,6 +2,7 @@
 #ifndef JOB_SIGNALS_H
 #define JOB_SIGNALS_H
 
+#include <signal.h>
 #include <stdbool.h>
 
 bool signals_install(void);
@@ -9,6 +10,11 @@ bool signals_install(void);
 // MPI can crash when it runs out of file descriptors. Such a thread is held, for the watchdog to
 // report the cause. After MPI_Init, so that MPI's own handler still gets every other fault.
 bool signals_hold_faults(void);
+
+// The handlers of a program that calls the library may cut a write short, and stdio then loses the
+// rest. So this thread takes no signal between these two. The program's own handlers need neither.
+sigset_t signals_defer(void);
+void signals_resume(const sigset_t *former);
 
 // The most urgent signal received so far, or 0.
 int signals_received(void);

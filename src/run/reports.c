@@ -1,6 +1,7 @@
 #include "run/reports.h"
 
 #include "base/clock.h"
+#include "job/signals.h"
 #include "judge/paired_rows.h"
 #include "judge/verdict.h"
 #include "mpi_common/library.h"
@@ -18,8 +19,10 @@ enum { WORK_PER_SAVE = 20 }; // a large record is saved less often, rather than 
 
 static bool print(const struct reports *reports, struct text *text)
 {
+    sigset_t mask = signals_defer();
     bool printed =
         text->length == 0 || (fputs(text->chars, reports->out) != EOF && fflush(reports->out) == 0);
+    signals_resume(&mask);
     text_free(text);
     return printed;
 }
@@ -46,6 +49,7 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
         record->elapsed_s = start - reports->started_at;
     judge_verdict(record);
     bool saved = spare_inputs(reports, why);
+    sigset_t mask = signals_defer(); // a file may be a pipe
     // Every file is tried, so that none is left holding an old pass.
     for (int i = 0; i < FILE_COUNT; i++) {
         struct output_file *file = &reports->files[i];
@@ -56,6 +60,7 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
                      strerror(errno));
         saved = false;
     }
+    signals_resume(&mask);
     reports->saved_at = clock_now();
     reports->save_took = reports->saved_at - start;
     return saved;

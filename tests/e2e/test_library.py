@@ -84,6 +84,14 @@ def test_memory_does_not_grow_with_the_calls(ddpbench):
             assert growths[len(growths) // 2] <= 0, (key, growths)
 
 
+def test_the_hosts_timer_does_not_cut_a_report_that_waits_for_its_reader(ddpbench):
+    full_pipe = '{ yes "" | head -c 65536; "$@"; } | { sleep 3; cat; }'
+    wrapper = ["sh", "-c", full_pipe, "sh", HOST]
+    result = ddpbench.run(QUICK, ranks=1, wrapper=wrapper, env={"HOST_CALLS": 1})
+    assert_returned(result, [0], ranks=[0])
+    assert result.stdout.count("\nPASS ") == result.stdout.count("\nset-up ") == 1
+
+
 @pytest.mark.parametrize(("chosen", "tested"), [([3, 1], [3, 1]), ([-1, -1], [0, 1])])
 def test_the_current_device_is_tested_if_there_is_one_and_stays(ddpbench, chosen, tested):
     runtime = next((machine.BUILD / "sim").glob("libcudart.so.*"), "")
