@@ -18,32 +18,40 @@ if(NOT DDPBENCH_PYTEST_PYTHON)
     return()
 endif()
 
-function(add_pytest name)
+execute_process(COMMAND ${DDPBENCH_PYTEST_PYTHON} -c "import xdist"
+    RESULT_VARIABLE lacks_xdist ERROR_QUIET)
+if(NOT lacks_xdist)
+    set(DDPBENCH_PYTEST_OVERLAP --numprocesses 3)
+    set(DDPBENCH_PYTEST_OVERLAP ${DDPBENCH_PYTEST_OVERLAP} PARENT_SCOPE)
+endif()
+
+# add_pytest(NAME MARKERS ARGUMENTS...)
+function(add_pytest name markers)
     add_test(NAME e2e.${name}
-        COMMAND ${DDPBENCH_PYTEST_PYTHON} -B -m pytest ${ARGN}
+        COMMAND ${DDPBENCH_PYTEST_PYTHON} -B -m pytest -m "(${markers}) and not slow" ${ARGN}
         WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
     set_tests_properties(e2e.${name} PROPERTIES
         LABELS e2e
-        RUN_SERIAL TRUE
         TIMEOUT 900
         ENVIRONMENT "DDPBENCH_BUILD_DIR=${PROJECT_BINARY_DIR}")
 endfunction()
 
 if(DDPBENCH_SANITIZE)
-    add_pytest(sanitize -m sanitize . leaks.py)
-else()
-    # These judge no speed, so their launches can overlap.
-    set(mostly_waiting bad_input faults hangs interruptions nccl_features nccl_versions placement
-        slow_paths tracing)
-    execute_process(COMMAND ${DDPBENCH_PYTEST_PYTHON} -c "import xdist"
-        RESULT_VARIABLE lacks_xdist ERROR_QUIET)
-    file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py)
-    foreach(file IN LISTS files)
-        string(REGEX REPLACE "^test_(.*)\\.py$" "\\1" name ${file})
-        if(name IN_LIST mostly_waiting AND NOT lacks_xdist)
-            add_pytest(${name} --numprocesses 4 ${file})
-        else()
-            add_pytest(${name} ${file})
-        endif()
-    endforeach()
+    add_pytest(sanitize sanitize ${DDPBENCH_PYTEST_OVERLAP} . leaks.py)
+    set_tests_properties(e2e.sanitize PROPERTIES RUN_SERIAL TRUE)
+    return()
 endif()
+
+# Launches mostly wait, so ctest may run several files at once. Real speeds are judged alone.
+file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py)
+foreach(file IN LISTS files)
+    string(REGEX REPLACE "^test_(.*)\\.py$" "\\1" name ${file})
+    add_pytest(${name} "not timed" ${file})
+endforeach()
+add_pytest(timed timed .)
+set_tests_properties(e2e.timed PROPERTIES RUN_SERIAL TRUE COST -1)
+# These call make in this build folder.
+set_tests_properties(e2e.bench e2e.bundle e2e.install e2e.scripts PROPERTIES RESOURCE_LOCK make)
+# The longest start first.
+set_tests_properties(e2e.bundle e2e.collectives e2e.hangs e2e.install e2e.marks e2e.scripts
+    PROPERTIES COST 100)

@@ -26,19 +26,23 @@ def assert_healthy(result, ranks, backend):
 
 
 @pytest.mark.portable
+@pytest.mark.timed
 def test_default_run_passes(default_run):
     assert_healthy(default_run, 4, "mpi")
 
 
+@pytest.mark.timed
 def test_header_names_the_back_end(default_run):
     assert "mpi" in default_run.stdout.replace("\r", "").split("\n\n")[0]
 
 
+@pytest.mark.timed
 def test_default_sweep_doubles_from_8_bytes_to_64_mib(default_run):
     sizes = [row["bytes"] for row in default_run.rows(test="bandwidth", status="pass")]
     assert sizes == [2**power for power in range(3, 27)]
 
 
+@pytest.mark.timed
 def test_every_call_is_verified(default_run):
     for test in ("correctness", "bandwidth"):
         for row in default_run.rows(test=test, status="pass"):
@@ -46,6 +50,7 @@ def test_every_call_is_verified(default_run):
             assert row["wrong"] == 0
 
 
+@pytest.mark.timed
 def test_mpi_is_initialised_and_finalised_once(default_run):
     assert sorted(default_run.shim) == [0, 1, 2, 3]
     for counts in default_run.shim.values():
@@ -53,6 +58,7 @@ def test_mpi_is_initialised_and_finalised_once(default_run):
         assert counts["MPI_Finalize"] == 1
 
 
+@pytest.mark.timed
 def test_text_fits_80_columns(default_run):
     assert max(map(len, default_run.stdout.splitlines())) <= 80
 

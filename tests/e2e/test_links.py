@@ -27,6 +27,7 @@ def shaped(testbed, hosts, slots=1):
     return bed
 
 
+@pytest.mark.timed
 def test_a_healthy_bed_passes_and_states_its_coverage(ddpbench, testbed):
     result = ddpbench.run(LINKS, bed=shaped(testbed, 8))
     assert (result.exit_code, verdicts(result)) == (0, [])
@@ -39,6 +40,7 @@ def test_a_healthy_bed_passes_and_states_its_coverage(ddpbench, testbed):
 
 
 @pytest.mark.parametrize(("hosts", "slow"), [(4, [0]), (8, [5]), (4, [1, 2]), (8, [2, 7])])
+@pytest.mark.timed
 def test_hosts_at_half_speed_are_named_alone(ddpbench, testbed, hosts, slow):
     bed = shaped(testbed, hosts)
     for rank in slow:
@@ -51,6 +53,7 @@ def test_hosts_at_half_speed_are_named_alone(ddpbench, testbed, hosts, slow):
 
 
 @pytest.mark.parametrize(("hosts", "options"), [(4, ""), (8, "--partners all")])
+@pytest.mark.timed
 def test_a_pair_at_half_speed_is_named_as_a_link(ddpbench, testbed, hosts, options):
     bed = shaped(testbed, hosts)
     bed.throttle_pair("node2", "node4", HALF)
@@ -80,7 +83,9 @@ def on_three_nodes(ddpbench, testbed, fault, options=LINKS):
     [
         (None, []),
         ("slow:rank=6", [("slow-rank", [6])]),
-        ("share-nic:rank=4,peer=5", [("slow-node", [4, 5, 6, 7])]),
+        pytest.param(
+            "share-nic:rank=4,peer=5", [("slow-node", [4, 5, 6, 7])], marks=pytest.mark.timed
+        ),
         (
             "slow:rank=1,scope=inter;slow:rank=8,peer=11;slow:rank=6,peer=10",
             [("slow-link", [6, 10]), ("slow-link", [8, 11]), ("slow-rank", [1])],

@@ -170,6 +170,7 @@ def test_a_device_that_has_slowed_is_named_at_its_new_rank(ddpbench, stored):
     assert json.loads(stored.read_text())["ranks"][3]["device"]["uuid"] in device["message"]
 
 
+@pytest.mark.timed
 def test_on_host_memory_a_slowdown_of_every_call_fails(ddpbench):
     options = "--tests bandwidth -b 1M -e 1M -n 10"
     old = ddpbench.run(options, ranks=2)

@@ -57,6 +57,7 @@ def set_state(slurm, node, state, reason):
     slurm.ask("scontrol", "update", f"NodeName={node}", f"State={state}", f"Reason={reason}")
 
 
+@pytest.mark.timed
 def test_exactly_the_throttled_node_is_drained(slurm):
     slurm.bed.throttle("all", "200mbit")
     slurm.bed.throttle("node3", "20mbit")

@@ -21,13 +21,8 @@ add_test(NAME realnccl.setup COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/setup --cache $
 set_tests_properties(realnccl.setup PROPERTIES LABELS realnccl FIXTURES_SETUP realnccl TIMEOUT 900)
 
 # No test here judges a speed, so their launches can overlap.
-execute_process(COMMAND ${DDPBENCH_PYTEST_PYTHON} -c "import xdist"
-    RESULT_VARIABLE lacks_xdist ERROR_QUIET)
-if(NOT lacks_xdist)
-    set(overlap --numprocesses 3)
-endif()
 add_test(NAME realnccl.launches
-    COMMAND ${DDPBENCH_PYTEST_PYTHON} -B -m pytest ${overlap} .
+    COMMAND ${DDPBENCH_PYTEST_PYTHON} -B -m pytest ${DDPBENCH_PYTEST_OVERLAP} .
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(realnccl.launches PROPERTIES
     LABELS realnccl
