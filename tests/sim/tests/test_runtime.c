@@ -220,7 +220,7 @@ static void a_stream_waits_for_an_event(void)
     sim_futex_advance(&gate);
     EQUAL(microseconds_since(start), 4); // the other stream's kernel, and then the host function
     EQUAL(calls, 1);
-    OK(cudaStreamQuery(first));
+    OK(cudaStreamSynchronize(first));
 }
 
 static void processes_share_device_memory(void)
