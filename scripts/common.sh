@@ -92,6 +92,7 @@ need_build_tools() {
     need_command mpicc libopenmpi-dev
     need_command mpirun openmpi-bin
     need_header stdio.h libc6-dev
+    need_header hwloc.h libhwloc-dev
     need_header jansson.h libjansson-dev
     if find_nvcc >/dev/null; then need_command g++ g++; fi
 }
