@@ -19,7 +19,7 @@ install(DIRECTORY ${staged}/nccl-tests DESTINATION libexec/ddpbench)
 
 install(DIRECTORY scripts/slurm DESTINATION share/ddpbench USE_SOURCE_PERMISSIONS)
 install(PROGRAMS scripts/export_model.py DESTINATION share/ddpbench)
-install(FILES README.md DESTINATION share/doc/ddpbench)
+install(FILES README.md CONTRIBUTING.md DESTINATION share/doc/ddpbench)
 install(DIRECTORY docs DESTINATION share/doc/ddpbench)
 
 if(NOT CMAKE_CROSSCOMPILING)
