@@ -1,8 +1,8 @@
 // The GPU's fill and check kernels against a device-to-device copy, side by side: the median ratio
 // for each type's sum, laid out as by pattern_speed. The argument is the size in MiB.
-#include "backend/cuda/module.h"
 #include "base/sort.h"
 #include "base/version.h"
+#include "vendor/nvidia/cuda/module.h"
 
 #include <cuda_runtime_api.h>
 #include <stdio.h>

@@ -4,11 +4,11 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "doctor/rules.h"
-#include "judge/link_study.h"
-#include "judge/verdict.h"
 #include "record/json.h"
-#include "render/files.h"
-#include "render/text.h"
+#include "record/verdict.h"
+#include "report/files.h"
+#include "report/text/text.h"
+#include "suite/links/judge/study.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -58,10 +58,10 @@ static bool examine(const struct facts *facts, int size, struct record *record)
         record->ranks[rank].node = rank / GPUS;
         record->ranks[rank].local_rank = rank % GPUS;
     }
-    struct exam exam = {facts, record, LIBRARY_NCCL};
-    record->set_up = rules_check_options(&exam) && rules_before_opening(&exam) &&
-                     rules_after_opening(&exam) && rules_after_connecting(&exam) &&
-                     rules_after_tests(&exam);
+    struct doctor doctor = {facts, record, LIBRARY_NCCL};
+    record->set_up = rules_check_options(&doctor) && rules_before_opening(&doctor) &&
+                     rules_after_opening(&doctor) && rules_after_connecting(&doctor) &&
+                     rules_after_tests(&doctor);
     return record->set_up;
 }
 

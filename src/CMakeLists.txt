@@ -1,37 +1,37 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-function(sources_in variable)
-    list(TRANSFORM ARGN APPEND /*.c)
-    file(GLOB files CONFIGURE_DEPENDS ${ARGN})
-    set(${variable} ${files} PARENT_SCOPE)
-endfunction()
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+list(FILTER sources EXCLUDE REGEX "^[^/]*$|^run/library|/cuda/")
 
 # Neither MPI nor a vendor's header is on this target's path, so these parts cannot come to need one.
-sources_in(pure_sources base pattern record options input workload doctor judge render)
-add_library(pure STATIC ${pure_sources} backend/half_reduce.c)
+set(pure_parts "^(base|pattern|record|cli|table|limits|report)/|^doctor/[^/]*$"
+    "/(judge|model|rules)/" half_reduce)
+list(JOIN pure_parts | pure_parts)
+set(pure_sources ${sources})
+list(FILTER pure_sources INCLUDE REGEX ${pure_parts})
+add_library(pure STATIC ${pure_sources})
 target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR})
 target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY})
 
-include(render/html.cmake)
+include(report/html/page.cmake)
 
 # These loops run on every byte, so they are vectorised in every build type.
-set_source_files_properties(pattern/host.c backend/half_reduce.c PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(pattern/host.c vendor/mpi/half_reduce.c PROPERTIES COMPILE_OPTIONS -O3)
 
 if(DDPBENCH_PORTABLE_ONLY)
     return()
 endif()
 
-sources_in(engine_sources mpi_common job backend backend/gaudi backend/mpi backend/nccl probe suite suite/collectives run)
-list(FILTER engine_sources EXCLUDE REGEX "(run/library|backend/half_reduce)\\.c$")
-add_library(engine STATIC ${engine_sources})
+list(REMOVE_ITEM sources ${pure_sources})
+add_library(engine STATIC ${sources})
 target_link_libraries(engine PUBLIC pure MPI::MPI_C ${CMAKE_DL_LIBS})
 
 add_executable(ddpbench main.c)
 target_link_libraries(ddpbench PRIVATE engine)
 
 # By these names, ddpbench stands in for nccl-tests.
-file(GLOB descriptors CONFIGURE_DEPENDS suite/collectives/*.c)
+file(GLOB descriptors CONFIGURE_DEPENDS measure/collectives/*.c)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/nccl-tests)
 foreach(descriptor IN LISTS descriptors)
     file(STRINGS ${descriptor} line REGEX "\\.program = ")
@@ -58,7 +58,7 @@ set_target_properties(ddpbench_library PROPERTIES
 
 if(BUILD_CUDA)
     add_library(ddpbench_cuda MODULE
-        backend/cuda/kernels.cu backend/cuda/memory_cuda.c backend/cuda/survey.c)
+        vendor/nvidia/cuda/kernels.cu vendor/nvidia/cuda/memory_cuda.c vendor/nvidia/cuda/survey.c)
     # Without exceptions or guarded statics, the module needs no C++ runtime.
     target_compile_options(ddpbench_cuda PRIVATE
         "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>"

@@ -1,7 +1,7 @@
 // The program: it owns MPI's start and end, and the signals.
 #include "base/descriptors.h"
+#include "job/mpi_check.h"
 #include "job/signals.h"
-#include "mpi_common/check.h"
 #include "run/checkup.h"
 #include "run/doctor_alone.h"
 #include "run/emergency.h"
@@ -24,18 +24,18 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     struct error error = {0};
     if (!CHECK_MPI(&error, MPI_Init_thread, NULL, NULL, wanted, &provided) ||
         !CHECK_MPI(&error, MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN))
-        pulse_fail(&run->pulse, &error);
+        progress_fail(&run->progress, &error);
     (void)signals_hold_faults(); // without it, only a crash goes unexplained
     // The watchdogs need a communicator that exists without having been set up.
     run_job(run, MPI_COMM_WORLD, MPI_COMM_WORLD);
 
-    pulse_phase(&run->pulse, PHASE_MPI_FINALIZE, NONE);
+    progress_phase(&run->progress, PHASE_MPI_FINALIZE, NONE);
     // Once it has passed a signal on, MPICH's launcher returns 0 unless a rank aborts.
     if (launch.launcher == LAUNCHER_HYDRA && launch.rank == REPORTER && signals_received() &&
         !run_would_pass(run))
         emergency_end_job(MPI_COMM_WORLD, run_conclude(run));
     if (!mpi_succeeded(&error, "MPI_Finalize", MPI_Finalize()))
-        pulse_fail(&run->pulse, &error);
+        progress_fail(&run->progress, &error);
     // Only now is a pass earned. Launchers kill every rank as soon as one fails, or combine the
     // exit codes, so only the reporter returns one.
     enum exit_code exit_code = run_conclude(run);

@@ -1,5 +1,5 @@
 // Run by the build: write_manual MAN_PAGE BASH_COMPLETION
-#include "options/manual.h"
+#include "cli/manual.h"
 #include "run/run.h"
 
 #include <stdlib.h>

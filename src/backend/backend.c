@@ -12,10 +12,10 @@ bool backend_wait(struct backend *backend, struct comm *comm)
     bool (*is_healthy)(struct comm *) = comm ? comm->transport->ops->is_healthy : NULL;
     struct backoff backoff = backoff_start();
     for (;;) {
-        enum progress progress = backend->memory->ops->poll(backend->memory);
-        if (progress == PROGRESS_FAILED || (is_healthy && !is_healthy(comm)))
+        enum stream_state progress = backend->memory->ops->poll(backend->memory);
+        if (progress == STREAM_FAILED || (is_healthy && !is_healthy(comm)))
             return false;
-        if (progress == PROGRESS_DONE)
+        if (progress == STREAM_DONE)
             return true;
         backoff_pause(&backoff);
     }

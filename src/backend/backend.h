@@ -11,6 +11,7 @@ struct backend_kind {
     unsigned pci_vendor;     // `auto` picks this back end where such an accelerator is; 0 for none
     const char *device_file; // or where this exists, for a container that has no /sys
     bool uses_mpi_network;
+    const struct vendor_terms *terms;
 };
 
 // Those that --backend can name. `auto` takes the first whose accelerator is there, or else `mpi`.

@@ -9,7 +9,7 @@
 
 enum { MEMORY_MARKS = 257, MEMORY_ALIGNMENT = 256 };
 
-enum progress { PROGRESS_DONE, PROGRESS_BUSY, PROGRESS_FAILED };
+enum stream_state { STREAM_DONE, STREAM_BUSY, STREAM_FAILED };
 
 // The start of each implementation's own state.
 struct memory {
@@ -48,7 +48,7 @@ struct memory_ops {
     // Brings the tally to the host and clears it; with `element`, also up to 8 bytes from there.
     bool (*fetch)(struct memory *memory, const void *element, unsigned bytes);
 
-    enum progress (*poll)(struct memory *memory);
+    enum stream_state (*poll)(struct memory *memory);
 
     // These need the stream to be done.
     bool (*elapsed)(struct memory *memory, int from_mark, int to_mark, double *seconds);

@@ -9,8 +9,6 @@ const char *const dtype_names[] = {
     "float16", "bfloat16", "float32", "float64", "f8e4m3", "f8e5m2", NULL,
 };
 const char *const op_names[] = {"sum", "prod", "min", "max", "avg", NULL};
-const char *const test_names[] = {"links", "correctness", "barrier", "bandwidth",
-                                  "ddp",   "fsdp",        NULL};
 const char *const command_names[] = {"run", "doctor", "report", NULL};
 const char *const split_names[] = {"none", "node", "rail", "group", NULL};
 

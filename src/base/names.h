@@ -25,17 +25,6 @@ enum dtype {
 
 enum op { OP_SUM, OP_PROD, OP_MIN, OP_MAX, OP_AVG, OP_COUNT };
 
-// In the order in which they run.
-enum test {
-    TEST_LINKS,
-    TEST_CORRECTNESS,
-    TEST_BARRIER,
-    TEST_BANDWIDTH,
-    TEST_DDP,
-    TEST_FSDP,
-    TEST_COUNT
-};
-
 enum command { COMMAND_RUN, COMMAND_DOCTOR, COMMAND_REPORT };
 
 // SPLIT_BY_RANK is nccl-tests' arithmetic on the rank number.
@@ -46,7 +35,7 @@ enum { NONE = -1 };
 
 extern const char *const dtype_names[];
 extern const char *const op_names[];
-extern const char *const test_names[];
+
 extern const char *const split_names[];
 extern const char *const command_names[];
 

@@ -1,5 +1,5 @@
-// What each rank knows about itself. Plain data, gathered on the keepers part by part as it becomes
-// known. Zero stands for "unknown" unless a field says otherwise.
+// What each rank knows about itself. Plain data, gathered on the recorders part by part as it
+// becomes known. Zero stands for "unknown" unless a field says otherwise.
 #ifndef DOCTOR_FACTS_H
 #define DOCTOR_FACTS_H
 

@@ -59,33 +59,34 @@ static void report_mismatch(const struct launch_facts *facts, const char *conseq
                             struct record *record)
 {
     const struct launch *launch = &facts->launch;
-    struct draft draft = draft_finding(FINDING_LAUNCHER_MISMATCH, NONE);
-    text_add(&draft.message, "ddpbench uses %s, and was started by %s", facts->mpi,
+    struct new_finding finding = finding_start(FINDING_LAUNCHER_MISMATCH, NONE);
+    text_add(&finding.message, "ddpbench uses %s, and was started by %s", facts->mpi,
              LAUNCHER_NAMES[launch->launcher]);
     if (launch->size_variable)
-        text_add(&draft.message, " (%s=%d)", launch->size_variable, launch->size);
-    text_add(&draft.message, ". %s", consequence);
-    text_add(&draft.remedy, "Launch with ");
+        text_add(&finding.message, " (%s=%d)", launch->size_variable, launch->size);
+    text_add(&finding.message, ". %s", consequence);
+    text_add(&finding.remedy, "Launch with ");
     if (facts->is_in_slurm_step)
-        text_add(&draft.remedy, "srun --mpi=%s ddpbench (srun --mpi=list shows what there is), or ",
+        text_add(&finding.remedy,
+                 "srun --mpi=%s ddpbench (srun --mpi=list shows what there is), or ",
                  open_mpi_major(facts->mpi) ? "pmix" : "pmi2");
-    text_add(&draft.remedy, "this MPI's own launcher: %s -np %d ddpbench", facts->mpirun,
+    text_add(&finding.remedy, "this MPI's own launcher: %s -np %d ddpbench", facts->mpirun,
              launch->size);
-    record_add_finding(record, &draft);
+    record_add_finding(record, &finding);
 }
 
 static void report_nesting(const struct launch_facts *facts, struct record *record)
 {
-    struct draft draft = draft_finding(FINDING_NESTED_LAUNCH, NONE);
-    text_add(&draft.message,
+    struct new_finding finding = finding_start(FINDING_NESTED_LAUNCH, NONE);
+    text_add(&finding.message,
              "ddpbench was started from inside process %d (%s), which is already rank %d of an "
              "MPI job. A second MPI_Init for that rank would abort or hang.",
              facts->mpi_parent, facts->mpi_parent_name, facts->launch.rank);
-    text_add(&draft.remedy,
+    text_add(&finding.remedy,
              "Launch ddpbench by itself, before or after that program: %s -np %d ddpbench. Or "
              "call ddpbench_run() of libddpbench.so from it.",
              facts->mpirun, facts->launch.size);
-    record_add_finding(record, &draft);
+    record_add_finding(record, &finding);
 }
 
 bool launch_lacks_files(const struct launch_facts *facts)
@@ -95,13 +96,13 @@ bool launch_lacks_files(const struct launch_facts *facts)
 
 static void report_file_limit(const struct launch_facts *facts, struct record *record)
 {
-    struct draft draft = draft_finding(FINDING_FILE_LIMIT, NONE);
-    text_add(&draft.message,
+    struct new_finding finding = finding_start(FINDING_FILE_LIMIT, NONE);
+    text_add(&finding.message,
              "Rank %d may open only %" PRId64 " files (ulimit -n), and needs %" PRId64
              " just to start MPI.",
              facts->launch.rank, facts->file_limit, facts->open_files + FILES_TO_START_MPI);
-    text_add(&draft.remedy, "%s", FILE_LIMIT_REMEDY);
-    record_add_finding(record, &draft);
+    text_add(&finding.remedy, "%s", FILE_LIMIT_REMEDY);
+    record_add_finding(record, &finding);
 }
 
 bool launch_check(const struct launch_facts *facts, struct record *record)

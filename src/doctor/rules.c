@@ -15,29 +15,29 @@ void rules_record_ranks(const struct facts *facts, int count, struct record *rec
     }
 }
 
-bool rules_before_opening(const struct exam *exam)
+bool rules_before_opening(const struct doctor *doctor)
 {
-    list_machines(exam);
-    bool can_run = check_obstacles(exam);
-    can_run &= check_placement(exam);
-    can_run &= check_interfaces(exam);
-    check_variables(exam);
-    check_hostnames(exam);
-    check_host(exam);
-    check_ports(exam);
+    list_machines(doctor);
+    bool can_run = check_obstacles(doctor);
+    can_run &= check_placement(doctor);
+    can_run &= check_interfaces(doctor);
+    check_variables(doctor);
+    check_hostnames(doctor);
+    check_host(doctor);
+    check_ports(doctor);
     if (can_run)
-        check_coverage(exam);
+        check_coverage(doctor);
     return can_run;
 }
 
 // What was not looked at is said too, so that it is not taken for sound.
-static void summarise(const struct exam *exam)
+static void summarise(const struct doctor *doctor)
 {
-    struct record *record = exam->record;
+    struct record *record = doctor->record;
     int installed = 0, unread = 0;
     bool has_all_settings = true;
     for (int rank = 0; rank < record->rank_count; rank++) {
-        const struct facts *facts = &exam->facts[rank];
+        const struct facts *facts = &doctor->facts[rank];
         installed += record->ranks[rank].local_rank == 0 ? facts->machine.node_devices : 0;
         unread += facts->device.is_present && !health_is_known(&facts->health);
         has_all_settings &= !facts->machine.variables.is_partial;
@@ -45,13 +45,13 @@ static void summarise(const struct exam *exam)
     struct text summary = {0};
     if (record->ranks[0].device.is_present) {
         text_add(&summary, "%d %s%s%s", record->rank_count,
-                 record->rank_count > 1 ? "distinct " : "", record_device_word(record),
+                 record->rank_count > 1 ? "distinct " : "", record->terms->device,
                  plural(record->rank_count));
         if (installed > record->rank_count)
             text_add(&summary, ", of %d installed", installed);
         text_add(&summary, "; ");
     }
-    text_add(&summary, exam->is_alone           ? "nothing found on this node"
+    text_add(&summary, doctor->is_alone         ? "nothing found on this node"
                        : record->rank_count > 1 ? "versions and settings agree"
                                                 : "nothing found");
     if (!has_all_settings)
@@ -62,37 +62,37 @@ static void summarise(const struct exam *exam)
     text_free(&summary);
 }
 
-bool rules_after_opening(const struct exam *exam)
+bool rules_after_opening(const struct doctor *doctor)
 {
-    list_software(exam);
-    list_nvml_failures(exam, false);
-    bool can_run = check_obstacles(exam);
-    can_run &= check_versions(exam);
-    check_hardware(exam);
-    check_preloads(exam);
-    check_health(exam);
-    check_device_ports(exam);
-    check_mpi_path(exam);
-    summarise(exam);
+    list_software(doctor);
+    list_nvml_failures(doctor, false);
+    bool can_run = check_obstacles(doctor);
+    can_run &= check_versions(doctor);
+    check_hardware(doctor);
+    check_preloads(doctor);
+    check_health(doctor);
+    check_device_ports(doctor);
+    check_mpi_path(doctor);
+    summarise(doctor);
     return can_run;
 }
 
-bool rules_after_connecting(const struct exam *exam)
+bool rules_after_connecting(const struct doctor *doctor)
 {
-    if (exam->library == LIBRARY_NCCL) {
-        list_network(exam);
-        check_chosen_network(exam);
-        check_chosen_paths(exam);
+    if (doctor->library == LIBRARY_NCCL) {
+        list_network(doctor);
+        check_chosen_network(doctor);
+        check_chosen_paths(doctor);
     }
     return true;
 }
 
-bool rules_after_tests(const struct exam *exam)
+bool rules_after_tests(const struct doctor *doctor)
 {
-    list_paths(exam);
-    check_used_paths(exam);
-    list_nvml_failures(exam, true);
-    check_health_after_tests(exam);
-    check_ports_after_tests(exam);
+    list_paths(doctor);
+    check_used_paths(doctor);
+    list_nvml_failures(doctor, true);
+    check_health_after_tests(doctor);
+    check_ports_after_tests(doctor);
     return true;
 }

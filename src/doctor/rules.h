@@ -2,11 +2,11 @@
 #ifndef DOCTOR_RULES_H
 #define DOCTOR_RULES_H
 
-#include "doctor/exam.h"
+#include "doctor/doctor.h"
 
 // One for each part of the facts, in the order in which they become known. Each returns whether
 // the run can go on.
-typedef bool rules_stage(const struct exam *exam);
+typedef bool rules_stage(const struct doctor *doctor);
 rules_stage rules_check_options, rules_before_opening, rules_after_opening, rules_after_connecting,
     rules_after_tests;
 
@@ -18,7 +18,7 @@ void health_name_new_faults(const struct health *before, const struct health *af
                             struct text *words);
 
 // The most ranks that have been given one device.
-int rules_most_sharers(const struct exam *exam);
+int rules_most_sharers(const struct doctor *doctor);
 
 // Before MPI_Init, when only this rank's own facts are known: an `interface` warning that would
 // explain a hang in MPI's first exchange.

@@ -6,50 +6,50 @@
 
 #include <string.h>
 
-static void say_obstacle(const struct exam *exam, int rank, struct text *words)
+static void say_obstacle(const struct doctor *doctor, int rank, struct text *words)
 {
-    text_add(words, "%s", exam->facts[rank].obstacle.cause);
+    text_add(words, "%s", doctor->facts[rank].obstacle.cause);
 }
 
-static void report_obstacle(const struct exam *exam, const struct grouping *causes)
+static void report_obstacle(const struct doctor *doctor, const struct grouping *causes)
 {
-    const struct obstacle *odd = &exam->facts[causes->groups[0].ranks[0]].obstacle;
+    const struct obstacle *odd = &doctor->facts[causes->groups[0].ranks[0]].obstacle;
     const struct obstacle *usual =
-        &exam->facts[causes->groups[causes->count - 1].ranks[0]].obstacle;
-    struct draft draft = draft_finding(FINDING_NO_DEVICE, NONE);
+        &doctor->facts[causes->groups[causes->count - 1].ranks[0]].obstacle;
+    struct new_finding finding = finding_start(FINDING_NO_DEVICE, NONE);
     for (int i = 0; i < causes->count; i++)
-        blame_group(&draft, &causes->groups[i]);
-    text_add(&draft.message, "No device can be used on ");
-    record_name_blamed(exam->record, &draft.message, &draft);
+        blame_group(&finding, &causes->groups[i]);
+    text_add(&finding.message, "No device can be used on ");
+    record_name_blamed(doctor->record, &finding.message, &finding);
     if (causes->count == 1) {
-        text_add(&draft.message, ": %s.", odd->cause);
+        text_add(&finding.message, ": %s.", odd->cause);
     } else {
-        text_add(&draft.message, ".");
-        grouping_tell(exam, causes, say_obstacle, &draft.message);
+        text_add(&finding.message, ".");
+        grouping_tell(doctor, causes, say_obstacle, &finding.message);
     }
     if (strcmp(odd->remedy, usual->remedy) != 0)
-        text_add(&draft.remedy, "%s ", odd->remedy);
-    text_add(&draft.remedy, "%s To test MPI on host memory instead, use --backend mpi.",
+        text_add(&finding.remedy, "%s ", odd->remedy);
+    text_add(&finding.remedy, "%s To test MPI on host memory instead, use --backend mpi.",
              usual->remedy);
-    record_add_finding(exam->record, &draft);
+    record_add_finding(doctor->record, &finding);
 }
 
 // A cause may quote what each rank has for itself, such as its device's name, so many are folded.
-bool check_obstacles(const struct exam *exam)
+bool check_obstacles(const struct doctor *doctor)
 {
-    struct grouping all = group_by_words(exam, say_obstacle);
+    struct grouping all = group_by_words(doctor, say_obstacle);
     int at_once = all.count > MOST_TOLD ? all.count : 1;
     for (int i = 0; i < all.count; i += at_once)
-        report_obstacle(exam, &(struct grouping){.groups = &all.groups[i], .count = at_once});
+        report_obstacle(doctor, &(struct grouping){.groups = &all.groups[i], .count = at_once});
     bool is_clear = all.count == 0;
     grouping_free(&all);
     return is_clear;
 }
 
 // How to ask Slurm for a whole node's devices.
-static const char *slurm_request(const struct exam *exam)
+static const char *slurm_request(const struct doctor *doctor)
 {
-    return exam->library == LIBRARY_HCCL ? "--exclusive" : "--gpus-per-node=N";
+    return doctor->library == LIBRARY_HCCL ? "--exclusive" : "--gpus-per-node=N";
 }
 
 static bool is_seatless(const struct facts *facts)
@@ -58,36 +58,36 @@ static bool is_seatless(const struct facts *facts)
            facts->seat.turn >= facts->seat.visible;
 }
 
-static uint64_t shortage_key(const struct exam *exam, int rank)
+static uint64_t shortage_key(const struct doctor *doctor, int rank)
 {
-    const struct facts *facts = &exam->facts[rank];
+    const struct facts *facts = &doctor->facts[rank];
     return is_seatless(facts) ? (uint64_t)facts->seat.rivals << 32 | (uint32_t)facts->seat.visible
                               : 0;
 }
 
 // The one device that the rivals of a seatless rank see: a rank of its node has taken it.
-static void name_contested_device(const struct exam *exam, int seatless, struct text *message)
+static void name_contested_device(const struct doctor *doctor, int seatless, struct text *message)
 {
     for (int rank = 0; rank < seatless; rank++) {
-        const struct facts *rival = &exam->facts[rank];
-        if (record_same_node(exam->record, rank, seatless) && rival->device.is_present &&
-            strcmp(rival->visibility, exam->facts[seatless].visibility) == 0) {
+        const struct facts *rival = &doctor->facts[rank];
+        if (record_same_node(doctor->record, rank, seatless) && rival->device.is_present &&
+            strcmp(rival->visibility, doctor->facts[seatless].visibility) == 0) {
             text_add(message, ", %s, which rank %d takes", rival->device.uuid, rank);
             return;
         }
     }
 }
 
-static void advise_on_shortage(const struct exam *exam, const struct facts *example,
+static void advise_on_shortage(const struct doctor *doctor, const struct facts *example,
                                struct text *remedy)
 {
-    const char *word = record_device_word(exam->record);
-    int visible = example->seat.visible, nodes = exam->record->nodes;
+    const char *word = doctor->record->terms->device;
+    int visible = example->seat.visible, nodes = doctor->record->nodes;
     if (example->visibility[0])
         text_add(remedy,
                  "If the node has more %ss, let the ranks see them: unset that variable, or in "
                  "Slurm use %s. Otherwise start ",
-                 word, slurm_request(exam));
+                 word, slurm_request(doctor));
     else
         text_add(remedy, "Start ");
     text_add(remedy, "one rank per %s: mpirun -np %d", word, visible * nodes);
@@ -101,59 +101,60 @@ static void advise_on_shortage(const struct exam *exam, const struct facts *exam
                  visible);
 }
 
-static bool check_enough_devices(const struct exam *exam)
+static bool check_enough_devices(const struct doctor *doctor)
 {
-    struct grouping all = group_by_key(exam, shortage_key);
+    struct grouping all = group_by_key(doctor, shortage_key);
     for (int i = 0; i < all.count; i++) {
-        const struct facts *example = &exam->facts[all.groups[i].ranks[0]];
+        const struct facts *example = &doctor->facts[all.groups[i].ranks[0]];
         int visible = example->seat.visible;
-        struct draft draft = draft_finding(FINDING_TOO_FEW_DEVICES, NONE);
-        blame_group(&draft, &all.groups[i]);
-        text_add(&draft.message, "%d ranks of a node see the same %d %s%s", example->seat.rivals,
-                 visible, record_device_word(exam->record), plural(visible));
+        struct new_finding finding = finding_start(FINDING_TOO_FEW_DEVICES, NONE);
+        blame_group(&finding, &all.groups[i]);
+        text_add(&finding.message, "%d ranks of a node see the same %d %s%s", example->seat.rivals,
+                 visible, doctor->record->terms->device, plural(visible));
         if (example->visibility[0])
-            text_add(&draft.message, " (%s)", example->visibility);
+            text_add(&finding.message, " (%s)", example->visibility);
         if (visible == 1 && all.groups[i].nodes == 1)
-            name_contested_device(exam, all.groups[i].ranks[0], &draft.message);
-        text_add(&draft.message, ". That leaves none for ");
-        record_name_blamed(exam->record, &draft.message, &draft);
-        text_add(&draft.message, ".");
-        advise_on_shortage(exam, example, &draft.remedy);
-        record_add_finding(exam->record, &draft);
+            name_contested_device(doctor, all.groups[i].ranks[0], &finding.message);
+        text_add(&finding.message, ". That leaves none for ");
+        record_name_blamed(doctor->record, &finding.message, &finding);
+        text_add(&finding.message, ".");
+        advise_on_shortage(doctor, example, &finding.remedy);
+        record_add_finding(doctor->record, &finding);
     }
-    bool can_run = all.count == 0 || record_waives(exam->record, FINDING_TOO_FEW_DEVICES);
+    bool can_run = all.count == 0 || record_waives(doctor->record, FINDING_TOO_FEW_DEVICES);
     grouping_free(&all);
     return can_run;
 }
 
 // By bus id, which the slices of a MIG device share, and which is what NCCL compares.
-static uint64_t device_key(const struct exam *exam, int rank)
+static uint64_t device_key(const struct doctor *doctor, int rank)
 {
-    const struct device_identity *device = &exam->facts[rank].device;
-    uint64_t node = hash_number(0, (uint64_t)exam->record->ranks[rank].node);
+    const struct device_identity *device = &doctor->facts[rank].device;
+    uint64_t node = hash_number(0, (uint64_t)doctor->record->ranks[rank].node);
     return device->is_present ? hash_string(node, device->bus_id) | 1 : 0;
 }
 
 // Sharing that follows from a shortage has been reported as that. MPI has no quarrel with slices.
-static uint64_t seated_device_key(const struct exam *exam, int rank)
+static uint64_t seated_device_key(const struct doctor *doctor, int rank)
 {
-    const struct facts *facts = &exam->facts[rank];
-    uint64_t key = is_seatless(facts) ? 0 : device_key(exam, rank);
-    return key && exam->library == LIBRARY_MPI ? hash_string(key, facts->device.uuid) | 1 : key;
+    const struct facts *facts = &doctor->facts[rank];
+    uint64_t key = is_seatless(facts) ? 0 : device_key(doctor, rank);
+    return key && doctor->library == LIBRARY_MPI ? hash_string(key, facts->device.uuid) | 1 : key;
 }
 
-static void describe_clash(const struct exam *exam, const struct group *group, struct text *message)
+static void describe_clash(const struct doctor *doctor, const struct group *group,
+                           struct text *message)
 {
     enum { MOST_QUOTED = 4 };
-    const struct facts *first = &exam->facts[group->ranks[0]];
-    bool are_slices = exam->library == LIBRARY_NCCL &&
-                      strcmp(first->device.uuid, exam->facts[group->ranks[1]].device.uuid) != 0;
-    text_add(message, "One %s, %s at %s, %s ", record_device_word(exam->record), first->device.uuid,
+    const struct facts *first = &doctor->facts[group->ranks[0]];
+    bool are_slices = doctor->library == LIBRARY_NCCL &&
+                      strcmp(first->device.uuid, doctor->facts[group->ranks[1]].device.uuid) != 0;
+    text_add(message, "One %s, %s at %s, %s ", doctor->record->terms->device, first->device.uuid,
              first->device.bus_id,
              are_slices ? "is cut into MIG slices, which NCCL cannot use, for" : "is taken by");
-    record_name_ranks(exam->record, message, group->ranks, group->count);
+    record_name_ranks(doctor->record, message, group->ranks, group->count);
     for (int i = 0; i < group->count && i < MOST_QUOTED; i++) {
-        const struct facts *facts = &exam->facts[group->ranks[i]];
+        const struct facts *facts = &doctor->facts[group->ranks[i]];
         text_add(message, "%s rank %d has %s", i ? ";" : ":", group->ranks[i],
                  facts->seat.is_callers ? "it as the calling program's current device"
                  : facts->visibility[0] ? facts->visibility
@@ -162,40 +163,40 @@ static void describe_clash(const struct exam *exam, const struct group *group, s
     text_add(message, ".");
 }
 
-static bool check_distinct_devices(const struct exam *exam)
+static bool check_distinct_devices(const struct doctor *doctor)
 {
-    struct grouping all = group_by_key(exam, seated_device_key);
-    struct draft draft = draft_finding(FINDING_DUPLICATE_DEVICE, NONE);
-    const char *word = record_device_word(exam->record);
+    struct grouping all = group_by_key(doctor, seated_device_key);
+    struct new_finding finding = finding_start(FINDING_DUPLICATE_DEVICE, NONE);
+    const char *word = doctor->record->terms->device;
     int clashes = 0;
     for (int i = 0; i < all.count; i++) {
         if (all.groups[i].count == 1)
             continue;
         if (clashes++ == 0)
-            describe_clash(exam, &all.groups[i], &draft.message);
-        blame_group(&draft, &all.groups[i]);
+            describe_clash(doctor, &all.groups[i], &finding.message);
+        blame_group(&finding, &all.groups[i]);
     }
     if (clashes > 1) {
-        text_add(&draft.message, " In all, %d %ss are shared, by ", clashes, word);
-        record_name_blamed(exam->record, &draft.message, &draft);
-        text_add(&draft.message, ".");
+        text_add(&finding.message, " In all, %d %ss are shared, by ", clashes, word);
+        record_name_blamed(doctor->record, &finding.message, &finding);
+        text_add(&finding.message, ".");
     }
-    text_add(&draft.remedy,
+    text_add(&finding.remedy,
              "Let all the ranks of a node see the same %ss (srun %s), or give each "
              "rank a whole %s of its own.",
-             word, slurm_request(exam), word);
+             word, slurm_request(doctor), word);
     if (clashes > 0)
-        record_add_finding(exam->record, &draft);
-    draft_discard(&draft);
+        record_add_finding(doctor->record, &finding);
+    finding_discard(&finding);
     grouping_free(&all);
-    return clashes == 0 || record_waives(exam->record, FINDING_DUPLICATE_DEVICE);
+    return clashes == 0 || record_waives(doctor->record, FINDING_DUPLICATE_DEVICE);
 }
 
 // HCCL finds a rank's node by dividing its number, so it would look for peers on the wrong ports.
-static bool check_rank_order(const struct exam *exam)
+static bool check_rank_order(const struct doctor *doctor)
 {
-    struct record *record = exam->record;
-    if (exam->library != LIBRARY_HCCL || record->nodes < 2)
+    struct record *record = doctor->record;
+    if (doctor->library != LIBRARY_HCCL || record->nodes < 2)
         return true;
     int each = record->rank_count / record->nodes;
     bool is_even = true;
@@ -203,50 +204,51 @@ static bool check_rank_order(const struct exam *exam)
         is_even &= record->ranks[rank].node == rank / each;
     if (is_even)
         return true;
-    struct draft draft = draft_finding(FINDING_LAUNCHER_MISMATCH, NONE);
-    text_add(&draft.message,
+    struct new_finding finding = finding_start(FINDING_LAUNCHER_MISMATCH, NONE);
+    text_add(&finding.message,
              "HCCL needs the same number of consecutive ranks on every node, and the %d ranks are "
              "not spread so over their %d nodes.",
              record->rank_count, record->nodes);
-    text_add(&draft.remedy, "For N ranks on each node, use mpirun --map-by ppr:N:node, or srun "
-                            "--ntasks-per-node=N --distribution=block.");
-    record_add_finding(record, &draft);
-    return record_waives(exam->record, FINDING_LAUNCHER_MISMATCH);
+    text_add(&finding.remedy, "For N ranks on each node, use mpirun --map-by ppr:N:node, or srun "
+                              "--ntasks-per-node=N --distribution=block.");
+    record_add_finding(record, &finding);
+    return record_waives(doctor->record, FINDING_LAUNCHER_MISMATCH);
 }
 
-bool check_placement(const struct exam *exam)
+bool check_placement(const struct doctor *doctor)
 {
-    bool has_enough = check_enough_devices(exam);
-    return check_distinct_devices(exam) && has_enough && check_rank_order(exam);
+    bool has_enough = check_enough_devices(doctor);
+    return check_distinct_devices(doctor) && has_enough && check_rank_order(doctor);
 }
 
-void check_coverage(const struct exam *exam)
+void check_coverage(const struct doctor *doctor)
 {
-    struct record *record = exam->record;
-    int allocated = exam_machine(exam, 0)->slurm_job_nodes;
+    struct record *record = doctor->record;
+    int allocated = doctor_machine(doctor, 0)->slurm_job_nodes;
     bool misses_nodes = allocated > record->nodes;
-    if (exam->is_alone || (record->rank_count > 1 && !misses_nodes))
+    if (doctor->is_alone || (record->rank_count > 1 && !misses_nodes))
         return;
-    struct draft draft = draft_warning(FINDING_COVERAGE);
+    struct new_finding finding = finding_start_warning(FINDING_COVERAGE);
     if (record->rank_count == 1)
-        text_add(&draft.message, "There is only one rank, so no communication was tested.%s",
+        text_add(&finding.message, "There is only one rank, so no communication was tested.%s",
                  misses_nodes ? " " : "");
     if (misses_nodes) {
-        text_add(&draft.message,
+        text_add(&finding.message,
                  "The Slurm job has %d nodes, and the ranks are on %d: the other %d went untested.",
                  allocated, record->nodes, allocated - record->nodes);
-        text_add(&draft.remedy, "Start ranks on every node: srun --mpi=pmix -N%d ddpbench",
+        text_add(&finding.remedy, "Start ranks on every node: srun --mpi=pmix -N%d ddpbench",
                  allocated);
     } else {
-        text_add(&draft.remedy, "Start one rank per device with a launcher: mpirun -np N ddpbench, "
-                                "or srun --mpi=pmix ddpbench");
+        text_add(&finding.remedy,
+                 "Start one rank per device with a launcher: mpirun -np N ddpbench, "
+                 "or srun --mpi=pmix ddpbench");
     }
-    record_add_finding(record, &draft);
+    record_add_finding(record, &finding);
 }
 
-int rules_most_sharers(const struct exam *exam)
+int rules_most_sharers(const struct doctor *doctor)
 {
-    struct grouping all = group_by_key(exam, device_key);
+    struct grouping all = group_by_key(doctor, device_key);
     int most = all.count > 0 ? all.groups[all.count - 1].count : 1;
     grouping_free(&all);
     return most;

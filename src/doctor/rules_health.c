@@ -46,11 +46,11 @@ static uint64_t kind_of(const struct facts *facts, enum figure figure)
     return hash_number(hash_string(0, facts->device.name), figure);
 }
 
-static struct usual_figures find_usual_figures(const struct exam *exam)
+static struct usual_figures find_usual_figures(const struct doctor *doctor)
 {
-    struct usual_figures usual = {NEW_ARRAY(struct sample, 3 * exam->record->rank_count)};
-    for (int rank = 0; rank < exam->record->rank_count; rank++) {
-        const struct facts *facts = &exam->facts[rank];
+    struct usual_figures usual = {NEW_ARRAY(struct sample, 3 * doctor->record->rank_count)};
+    for (int rank = 0; rank < doctor->record->rank_count; rank++) {
+        const struct facts *facts = &doctor->facts[rank];
         const int values[] = {[LANES] = facts->health.lanes,
                               [NVLINKS] = facts->health.nvlinks,
                               [HAS_NVSWITCH] = facts->health.has_nvswitch};
@@ -63,38 +63,39 @@ static struct usual_figures find_usual_figures(const struct exam *exam)
     return usual;
 }
 
-static double usual_figure(const struct exam *exam, int rank, enum figure figure)
+static double usual_figure(const struct doctor *doctor, int rank, enum figure figure)
 {
-    const struct usual_figures *usual = exam->subject;
-    return samples_usual(usual->samples, usual->count, kind_of(&exam->facts[rank], figure));
+    const struct usual_figures *usual = doctor->subject;
+    return samples_usual(usual->samples, usual->count, kind_of(&doctor->facts[rank], figure));
 }
 
 // A slot may be narrower than its neighbours by design.
-static bool lacks_lanes(const struct exam *exam, int rank)
+static bool lacks_lanes(const struct doctor *doctor, int rank)
 {
-    const struct health *health = &exam->facts[rank].health;
+    const struct health *health = &doctor->facts[rank].health;
     return health->lanes != NONE && health->lanes < health->most_lanes &&
-           health->lanes < usual_figure(exam, rank, LANES);
+           health->lanes < usual_figure(doctor, rank, LANES);
 }
 
-static bool lacks_nvlinks(const struct exam *exam, int rank)
+static bool lacks_nvlinks(const struct doctor *doctor, int rank)
 {
-    int nvlinks = exam->facts[rank].health.nvlinks;
-    return nvlinks != NONE && nvlinks < usual_figure(exam, rank, NVLINKS);
+    int nvlinks = doctor->facts[rank].health.nvlinks;
+    return nvlinks != NONE && nvlinks < usual_figure(doctor, rank, NVLINKS);
 }
 
 // Bridges join cards in pairs, so one may be left without. On a baseboard every GPU is linked.
-static bool may_be_unbridged(const struct exam *exam, int rank)
+static bool may_be_unbridged(const struct doctor *doctor, int rank)
 {
-    const char *name = exam->facts[rank].device.name;
+    const char *name = doctor->facts[rank].device.name;
     bool is_on_baseboard =
-        usual_figure(exam, rank, HAS_NVSWITCH) > 0 || strstr(name, "SXM") || strstr(name, "HBM");
-    return exam->facts[rank].health.nvlinks == 0 && (!is_on_baseboard || strcasestr(name, "PCIe"));
+        usual_figure(doctor, rank, HAS_NVSWITCH) > 0 || strstr(name, "SXM") || strstr(name, "HBM");
+    return doctor->facts[rank].health.nvlinks == 0 &&
+           (!is_on_baseboard || strcasestr(name, "PCIe"));
 }
 
-static void broken(const struct exam *exam, int rank, struct text *words)
+static void broken(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct health *health = &exam->facts[rank].health;
+    const struct health *health = &doctor->facts[rank].health;
     if (!health->is_read)
         return;
     if (health->is_lost)
@@ -103,12 +104,12 @@ static void broken(const struct exam *exam, int rank, struct text *words)
         ADD_FAULT(words, "it cannot be used until it is reset (nvidia-smi -r)");
     if (health->remap_failed > 0)
         ADD_FAULT(words, "a row of its memory could not be remapped");
-    if (lacks_lanes(exam, rank))
+    if (lacks_lanes(doctor, rank))
         ADD_FAULT(words, "its PCIe link is x%d, and its peers' x%g", health->lanes,
-                  usual_figure(exam, rank, LANES));
-    if (lacks_nvlinks(exam, rank) && !may_be_unbridged(exam, rank))
+                  usual_figure(doctor, rank, LANES));
+    if (lacks_nvlinks(doctor, rank) && !may_be_unbridged(doctor, rank))
         ADD_FAULT(words, "it has %d active NVLinks, and its peers %g", health->nvlinks,
-                  usual_figure(exam, rank, NVLINKS));
+                  usual_figure(doctor, rank, NVLINKS));
 }
 
 static void add_slowdowns(uint64_t reasons, struct text *words)
@@ -118,9 +119,9 @@ static void add_slowdowns(uint64_t reasons, struct text *words)
             ADD_FAULT(words, "%s", SLOWDOWNS[i].name);
 }
 
-static void ailing(const struct exam *exam, int rank, struct text *words)
+static void ailing(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct health *health = &exam->facts[rank].health;
+    const struct health *health = &doctor->facts[rank].health;
     if (!health->is_read)
         return;
     if (health->uncorrected_errors > 0)
@@ -128,24 +129,24 @@ static void ailing(const struct exam *exam, int rank, struct text *words)
                   health->uncorrected_errors, plural(health->uncorrected_errors));
     if (health->remap_pending > 0)
         ADD_FAULT(words, "a row remap is pending");
-    if (health->lanes != NONE && health->lanes < health->most_lanes && !lacks_lanes(exam, rank))
+    if (health->lanes != NONE && health->lanes < health->most_lanes && !lacks_lanes(doctor, rank))
         ADD_FAULT(words, "its PCIe link is x%d, and could be x%d", health->lanes,
                   health->most_lanes);
     // As in a virtual machine, which shows no slot.
     if (health->lanes != NONE && health->most_lanes == NONE &&
-        health->lanes < usual_figure(exam, rank, LANES))
+        health->lanes < usual_figure(doctor, rank, LANES))
         ADD_FAULT(words, "its PCIe link is x%d and its peers' x%g, unless its slot is that narrow",
-                  health->lanes, usual_figure(exam, rank, LANES));
-    if (lacks_nvlinks(exam, rank) && may_be_unbridged(exam, rank))
+                  health->lanes, usual_figure(doctor, rank, LANES));
+    if (lacks_nvlinks(doctor, rank) && may_be_unbridged(doctor, rank))
         ADD_FAULT(words, "it has no active NVLink and its peers %g, unless it has no bridge",
-                  usual_figure(exam, rank, NVLINKS));
+                  usual_figure(doctor, rank, NVLINKS));
     add_slowdowns(health->clock_reasons, words);
 }
 
-static void name_the_gpu(const struct exam *exam, int rank, struct text *remedy)
+static void name_the_gpu(const struct doctor *doctor, int rank, struct text *remedy)
 {
-    text_add(remedy, " On %s: nvidia-smi -q -i %s", exam->facts[rank].host,
-             exam->facts[rank].device.bus_id);
+    text_add(remedy, " On %s: nvidia-smi -q -i %s", doctor->facts[rank].host,
+             doctor->facts[rank].device.bus_id);
 }
 
 static const char SERVICE[] =
@@ -153,16 +154,16 @@ static const char SERVICE[] =
 static const char WATCH[] = "Reset the GPU (nvidia-smi -r) for ECC errors and remaps. Check its "
                             "cooling and power for a slowdown, and its slot for lanes.";
 
-void check_health(const struct exam *exam)
+void check_health(const struct doctor *doctor)
 {
     static const struct check CHECKS[] = {
         {FINDING_DEVICE_HEALTH, SEVERITY_FAIL, broken, "A GPU is faulty.", SERVICE, name_the_gpu},
         {FINDING_DEVICE_HEALTH, SEVERITY_WARN, ailing, "A GPU shows signs of trouble.", WATCH,
          name_the_gpu},
     };
-    struct usual_figures usual = find_usual_figures(exam);
-    struct exam about = exam_about(exam, &usual);
-    exam_apply(&about, CHECKS, COUNT_OF(CHECKS));
+    struct usual_figures usual = find_usual_figures(doctor);
+    struct doctor about = doctor_about(doctor, &usual);
+    doctor_apply(&about, CHECKS, COUNT_OF(CHECKS));
     free(usual.samples);
 }
 
@@ -191,15 +192,15 @@ void health_name_new_faults(const struct health *before, const struct health *af
         ADD_FAULT(words, "its active NVLinks went from %d to %d", before->nvlinks, after->nvlinks);
 }
 
-static void newly_broken(const struct exam *exam, int rank, struct text *words)
+static void newly_broken(const struct doctor *doctor, int rank, struct text *words)
 {
-    health_name_new_faults(&exam->facts[rank].health, &exam->facts[rank].health_after, words);
+    health_name_new_faults(&doctor->facts[rank].health, &doctor->facts[rank].health_after, words);
 }
 
-static void newly_ailing(const struct exam *exam, int rank, struct text *words)
+static void newly_ailing(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct health *before = &exam->facts[rank].health,
-                        *after = &exam->facts[rank].health_after;
+    const struct health *before = &doctor->facts[rank].health,
+                        *after = &doctor->facts[rank].health_after;
     if (!before->is_read || !after->is_read)
         return;
     if (has_grown(before->remap_pending, after->remap_pending))
@@ -207,7 +208,7 @@ static void newly_ailing(const struct exam *exam, int rank, struct text *words)
     add_slowdowns(after->clock_reasons & ~before->clock_reasons, words);
 }
 
-void check_health_after_tests(const struct exam *exam)
+void check_health_after_tests(const struct doctor *doctor)
 {
     static const struct check CHECKS[] = {
         {FINDING_DEVICE_HEALTH, SEVERITY_FAIL, newly_broken, "A GPU failed during the tests.",
@@ -215,5 +216,5 @@ void check_health_after_tests(const struct exam *exam)
         {FINDING_DEVICE_HEALTH, SEVERITY_WARN, newly_ailing,
          "A GPU showed signs of trouble under load.", WATCH, name_the_gpu},
     };
-    exam_apply(exam, CHECKS, COUNT_OF(CHECKS));
+    doctor_apply(doctor, CHECKS, COUNT_OF(CHECKS));
 }

@@ -17,10 +17,10 @@ static const uint64_t AMPLE_BYTES = 1024 * MIB;
 // Open MPI 4's mpirun overruns a buffer if a name has more than this before any digit or dot.
 enum { LONGEST_SAFE_HOSTNAME = 56 };
 
-static void small_shm(const struct exam *exam, int rank, struct text *words)
+static void small_shm(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
-    bool is_nccl = exam->library == LIBRARY_NCCL, has_neighbours = machine->local_size > 1;
+    const struct machine *machine = doctor_machine(doctor, rank);
+    bool is_nccl = doctor->library == LIBRARY_NCCL, has_neighbours = machine->local_size > 1;
     uint64_t needed = machine->local_size * (is_nccl ? NCCL_SHM_PER_RANK : MPI_SHM_PER_RANK);
     needed = lesser_of(needed, AMPLE_BYTES);
     if (machine->shm == SHM_UNUSABLE && (is_nccl || has_neighbours))
@@ -35,19 +35,19 @@ static void small_shm(const struct exam *exam, int rank, struct text *words)
              machine->local_size, label_bytes(needed).chars);
 }
 
-static void low_memlock(const struct exam *exam, int rank, struct text *words)
+static void low_memlock(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
-    if (exam_spans_nodes(exam) && active_ports(machine) > 0 && machine->memlock == LIMIT_FINITE &&
-        machine->memlock_bytes < AMPLE_BYTES)
+    const struct machine *machine = doctor_machine(doctor, rank);
+    if (doctor_spans_nodes(doctor) && active_ports(machine) > 0 &&
+        machine->memlock == LIMIT_FINITE && machine->memlock_bytes < AMPLE_BYTES)
         text_add(words, "ulimit -l is %s", label_bytes(machine->memlock_bytes).chars);
 }
 
 // Over TCP each peer takes a socket. Trees reach those at a distance of a power of two, either way.
-static void few_files(const struct exam *exam, int rank, struct text *words)
+static void few_files(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
-    int ranks = exam->record->rank_count, peers = ranks - machine->local_size;
+    const struct machine *machine = doctor_machine(doctor, rank);
+    int ranks = doctor->record->rank_count, peers = ranks - machine->local_size;
     if (!machine->reaches_all_ranks)
         peers = (int)fmin(peers, 2 * ceil(log2(ranks)));
     if (active_ports(machine) == 0 && machine->file_limit > 0 &&
@@ -56,20 +56,20 @@ static void few_files(const struct exam *exam, int rank, struct text *words)
                  label_count(machine->file_limit).chars, peers);
 }
 
-static uint64_t mask_key(const struct exam *exam, int rank)
+static uint64_t mask_key(const struct doctor *doctor, int rank)
 {
-    uint64_t node = hash_number(0, (uint64_t)exam->record->ranks[rank].node);
-    return hash_number(node, exam_machine(exam, rank)->affinity.mask_hash) | 1;
+    uint64_t node = hash_number(0, (uint64_t)doctor->record->ranks[rank].node);
+    return hash_number(node, doctor_machine(doctor, rank)->affinity.mask_hash) | 1;
 }
 
 // Only a binding is at fault, so the machine must have had more to give. The subject holds, for
 // each rank, how many ranks have its mask.
-static void bad_binding(const struct exam *exam, int rank, struct text *words)
+static void bad_binding(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
+    const struct machine *machine = doctor_machine(doctor, rank);
     const struct affinity *affinity = &machine->affinity;
-    int sharers = ((const int *)exam->subject)[rank];
-    bool has_device = exam->facts[rank].device.is_present;
+    int sharers = ((const int *)doctor->subject)[rank];
+    bool has_device = doctor->facts[rank].device.is_present;
     if (affinity->cpus == 0)
         return;
     if (sharers > affinity->cpus && affinity->cpus < affinity->permitted_cpus &&
@@ -78,39 +78,39 @@ static void bad_binding(const struct exam *exam, int rank, struct text *words)
                  plural(affinity->cpus), affinity->permitted_cpus);
     else if (has_device && affinity->is_far)
         text_add(words, "bound away from the %s, which is on NUMA node %d with CPUs %s",
-                 record_device_word(exam->record), affinity->device_numa_node, affinity->near);
+                 doctor->record->terms->device, affinity->device_numa_node, affinity->near);
     else if (has_device && affinity->is_one_core &&
              affinity->online_cpus >= 2 * affinity->cpus * machine->local_size)
         text_add(words, "pinned to one core, which the library's threads must share");
 }
 
-static void advise_on_binding(const struct exam *exam, int rank, struct text *remedy)
+static void advise_on_binding(const struct doctor *doctor, int rank, struct text *remedy)
 {
-    const struct machine *machine = exam_machine(exam, rank);
+    const struct machine *machine = doctor_machine(doctor, rank);
     int share = machine->affinity.online_cpus / machine->local_size;
     text_add(remedy, "%d", share > 1 ? share : 1);
 }
 
-static void hidden_peers(const struct exam *exam, int rank, struct text *words)
+static void hidden_peers(const struct doctor *doctor, int rank, struct text *words)
 {
-    int hidden = exam_machine(exam, rank)->hidden_peers;
+    int hidden = doctor_machine(doctor, rank)->hidden_peers;
     if (hidden > 0)
         text_add(words, "%d GPU%s of the same node cannot be seen, even by NVML", hidden,
                  plural(hidden));
 }
 
-static void advise_on_fence(const struct exam *exam, int rank, struct text *remedy)
+static void advise_on_fence(const struct doctor *doctor, int rank, struct text *remedy)
 {
-    int ranks = exam_machine(exam, rank)->local_size;
+    int ranks = doctor_machine(doctor, rank)->local_size;
     text_add(remedy,
              "srun --ntasks-per-node=%d --gpus-per-node=%d, or keep --gpus-per-task and "
              "add --gpu-bind=none",
              ranks, ranks);
 }
 
-static void other_processes(const struct exam *exam, int rank, struct text *words)
+static void other_processes(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
+    const struct machine *machine = doctor_machine(doctor, rank);
     if (machine->other_processes <= 0)
         return;
     text_add(words, "process %d", machine->other_pid);
@@ -143,42 +143,43 @@ static const struct check CHECKS[] = {
      "--query-compute-apps=pid,name,used_memory --format=csv"},
 };
 
-void check_host(const struct exam *exam)
+void check_host(const struct doctor *doctor)
 {
-    int *sharers = NEW_ARRAY(int, exam->record->rank_count);
-    struct grouping masks = group_by_key(exam, mask_key);
+    int *sharers = NEW_ARRAY(int, doctor->record->rank_count);
+    struct grouping masks = group_by_key(doctor, mask_key);
     for (int i = 0; i < masks.count; i++)
         for (int k = 0; k < masks.groups[i].count; k++)
             sharers[masks.groups[i].ranks[k]] = masks.groups[i].count;
     grouping_free(&masks);
-    struct exam about = exam_about(exam, sharers);
-    exam_apply(&about, CHECKS, COUNT_OF(CHECKS));
+    struct doctor about = doctor_about(doctor, sharers);
+    doctor_apply(&about, CHECKS, COUNT_OF(CHECKS));
     free(sharers);
 }
 
-static void say_hostname(const struct exam *exam, int rank, struct text *words)
+static void say_hostname(const struct doctor *doctor, int rank, struct text *words)
 {
-    text_add(words, "%s", exam->facts[rank].host);
+    text_add(words, "%s", doctor->facts[rank].host);
 }
 
-static void say_short_name(const struct exam *exam, int rank, struct text *words)
+static void say_short_name(const struct doctor *doctor, int rank, struct text *words)
 {
-    const char *host = exam->facts[rank].host;
+    const char *host = doctor->facts[rank].host;
     text_add(words, "%.*s", text_short_host_length(host), host);
 }
 
-static void say_host_id(const struct exam *exam, int rank, struct text *words)
+static void say_host_id(const struct doctor *doctor, int rank, struct text *words)
 {
-    struct variable id = variables_find(&exam_machine(exam, rank)->variables, "NCCL_HOSTID");
+    struct variable id = variables_find(&doctor_machine(doctor, rank)->variables, "NCCL_HOSTID");
     if (id.name)
         text_add(words, "NCCL_HOSTID=%s", id.value);
 }
 
 enum { SAME_HOSTNAME = 1, SAME_SHORT_NAME = 2, SAME_HOST_ID = 4 };
 
-static void mark_shared_names(const struct exam *exam, rank_words *name_of, int mark, int *marks)
+static void mark_shared_names(const struct doctor *doctor, rank_words *name_of, int mark,
+                              int *marks)
 {
-    struct grouping names = group_by_words(exam, name_of);
+    struct grouping names = group_by_words(doctor, name_of);
     for (int i = 0; i < names.count; i++)
         for (int k = 0; names.groups[i].nodes > 1 && k < names.groups[i].count; k++)
             marks[names.groups[i].ranks[k]] |= mark;
@@ -186,24 +187,24 @@ static void mark_shared_names(const struct exam *exam, rank_words *name_of, int 
 }
 
 // The subject holds each rank's marks.
-static void confusing_name(const struct exam *exam, int rank, struct text *words)
+static void confusing_name(const struct doctor *doctor, int rank, struct text *words)
 {
-    int marks = ((const int *)exam->subject)[rank];
+    int marks = ((const int *)doctor->subject)[rank];
     if (marks & SAME_HOST_ID) {
-        say_host_id(exam, rank, words);
+        say_host_id(doctor, rank, words);
         text_add(words, " on several nodes, which NCCL takes for one");
     } else if (marks & SAME_HOSTNAME) {
         text_add(words,
                  "several nodes are called %s. mpirun takes them for one, and so does NCCL "
                  "if their boot ids are equal too",
-                 exam->facts[rank].host);
+                 doctor->facts[rank].host);
     } else if (marks & SAME_SHORT_NAME) {
         text_add(words, "the names of several nodes begin with \"");
-        say_short_name(exam, rank, words);
+        say_short_name(doctor, rank, words);
         text_add(words, ".\". mpirun cuts them there and takes them for one, and NCCL's logs do "
                         "not tell them apart");
-    } else if (strcspn(exam->facts[rank].host, ".0123456789") > LONGEST_SAFE_HOSTNAME &&
-               open_mpi_major(exam->record->mpi_library) == 4) {
+    } else if (strcspn(doctor->facts[rank].host, ".0123456789") > LONGEST_SAFE_HOSTNAME &&
+               open_mpi_major(doctor->record->mpi_library) == 4) {
         text_add(
             words,
             "the name has over %d characters before any digit, which can crash Open MPI 4's mpirun",
@@ -211,7 +212,7 @@ static void confusing_name(const struct exam *exam, int rank, struct text *words
     }
 }
 
-void check_hostnames(const struct exam *exam)
+void check_hostnames(const struct doctor *doctor)
 {
     static const struct check CHECK = {
         FINDING_HOSTNAME, SEVERITY_WARN, confusing_name,
@@ -219,11 +220,11 @@ void check_hostnames(const struct exam *exam)
         "Give each node a short name of its own (hostnamectl set-hostname NAME, or docker run "
         "--hostname NAME), and do not export one NCCL_HOSTID to all. For names that differ only "
         "after a dot: mpirun --mca orte_keep_fqdn_hostnames 1"};
-    int *marks = NEW_ARRAY(int, exam->record->rank_count);
-    mark_shared_names(exam, say_hostname, SAME_HOSTNAME, marks);
-    mark_shared_names(exam, say_short_name, SAME_SHORT_NAME, marks);
-    mark_shared_names(exam, say_host_id, SAME_HOST_ID, marks);
-    struct exam about = exam_about(exam, marks);
-    exam_apply(&about, &CHECK, 1);
+    int *marks = NEW_ARRAY(int, doctor->record->rank_count);
+    mark_shared_names(doctor, say_hostname, SAME_HOSTNAME, marks);
+    mark_shared_names(doctor, say_short_name, SAME_SHORT_NAME, marks);
+    mark_shared_names(doctor, say_host_id, SAME_HOST_ID, marks);
+    struct doctor about = doctor_about(doctor, marks);
+    doctor_apply(&about, &CHECK, 1);
     free(marks);
 }

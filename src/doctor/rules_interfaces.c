@@ -27,14 +27,15 @@ static int by_address(const void *left, const void *right)
     return ORDER(a->address, b->address);
 }
 
-static struct ambiguity find_ambiguous_addresses(const struct exam *exam)
+static struct ambiguity find_ambiguous_addresses(const struct doctor *doctor)
 {
-    struct ambiguity found = {NEW_ARRAY(struct claim, exam->record->rank_count * MOST_INTERFACES)};
+    struct ambiguity found = {
+        NEW_ARRAY(struct claim, doctor->record->rank_count * MOST_INTERFACES)};
     struct claim *claims = found.claims;
     int count = 0;
     // A sandbox may give each process of a node its own number for one and the same stack.
-    for (int rank = 0; exam->record->nodes > 1 && rank < exam->record->rank_count; rank++) {
-        const struct machine *machine = exam_machine(exam, rank);
+    for (int rank = 0; doctor->record->nodes > 1 && rank < doctor->record->rank_count; rank++) {
+        const struct machine *machine = doctor_machine(doctor, rank);
         for (int i = 0; machine->network_stack && i < machine->interface_count; i++) {
             claims[count++] = (struct claim){hash_string(0, machine->interfaces[i].address),
                                              machine->network_stack};
@@ -48,18 +49,18 @@ static struct ambiguity find_ambiguous_addresses(const struct exam *exam)
     return found;
 }
 
-static bool is_ambiguous(const struct exam *exam, const struct interface *interface)
+static bool is_ambiguous(const struct doctor *doctor, const struct interface *interface)
 {
-    const struct ambiguity *ambiguity = exam->subject;
+    const struct ambiguity *ambiguity = doctor->subject;
     struct claim wanted = {hash_string(0, interface->address)};
     return interface->is_loopback ? ambiguity->has_many_stacks
                                   : bsearch(&wanted, ambiguity->claims, (size_t)ambiguity->count,
                                             sizeof wanted, by_address) != NULL;
 }
 
-static const char *interface_variable(const struct exam *exam)
+static const char *interface_variable(const struct doctor *doctor)
 {
-    return exam->library == LIBRARY_HCCL ? "HCCL_SOCKET_IFNAME" : "NCCL_SOCKET_IFNAME";
+    return doctor->library == LIBRARY_HCCL ? "HCCL_SOCKET_IFNAME" : "NCCL_SOCKET_IFNAME";
 }
 
 // The one over which the library sets up its communicators; NULL if none, or unknown.
@@ -79,82 +80,82 @@ static void say_ambiguous(const char *user, const struct interface *interface, s
         text_add(words, "%s another node has too", interface->address);
 }
 
-static void unusable_interface(const struct exam *exam, int rank, struct text *words)
+static void unusable_interface(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
+    const struct machine *machine = doctor_machine(doctor, rank);
     const struct interface *choice = first_choice(machine);
-    if (!machine->knows_library_interface || (choice && !is_ambiguous(exam, choice)))
+    if (!machine->knows_library_interface || (choice && !is_ambiguous(doctor, choice)))
         return;
     if (choice)
-        say_ambiguous(software_name(exam, SOFTWARE_LIBRARY), choice, words);
+        say_ambiguous(software_name(doctor, SOFTWARE_LIBRARY), choice, words);
     else
         text_add(words, "no running interface is eligible");
-    struct variable setting = variables_find(&machine->variables, interface_variable(exam));
+    struct variable setting = variables_find(&machine->variables, interface_variable(doctor));
     if (setting.name)
         text_add(words, ", with %s=%s", setting.name, setting.value);
 }
 
-static void doubtful_interface(const struct exam *exam, int rank, struct text *words)
+static void doubtful_interface(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
+    const struct machine *machine = doctor_machine(doctor, rank);
     const struct interface *choice = first_choice(machine);
     // Without RDMA, NCCL spreads its data over every eligible interface.
-    bool uses_all = exam->library == LIBRARY_NCCL && active_ports(machine) == 0 && choice &&
-                    !is_ambiguous(exam, choice);
+    bool uses_all = doctor->library == LIBRARY_NCCL && active_ports(machine) == 0 && choice &&
+                    !is_ambiguous(doctor, choice);
     for (int i = 0; i < machine->interface_count && words->length == 0; i++) {
         const struct interface *interface = &machine->interfaces[i];
         bool is_nccls = uses_all && interface->is_for_library && !interface->is_ipv6;
-        if ((is_nccls || interface->is_for_mpi) && is_ambiguous(exam, interface))
+        if ((is_nccls || interface->is_for_mpi) && is_ambiguous(doctor, interface))
             say_ambiguous(is_nccls ? "NCCL also" : "Open MPI also", interface, words);
     }
 }
 
-static const char *likely_interface(const struct exam *exam, const struct machine *machine)
+static const char *likely_interface(const struct doctor *doctor, const struct machine *machine)
 {
     for (int i = 0; i < machine->interface_count; i++) {
         const struct interface *interface = &machine->interfaces[i];
         if (interface->is_running && !interface->is_loopback &&
-            !interface_is_local_bridge(interface) && !(exam && is_ambiguous(exam, interface)))
+            !interface_is_local_bridge(interface) && !(doctor && is_ambiguous(doctor, interface)))
             return interface->name;
     }
-    return exam && exam->record->nodes == 1 ? "lo" : "INTERFACE";
+    return doctor && doctor->record->nodes == 1 ? "lo" : "INTERFACE";
 }
 
-static void advise_on_interface(const struct exam *exam, int rank, struct text *remedy)
+static void advise_on_interface(const struct doctor *doctor, int rank, struct text *remedy)
 {
-    const char *name = likely_interface(exam, exam_machine(exam, rank));
+    const char *name = likely_interface(doctor, doctor_machine(doctor, rank));
     text_add(remedy, "mpirun --mca btl_tcp_if_include %s", name);
-    if (exam->library != LIBRARY_MPI)
-        text_add(remedy, " -x %s=%s", interface_variable(exam), name);
+    if (doctor->library != LIBRARY_MPI)
+        text_add(remedy, " -x %s=%s", interface_variable(doctor), name);
     text_add(remedy, " ... (and drop any btl_tcp_if_exclude)");
 }
 
 static const char NAME_THE_INTERFACE[] = "Name the interface that joins the nodes: ";
 
-static void say_fabric(const struct exam *exam, int rank, struct text *words)
+static void say_fabric(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct interface *choice = first_choice(exam_machine(exam, rank));
-    if (choice && !is_ambiguous(exam, choice))
+    const struct interface *choice = first_choice(doctor_machine(doctor, rank));
+    if (choice && !is_ambiguous(doctor, choice))
         text_add(words, strncmp(choice->name, "ib", 2) == 0 ? "IP over InfiniBand" : "Ethernet");
 }
 
 // NCCL prefers ib0, so a node on which that is down ends up on another network.
-static void check_one_fabric(const struct exam *exam)
+static void check_one_fabric(const struct doctor *doctor)
 {
-    struct grouping fabrics = group_by_words(exam, say_fabric);
+    struct grouping fabrics = group_by_words(doctor, say_fabric);
     if (fabrics.count > 1) {
-        struct draft draft = draft_warning(FINDING_INTERFACE);
-        blame_odd_ones(exam, &fabrics, &draft);
-        text_add(&draft.message, "The ranks set up their communicator over different networks.");
-        grouping_tell(exam, &fabrics, say_fabric, &draft.message);
-        text_add(&draft.remedy, "%s", NAME_THE_INTERFACE);
-        advise_on_interface(exam, fabrics.groups[0].ranks[0], &draft.remedy);
-        record_add_finding(exam->record, &draft);
+        struct new_finding finding = finding_start_warning(FINDING_INTERFACE);
+        blame_odd_ones(doctor, &fabrics, &finding);
+        text_add(&finding.message, "The ranks set up their communicator over different networks.");
+        grouping_tell(doctor, &fabrics, say_fabric, &finding.message);
+        text_add(&finding.remedy, "%s", NAME_THE_INTERFACE);
+        advise_on_interface(doctor, fabrics.groups[0].ranks[0], &finding.remedy);
+        record_add_finding(doctor->record, &finding);
     }
     grouping_free(&fabrics);
 }
 
-bool check_interfaces(const struct exam *exam)
+bool check_interfaces(const struct doctor *doctor)
 {
     static const struct check CHECKS[] = {
         {FINDING_INTERFACE, SEVERITY_FAIL, unusable_interface,
@@ -164,9 +165,9 @@ bool check_interfaces(const struct exam *exam)
          "Connections between nodes may be tried over an interface that leads nowhere, and hang.",
          NAME_THE_INTERFACE, advise_on_interface},
     };
-    struct ambiguity ambiguity = find_ambiguous_addresses(exam);
-    struct exam about = exam_about(exam, &ambiguity);
-    bool can_run = exam_apply(&about, CHECKS, COUNT_OF(CHECKS));
+    struct ambiguity ambiguity = find_ambiguous_addresses(doctor);
+    struct doctor about = doctor_about(doctor, &ambiguity);
+    bool can_run = doctor_apply(&about, CHECKS, COUNT_OF(CHECKS));
     check_one_fabric(&about);
     free(ambiguity.claims);
     return can_run;
@@ -179,17 +180,17 @@ void rules_foresee_mpi_interface(const struct machine *machine, struct record *r
         if (!interface->is_for_mpi ||
             !(interface->is_loopback || interface_is_local_bridge(interface)))
             continue;
-        struct draft draft = draft_warning(FINDING_INTERFACE);
-        text_add(&draft.message,
+        struct new_finding finding = finding_start_warning(FINDING_INTERFACE);
+        text_add(&finding.message,
                  "Open MPI may try to reach other nodes over %s (%s), which leads only to this "
                  "one. That would hang its first exchange.",
                  interface->name, interface->address);
         const char *name = likely_interface(NULL, machine);
-        text_add(&draft.remedy,
+        text_add(&finding.remedy,
                  "%smpirun --mca btl_tcp_if_include %s -x NCCL_SOCKET_IFNAME=%s ... (and drop any "
                  "btl_tcp_if_exclude)",
                  NAME_THE_INTERFACE, name, name);
-        record_add_finding(record, &draft);
+        record_add_finding(record, &finding);
         return;
     }
 }

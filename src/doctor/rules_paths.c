@@ -16,29 +16,29 @@ struct path_check {
 };
 
 // What all ranks share is none's fault.
-static void apply(const struct exam *exam, const struct path_check *check)
+static void apply(const struct doctor *doctor, const struct path_check *check)
 {
-    struct grouping causes = group_by_words(exam, check->cause);
+    struct grouping causes = group_by_words(doctor, check->cause);
     if (causes.count > 0) {
-        struct draft draft = draft_warning(FINDING_SLOW_PATH);
+        struct new_finding finding = finding_start_warning(FINDING_SLOW_PATH);
         for (int i = 0; i < causes.count; i++)
-            blame_group(&draft, &causes.groups[i]);
-        if (draft.rank_count == exam->record->rank_count)
-            draft.rank_count = 0;
-        text_add(&draft.message, "%s", check->headline);
-        grouping_tell(exam, &causes, check->cause, &draft.message);
-        text_add(&draft.remedy, "%s", check->remedy);
-        record_add_finding(exam->record, &draft);
+            blame_group(&finding, &causes.groups[i]);
+        if (finding.rank_count == doctor->record->rank_count)
+            finding.rank_count = 0;
+        text_add(&finding.message, "%s", check->headline);
+        grouping_tell(doctor, &causes, check->cause, &finding.message);
+        text_add(&finding.remedy, "%s", check->remedy);
+        record_add_finding(doctor->record, &finding);
     }
     grouping_free(&causes);
 }
 
 // Names the first of the variables that is set, other than to a 0 that switches nothing off.
-static bool say_setting(const struct exam *exam, int rank, const char *const *names,
+static bool say_setting(const struct doctor *doctor, int rank, const char *const *names,
                         struct text *words)
 {
     for (; *names; names++) {
-        struct variable set = variables_find(&exam_machine(exam, rank)->variables, *names);
+        struct variable set = variables_find(&doctor_machine(doctor, rank)->variables, *names);
         bool is_zero = strcmp(set.value, "0") == 0;
         if (set.name &&
             !(strstr(*names, "_DISABLE") ? is_zero : strstr(*names, "_ENABLE") && !is_zero)) {
@@ -48,35 +48,35 @@ static bool say_setting(const struct exam *exam, int rank, const char *const *na
     }
     return false;
 }
-#define SAY_SETTING(exam, rank, words, ...) \
-    say_setting(exam, rank, (const char *const[]){__VA_ARGS__, NULL}, words)
+#define SAY_SETTING(doctor, rank, words, ...) \
+    say_setting(doctor, rank, (const char *const[]){__VA_ARGS__, NULL}, words)
 
-static void without_ucx(const struct exam *exam, int rank, struct text *words)
+static void without_ucx(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
-    if (strcmp(exam->facts[rank].pml, "ob1") == 0 && active_ports(machine) > 0 &&
+    const struct machine *machine = doctor_machine(doctor, rank);
+    if (strcmp(doctor->facts[rank].pml, "ob1") == 0 && active_ports(machine) > 0 &&
         !variables_find(&machine->variables, "OMPI_MCA_pml").name)
         text_add(words, "it chose the PML ob1");
 }
 
-void check_mpi_path(const struct exam *exam)
+void check_mpi_path(const struct doctor *doctor)
 {
     static const struct path_check CHECK = {
         without_ucx, "Open MPI is not using UCX, between nodes that have RDMA.",
         "UCX withdraws if it was built without threads, which ddpbench asks for. Try --mpi-threads "
         "single; mpirun --mca pml ucx shows any other reason. If ob1 is meant: --mca pml ob1"};
-    if (exam->library == LIBRARY_MPI && exam->record->nodes > 1 &&
-        strcmp(exam->record->mpi_threads, "multiple") == 0)
-        apply(exam, &CHECK);
+    if (doctor->library == LIBRARY_MPI && doctor->record->nodes > 1 &&
+        strcmp(doctor->record->mpi_threads, "multiple") == 0)
+        apply(doctor, &CHECK);
 }
 
-static void without_nvls(const struct exam *exam, int rank, struct text *words)
+static void without_nvls(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct facts *facts = &exam->facts[rank];
+    const struct facts *facts = &doctor->facts[rank];
     if (facts->nccl.nvls == LOGGED_OFF && facts->health.has_nvswitch &&
         facts->generation >= FIRST_GPU_GENERATION_WITH_NVLS &&
         facts->machine.local_size >= FEWEST_GPUS_FOR_NVLS &&
-        !SAY_SETTING(exam, rank, words, "NCCL_NVLS_ENABLE", "NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL"))
+        !SAY_SETTING(doctor, rank, words, "NCCL_NVLS_ENABLE", "NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL"))
         text_add(words, "NCCL has no NVLS channels");
 }
 
@@ -85,16 +85,16 @@ static bool is_in_fabric(const struct facts *facts)
     return facts->health.fabric.state == FABRIC_COMPLETED && facts->health.fabric.clique != 0;
 }
 
-static uint64_t clique_key(const struct exam *exam, int rank)
+static uint64_t clique_key(const struct doctor *doctor, int rank)
 {
-    return is_in_fabric(&exam->facts[rank]) ? exam->facts[rank].health.fabric.clique : 0;
+    return is_in_fabric(&doctor->facts[rank]) ? doctor->facts[rank].health.fabric.clique : 0;
 }
 
 // One that NVML could not be asked about may well be in it.
-static void outside_fabric(const struct exam *exam, int rank, struct text *words)
+static void outside_fabric(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct health *health = &exam->facts[rank].health;
-    if (is_in_fabric(&exam->facts[rank]) || !health->is_read || health->failure[0])
+    const struct health *health = &doctor->facts[rank].health;
+    if (is_in_fabric(&doctor->facts[rank]) || !health->is_read || health->failure[0])
         return;
     text_add(words, "%s",
              health->fabric.state == FABRIC_NONE ? "its GPU is in no NVLink fabric"
@@ -103,15 +103,15 @@ static void outside_fabric(const struct exam *exam, int rank, struct text *words
                  : "its GPU has not finished joining the fabric");
 }
 
-static void without_multi_node_nvlink(const struct exam *exam, int rank, struct text *words)
+static void without_multi_node_nvlink(const struct doctor *doctor, int rank, struct text *words)
 {
-    if (exam->facts[rank].nccl.multi_node_nvlink == LOGGED_OFF &&
-        !SAY_SETTING(exam, rank, words, "NCCL_MNNVL_ENABLE", "NCCL_CUMEM_ENABLE",
+    if (doctor->facts[rank].nccl.multi_node_nvlink == LOGGED_OFF &&
+        !SAY_SETTING(doctor, rank, words, "NCCL_MNNVL_ENABLE", "NCCL_CUMEM_ENABLE",
                      "NCCL_P2P_DISABLE"))
         text_add(words, "NCCL gives no reason");
 }
 
-static void check_multi_node_nvlink(const struct exam *exam)
+static void check_multi_node_nvlink(const struct doctor *doctor)
 {
     static const struct path_check SPOILT = {
         outside_fabric,
@@ -122,83 +122,83 @@ static void check_multi_node_nvlink(const struct exam *exam)
         without_multi_node_nvlink,
         "NVLink joins these nodes, but NCCL does not use it between them.",
         "Unset any such setting, and check that the job can open /dev/nvidia-caps-imex-channels."};
-    struct grouping cliques = group_by_key(exam, clique_key);
-    struct grouping outside = group_by_words(exam, outside_fabric);
+    struct grouping cliques = group_by_key(doctor, clique_key);
+    struct grouping outside = group_by_words(doctor, outside_fabric);
     if (cliques.count > 0 && outside.count > 0)
-        apply(exam, &SPOILT);
+        apply(doctor, &SPOILT);
     else if (cliques.count > 0 && cliques.groups[cliques.count - 1].nodes > 1)
-        apply(exam, &UNUSED);
+        apply(doctor, &UNUSED);
     grouping_free(&cliques);
     grouping_free(&outside);
 }
 
-void check_chosen_paths(const struct exam *exam)
+void check_chosen_paths(const struct doctor *doctor)
 {
     static const struct path_check NVLS = {
         without_nvls, "The NVSwitches could do reductions (NVLS), but NCCL does not use that.",
         "Unset any such setting. Otherwise check that the fabric manager runs, and that NCCL was "
         "built with CUDA 12.1 or newer."};
-    if (rules_most_sharers(exam) == 1)
-        apply(exam, &NVLS);
-    if (exam->record->nodes > 1)
-        check_multi_node_nvlink(exam);
+    if (rules_most_sharers(doctor) == 1)
+        apply(doctor, &NVLS);
+    if (doctor->record->nodes > 1)
+        check_multi_node_nvlink(doctor);
 }
 
 // The subject has, for each node, the paths of all its ranks. One rank alone proves nothing: its
 // GPU may be far from the NIC, or lack a bridge to its peer.
-static unsigned paths_of_node(const struct exam *exam, int rank)
+static unsigned paths_of_node(const struct doctor *doctor, int rank)
 {
-    return ((const unsigned *)exam->subject)[exam->record->ranks[rank].node];
+    return ((const unsigned *)doctor->subject)[doctor->record->ranks[rank].node];
 }
 
 // On a baseboard with NVSwitches each GPU has a NIC beside it. Elsewhere the distance may be real.
-static void without_gpudirect(const struct exam *exam, int rank, struct text *words)
+static void without_gpudirect(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct facts *facts = &exam->facts[rank];
-    if ((paths_of_node(exam, rank) & (PATH_NETWORK | PATH_GPUDIRECT)) != PATH_NETWORK ||
-        !facts->has_gpudirect || exam->record->nodes == 1 || !facts->nccl.network[0] ||
+    const struct facts *facts = &doctor->facts[rank];
+    if ((paths_of_node(doctor, rank) & (PATH_NETWORK | PATH_GPUDIRECT)) != PATH_NETWORK ||
+        !facts->has_gpudirect || doctor->record->nodes == 1 || !facts->nccl.network[0] ||
         strcmp(facts->nccl.network, "Socket") == 0)
         return;
     if (facts->nccl.nic_gpudirect == LOGGED_OFF)
         text_add(words, "no NIC can reach GPU memory");
-    else if (!SAY_SETTING(exam, rank, words, "NCCL_NET_GDR_LEVEL") && facts->health.has_nvswitch)
+    else if (!SAY_SETTING(doctor, rank, words, "NCCL_NET_GDR_LEVEL") && facts->health.has_nvswitch)
         text_add(words, facts->nccl.nic_gpudirect == LOGGED_ON
                             ? "NCCL takes the NICs to be too far from the GPUs"
                             : "NCCL gives no reason");
 }
 
-static void without_nvlink(const struct exam *exam, int rank, struct text *words)
+static void without_nvlink(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct facts *facts = &exam->facts[rank];
+    const struct facts *facts = &doctor->facts[rank];
     bool has_whole_node = facts->machine.local_size == facts->machine.node_devices;
     bool is_linked = facts->health.has_nvswitch || (facts->health.nvlinks > 0 && has_whole_node);
-    if ((paths_of_node(exam, rank) & (PATH_PEER_TO_PEER | PATH_SHARED_MEMORY)) ==
+    if ((paths_of_node(doctor, rank) & (PATH_PEER_TO_PEER | PATH_SHARED_MEMORY)) ==
             PATH_SHARED_MEMORY &&
-        is_linked && !SAY_SETTING(exam, rank, words, "NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL"))
+        is_linked && !SAY_SETTING(doctor, rank, words, "NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL"))
         text_add(words, "NCCL finds no peer-to-peer access");
 }
 
-static void check_nics_were_used(const struct exam *exam)
+static void check_nics_were_used(const struct doctor *doctor)
 {
-    int *ranks = NEW_ARRAY(int, exam->record->rank_count), count = 0;
-    for (int rank = 0; rank < exam->record->rank_count; rank++)
-        if ((paths_of_node(exam, rank) & (PATH_MULTI_NODE_NVLINK | PATH_NETWORK)) ==
+    int *ranks = NEW_ARRAY(int, doctor->record->rank_count), count = 0;
+    for (int rank = 0; rank < doctor->record->rank_count; rank++)
+        if ((paths_of_node(doctor, rank) & (PATH_MULTI_NODE_NVLINK | PATH_NETWORK)) ==
             PATH_MULTI_NODE_NVLINK)
             ranks[count++] = rank;
-    if (count > 0 && exam->record->nodes > 1) {
-        struct draft draft = draft_finding(FINDING_COVERAGE, NONE);
-        draft.severity = SEVERITY_INFO;
-        text_add(&draft.message, "The NICs of ");
-        record_name_ranks(exam->record, &draft.message, ranks, count);
-        text_add(&draft.message, " went untested, since NVLink carried all their traffic between "
-                                 "nodes. To test them, run again with NCCL_MNNVL_ENABLE=0.");
-        text_add(&draft.remedy, "Run again with NCCL_MNNVL_ENABLE=0.");
-        record_add_finding(exam->record, &draft);
+    if (count > 0 && doctor->record->nodes > 1) {
+        struct new_finding finding = finding_start(FINDING_COVERAGE, NONE);
+        finding.severity = SEVERITY_INFO;
+        text_add(&finding.message, "The NICs of ");
+        record_name_ranks(doctor->record, &finding.message, ranks, count);
+        text_add(&finding.message, " went untested, since NVLink carried all their traffic between "
+                                   "nodes. To test them, run again with NCCL_MNNVL_ENABLE=0.");
+        text_add(&finding.remedy, "Run again with NCCL_MNNVL_ENABLE=0.");
+        record_add_finding(doctor->record, &finding);
     }
     free(ranks);
 }
 
-void check_used_paths(const struct exam *exam)
+void check_used_paths(const struct doctor *doctor)
 {
     static const struct path_check GPUDIRECT = {
         without_gpudirect,
@@ -210,10 +210,10 @@ void check_used_paths(const struct exam *exam)
         without_nvlink, "NCCL copies through shared memory between GPUs that NVLink joins.",
         "Unset any such setting. Otherwise see nvidia-smi topo -p2p n, and let the ranks of a node "
         "see each other's GPUs."};
-    unsigned *paths = NEW_ARRAY(unsigned, exam->record->rank_count);
-    for (int rank = 0; rank < exam->record->rank_count; rank++)
-        paths[exam->record->ranks[rank].node] |= exam->facts[rank].nccl.paths;
-    struct exam about = exam_about(exam, paths);
+    unsigned *paths = NEW_ARRAY(unsigned, doctor->record->rank_count);
+    for (int rank = 0; rank < doctor->record->rank_count; rank++)
+        paths[doctor->record->ranks[rank].node] |= doctor->facts[rank].nccl.paths;
+    struct doctor about = doctor_about(doctor, paths);
     apply(&about, &GPUDIRECT);
     apply(&about, &NVLINK);
     check_nics_were_used(&about);

@@ -54,9 +54,9 @@ static bool is_comparable(const struct machine *machine, const struct port *port
 static const char WHOLE_NODE[] = "";
 
 // A node with another model of device may well have other adapters too.
-static uint64_t kind_of(const struct exam *exam, int rank, const char *port)
+static uint64_t kind_of(const struct doctor *doctor, int rank, const char *port)
 {
-    return hash_string(hash_string(0, exam->facts[rank].device.name), port);
+    return hash_string(hash_string(0, doctor->facts[rank].device.name), port);
 }
 
 static double total_rate(const struct machine *machine)
@@ -69,19 +69,19 @@ static double total_rate(const struct machine *machine)
 }
 
 // A port's peers are those of the same name on the other nodes. Its siblings may well be unused.
-static struct usual_rates find_usual_rates(const struct exam *exam)
+static struct usual_rates find_usual_rates(const struct doctor *doctor)
 {
-    struct usual_rates usual = {NEW_ARRAY(struct sample, exam->record->nodes * (MOST_PORTS + 1))};
-    for (int rank = 0; rank < exam->record->rank_count; rank++) {
-        const struct machine *machine = exam_machine(exam, rank);
-        if (exam->record->ranks[rank].local_rank != 0 || machine->port_count == 0)
+    struct usual_rates usual = {NEW_ARRAY(struct sample, doctor->record->nodes * (MOST_PORTS + 1))};
+    for (int rank = 0; rank < doctor->record->rank_count; rank++) {
+        const struct machine *machine = doctor_machine(doctor, rank);
+        if (doctor->record->ranks[rank].local_rank != 0 || machine->port_count == 0)
             continue;
         usual.samples[usual.count++] =
-            (struct sample){kind_of(exam, rank, WHOLE_NODE), total_rate(machine)};
+            (struct sample){kind_of(doctor, rank, WHOLE_NODE), total_rate(machine)};
         for (int i = 0; i < machine->port_count; i++) {
             const struct port *port = &machine->ports[i];
             if (is_comparable(machine, port))
-                usual.samples[usual.count++] = (struct sample){kind_of(exam, rank, port->name),
+                usual.samples[usual.count++] = (struct sample){kind_of(doctor, rank, port->name),
                                                                port->is_active ? port->gbit_s : 0};
         }
     }
@@ -89,17 +89,18 @@ static struct usual_rates find_usual_rates(const struct exam *exam)
     return usual;
 }
 
-static void weak_ports(const struct exam *exam, int rank, struct text *words)
+static void weak_ports(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct usual_rates *rates = exam->subject;
-    const struct machine *machine = exam_machine(exam, rank);
+    const struct usual_rates *rates = doctor->subject;
+    const struct machine *machine = doctor_machine(doctor, rank);
     // The kernel may number the same adapters differently on two nodes.
     if (total_rate(machine) >=
-        samples_usual(rates->samples, rates->count, kind_of(exam, rank, WHOLE_NODE)))
+        samples_usual(rates->samples, rates->count, kind_of(doctor, rank, WHOLE_NODE)))
         return;
     for (int i = 0; i < machine->port_count; i++) {
         const struct port *port = &machine->ports[i];
-        double usual = samples_usual(rates->samples, rates->count, kind_of(exam, rank, port->name));
+        double usual =
+            samples_usual(rates->samples, rates->count, kind_of(doctor, rank, port->name));
         if (!is_comparable(machine, port) || !((port->is_active ? port->gbit_s : 0) < usual))
             continue;
         text_add(words, "%s%s ", words->length ? "; " : "", port->name);
@@ -114,67 +115,68 @@ static void weak_ports(const struct exam *exam, int rank, struct text *words)
 static const char SEE_TO_THE_PORT[] =
     "Run ibstat on that node, and check the port's cable, transceiver and switch port.";
 
-void check_ports(const struct exam *exam)
+void check_ports(const struct doctor *doctor)
 {
     static const struct check CHECK = {
         FINDING_PORT_HEALTH, SEVERITY_FAIL, weak_ports,
         "An RDMA port is down, or slower than the same port of the other nodes.", SEE_TO_THE_PORT};
-    struct usual_rates usual = find_usual_rates(exam);
-    struct exam about = exam_about(exam, &usual);
-    if (exam->record->nodes > 1)
-        exam_apply(&about, &CHECK, 1);
+    struct usual_rates usual = find_usual_rates(doctor);
+    struct doctor about = doctor_about(doctor, &usual);
+    if (doctor->record->nodes > 1)
+        doctor_apply(&about, &CHECK, 1);
     free(usual.samples);
 }
 
-static void fewer_device_ports(const struct exam *exam, int rank, struct text *words)
+static void fewer_device_ports(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct usual_rates *counts = exam->subject;
-    const struct device_ports *ports = &exam->facts[rank].device_ports;
-    double usual = samples_usual(counts->samples, counts->count, kind_of(exam, rank, WHOLE_NODE));
+    const struct usual_rates *counts = doctor->subject;
+    const struct device_ports *ports = &doctor->facts[rank].device_ports;
+    double usual = samples_usual(counts->samples, counts->count, kind_of(doctor, rank, WHOLE_NODE));
     if (ports->count > 0 && ports->active < usual)
         text_add(words, "%d of its %d ports are up, and %g of its peers'", ports->active,
                  ports->count, usual);
 }
 
 // HCCL leaves out a port that is down at the start, and never says so.
-void check_device_ports(const struct exam *exam)
+void check_device_ports(const struct doctor *doctor)
 {
     static const struct check CHECK = {
         FINDING_PORT_HEALTH, SEVERITY_FAIL, fewer_device_ports,
         "A Gaudi has a port that is down, which HCCL would do without.",
         "Run hl-smi -n link -i BUS_ID on that node to see which. A link between two Gaudis of a "
         "node shows on both."};
-    struct usual_rates usual = {NEW_ARRAY(struct sample, exam->record->rank_count)};
-    for (int rank = 0; rank < exam->record->rank_count; rank++)
-        if (exam->facts[rank].device_ports.count > 0)
-            usual.samples[usual.count++] = (struct sample){kind_of(exam, rank, WHOLE_NODE),
-                                                           exam->facts[rank].device_ports.active};
+    struct usual_rates usual = {NEW_ARRAY(struct sample, doctor->record->rank_count)};
+    for (int rank = 0; rank < doctor->record->rank_count; rank++)
+        if (doctor->facts[rank].device_ports.count > 0)
+            usual.samples[usual.count++] = (struct sample){kind_of(doctor, rank, WHOLE_NODE),
+                                                           doctor->facts[rank].device_ports.active};
     usual.count = samples_reduce(usual.samples, usual.count);
-    struct exam about = exam_about(exam, &usual);
-    exam_apply(&about, &CHECK, 1);
+    struct doctor about = doctor_about(doctor, &usual);
+    doctor_apply(&about, &CHECK, 1);
     free(usual.samples);
 }
 
-static void dropped_ports(const struct exam *exam, int rank, struct text *words)
+static void dropped_ports(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = exam_machine(exam, rank);
+    const struct machine *machine = doctor_machine(doctor, rank);
     for (int i = 0; i < machine->port_count; i++)
-        if (exam->facts[rank].dropped_ports >> i & 1 && is_comparable(machine, &machine->ports[i]))
+        if (doctor->facts[rank].dropped_ports >> i & 1 &&
+            is_comparable(machine, &machine->ports[i]))
             text_add(words, "%s%s", words->length ? ", " : "", machine->ports[i].name);
 }
 
-void check_ports_after_tests(const struct exam *exam)
+void check_ports_after_tests(const struct doctor *doctor)
 {
     static const struct check CHECK = {FINDING_PORT_HEALTH, SEVERITY_FAIL, dropped_ports,
                                        "An RDMA port went down during the tests.", SEE_TO_THE_PORT};
-    if (exam->record->nodes > 1)
-        exam_apply(exam, &CHECK, 1);
+    if (doctor->record->nodes > 1)
+        doctor_apply(doctor, &CHECK, 1);
 }
 
-static bool fell_back(const struct exam *exam, int rank)
+static bool fell_back(const struct doctor *doctor, int rank)
 {
-    return strcmp(exam->facts[rank].nccl.network, "Socket") == 0 &&
-           !asks_for_sockets(exam_machine(exam, rank));
+    return strcmp(doctor->facts[rank].nccl.network, "Socket") == 0 &&
+           !asks_for_sockets(doctor_machine(doctor, rank));
 }
 
 static void say_why_sockets(const struct facts *facts, struct text *words)
@@ -194,30 +196,30 @@ static void say_why_sockets(const struct facts *facts, struct text *words)
 }
 
 // The subject is the number of nodes that have RDMA.
-static void unused_rdma(const struct exam *exam, int rank, struct text *words)
+static void unused_rdma(const struct doctor *doctor, int rank, struct text *words)
 {
-    if (*(const int *)exam->subject > 1 && fell_back(exam, rank) &&
-        ports_up(exam_machine(exam, rank)) > 0)
-        say_why_sockets(&exam->facts[rank], words);
+    if (*(const int *)doctor->subject > 1 && fell_back(doctor, rank) &&
+        ports_up(doctor_machine(doctor, rank)) > 0)
+        say_why_sockets(&doctor->facts[rank], words);
 }
 
 // Where no fall-back has been seen with RDMA at hand, but one is to be expected.
-static void unusable_network(const struct exam *exam, int rank, struct text *words)
+static void unusable_network(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct facts *facts = &exam->facts[rank];
+    const struct facts *facts = &doctor->facts[rank];
     bool has_rdma = ports_up(&facts->machine) > 0 && !asks_for_sockets(&facts->machine);
     bool lacks_plugin = facts->plugin_error[0] && !asks_for_sockets(&facts->machine);
-    if (exam->is_alone ? lacks_plugin || (has_rdma && facts->machine.lacks_verbs_files)
-                       : lacks_plugin && !has_rdma && fell_back(exam, rank))
+    if (doctor->is_alone ? lacks_plugin || (has_rdma && facts->machine.lacks_verbs_files)
+                         : lacks_plugin && !has_rdma && fell_back(doctor, rank))
         say_why_sockets(facts, words);
 }
 
-static uint64_t rdma_key(const struct exam *exam, int rank)
+static uint64_t rdma_key(const struct doctor *doctor, int rank)
 {
-    return ports_up(exam_machine(exam, rank)) > 0;
+    return ports_up(doctor_machine(doctor, rank)) > 0;
 }
 
-void check_chosen_network(const struct exam *exam)
+void check_chosen_network(const struct doctor *doctor)
 {
     static const char REMEDY[] =
         "Check that ibv_devinfo works inside the job, that a container has --device "
@@ -229,10 +231,10 @@ void check_chosen_network(const struct exam *exam)
         {FINDING_SOCKET_FALLBACK, SEVERITY_WARN, unusable_network,
          "Between nodes, NCCL may be left with TCP sockets.", REMEDY},
     };
-    struct grouping with_rdma = group_by_key(exam, rdma_key);
+    struct grouping with_rdma = group_by_key(doctor, rdma_key);
     int nodes = with_rdma.count > 0 ? with_rdma.groups[0].nodes : 0;
     grouping_free(&with_rdma);
-    struct exam about = exam_about(exam, &nodes);
-    if (exam_spans_nodes(exam))
-        exam_apply(&about, CHECKS, COUNT_OF(CHECKS));
+    struct doctor about = doctor_about(doctor, &nodes);
+    if (doctor_spans_nodes(doctor))
+        doctor_apply(&about, CHECKS, COUNT_OF(CHECKS));
 }

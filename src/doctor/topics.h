@@ -2,59 +2,59 @@
 #ifndef DOCTOR_TOPICS_H
 #define DOCTOR_TOPICS_H
 
-#include "doctor/exam.h"
+#include "doctor/doctor.h"
 
 // rules_devices.c
-bool check_obstacles(const struct exam *exam);
-bool check_placement(const struct exam *exam);
-void check_coverage(const struct exam *exam);
+bool check_obstacles(const struct doctor *doctor);
+bool check_placement(const struct doctor *doctor);
+void check_coverage(const struct doctor *doctor);
 
 // rules_host.c
-void check_host(const struct exam *exam);
-void check_hostnames(const struct exam *exam);
+void check_host(const struct doctor *doctor);
+void check_hostnames(const struct doctor *doctor);
 
 // rules_interfaces.c
-bool check_interfaces(const struct exam *exam);
+bool check_interfaces(const struct doctor *doctor);
 
 // rules_rdma.c
-void check_ports(const struct exam *exam);
-void check_device_ports(const struct exam *exam);
-void check_ports_after_tests(const struct exam *exam);
-void check_chosen_network(const struct exam *exam);
+void check_ports(const struct doctor *doctor);
+void check_device_ports(const struct doctor *doctor);
+void check_ports_after_tests(const struct doctor *doctor);
+void check_chosen_network(const struct doctor *doctor);
 // Those that the settings leave to the library: none if the user has asked for sockets.
 int wanted_ports(const struct machine *machine);
 int active_ports(const struct machine *machine);
 
 // rules_paths.c
-void check_mpi_path(const struct exam *exam);
-void check_chosen_paths(const struct exam *exam);
-void check_used_paths(const struct exam *exam);
+void check_mpi_path(const struct doctor *doctor);
+void check_chosen_paths(const struct doctor *doctor);
+void check_used_paths(const struct doctor *doctor);
 
 // rules_peers.c
-void check_variables(const struct exam *exam);
-void check_preloads(const struct exam *exam);
-void check_hardware(const struct exam *exam);
-bool check_versions(const struct exam *exam);
+void check_variables(const struct doctor *doctor);
+void check_preloads(const struct doctor *doctor);
+void check_hardware(const struct doctor *doctor);
+bool check_versions(const struct doctor *doctor);
 
 // rules_health.c
 bool health_is_known(const struct health *health);
-void check_health(const struct exam *exam);
-void check_health_after_tests(const struct exam *exam);
+void check_health(const struct doctor *doctor);
+void check_health_after_tests(const struct doctor *doctor);
 
 // inventory.c
-void list_machines(const struct exam *exam);
-void list_software(const struct exam *exam);
-void list_network(const struct exam *exam);
-void list_nvml_failures(const struct exam *exam, bool is_after_tests);
-void list_paths(const struct exam *exam);
+void list_machines(const struct doctor *doctor);
+void list_software(const struct doctor *doctor);
+void list_network(const struct doctor *doctor);
+void list_nvml_failures(const struct doctor *doctor, bool is_after_tests);
+void list_paths(const struct doctor *doctor);
 
 // Words that both the inventory and the rules use. The subject is an enum software_kind, or the
 // name of a variable.
 rank_words say_version, say_version_and_path, say_variable;
 rank_words say_device_model, say_node_devices, say_cpu_model;
-const char *software_name(const struct exam *exam, enum software_kind kind);
+const char *software_name(const struct doctor *doctor, enum software_kind kind);
 
 // The names of the variables that any rank has, sorted. The caller frees the array.
-const char **variable_names(const struct exam *exam, int *count);
+const char **variable_names(const struct doctor *doctor, int *count);
 
 #endif

@@ -1,8 +1,8 @@
 #include "job/job.h"
 
 #include "base/alloc.h"
-#include "mpi_common/check.h"
-#include "mpi_common/tree.h"
+#include "job/mpi_check.h"
+#include "job/tree.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ enum { TAG_HANDSHAKE = TREE_TAG + 1 };
 static void require(struct job *job, bool ok)
 {
     if (!ok)
-        pulse_fail(job->pulse, &job->error);
+        progress_fail(job->progress, &job->error);
 }
 
 #define REQUIRE(job, function, ...) require(job, CHECK_MPI(&(job)->error, function, __VA_ARGS__))
@@ -19,7 +19,7 @@ static void require(struct job *job, bool ok)
 static void end_meeting(struct job *job, bool ok)
 {
     require(job, ok);
-    pulse_activity(job->pulse, ACTIVITY_WORKING);
+    progress_activity(job->progress, ACTIVITY_WORKING);
 }
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that mpi_await completes
@@ -28,17 +28,17 @@ static void end_meeting(struct job *job, bool ok)
 #define MEET(job, function, ...)                                 \
     do {                                                         \
         MPI_Request request;                                     \
-        pulse_meeting((job)->pulse);                             \
+        progress_meeting((job)->progress);                       \
         REQUIRE(job, function, __VA_ARGS__, &request);           \
         end_meeting(job, mpi_await(&request, 1, &(job)->error)); \
     } while (0)
 
 // The same for a call that only comes in a blocking form.
-#define MEET_BLOCKING(job, function, ...)               \
-    do {                                                \
-        pulse_meeting((job)->pulse);                    \
-        REQUIRE(job, function, __VA_ARGS__);            \
-        pulse_activity((job)->pulse, ACTIVITY_WORKING); \
+#define MEET_BLOCKING(job, function, ...)                     \
+    do {                                                      \
+        progress_meeting((job)->progress);                    \
+        REQUIRE(job, function, __VA_ARGS__);                  \
+        progress_activity((job)->progress, ACTIVITY_WORKING); \
     } while (0)
 
 static void map_nodes(struct job *job)
@@ -47,19 +47,19 @@ static void map_nodes(struct job *job)
     MEET(job, MPI_Ibcast, &first_rank, 1, MPI_INT, 0, job->node_comm);
     job->node_of = NEW_ARRAY(int, job->size);
     job->local_rank_of = NEW_ARRAY(int, job->size);
-    pulse_meeting(job->pulse);
+    progress_meeting(job->progress);
     end_meeting(job,
                 tree_gather(job->control, &first_rank, job->node_of, sizeof(int), &job->error));
     job_broadcast(job, REPORTER, job->node_of, (size_t)job->size * sizeof(int));
 
     int *members = NEW_ARRAY(int, job->size);
-    job->deputy = job->size - 1;
+    job->backup = job->size - 1;
     for (int rank = 0; rank < job->size; rank++) {
         int first = job->node_of[rank];
         job->node_of[rank] = first == rank ? job->node_count++ : job->node_of[first];
         job->local_rank_of[rank] = members[job->node_of[rank]]++;
         if (job->node_of[rank] != job->node_of[REPORTER])
-            job->deputy = rank;
+            job->backup = rank;
     }
     job->node = job->node_of[job->rank];
     job->local_rank = job->local_rank_of[job->rank];
@@ -67,9 +67,9 @@ static void map_nodes(struct job *job)
     free(members);
 }
 
-void job_join(struct job *job, MPI_Comm parent, struct pulse *pulse)
+void job_join(struct job *job, MPI_Comm parent, struct progress *progress)
 {
-    *job = (struct job){.pulse = pulse};
+    *job = (struct job){.progress = progress};
     MEET_BLOCKING(job, MPI_Comm_dup, parent, &job->control);
     REQUIRE(job, MPI_Comm_set_errhandler, job->control, MPI_ERRORS_RETURN);
     REQUIRE(job, MPI_Comm_set_name, job->control, "ddpbench.control");
@@ -120,7 +120,7 @@ void job_align(struct job *job)
 
 void job_broadcast(struct job *job, int root, void *data, size_t bytes)
 {
-    pulse_meeting(job->pulse);
+    progress_meeting(job->progress);
     end_meeting(job, tree_broadcast(job->control, root, data, bytes, &job->error));
 }
 
@@ -133,25 +133,25 @@ static bool copy(struct job *job, int from, int to, void *data, size_t bytes)
     return true;
 }
 
-void job_send_to_keepers(struct job *job, int owner, void *data, size_t bytes)
+void job_send_to_recorders(struct job *job, int owner, void *data, size_t bytes)
 {
-    pulse_meeting(job->pulse);
+    progress_meeting(job->progress);
     end_meeting(job, copy(job, owner, REPORTER, data, bytes) &&
-                         copy(job, REPORTER, job->deputy, data, bytes));
+                         copy(job, REPORTER, job->backup, data, bytes));
 }
 
 void *job_gather(struct job *job, const void *mine, size_t bytes)
 {
     void *all = job_keeps_record(job) ? alloc_array((size_t)job->size, bytes) : NULL;
-    pulse_meeting(job->pulse);
+    progress_meeting(job->progress);
     end_meeting(job, tree_gather(job->control, mine, all, bytes, &job->error) &&
-                         copy(job, REPORTER, job->deputy, all, (size_t)job->size * bytes));
+                         copy(job, REPORTER, job->backup, all, (size_t)job->size * bytes));
     return all;
 }
 
 void job_scatter(struct job *job, const void *all, void *mine, size_t bytes)
 {
-    pulse_meeting(job->pulse);
+    progress_meeting(job->progress);
     end_meeting(job, tree_scatter(job->control, all, mine, bytes, &job->error));
 }
 
@@ -182,7 +182,7 @@ void job_handshake(struct job *job, int partner)
     // The first exchange may find the partner asleep. After it, both are polling.
     for (int exchange = 0; exchange < 2; exchange++) {
         MPI_Request requests[2];
-        pulse_activity(job->pulse, ACTIVITY_MEETING);
+        progress_activity(job->progress, ACTIVITY_MEETING);
         REQUIRE(job, MPI_Irecv, NULL, 0, MPI_BYTE, partner, TAG_HANDSHAKE, job->control,
                 &requests[0]);
         REQUIRE(job, MPI_Isend, NULL, 0, MPI_BYTE, partner, TAG_HANDSHAKE, job->control,

@@ -4,20 +4,20 @@
 #ifndef JOB_JOB_H
 #define JOB_JOB_H
 
-#include "job/pulse.h"
+#include "job/progress.h"
 
 #include <mpi.h>
 
-// Rank 0 reports. A deputy, on another node if there is one, keeps the same record in case rank 0
-// is the one that stops. These two are the keepers.
+// Rank 0 reports. A backup, on another node if there is one, keeps the same record in case rank 0
+// is the one that stops. These two are the recorders.
 enum { REPORTER = 0 };
 
 struct job {
-    struct pulse *pulse;
+    struct progress *progress;
     MPI_Comm control;
     MPI_Comm node_comm;
     int rank, size;
-    int deputy;
+    int backup;
     int node, node_count; // nodes are numbered in the order of their first ranks
     int local_rank, local_size;
     int *node_of, *local_rank_of; // for every rank
@@ -25,12 +25,12 @@ struct job {
 };
 
 // The first exchange. Collective over `parent`, whose error handler is left alone.
-void job_join(struct job *job, MPI_Comm parent, struct pulse *pulse);
+void job_join(struct job *job, MPI_Comm parent, struct progress *progress);
 void job_leave(struct job *job);
 
 static inline bool job_keeps_record(const struct job *job)
 {
-    return job->rank == REPORTER || job->rank == job->deputy;
+    return job->rank == REPORTER || job->rank == job->backup;
 }
 
 // The rest are collective over all ranks, which sleep while they wait.
@@ -49,7 +49,7 @@ void job_align(struct job *job);
 
 void job_broadcast(struct job *job, int root, void *data, size_t bytes);
 
-// Every rank's `bytes`, in rank order, on the keepers, who free it. NULL elsewhere.
+// Every rank's `bytes`, in rank order, on the recorders, who free it. NULL elsewhere.
 void *job_gather(struct job *job, const void *mine, size_t bytes);
 
 // Each rank's own `bytes` of the reporter's array.
@@ -62,8 +62,8 @@ void *job_share_in_node(struct job *job, const void *mine, size_t bytes);
 MPI_Comm job_split(struct job *job, int group);
 void job_free_comm(struct job *job, MPI_Comm *comm);
 
-// Copies `bytes` from rank `owner` to the keepers. Each owner costs the reporter a connection.
-void job_send_to_keepers(struct job *job, int owner, void *data, size_t bytes);
+// Copies `bytes` from rank `owner` to the recorders. Each owner costs the reporter a connection.
+void job_send_to_recorders(struct job *job, int owner, void *data, size_t bytes);
 
 // Between two ranks only: returns on both at nearly the same moment.
 void job_handshake(struct job *job, int partner);

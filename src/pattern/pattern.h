@@ -1,5 +1,5 @@
 // Test data as a pure function of seed, call, rank and index, so that any element of any input or
-// answer costs O(1) at any rank count. docs/verification.md explains the construction.
+// answer costs O(1) at any rank count. docs/dev/verification.md explains the construction.
 #ifndef PATTERN_PATTERN_H
 #define PATTERN_PATTERN_H
 

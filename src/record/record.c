@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define TEST_NAME(ID, name) #name,
+const char *const test_names[] = {EACH_TEST(TEST_NAME) NULL};
 const char *const verdict_names[] = {"incomplete", "pass", "fail", NULL};
 const char *const rank_status_names[] = {"unknown", "ok", "suspect", "faulty", NULL};
 const char *const result_status_names[] = {"pass", "fail", "skipped", NULL};
@@ -19,9 +21,18 @@ const char *const test_state_names[] = {"not-asked", "not-run", "started", "fini
 const char *const mark_kind_names[] = {"criteria", "baseline", "for-information", NULL};
 const char *const mark_status_names[] = {"not-measured", "met", "missed", NULL};
 
+const struct vendor_terms host_terms = {
+    .device = "device",
+    .tool = "its vendor's tool",
+    .device_remedy = "Look for errors in dmesg on that node, then reset or replace the device.",
+    .node_remedy = "Check that /dev/shm has room on that node, and look at the processes with gdb "
+                   "or pstack.",
+};
+
 void record_init(struct record *record)
 {
     *record = (struct record){
+        .terms = &host_terms,
         .schema_version = RECORD_SCHEMA_VERSION,
         .version = DDPBENCH_VERSION,
         .exit_code = EXIT_INTERRUPTED,
@@ -113,12 +124,18 @@ const char *record_setting(const struct record *record, const char *name)
     return NULL;
 }
 
-const char *record_device_word(const struct record *record)
+static const char NOT_COMPARED[] = "The groups are not compared: ";
+
+void groups_note_not_compared(struct record *record, const char *why)
 {
-    return strcmp(record->memory, "gaudi") == 0 ? "Gaudi" : "GPU";
+    record_add_note(record, TEST_BANDWIDTH, "%s%s.", NOT_COMPARED, why);
 }
 
-const char *record_device_tool(const struct record *record)
+bool groups_were_compared(const struct record *record)
 {
-    return strcmp(record->memory, "gaudi") == 0 ? "hl-smi" : "nvidia-smi";
+    for (int i = 0; i < record->note_count; i++)
+        if (strncmp(record->notes[i].text, NOT_COMPARED, strlen(NOT_COMPARED)) == 0)
+            return false;
+    return (record->split == SPLIT_NODE || record->split == SPLIT_RAIL) &&
+           record->tests[TEST_BANDWIDTH] == TEST_FINISHED;
 }

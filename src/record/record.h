@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "record/findings.h"
 #include "record/histogram.h"
+#include "record/tests.h"
 
 #include <stdint.h>
 
@@ -57,7 +58,7 @@ struct method {
 
 // What was measured. Rows with equal keys merge.
 struct result_key {
-    int test; // enum test
+    int test; // enum test_id
     char collective[NAME_BYTES];
     int dtype, op;
     bool in_place;
@@ -105,7 +106,7 @@ struct host_name {
 struct finding {
     int id;            // enum finding_id
     int severity;      // enum severity
-    int test;          // the enum test that found it
+    int test;          // the enum test_id that found it
     bool names_a_path; // its ranks are the ends of a link, and either may be healthy
     bool was_warning;  // --strict made it a failure
     int *ranks;        // only those at fault, ascending
@@ -187,6 +188,13 @@ struct span {
     double start_us, duration_us;
 };
 
+// How messages speak of one vendor's hardware.
+struct vendor_terms {
+    const char *device, *tool; // "GPU", "nvidia-smi"
+    const char *device_remedy; // for a device that has failed
+    const char *node_remedy;   // for a hang in which no network has a part
+};
+
 struct record {
     int schema_version;
     char version[NAME_BYTES];
@@ -231,9 +239,12 @@ struct record {
     int setting_count, finding_count, note_count, rank_count, result_count, link_count;
     int workload_count, mark_count, inventory_count, epoch_count, span_count;
 
-    uint64_t waived;           // one bit for each finding id; not stored
-    int next_merge, next_link; // where searches start; not stored
+    const struct vendor_terms *terms; // of the back end; not stored
+    uint64_t waived;                  // one bit for each finding id; not stored
+    int next_merge, next_link;        // where searches start; not stored
 };
+
+extern const struct vendor_terms host_terms; // until a back end is chosen
 
 void record_init(struct record *record);
 void record_free(struct record *record);
@@ -275,15 +286,16 @@ void record_add_inventory(struct record *record, const char *name, const char *v
 // The value of an option, as it could be typed; NULL if it had none.
 const char *record_setting(const struct record *record, const char *name);
 
+// Notes why the groups of a split run are not compared.
+void groups_note_not_compared(struct record *record, const char *why);
+
+bool groups_were_compared(const struct record *record);
+
 // Ranks that share a device slow each other, so their speed says nothing.
 bool record_devices_are_shared(const struct record *record);
 
-// For messages: "GPU" or "Gaudi", and "nvidia-smi" or "hl-smi".
-const char *record_device_word(const struct record *record);
-const char *record_device_tool(const struct record *record);
-
 // A finding in the making. record_add_finding() empties it.
-struct draft {
+struct new_finding {
     enum finding_id id;
     enum severity severity;
     int test;
@@ -293,13 +305,13 @@ struct draft {
     struct text message, remedy;
     int64_t first_cycle, last_cycle; // of a finding that this one replaces; 0 for the present cycle
 };
-struct draft draft_finding(enum finding_id id, int test);
-void draft_blame(struct draft *draft, int rank);
-void draft_discard(struct draft *draft);
+struct new_finding finding_start(enum finding_id id, int test);
+void finding_blame(struct new_finding *finding, int rank);
+void finding_discard(struct new_finding *finding);
 
 // Applies --waive and --strict. A finding with the same id, test, severity and ranks as an earlier
 // run finding is dropped, so that a soak stays in constant memory.
-void record_add_finding(struct record *record, struct draft *draft);
+void record_add_finding(struct record *record, struct new_finding *finding);
 
 bool record_waives(const struct record *record, enum finding_id id);
 
@@ -308,6 +320,7 @@ void record_remove_finding(struct record *record, int index);
 // "rank 19 (gpu03, GPU 3)", "ranks 0-7 (gpu[01-02])". Ascending, without repeats.
 void record_name_ranks(const struct record *record, struct text *text, const int *ranks, int count);
 void record_name_rank(const struct record *record, struct text *text, int rank);
-void record_name_blamed(const struct record *record, struct text *text, struct draft *draft);
+void record_name_blamed(const struct record *record, struct text *text,
+                        struct new_finding *finding);
 
 #endif

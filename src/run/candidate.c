@@ -58,15 +58,16 @@ bool candidate_open(const struct candidate *candidate, struct backend *backend, 
 
 void candidate_record(const struct candidate *candidate, struct run *run)
 {
-    struct ledger *ledger = &run->reports.ledger;
-    struct record *record = &ledger->record;
-    lock(&ledger->lock);
+    struct shared_record *shared = &run->reports.shared;
+    struct record *record = &shared->record;
+    lock(&shared->lock);
     run->backend.kind = candidate->kind;
+    record->terms = candidate->kind->terms ? candidate->kind->terms : &host_terms;
     PUT(record->backend, "%s", candidate->kind->name);
     PUT(record->memory, "%s", candidate->memory ? candidate->memory->name : "");
     if (run->backend.transport)
         PUT(record->library, "%s", run->backend.transport->library);
     if (run->options.backend == BACKEND_AUTO && !candidate->kind->pci_vendor)
         PUT(record->backend_reason, "no accelerator was found");
-    unlock(&ledger->lock);
+    unlock(&shared->lock);
 }

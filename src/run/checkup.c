@@ -6,10 +6,10 @@
 #include "base/descriptors.h"
 #include "base/hash.h"
 #include "base/lock.h"
-#include "probe/host.h"
-#include "probe/launch.h"
-#include "probe/libraries.h"
-#include "probe/network.h"
+#include "doctor/probe/host.h"
+#include "doctor/probe/launch.h"
+#include "doctor/probe/libraries.h"
+#include "doctor/probe/network.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +22,7 @@ static enum exit_code refuse_launch(struct run *run, const struct launch_facts *
 {
     static const double FIRST_PROCESS_SECONDS = 3;
     struct reports *reports = &run->reports;
-    struct record *record = &reports->ledger.record;
+    struct record *record = &reports->shared.record;
     if (!facts->speaks && facts->mpi_parent == 0 && !launch_lacks_files(facts))
         return EXIT_PASS;
     if (!facts->speaks && facts->mpi_parent == 0)
@@ -58,7 +58,7 @@ static void foresee_mpi_interface(struct launch launch, struct record *record)
 
 bool checkup_before_mpi(struct run *run, struct launch launch, enum exit_code *exit_code)
 {
-    struct record *record = &run->reports.ledger.record;
+    struct record *record = &run->reports.shared.record;
     struct launch_facts facts;
     probe_launch(launch, &facts);
     probe_launch_obstacles(&facts);
@@ -79,15 +79,15 @@ bool checkup_after_mpi(struct run *run)
     struct launch_facts facts;
     probe_launch(run->launch, &facts);
     facts.world_size = run->job.size;
-    struct ledger *ledger = &run->reports.ledger;
-    lock(&ledger->lock);
+    struct shared_record *shared = &run->reports.shared;
+    lock(&shared->lock);
     bool was_waived = false;
-    for (int i = 0; i < ledger->record.finding_count; i++)
-        was_waived |= ledger->record.findings[i].id == FINDING_LAUNCHER_MISMATCH;
-    bool can_run = was_waived || launch_check(&facts, &ledger->record);
+    for (int i = 0; i < shared->record.finding_count; i++)
+        was_waived |= shared->record.findings[i].id == FINDING_LAUNCHER_MISMATCH;
+    bool can_run = was_waived || launch_check(&facts, &shared->record);
     if (!can_run)
         run->reports.is_reporter = facts.speaks;
-    unlock(&ledger->lock);
+    unlock(&shared->lock);
     return can_run;
 }
 
@@ -95,7 +95,7 @@ struct facts *checkup_start(struct run *run)
 {
     run->checkup = NEW_ARRAY(struct checkup, 1);
     struct facts *facts = &run->checkup->mine;
-    PUT(facts->host, "%s", pulse_read(&run->pulse).host);
+    PUT(facts->host, "%s", progress_read(&run->progress).host);
     const char *slurm_node = getenv("SLURMD_NODENAME");
     PUT(facts->slurm_node, "%s", slurm_node ? slurm_node : "");
     text_make_printable(facts->slurm_node);
@@ -184,9 +184,9 @@ bool checkup_share(struct run *run, size_t from, size_t to, rules_stage *stage)
     if (record) {
         if (from <= offsetof(struct facts, device))
             record_ranks(&run->job, checkup->all, record);
-        struct exam exam = {checkup->all, record, checkup->settings.library};
-        outcome[0] = !stage(&exam);
-        outcome[1] = rules_most_sharers(&exam);
+        struct doctor doctor = {checkup->all, record, checkup->settings.library};
+        outcome[0] = !stage(&doctor);
+        outcome[1] = rules_most_sharers(&doctor);
         session_commit(session, false);
     }
     job_max(&run->job, outcome, COUNT_OF(outcome));
@@ -224,7 +224,7 @@ void checkup_free(struct run *run)
     struct checkup *checkup = run->checkup;
     if (!checkup)
         return;
-    run->pulse.explain = NULL;
+    run->progress.explain = NULL;
     log_tap_close(&checkup->tap);
     nvml_close(checkup->nvml);
     settings_free(&checkup->settings);

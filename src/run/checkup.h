@@ -3,13 +3,13 @@
 #define RUN_CHECKUP_H
 
 #include "doctor/rules.h"
-#include "probe/log_tap.h"
-#include "probe/nvml.h"
 #include "run/run.h"
+#include "vendor/nvidia/nccl/log_tap.h"
+#include "vendor/nvidia/nvml.h"
 
 struct checkup {
     struct facts mine;
-    struct facts *all; // on the keepers
+    struct facts *all; // on the recorders
     struct settings settings;
     struct nvml *nvml;
     char nvml_absence[SENTENCE_BYTES];
@@ -25,10 +25,10 @@ void checkup_probe_node(struct run *run, const struct backend_kind *kind);
 // Local, once a device is open: reads its health and its own ports.
 void checkup_probe_device(struct checkup *checkup, struct facts *facts);
 
-// For the pulse. Makes an error the device's if NVML shows that it has broken since then.
+// For the progress. Makes an error the device's if NVML shows that it has broken since then.
 void checkup_explain_error(void *checkup, struct error *error);
 
-// Collective. Gathers the facts from one field to another on the keepers, applies a stage of the
+// Collective. Gathers the facts from one field to another on the recorders, applies a stage of the
 // rules there, and tells all whether the run can go on.
 bool checkup_share(struct run *run, size_t from, size_t to, rules_stage *stage);
 #define CHECKUP_SHARE(run, first, last, stage)        \

@@ -5,8 +5,8 @@
 #include "base/lock.h"
 #include "base/sysfile.h"
 #include "doctor/launch.h"
-#include "probe/host.h"
-#include "probe/libraries.h"
+#include "doctor/probe/host.h"
+#include "doctor/probe/libraries.h"
 #include "run/candidate.h"
 #include "run/checkup.h"
 
@@ -114,7 +114,7 @@ static void judge_node(struct run *run, const struct trial_run *trials,
                        const struct trial_run *choice, int count)
 {
     struct checkup *checkup = run->checkup;
-    struct record *record = &run->reports.ledger.record;
+    struct record *record = &run->reports.shared.record;
     PUT(record->library, "%s", choice->library);
     rules_record_ranks(checkup->all, count, record);
     for (int i = 0; i < backend_kind_count; i++)
@@ -124,11 +124,11 @@ static void judge_node(struct run *run, const struct trial_run *trials,
         record->ranks[rank].node = 0;
         record->ranks[rank].local_rank = rank;
     }
-    struct exam exam = {checkup->all, record, checkup->settings.library, .is_alone = true};
-    if (rules_before_opening(&exam)) {
+    struct doctor doctor = {checkup->all, record, checkup->settings.library, .is_alone = true};
+    if (rules_before_opening(&doctor)) {
         checkup->all[0].obstacle = choice->facts.obstacle;
-        if (rules_after_opening(&exam))
-            rules_after_connecting(&exam);
+        if (rules_after_opening(&doctor))
+            rules_after_connecting(&doctor);
     }
     if (checkup->nvml_absence[0])
         record_add_inventory(record, "NVML", checkup->nvml_absence, NULL, 0);
@@ -148,7 +148,7 @@ static bool may_lack_slots(const struct machine *machine)
 static bool print_launch_line(const struct run *run)
 {
     const struct machine *machine = &run->checkup->all[0].machine;
-    bool is_open_mpi = open_mpi_major(run->reports.ledger.record.mpi_library);
+    bool is_open_mpi = open_mpi_major(run->reports.shared.record.mpi_library);
     char mpirun[PATH_MAX];
     probe_mpirun(mpirun, sizeof mpirun);
     struct text launcher = {0}, program = {0};
@@ -172,7 +172,7 @@ static bool print_launch_line(const struct run *run)
 static bool examine_node(struct run *run)
 {
     // A sick driver can hang any of these calls.
-    pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
+    progress_phase(&run->progress, PHASE_DEVICE_SETUP, NONE);
     checkup_start(run);
     struct trial_run *trials = NEW_ARRAY(struct trial_run, backend_kind_count);
     for (int i = 0; i < backend_kind_count; i++)
@@ -185,9 +185,9 @@ static bool examine_node(struct run *run)
         try_backend(&trials[i]);
     probe_after_opening(run->checkup, choice, count);
 
-    lock(&run->reports.ledger.lock);
+    lock(&run->reports.shared.lock);
     judge_node(run, trials, choice, count);
-    unlock(&run->reports.ledger.lock);
+    unlock(&run->reports.shared.lock);
     bool can_launch = !choice->facts.obstacle.cause[0];
     free(trials);
     return can_launch;

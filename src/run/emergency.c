@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "hang/judge/stop.h"
 #include "job/signals.h"
-#include "judge/stoppage.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -53,7 +53,7 @@ noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code)
 static bool seize_record(struct run *run)
 {
     for (double start = clock_now(); clock_now() - start < LOCK_SECONDS; clock_sleep(0.005))
-        if (pthread_mutex_trylock(&run->reports.ledger.lock) == 0)
+        if (pthread_mutex_trylock(&run->reports.shared.lock) == 0)
             return true;
     return false;
 }
@@ -63,19 +63,19 @@ static void interrupted(void *context, int signal_number)
     struct run *run = context;
     if (!seize_record(run))
         return;
-    struct ledger *ledger = &run->reports.ledger;
-    PUT(ledger->record.interrupted_by, "%s", signal_name(signal_number));
-    ledger->changed(ledger->context, true);
-    unlock(&ledger->lock);
+    struct shared_record *shared = &run->reports.shared;
+    PUT(shared->record.interrupted_by, "%s", signal_name(signal_number));
+    shared->changed(shared->context, true);
+    unlock(&shared->lock);
 }
 
-static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
+static void conclude(void *context, struct job_state *job_state, MPI_Comm abort_on)
 {
     struct run *run = context;
     struct reports *reports = &run->reports;
-    struct record *record = &reports->ledger.record;
+    struct record *record = &reports->shared.record;
     enum exit_code fallback =
-        !inquest ? EXIT_INTERRUPTED : likely_exit_code(&inquest->testimonies[inquest->judge]);
+        !job_state ? EXIT_INTERRUPTED : likely_exit_code(&job_state->states[job_state->judge]);
     if (!seize_record(run)) {
         static const char STUCK[] =
             "ddpbench: stuck while reading or writing a file; check the file system\n";
@@ -83,7 +83,7 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
         emergency_end_job(abort_on, fallback);
     }
     if (reports->is_concluded) {
-        unlock(&reports->ledger.lock);
+        unlock(&reports->shared.lock);
         return;
     }
     struct fuse fuse = {REPORT_SECONDS, fallback};
@@ -98,13 +98,13 @@ static void conclude(void *context, struct inquest *inquest, MPI_Comm abort_on)
         reports_skip_shown(reports);
     record->finished = false;
     record->was_stopped = true;
-    if (inquest) {
-        inquest->data_uses_mpi_network = run->backend.kind && run->backend.kind->uses_mpi_network;
+    if (job_state) {
+        job_state->data_uses_mpi_network = run->backend.kind && run->backend.kind->uses_mpi_network;
         struct text status = {0};
         if (fallback == EXIT_HANG)
             nccl_ras_ask(&run->ras, &status);
-        inquest->library_status = status.chars;
-        judge_stoppage(record, inquest);
+        job_state->library_status = status.chars;
+        diagnose_stop(record, job_state);
         text_free(&status);
     }
     emergency_end_job(abort_on, reports_conclude(reports));

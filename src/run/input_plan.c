@@ -1,10 +1,10 @@
 #include "run/input_plan.h"
 
 #include "base/alloc.h"
-#include "judge/curves.h"
-#include "judge/marks.h"
-#include "suite/groups.h"
-#include "suite/sizes.h"
+#include "limits/marks.h"
+#include "measure/sizes.h"
+#include "record/curves.h"
+#include "suite/sweep/groups.h"
 
 #include <stdlib.h>
 #include <string.h>

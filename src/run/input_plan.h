@@ -2,8 +2,8 @@
 #ifndef RUN_INPUT_PLAN_H
 #define RUN_INPUT_PLAN_H
 
-#include "judge/criteria.h"
-#include "suite/session.h"
+#include "limits/criteria.h"
+#include "measure/session.h"
 
 struct plan {
     struct result_key *sweeps; // one for each collective, type and operation
@@ -13,7 +13,7 @@ struct plan {
     int wanted_count;
 };
 
-// Local, on a keeper.
+// Local, on a recorder.
 struct plan plan_of_run(const struct session *session, const struct record *record);
 struct plan plan_of_stored(const struct record *record);
 void plan_free(struct plan *plan);

@@ -1,17 +1,17 @@
 #include "run/inputs.h"
 
 #include "base/alloc.h"
-#include "input/criteria.h"
-#include "input/table.h"
-#include "judge/baseline.h"
-#include "judge/marks.h"
-#include "judge/published.h"
-#include "judge/verdict.h"
+#include "limits/baseline.h"
+#include "limits/criteria_file.h"
+#include "limits/marks.h"
+#include "limits/published.h"
+#include "output/input_guard.h"
 #include "record/json.h"
-#include "run/input_guard.h"
+#include "record/verdict.h"
 #include "run/input_plan.h"
 #include "run/setup.h"
 #include "run/shared_file.h"
+#include "table/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,7 +69,7 @@ static bool parse_baseline(struct run *run, const struct input_file *file)
 static bool load_criteria(struct run *run)
 {
     struct input_file file;
-    if (shared_file_load(&run->job, run->options.criteria, TABLE_MAX_BYTES, TO_KEEPERS, &file,
+    if (shared_file_load(&run->job, run->options.criteria, TABLE_MAX_BYTES, TO_RECORDERS, &file,
                          &run->complaint) &&
         job_keeps_record(&run->job))
         (void)parse_criteria(run, &file); // the complaint is agreed on
@@ -86,8 +86,8 @@ static bool load_baseline(struct run *run)
              owner == NONE ? "" : COPY_SUFFIX);
     const char *path = run->inputs.baseline_path.chars;
     bool is_read = owner != NONE ? shared_file_pass_on(job, owner, path, REPORT_MAX_BYTES,
-                                                       TO_KEEPERS, file, &run->complaint)
-                                 : shared_file_load(job, path, REPORT_MAX_BYTES, TO_KEEPERS, file,
+                                                       TO_RECORDERS, file, &run->complaint)
+                                 : shared_file_load(job, path, REPORT_MAX_BYTES, TO_RECORDERS, file,
                                                     &run->complaint);
     if (is_read && job_keeps_record(job))
         (void)parse_baseline(run, file); // the complaint is agreed on
@@ -208,11 +208,11 @@ void inputs_judge(const struct inputs *inputs, const struct options *options, st
         criteria_free(&published);
     }
     if (options->baseline && !compare_with_baseline(inputs, options, record)) {
-        struct draft draft = draft_finding(FINDING_REGRESSION, NONE);
-        text_add(&draft.message, "Nothing was compared, and so nothing has passed: %s.",
+        struct new_finding finding = finding_start(FINDING_REGRESSION, NONE);
+        text_add(&finding.message, "Nothing was compared, and so nothing has passed: %s.",
                  NOTHING_IN_COMMON);
-        text_add(&draft.remedy, "Run with the options of the baseline's run.");
-        record_add_finding(record, &draft);
+        text_add(&finding.remedy, "Run with the options of the baseline's run.");
+        record_add_finding(record, &finding);
     }
 }
 

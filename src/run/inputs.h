@@ -2,13 +2,13 @@
 #ifndef RUN_INPUTS_H
 #define RUN_INPUTS_H
 
-#include "input/file.h"
-#include "judge/criteria.h"
-#include "options/options.h"
+#include "base/input_file.h"
+#include "cli/options.h"
+#include "limits/criteria.h"
 
 struct run;
 
-// Zero is empty. Only the keepers of the record hold the criteria and the baseline.
+// Zero is empty. Only the recorders of the record hold the criteria and the baseline.
 struct inputs {
     struct criteria criteria;
     struct record baseline;

@@ -2,8 +2,8 @@
 #include "base/alloc.h"
 #include "base/sysfile.h"
 #include "base/version.h"
-#include "mpi_common/check.h"
-#include "run/retreat.h"
+#include "job/mpi_check.h"
+#include "run/recovery.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -84,13 +84,13 @@ static int share_verdict(struct run *run, MPI_Comm own, int rank, struct error *
 static int run_on(struct run *run, MPI_Comm comm, struct launch place)
 {
     bool is_armed = run_arm(run, place);
-    pulse_phase(&run->pulse, PHASE_FIRST_EXCHANGE, NONE);
+    progress_phase(&run->progress, PHASE_FIRST_EXCHANGE, NONE);
     MPI_Comm own = MPI_COMM_NULL, refuge = MPI_COMM_NULL;
     struct error error = {0};
     int exit_code = EXIT_ERROR;
     if (copy_comm(comm, &own, &error) && copy_comm(own, &refuge, &error) &&
         all_are_armed(own, is_armed, &error)) {
-        retreat_run_job(run, own, refuge);
+        recovery_run_job(run, own, refuge);
         exit_code = share_verdict(run, refuge, place.rank, &error);
     }
     if (refuge != MPI_COMM_NULL)

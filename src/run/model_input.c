@@ -1,10 +1,10 @@
 #include "run/model_input.h"
 
 #include "base/alloc.h"
-#include "input/table.h"
 #include "run/setup.h"
 #include "run/shared_file.h"
-#include "workload/model_file.h"
+#include "suite/replay/model/model_file.h"
+#include "table/table.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "run/nccl_setup.h"
 
-#include "backend/nccl/library.h"
 #include "base/lock.h"
+#include "measure/collective.h"
 #include "run/checkup.h"
-#include "suite/collective.h"
+#include "vendor/nvidia/nccl/library.h"
 
 #include <stdlib.h>
 
@@ -50,9 +50,9 @@ void nccl_setup_before_connect(struct run *run)
     if (version < NCCL_VERSION(2, 24, 0))
         return;
     struct nccl_ras ras = nccl_ras_prepare(&run->checkup->settings, !run->is_library);
-    lock(&run->reports.ledger.lock);
+    lock(&run->reports.shared.lock);
     run->ras = ras;
-    unlock(&run->reports.ledger.lock);
+    unlock(&run->reports.shared.lock);
 }
 
 // That variable takes the place of every unique id, so it can serve only one communicator at a

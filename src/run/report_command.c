@@ -1,7 +1,7 @@
 #include "run/report_command.h"
 
 #include "base/alloc.h"
-#include "judge/marks.h"
+#include "limits/marks.h"
 #include "record/json.h"
 
 #include <stdlib.h>
@@ -14,6 +14,9 @@ static bool read_stored(struct run *run, struct record *stored)
     bool is_read = input_file_load(&file, path, REPORT_MAX_BYTES, &run->complaint) &&
                    inputs_parse_report(path, &file, stored, &run->complaint);
     input_file_free(&file);
+    for (int i = 0; i < backend_kind_count; i++)
+        if (backend_kinds[i]->terms && strcmp(backend_kinds[i]->name, stored->backend) == 0)
+            stored->terms = backend_kinds[i]->terms;
     if (is_read && stored->usage_error[0])
         text_add(&run->complaint, "%s: that run was refused: %s", path, stored->usage_error);
     return run->complaint.length == 0;
@@ -38,7 +41,7 @@ static void echo_judgement(const struct run *run, struct record *stored)
     static const char *const names[] = {"criteria", "baseline", "tolerance", "strict"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         bool is_tolerance = strcmp(names[i], "tolerance") == 0;
-        const char *value = record_setting(&run->reports.ledger.record, names[i]);
+        const char *value = record_setting(&run->reports.shared.record, names[i]);
         if (value && options_has(&run->options, is_tolerance ? "baseline" : names[i]))
             replace_setting(stored, names[i], value);
     }
@@ -65,8 +68,8 @@ enum exit_code report_command(struct run *run)
         (void)fputs("ddpbench: --tolerance has no effect on a stored run without --baseline\n",
                     stderr);
     echo_judgement(run, &stored);
-    record_free(&reports->ledger.record);
-    reports->ledger.record = stored;
+    record_free(&reports->shared.record);
+    reports->shared.record = stored;
     reports->is_stored = reports->is_reporter = true;
     // An unwritable path is bad usage, as it is before a run.
     return reports_save(reports, &run->complaint) ? reports_conclude(reports) : run_refuse(run);

@@ -3,16 +3,16 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/version.h"
+#include "job/mpi_check.h"
 #include "job/signals.h"
-#include "mpi_common/check.h"
+#include "measure/sizes.h"
+#include "measure/timeline.h"
 #include "run/checkup.h"
 #include "run/emergency.h"
 #include "run/model_input.h"
 #include "run/nccl_setup.h"
 #include "run/setup.h"
-#include "suite/sizes.h"
 #include "suite/tests.h"
-#include "suite/timeline.h"
 
 static void init(struct run *run, int argc, char **argv, bool heeds_name)
 {
@@ -27,12 +27,12 @@ static void init(struct run *run, int argc, char **argv, bool heeds_name)
                                     heeds_name ? run->program_names : NULL};
     options_parse(&run->options, &run->catalog, argc, argv, &run->complaint);
     reports_init(&run->reports, &run->options, &run->catalog, &run->inputs);
-    pulse_init(&run->pulse, run->options.timeout);
+    progress_init(&run->progress, run->options.timeout);
     run->session = (struct session){
         .options = &run->options,
         .job = &run->job,
         .backend = &run->backend,
-        .ledger = &run->reports.ledger,
+        .shared = &run->reports.shared,
         .device_sharers = 1,
     };
 }
@@ -70,7 +70,7 @@ bool run_answer_query(struct run *run, bool prints, enum exit_code *exit_code)
 
 enum exit_code run_refuse(struct run *run)
 {
-    PUT(run->reports.ledger.record.usage_error, "%s", text_chars(&run->complaint));
+    PUT(run->reports.shared.record.usage_error, "%s", text_chars(&run->complaint));
     return reports_conclude(&run->reports);
 }
 
@@ -80,13 +80,13 @@ bool run_arm(struct run *run, struct launch launch)
     run->reports.is_reporter = launch.rank == REPORTER;
     struct watchdog_client client = emergency_client(run);
     // The watchdog first, since a file system can hang too.
-    lock(&run->reports.ledger.lock);
-    bool is_armed = watchdog_start(&run->watchdog, &run->pulse, launch, &client);
+    lock(&run->reports.shared.lock);
+    bool is_armed = watchdog_start(&run->watchdog, &run->progress, launch, &client);
     reports_check_paths(&run->reports, &run->complaint);
     // Before MPI_Init, which may never return: an old pass must not be mistaken for this run's.
     if (run->reports.is_reporter && run->complaint.length == 0)
         (void)reports_save(&run->reports, &run->complaint);
-    unlock(&run->reports.ledger.lock);
+    unlock(&run->reports.shared.lock);
     return is_armed;
 }
 
@@ -105,20 +105,20 @@ static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
     if (!CHECK_MPI(&error, MPI_Comm_rank, comm, &rank) ||
         !CHECK_MPI(&error, MPI_Comm_size, comm, &size) ||
         !CHECK_MPI(&error, MPI_Query_thread, &level))
-        pulse_fail(&run->pulse, &error);
+        progress_fail(&run->progress, &error);
     if (level != MPI_THREAD_MULTIPLE || run->options.mpi_threads == MPI_THREADS_SINGLE)
         *channel = MPI_COMM_NULL;
 
-    struct ledger *ledger = &run->reports.ledger;
-    lock(&ledger->lock);
+    struct shared_record *shared = &run->reports.shared;
+    lock(&shared->lock);
     run->reports.is_reporter = rank == REPORTER;
-    PUT(ledger->record.mpi_threads, "%s", thread_level_name(level));
-    unlock(&ledger->lock);
+    PUT(shared->record.mpi_threads, "%s", thread_level_name(level));
+    unlock(&shared->lock);
 
-    pulse_phase(&run->pulse, PHASE_FIRST_EXCHANGE, NONE);
+    progress_phase(&run->progress, PHASE_FIRST_EXCHANGE, NONE);
     watchdog_set_channel(&run->watchdog, *channel, rank, size, size - 1);
-    job_join(&run->job, comm, &run->pulse);
-    watchdog_set_channel(&run->watchdog, *channel, rank, size, run->job.deputy);
+    job_join(&run->job, comm, &run->progress);
+    watchdog_set_channel(&run->watchdog, *channel, rank, size, run->job.backup);
     atomic_store(&run->keeps_record, job_keeps_record(&run->job));
 }
 
@@ -165,9 +165,9 @@ static bool prepare(struct run *run, double mpi_ready_at)
 // before the reporter has, since connecting starts with a meeting.
 static void show_set_up_findings(struct run *run)
 {
-    lock(&run->reports.ledger.lock);
+    lock(&run->reports.shared.lock);
     reports_show_findings(&run->reports);
-    unlock(&run->reports.ledger.lock);
+    unlock(&run->reports.shared.lock);
 }
 
 static void test(struct run *run)
@@ -184,7 +184,7 @@ static void test(struct run *run)
         nccl_setup_after_connect(run);
     timeline_end_span(session, "communicator");
     // After the communicator, which takes memory of its own.
-    pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
+    progress_phase(&run->progress, PHASE_DEVICE_SETUP, NONE);
     bool can_test = checkup_after_connect(run) && run->options.command == COMMAND_RUN &&
                     sizes_allocate(session);
     if (can_test)
@@ -193,13 +193,13 @@ static void test(struct run *run)
     mark_set_up(session);
     if (can_test) {
         run->is_complete = tests_run(session);
-        pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
+        progress_phase(&run->progress, PHASE_TEARDOWN, NONE);
         if (session->cycle > (run->options.cycles == 1) || !run->is_complete)
             timeline_end_span(session,
                               session->cycle > 0 ? "later cycles" : test_names[session->test]);
         checkup_after_tests(run);
     }
-    pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
+    progress_phase(&run->progress, PHASE_TEARDOWN, NONE);
     session_disconnect(session, session->world);
     sizes_release(session);
 }
@@ -212,9 +212,9 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
     run->is_complete = true;
     if (prepare(run, mpi_ready_at))
         test(run);
-    else if (!run->reports.ledger.record.usage_error[0])
+    else if (!run->reports.shared.record.usage_error[0])
         mark_set_up(session);
-    pulse_phase(&run->pulse, PHASE_TEARDOWN, NONE);
+    progress_phase(&run->progress, PHASE_TEARDOWN, NONE);
     watchdog_set_device(&run->watchdog, NULL, NULL);
     if (run->backend.memory)
         run->backend.memory->is_guest = run->is_library;
@@ -227,18 +227,18 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
         session_commit(session, session->stop_signal != 0);
     job_meet(&run->job);
     // A rank that falls silent from here on may simply have left.
-    pulse_phase(&run->pulse, PHASE_LEAVING, NONE);
+    progress_phase(&run->progress, PHASE_LEAVING, NONE);
     job_meet(&run->job);
     watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, run->job.rank, run->job.size,
-                         run->job.deputy);
+                         run->job.backup);
     job_leave(&run->job);
 }
 
 bool run_would_pass(struct run *run)
 {
-    lock(&run->reports.ledger.lock);
+    lock(&run->reports.shared.lock);
     bool would_pass = run->is_complete && reports_would_pass(&run->reports);
-    unlock(&run->reports.ledger.lock);
+    unlock(&run->reports.shared.lock);
     return would_pass;
 }
 
@@ -246,11 +246,11 @@ enum exit_code run_conclude(struct run *run)
 {
     struct reports *reports = &run->reports;
     enum exit_code exit_code = EXIT_PASS;
-    lock(&reports->ledger.lock);
-    reports->ledger.record.finished = run->is_complete;
+    lock(&reports->shared.lock);
+    reports->shared.record.finished = run->is_complete;
     if (reports->is_reporter)
         exit_code = reports_conclude(reports);
     reports->is_concluded = true;
-    unlock(&reports->ledger.lock);
+    unlock(&reports->shared.lock);
     return exit_code;
 }

@@ -2,10 +2,10 @@
 #ifndef RUN_RUN_H
 #define RUN_RUN_H
 
-#include "job/watchdog.h"
-#include "probe/nccl_ras.h"
-#include "run/reports.h"
-#include "suite/session.h"
+#include "hang/watchdog.h"
+#include "measure/session.h"
+#include "output/reports.h"
+#include "vendor/nvidia/nccl/ras.h"
 
 enum { MOST_CHOICES = 64 };
 
@@ -20,9 +20,9 @@ struct run {
     struct launch launch; // as it was before MPI_Init, which may set a launcher's variables
     struct inputs inputs;
     struct checkup *checkup; // what the set-up checks keep until after the tests
-    struct nccl_ras ras;     // under the ledger's lock
+    struct nccl_ras ras;     // under the shared's lock
     struct reports reports;
-    struct pulse pulse;
+    struct progress progress;
     struct watchdog watchdog;
     struct job job;
     struct backend backend;

@@ -5,12 +5,12 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "doctor/placement.h"
-#include "mpi_common/library.h"
-#include "probe/host.h"
-#include "probe/libraries.h"
+#include "doctor/probe/host.h"
+#include "doctor/probe/libraries.h"
+#include "job/mpi_library.h"
+#include "measure/collective.h"
 #include "run/candidate.h"
 #include "run/checkup.h"
-#include "suite/collective.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,14 +27,14 @@ bool setup_agree_on_usage(struct run *run)
     if (complainer == NONE)
         return true;
 
-    struct ledger *ledger = &run->reports.ledger;
-    char complaint[sizeof ledger->record.usage_error];
+    struct shared_record *shared = &run->reports.shared;
+    char complaint[sizeof shared->record.usage_error];
     PUT(complaint, "%s", text_chars(&run->complaint));
     text_make_printable(complaint);
     job_broadcast(job, complainer, complaint, sizeof complaint);
-    lock(&ledger->lock);
-    PUT(ledger->record.usage_error, "%s", complaint);
-    unlock(&ledger->lock);
+    lock(&shared->lock);
+    PUT(shared->record.usage_error, "%s", complaint);
+    unlock(&shared->lock);
     return false;
 }
 
@@ -53,11 +53,11 @@ static void share_seed(struct run *run)
                          random_number()};
     job_broadcast(&run->job, REPORTER, numbers, sizeof numbers);
     run->session.seed = (uint64_t)numbers[0];
-    struct ledger *ledger = &run->reports.ledger;
-    lock(&ledger->lock);
-    ledger->record.seed = numbers[0];
-    ledger->record.run_id = numbers[1];
-    unlock(&ledger->lock);
+    struct shared_record *shared = &run->reports.shared;
+    lock(&shared->lock);
+    shared->record.seed = numbers[0];
+    shared->record.run_id = numbers[1];
+    unlock(&shared->lock);
 }
 
 bool setup_agree_on_options(struct run *run)
@@ -67,10 +67,10 @@ bool setup_agree_on_options(struct run *run)
     share_seed(run);
     checkup_start(run);
     bool agree = CHECKUP_SHARE(run, host, options, rules_check_options);
-    struct ledger *ledger = &run->reports.ledger;
-    lock(&ledger->lock);
-    rules_drop_foresight(&ledger->record);
-    unlock(&ledger->lock);
+    struct shared_record *shared = &run->reports.shared;
+    lock(&shared->lock);
+    rules_drop_foresight(&shared->record);
+    unlock(&shared->lock);
     return agree && is_one_job;
 }
 
@@ -178,14 +178,14 @@ static void open_backend(struct run *run, const struct candidate *choice, struct
     }
     PUT(facts->pml, "%s", mpi_pml());
     checkup_probe_device(checkup, facts);
-    run->pulse.explain = checkup_explain_error;
-    run->pulse.explain_context = checkup;
+    run->progress.explain = checkup_explain_error;
+    run->progress.explain_context = checkup;
 }
 
 bool setup_open_backend(struct run *run)
 {
     struct facts *facts = &run->checkup->mine;
-    pulse_phase(&run->pulse, PHASE_DEVICE_SETUP, NONE);
+    progress_phase(&run->progress, PHASE_DEVICE_SETUP, NONE);
     struct candidate choice;
     choose_backend(run, &choice);
     take_seat(run, &choice, facts);

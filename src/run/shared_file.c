@@ -42,7 +42,7 @@ bool shared_file_pass_on(struct job *job, int owner, const char *path, size_t li
     if (audience == TO_ALL_RANKS)
         job_broadcast(job, owner, file->bytes, file->size);
     else
-        job_send_to_keepers(job, owner, file->bytes, file->size);
+        job_send_to_recorders(job, owner, file->bytes, file->size);
     if (!is_audience)
         input_file_free(file);
     return true;

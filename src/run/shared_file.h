@@ -2,10 +2,10 @@
 #ifndef RUN_SHARED_FILE_H
 #define RUN_SHARED_FILE_H
 
-#include "input/file.h"
+#include "base/input_file.h"
 #include "job/job.h"
 
-enum audience { TO_ALL_RANKS, TO_KEEPERS };
+enum audience { TO_ALL_RANKS, TO_RECORDERS };
 
 // Collective. The lowest rank that can read `path` gives its bytes to the audience; `file` stays
 // empty on other ranks. If none can, all return false with "PATH: cause" added to `problem`.

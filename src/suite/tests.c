@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "job/signals.h"
-#include "judge/soak_slump.h"
-#include "suite/replay.h"
-#include "suite/timeline.h"
+#include "measure/judge/soak_drift.h"
+#include "measure/timeline.h"
+#include "suite/replay/replay.h"
 
 static void (*const TESTS[TEST_COUNT])(struct session *) = {
     [TEST_LINKS] = test_links,     [TEST_CORRECTNESS] = test_correctness,
@@ -27,11 +27,11 @@ static bool run_cycle(struct session *session)
     for (int test = 0; test < TEST_COUNT; test++) {
         if (!is_chosen(session->options->tests, test))
             continue;
-        session->test = (enum test)test;
+        session->test = (enum test_id)test;
         session->trial_number = 0;
         session->widest = session->narrowest = session->job->size;
         session->pace = (struct pace){0};
-        pulse_phase(session->job->pulse, PHASE_TEST, test);
+        progress_phase(session->job->progress, PHASE_TEST, test);
         set_state(session, TEST_STARTED);
         session_agree(session, NULL, 0);
         if (!session->stop_signal)

@@ -2,8 +2,8 @@
 #ifndef SUITE_TESTS_H
 #define SUITE_TESTS_H
 
-#include "suite/collective.h"
-#include "suite/session.h"
+#include "measure/collective.h"
+#include "measure/session.h"
 
 void test_links(struct session *session);
 void test_correctness(struct session *session);

@@ -7,12 +7,12 @@ function(extend_list header list name)
     file(CONFIGURE OUTPUT lists/${header} CONTENT "@text@" @ONLY)
 endfunction()
 
-extend_list(suite/collective.h EACH_COLLECTIVE mirror)
+extend_list(measure/collective.h EACH_COLLECTIVE mirror)
 extend_list(backend/backend.h EACH_BACKEND messages)
 
 # The two files that expand the lists take the place of the engine's own.
 add_executable(ddpbench_extended mirror.c messages.c ${PROJECT_SOURCE_DIR}/src/main.c
-    ${PROJECT_SOURCE_DIR}/src/suite/collective.c ${PROJECT_SOURCE_DIR}/src/backend/backend.c)
+    ${PROJECT_SOURCE_DIR}/src/measure/collective.c ${PROJECT_SOURCE_DIR}/src/backend/backend.c)
 target_include_directories(ddpbench_extended BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/lists)
 target_link_libraries(ddpbench_extended PRIVATE engine)
 # Beside the GPU module.

@@ -1,6 +1,6 @@
 // A back end whose library has little more than an allreduce, sends and receives.
 #include "backend/backend.h"
-#include "backend/mpi/parts.h"
+#include "vendor/mpi/parts.h"
 
 static const struct transport_ops messages_transport;
 

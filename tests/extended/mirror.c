@@ -1,5 +1,5 @@
 // A collective that no library has: rank r swaps buffers with rank n-1-r.
-#include "suite/collective.h"
+#include "measure/collective.h"
 
 static int opposite(const struct comm *comm)
 {

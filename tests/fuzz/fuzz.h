@@ -1,4 +1,4 @@
-// What the fuzz targets share. docs/robustness.md says how to run them.
+// What the fuzz targets share. docs/dev/robustness.md says how to run them.
 #ifndef FUZZ_H
 #define FUZZ_H
 

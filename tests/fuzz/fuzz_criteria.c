@@ -1,8 +1,8 @@
 // A table of pass marks. One that is accepted goes on to judge a stored run.
 #include "fuzz.h"
 
-#include "input/criteria.h"
-#include "options/size.h"
+#include "cli/size.h"
+#include "limits/criteria_file.h"
 #include "run/run.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 // A size. One that is accepted is in range, and survives being written and read again.
 #include "fuzz.h"
 
-#include "options/size.h"
+#include "cli/size.h"
 
 #include <stdlib.h>
 

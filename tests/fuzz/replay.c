@@ -1,7 +1,7 @@
 // Stands in for libFuzzer's main(): gives the target each file that is named.
 #include "fuzz.h"
 
-#include "input/file.h"
+#include "base/input_file.h"
 #include "record/json.h"
 
 #include <stdio.h>

@@ -1,9 +1,9 @@
 // Compares the device's fill and check kernels with the host's patterns, and plants errors for the
 // check to find. It runs on a real GPU, or on the simulator.
-#include "backend/cuda/module.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/version.h"
+#include "vendor/nvidia/cuda/module.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -22,10 +22,9 @@ struct bed {
 static struct fetched fetch(struct bed *bed, const void *element, unsigned bytes)
 {
     const struct memory_ops *ops = bed->memory->ops;
-    enum progress progress =
-        ops->fetch(bed->memory, element, bytes) ? PROGRESS_BUSY : PROGRESS_FAILED;
-    for (struct backoff backoff = backoff_start(); progress == PROGRESS_BUSY;
-         backoff_pause(&backoff))
+    enum stream_state progress =
+        ops->fetch(bed->memory, element, bytes) ? STREAM_BUSY : STREAM_FAILED;
+    for (struct backoff backoff = backoff_start(); progress == STREAM_BUSY; backoff_pause(&backoff))
         progress = ops->poll(bed->memory);
     return *ops->fetched(bed->memory);
 }

@@ -56,7 +56,7 @@ sim_library(sim_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map)
 
 # For DDPSIM_PTX. A sanitizer sees nothing inside PTX, so its builds are spared the time.
 if(NOT DDPBENCH_SANITIZE)
-  add_library(sim_ptx_object OBJECT ${PROJECT_SOURCE_DIR}/src/backend/cuda/kernels.cu)
+  add_library(sim_ptx_object OBJECT ${PROJECT_SOURCE_DIR}/src/vendor/nvidia/cuda/kernels.cu)
   target_include_directories(sim_ptx_object PRIVATE ${PROJECT_SOURCE_DIR}/src)
   set_target_properties(sim_ptx_object PROPERTIES CUDA_PTX_COMPILATION ON
                                                   CUDA_ARCHITECTURES 80-virtual)

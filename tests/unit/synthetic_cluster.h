@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "judge/pairing.h"
+#include "measure/judge/pairing.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -5,6 +5,7 @@
 #include "doctor/rules.h"
 
 #include "base/alloc.h"
+#include "vendor/nvidia/rules/rules.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -19,7 +20,7 @@ enum { PER_NODE = 8 };
 struct cluster {
     struct facts *facts;
     struct record record;
-    struct exam exam;
+    struct doctor doctor;
     int size;
 };
 
@@ -70,7 +71,8 @@ static inline struct cluster *healthy(int nodes)
     }
     record_init(&cluster->record);
     cluster->record.nodes = nodes;
-    cluster->exam = (struct exam){cluster->facts, &cluster->record, LIBRARY_NCCL};
+    cluster->record.terms = &nvidia_terms;
+    cluster->doctor = (struct doctor){cluster->facts, &cluster->record, LIBRARY_NCCL};
     return cluster;
 }
 
@@ -82,9 +84,10 @@ static inline bool examine(struct cluster *cluster)
         cluster->record.ranks[rank].node = rank / PER_NODE;
         cluster->record.ranks[rank].local_rank = rank % PER_NODE;
     }
-    const struct exam *exam = &cluster->exam;
-    return rules_check_options(exam) && rules_before_opening(exam) && rules_after_opening(exam) &&
-           rules_after_connecting(exam) && rules_after_tests(exam);
+    const struct doctor *doctor = &cluster->doctor;
+    return rules_check_options(doctor) && rules_before_opening(doctor) &&
+           rules_after_opening(doctor) && rules_after_connecting(doctor) &&
+           rules_after_tests(doctor);
 }
 
 static inline void discard(struct cluster *cluster)

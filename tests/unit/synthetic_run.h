@@ -2,12 +2,13 @@
 #ifndef TESTS_SYNTHETIC_RUN_H
 #define TESTS_SYNTHETIC_RUN_H
 
-#include "judge/verdict.h"
+#include "record/verdict.h"
+#include "vendor/nvidia/rules/rules.h"
 #include "verdicts.h"
 
 #include <math.h>
 
-static inline struct result_key allreduce_key(enum test test, int64_t bytes)
+static inline struct result_key allreduce_key(enum test_id test, int64_t bytes)
 {
     return (struct result_key){test, "allreduce", DTYPE_FLOAT32, OP_SUM,   false,
                                NONE, NONE,        bytes,         bytes / 4};
@@ -37,16 +38,16 @@ static inline void add_finding(struct record *record, enum finding_id id, enum s
                                int rank)
 {
     bool is_set_up = finding_exit_codes[id] == EXIT_SETUP;
-    struct draft draft = draft_finding(id, is_set_up ? NONE : TEST_LINKS);
-    draft.severity = severity;
-    text_add(&draft.message, "Something was found");
+    struct new_finding finding = finding_start(id, is_set_up ? NONE : TEST_LINKS);
+    finding.severity = severity;
+    text_add(&finding.message, "Something was found");
     if (rank != NONE) {
-        draft_blame(&draft, rank);
-        text_add(&draft.message, " on ");
-        record_name_rank(record, &draft.message, rank);
+        finding_blame(&finding, rank);
+        text_add(&finding.message, " on ");
+        record_name_rank(record, &finding.message, rank);
     }
-    text_add(&draft.remedy, "Something should be done.");
-    record_add_finding(record, &draft);
+    text_add(&finding.remedy, "Something should be done.");
+    record_add_finding(record, &finding);
 }
 
 // A finished default run on devices, with nothing wrong.
@@ -56,6 +57,7 @@ static inline void make_healthy_run(struct record *record, int nodes, int width)
     PUT(record->backend, "nccl");
     PUT(record->library, "NCCL (made up)");
     PUT(record->memory, "cuda");
+    record->terms = &nvidia_terms;
     record->seed = INT64_MAX;
     record->set_up = record->finished = true;
     for (int rank = 0; rank < record->rank_count; rank++) {

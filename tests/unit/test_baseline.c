@@ -1,7 +1,7 @@
 #include "synthetic_sweep.h"
 
-#include "judge/baseline.h"
-#include "judge/marks.h"
+#include "limits/baseline.h"
+#include "limits/marks.h"
 
 struct runs {
     struct record old, new;
@@ -57,8 +57,8 @@ static void test_a_baseline_that_was_slow_and_wrong_warns(void **state)
     (void)state;
     struct runs runs = make_runs(1, 2, "H100");
     runs.old.exit_code = EXIT_WRONG;
-    struct draft draft = draft_finding(FINDING_SLOW_RANK, TEST_LINKS);
-    record_add_finding(&runs.old, &draft);
+    struct new_finding finding = finding_start(FINDING_SLOW_RANK, TEST_LINKS);
+    record_add_finding(&runs.old, &finding);
     add_size(&runs.old, NONE, MIB, 50);
     add_size(&runs.new, NONE, MIB, 50);
     conclude(&runs, "warn[]");

@@ -2,8 +2,8 @@
 // runs of one `bench/reruns.py`: ten runs of each scenario, in microseconds.
 #include "synthetic_sweep.h"
 
-#include "judge/baseline.h"
-#include "judge/marks.h"
+#include "limits/baseline.h"
+#include "limits/marks.h"
 
 #include <stdio.h>
 #include <stdlib.h>

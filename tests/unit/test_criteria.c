@@ -1,8 +1,8 @@
 #include "synthetic_sweep.h"
 
-#include "input/criteria.h"
-#include "judge/marks.h"
-#include "judge/published.h"
+#include "limits/criteria_file.h"
+#include "limits/marks.h"
+#include "limits/published.h"
 
 #include <math.h>
 
@@ -242,8 +242,8 @@ static void test_shared_devices_are_not_judged(void **state)
     make_finished_run(&record, 1, 2, "H100");
     add_size(&record, NONE, MIB, 1);
     record.waived = UINT64_C(1) << FINDING_TOO_FEW_DEVICES;
-    struct draft draft = draft_finding(FINDING_TOO_FEW_DEVICES, NONE);
-    record_add_finding(&record, &draft);
+    struct new_finding finding = finding_start(FINDING_TOO_FEW_DEVICES, NONE);
+    record_add_finding(&record, &finding);
     judge(&record, HEADER "allreduce,1M,999");
     expect_findings(&record, "info[]");
     assert_int_equal(record.marks[0].status, MARK_NOT_MEASURED);

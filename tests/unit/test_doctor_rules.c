@@ -1,5 +1,6 @@
 // The set-up rules, on the facts of a synthetic cluster.
 #include "synthetic_facts.h"
+#include "vendor/gaudi/rules/rules.h"
 
 static void a_healthy_cluster_is_silent_at_any_size(void **state)
 {
@@ -42,7 +43,7 @@ static void only_some_versions_stop_the_run(void **state)
     expect(cluster, FINDING_VERSION_MISMATCH, WARNS, 0, "570.0"); // either node may be the odd one
 
     cluster = healthy(3);
-    cluster->exam.library = LIBRARY_HCCL;
+    cluster->doctor.library = LIBRARY_HCCL;
     ON_NODES(cluster, 0, 0, PUT(facts->software[SOFTWARE_LIBRARY].version, "1.20"))
     expect(cluster, FINDING_VERSION_MISMATCH, WARNS, PER_NODE, "HCCL");
 
@@ -290,7 +291,7 @@ static void what_real_sites_do_is_no_fault(void **state)
 
     // MIG slices, which MPI can use.
     cluster = healthy(1);
-    cluster->exam.library = LIBRARY_MPI;
+    cluster->doctor.library = LIBRARY_MPI;
     ON_NODES(cluster, 0, 0, PUT(facts->device.bus_id, "0000:01:00.0");
              PUT(facts->device.uuid, "MIG-%d", rank))
     expect_silence(cluster);
@@ -342,8 +343,8 @@ static void a_gaudi_is_never_called_a_gpu(void **state)
 {
     (void)state;
     struct cluster *cluster = healthy(2);
-    cluster->exam.library = LIBRARY_HCCL;
-    PUT(cluster->record.memory, "gaudi");
+    cluster->doctor.library = LIBRARY_HCCL;
+    cluster->record.terms = &gaudi_terms;
     ON_NODES(cluster, 0, 1, {
         PUT(facts->host, "node%d", rank / PER_NODE);
         PUT(facts->visibility, "HABANA_VISIBLE_MODULES=0,1");

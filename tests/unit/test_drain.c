@@ -1,9 +1,9 @@
 // Who is drained, who is not, and what the script says of it.
 #include "synthetic_cluster.h"
 
-#include "judge/drain.h"
-#include "judge/verdict.h"
-#include "render/files.h"
+#include "record/verdict.h"
+#include "report/drain_plan.h"
+#include "report/files.h"
 
 #include <string.h>
 
@@ -21,26 +21,26 @@ static struct record cluster_of(int nodes)
     return record;
 }
 
-// A draft that names the last rank of each node from `first` to `last`.
-static struct draft against(enum finding_id id, int test, int first, int last)
+// A finding that names the last rank of each node from `first` to `last`.
+static struct new_finding against(enum finding_id id, int test, int first, int last)
 {
-    struct draft draft = draft_finding(id, test);
+    struct new_finding finding = finding_start(id, test);
     for (int node = first; node != NOBODY && node <= last; node++)
-        draft_blame(&draft, node * WIDTH + WIDTH - 1);
-    return draft;
+        finding_blame(&finding, node * WIDTH + WIDTH - 1);
+    return finding;
 }
 
 static void find(struct record *record, enum finding_id id, int test, int node)
 {
-    struct draft draft = against(id, test, node, node);
-    record_add_finding(record, &draft);
+    struct new_finding finding = against(id, test, node, node);
+    record_add_finding(record, &finding);
 }
 
 static void warn(struct record *record, enum finding_id id, int first, int last)
 {
-    struct draft draft = against(id, NONE, first, last);
-    draft.severity = SEVERITY_WARN;
-    record_add_finding(record, &draft);
+    struct new_finding finding = against(id, NONE, first, last);
+    finding.severity = SEVERITY_WARN;
+    record_add_finding(record, &finding);
 }
 
 // Checks the names that the script drains, as "n1 n2 ", and that it holds `words`. Frees `record`.
@@ -128,9 +128,9 @@ static void a_single_link_drains_neither_end(void **state)
                                    FINDING_WRONG_DATA};
     for (size_t i = 0; i < COUNT_OF(ids); i++) {
         struct record record = cluster_of(16);
-        struct draft draft = against(ids[i], TEST_LINKS, 1, 2);
-        draft.names_a_path = true;
-        record_add_finding(&record, &draft);
+        struct new_finding finding = against(ids[i], TEST_LINKS, 1, 2);
+        finding.names_a_path = true;
+        record_add_finding(&record, &finding);
         expect(&record, "", "it concerns a link");
     }
 }
@@ -236,9 +236,9 @@ static void a_node_counts_once_and_gets_all_its_reasons(void **state)
 {
     (void)state;
     struct record record = cluster_of(4);
-    struct draft draft = against(FINDING_SLOW_NODE, TEST_LINKS, 3, 3);
-    draft_blame(&draft, 3 * WIDTH);
-    record_add_finding(&record, &draft);
+    struct new_finding finding = against(FINDING_SLOW_NODE, TEST_LINKS, 3, 3);
+    finding_blame(&finding, 3 * WIDTH);
+    record_add_finding(&record, &finding);
     find(&record, FINDING_PORT_HEALTH, NONE, 3);
     find(&record, FINDING_NO_DEVICE, NONE, 0);
     expect(&record, "n3 ", "Reason='ddpbench: port-health, slow-node (job 42)'");
@@ -291,8 +291,8 @@ static void the_largest_job_is_decided(void **state)
     (void)state;
     enum { NODES = 8192 };
     struct record record = cluster_of(NODES);
-    struct draft draft = against(FINDING_DEVICE_HEALTH, NONE, 0, NODES / 4 - 1);
-    record_add_finding(&record, &draft);
+    struct new_finding finding = against(FINDING_DEVICE_HEALTH, NONE, 0, NODES / 4 - 1);
+    record_add_finding(&record, &finding);
     struct drain_plan plan = drain_decide(&record);
     assert_int_equal(plan.node_count, NODES);
     assert_int_equal(plan.bad_count, NODES / 4);
@@ -308,8 +308,8 @@ static void test_excused_nodes_count_towards_the_quarter(void **state)
     for (int nodes = 4; nodes <= 16; nodes += 12) {
         struct record record = cluster_of(nodes);
         warn(&record, FINDING_DEVICE_BUSY, 0, 2);
-        struct draft draft = against(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH, 0, 3);
-        record_add_finding(&record, &draft);
+        struct new_finding finding = against(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH, 0, 3);
+        record_add_finding(&record, &finding);
         expect(&record, nodes == 4 ? "" : "n3 ",
                nodes == 4 ? "4 of 4 nodes look bad" : "# Looks bad: n0");
     }

@@ -1,6 +1,6 @@
-#include "backend/half_reduce.h"
 #include "reference_arithmetic.h"
 #include "synthetic_cluster.h"
+#include "vendor/mpi/half_reduce.h"
 
 enum { VALUES = 1 << 16 };
 static const enum dtype HALVES[] = {DTYPE_FLOAT16, DTYPE_BFLOAT16};

@@ -1,4 +1,4 @@
-// Dependencies run one way: docs/architecture.md.
+// Dependencies run one way: docs/dev/architecture.md.
 #include "base/alloc.h"
 #include "verdicts.h"
 
@@ -7,49 +7,19 @@
 #include <string.h>
 #include <unistd.h>
 
-// Each may use `base`, itself and what it lists, which must come before it.
-static const struct {
-    const char *folder, *uses;
-} LAYERS[] = {
-    {"base", ""},
-    {"pattern", ""},
-    {"record", ""},
-    {"mpi_common", ""},
-    {"options", "record/"},
-    {"judge", "record/"},
-    {"render", "record/ judge/drain.h judge/groups.h judge/paired_rows.h"},
-    {"input", "options/ judge/criteria.h"},
-    {"workload", "record/ input/"},
-    {"job", "record/ mpi_common/"},
-    {"backend", "pattern/ record/ mpi_common/"},
-    {"doctor", "record/ job/launcher.h backend/survey.h"},
-    {"probe", "record/ mpi_common/ doctor/"},
-    {"suite", "record/ options/ judge/ workload/ job/ backend/ probe/log_tap.h"},
-    {"run", ""}, // and every other
-};
+// Each uses only itself and those before it.
+static const char *const FOLDERS[] = {"base",    "pattern", "record", "cli",     "table",  "limits",
+                                      "report",  "job",     "hang",   "backend", "doctor", "vendor",
+                                      "measure", "suite",   "setup",  "output",  "run"};
 
 static int layer_of(const char *path)
 {
     size_t length = strcspn(path, "/");
-    for (size_t i = 0; i < COUNT_OF(LAYERS); i++)
-        if (strlen(LAYERS[i].folder) == length && strncmp(LAYERS[i].folder, path, length) == 0)
+    for (size_t i = 0; i < COUNT_OF(FOLDERS); i++)
+        if (strlen(FOLDERS[i]) == length && strncmp(FOLDERS[i], path, length) == 0)
             return (int)i;
     fail_msg("%s is in no layer", path);
     return 0;
-}
-
-static bool may_include(int layer, const char *header)
-{
-    int used = layer_of(header);
-    if (used == 0 || used == layer || layer == COUNT_OF(LAYERS) - 1)
-        return true;
-    for (const char *at = LAYERS[layer].uses; *at; at += strspn(at, " ")) {
-        size_t length = strcspn(at, " ");
-        if (strncmp(at, header, length) == 0)
-            return used < layer;
-        at += length;
-    }
-    return false;
 }
 
 static void test_a_folder_includes_only_what_it_may(void **state)
@@ -57,7 +27,7 @@ static void test_a_folder_includes_only_what_it_may(void **state)
     (void)state;
     glob_t found;
     assert_int_equal(chdir(SOURCE_ROOT "/src"), 0);
-    assert_int_equal(glob("{*,*/*}/*.{c,h,cu,inc}", GLOB_BRACE, NULL, &found), 0);
+    assert_int_equal(glob("{*,*/*,*/*/*}/*.{c,h,cu,inc}", GLOB_BRACE, NULL, &found), 0);
     int includes = 0;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *path = found.gl_pathv[i];
@@ -68,7 +38,7 @@ static void test_a_folder_includes_only_what_it_may(void **state)
             if (sscanf(line, "#include \"%127[^\"]", header) != 1 || !strchr(header, '/'))
                 continue;
             includes++;
-            if (!may_include(layer_of(path), header))
+            if (layer_of(header) > layer_of(path))
                 fail_msg("%s must not include %s", path, header);
         }
         assert_int_equal(fclose(file), 0);

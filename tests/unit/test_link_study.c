@@ -1,5 +1,5 @@
 // The whole links procedure, on modelled clusters with noise and planted faults.
-#include "judge/link_study.h"
+#include "suite/links/judge/study.h"
 #include "synthetic_cluster.h"
 
 #include <limits.h>

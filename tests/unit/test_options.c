@@ -1,5 +1,5 @@
+#include "cli/table.h"
 #include "lines.h"
-#include "options/table.h"
 
 static const struct catalog CATALOG = {(const char *const[]){"auto", "nccl", "mpi", NULL},
                                        (const char *const[]){"allreduce", "gather", NULL}};

@@ -148,17 +148,17 @@ static void test_a_finding_lists_each_rank_and_host_once_in_order(void **state)
     (void)state;
     struct record record;
     make_even_cluster(&record, 4, 2);
-    struct draft draft = draft_finding(FINDING_SLOW_RANK, TEST_LINKS);
+    struct new_finding finding = finding_start(FINDING_SLOW_RANK, TEST_LINKS);
     static const int BLAMED[] = {7, 2, 3, 7, 4};
     for (size_t i = 0; i < COUNT_OF(BLAMED); i++)
-        draft_blame(&draft, BLAMED[i]);
-    record_name_blamed(&record, &draft.message, &draft);
-    record_add_finding(&record, &draft);
-    const struct finding *finding = only_finding(&record, FINDING_SLOW_RANK);
-    assert_true(finding->rank_count == 4 && finding->host_count == 3);
-    assert_memory_equal(finding->ranks, ((int[]){2, 3, 4, 7}), 4 * sizeof(int));
-    assert_string_equal(finding->hosts[2].chars, "gpu0003");
-    assert_string_equal(finding->message, "ranks 2-4,7 (gpu[0001-0003])");
+        finding_blame(&finding, BLAMED[i]);
+    record_name_blamed(&record, &finding.message, &finding);
+    record_add_finding(&record, &finding);
+    const struct finding *added = only_finding(&record, FINDING_SLOW_RANK);
+    assert_true(added->rank_count == 4 && added->host_count == 3);
+    assert_memory_equal(added->ranks, ((int[]){2, 3, 4, 7}), 4 * sizeof(int));
+    assert_string_equal(added->hosts[2].chars, "gpu0003");
+    assert_string_equal(added->message, "ranks 2-4,7 (gpu[0001-0003])");
     record_free(&record);
 }
 

@@ -1,8 +1,8 @@
 // The escaping, and the renderers on records that no run would write.
 #include "record/json.h"
 #include "record/schema.h"
-#include "render/escape.h"
-#include "render/files.h"
+#include "report/escape.h"
+#include "report/files.h"
 
 #include "synthetic_cluster.h"
 

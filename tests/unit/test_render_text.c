@@ -1,5 +1,5 @@
 #include "lines.h"
-#include "render/text.h"
+#include "report/text/text.h"
 #include "synthetic_run.h"
 
 static struct text render(struct record *record, bool verbose)

@@ -1,5 +1,5 @@
-#include "options/duration.h"
-#include "options/size.h"
+#include "cli/duration.h"
+#include "cli/size.h"
 #include "verdicts.h"
 
 static void test_sizes_are_binary_and_exact(void **state)

@@ -1,6 +1,6 @@
 // Durations as they are typed, and a soak's history.
-#include "judge/soak_slump.h"
-#include "options/duration.h"
+#include "cli/duration.h"
+#include "measure/judge/soak_drift.h"
 #include "record/history.h"
 #include "synthetic_sweep.h"
 

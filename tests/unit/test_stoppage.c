@@ -1,4 +1,6 @@
-#include "synthetic_hearing.h"
+#include "synthetic_states.h"
+#include "vendor/gaudi/rules/rules.h"
+#include "vendor/nvidia/rules/rules.h"
 
 static const struct cluster_shape SHAPES[] = {{1, 2}, {1, 8}, {2, 1},  {2, 8},  {3, 1},   {3, 4},
                                               {4, 1}, {5, 8}, {37, 1}, {64, 8}, {4096, 1}};
@@ -36,12 +38,12 @@ static void mark_node(const struct scene *scene, bool *by_rank, int node)
 
 static const struct finding *expect(struct scene *scene, enum finding_id id, int named)
 {
-    hold_hearing(scene);
+    exchange_with_peers(scene);
     assert_int_equal(assert_only_guilty_named(&scene->record, scene->is_guilty), named);
     return only_finding(&scene->record, id);
 }
 
-static void enter_meeting(struct testimony *state)
+static void enter_meeting(struct rank_state *state)
 {
     state->activity = ACTIVITY_MEETING;
     state->meetings++;
@@ -137,7 +139,7 @@ SCENE_TEST(the_larger_side_of_a_partition_is_never_named)
         if (2 * apart < nodes)
             mark_node(scene, scene->is_guilty, (first + i) % nodes);
     }
-    hold_hearing(scene);
+    exchange_with_peers(scene);
     int named = assert_only_guilty_named(&scene->record, scene->is_guilty);
     assert_int_equal(named > 0, 2 * apart < nodes && !scene->is_apart[0]);
 }
@@ -155,7 +157,7 @@ SCENE_TEST(a_cut_link_is_named_by_its_ends_or_not_at_all)
     bool is_in_use = random_below(&scene->chance, 2);
     if (is_in_use)
         stall_pair(scene, scene->cut[0] * scene->width, scene->cut[1] * scene->width);
-    hold_hearing(scene);
+    exchange_with_peers(scene);
     int named = assert_only_guilty_named(&scene->record, scene->is_guilty);
     if (named == 0 && !is_in_use && scene->size > PROBES_ALL_UP_TO)
         return;
@@ -200,6 +202,7 @@ SCENE_TEST(a_dead_device_is_named_and_not_its_partner)
     scene->state[rank].device_is_silent = scene->is_guilty[rank] = true;
     bool is_gaudi = random_below(&scene->chance, 2);
     PUT(scene->record.memory, "%s", is_gaudi ? "gaudi" : "cuda");
+    scene->record.terms = is_gaudi ? &gaudi_terms : &nvidia_terms;
     assert_mentions(expect(scene, FINDING_HANG, 1)->remedy, is_gaudi ? "hl-smi" : "Xid");
 }
 
@@ -224,7 +227,7 @@ SCENE_TEST(a_device_error_beside_a_dead_process_is_its_echo)
     int first = pick(scene, scene->record.nodes) * scene->width;
     scene->is_stopped[first + 1] = scene->is_guilty[first + 1] = true;
     raise_error(scene, first, ERROR_DEVICE);
-    hold_hearing(scene);
+    exchange_with_peers(scene);
     assert_int_equal(assert_only_guilty_named(&scene->record, scene->is_guilty), 1);
 }
 
@@ -281,7 +284,7 @@ SCENE_TEST(a_network_error_is_a_dead_link_unless_the_partner_explains_it)
     scene->is_stopped[b] = cause == STOPPED;
     if (cause == DEVICE || cause == LIBRARY)
         raise_error(scene, b, cause == DEVICE ? ERROR_DEVICE : ERROR_LIBRARY);
-    hold_hearing(scene);
+    exchange_with_peers(scene);
     assert_int_equal(assert_only_guilty_named(&scene->record, scene->is_guilty),
                      scene->is_guilty[a] + scene->is_guilty[b]);
 }
@@ -304,17 +307,17 @@ SCENE_TEST(a_broken_barrier_is_not_called_a_hang)
 static void test_a_judge_alone_names_the_phase_and_nobody(void **state)
 {
     (void)state;
-    struct testimony said[3] = {[1] = {.is_present = true,
-                                       .rank = 1,
-                                       .phase = PHASE_MPI_INIT,
-                                       .test = NONE,
-                                       .activity = ACTIVITY_WORKING,
-                                       .partner = NONE,
-                                       .left_before = NONE,
-                                       .quiet_s = 600}};
+    struct rank_state said[3] = {[1] = {.is_present = true,
+                                        .rank = 1,
+                                        .phase = PHASE_MPI_INIT,
+                                        .test = NONE,
+                                        .activity = ACTIVITY_WORKING,
+                                        .partner = NONE,
+                                        .left_before = NONE,
+                                        .quiet_s = 600}};
     struct record record;
     record_init(&record);
-    judge_stoppage(&record, &(struct inquest){.judge = 1, .rank_count = 3, .testimonies = said});
+    diagnose_stop(&record, &(struct job_state){.judge = 1, .rank_count = 3, .states = said});
     assert_int_equal(record.rank_count, 3);
     assert_int_equal(only_finding(&record, FINDING_HANG)->rank_count, 0);
     assert_mentions(record.findings[0].message, "MPI_Init");
@@ -329,7 +332,7 @@ static void test_each_direction_of_a_dead_path_is_on_record_once(void **state)
     record_new_link(&scene.record, 5, 2)->status = LINK_OK;
     scene.state[2].partner = 5;
     scene.state[5].partner = 2;
-    hold_hearing(&scene);
+    exchange_with_peers(&scene);
     assert_int_equal(scene.record.link_count, 3);
     assert_int_equal(record_link(&scene.record, 0, 1)->status, LINK_OK);
     assert_int_equal(record_link(&scene.record, 5, 2)->status, LINK_DEAD);

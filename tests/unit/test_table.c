@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "input/table.h"
+#include "table/table.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

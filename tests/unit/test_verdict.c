@@ -120,10 +120,10 @@ static void test_only_a_conviction_makes_a_rank_faulty(void **state)
     add_finding(&record, FINDING_SLOW_RANK, SEVERITY_FAIL, 1);
     add_finding(&record, FINDING_CPU_BINDING, SEVERITY_WARN, 4);
     add_finding(&record, FINDING_PRELOAD, SEVERITY_INFO, 5);
-    struct draft link = draft_finding(FINDING_SLOW_LINK, TEST_LINKS);
+    struct new_finding link = finding_start(FINDING_SLOW_LINK, TEST_LINKS);
     link.names_a_path = true;
-    draft_blame(&link, 1);
-    draft_blame(&link, 2);
+    finding_blame(&link, 1);
+    finding_blame(&link, 2);
     record_add_finding(&record, &link);
     assert_statuses(&record, "ofsoso");
     record_free(&record);

@@ -1,7 +1,7 @@
 #include "base/alloc.h"
-#include "input/file.h"
-#include "workload/model_file.h"
-#include "workload/plan.h"
+#include "base/input_file.h"
+#include "suite/replay/model/model_file.h"
+#include "suite/replay/model/plan.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "base/alloc.h"
-#include "render/text_parts.h"
-#include "workload/tally.h"
+#include "report/text/parts.h"
+#include "suite/replay/model/tally.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,4 +1,4 @@
-#include "judge/wrong_data.h"
+#include "measure/judge/wrong_data.h"
 #include "verdicts.h"
 
 static const struct cluster_shape SHAPES[] = {{1, 4}, {1, 5}, {2, 4},  {3, 4},   {4, 1},
@@ -97,7 +97,7 @@ static int judge(struct scene *scene)
     return assert_only_guilty_named(&scene->record, scene->is_guilty);
 }
 
-static int observe(struct scene *scene, enum test test)
+static int observe(struct scene *scene, enum test_id test)
 {
     wrong_case_observe(&scene->evidence, &scene->record, test, "the subject", scene->seen);
     return judge(scene);

@@ -1,7 +1,7 @@
 // The product's back end on the simulator, in the corners that a small job never reaches.
-#include "backend/gaudi/gaudi.h"
-#include "backend/gaudi/staging.h"
 #include "gaudi/tests/harness.h"
+#include "vendor/gaudi/gaudi.h"
+#include "vendor/gaudi/staging.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,71 @@
+#include "base/input_file.h"
+
+#include "base/alloc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Returns 0 or an errno.
+static int read_all(struct input_file *file, int descriptor, size_t limit)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || fcntl(descriptor, F_SETFL, 0) != 0)
+        return errno;
+    if (S_ISREG(status.st_mode) && (uint64_t)status.st_size > limit)
+        return EFBIG;
+    for (size_t capacity = 0; file->size <= limit;) {
+        if (file->size == capacity) {
+            capacity = capacity ? 2 * capacity : (size_t)status.st_size + 4096;
+            capacity = capacity > limit ? limit + 1 : capacity;
+            file->bytes = alloc_checked(realloc(file->bytes, capacity));
+        }
+        ssize_t got = read(descriptor, file->bytes + file->size, capacity - file->size);
+        if (got == 0)
+            return 0;
+        if (got < 0 && errno != EINTR)
+            return errno;
+        file->size += got > 0 ? (size_t)got : 0;
+    }
+    return EFBIG;
+}
+
+bool input_file_read(struct input_file *file, const char *path, size_t limit)
+{
+    *file = (struct input_file){0};
+    // Without O_NONBLOCK, a named pipe that nobody writes to would be waited on for ever.
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int error = descriptor < 0 ? errno : read_all(file, descriptor, limit);
+    if (descriptor >= 0 && close(descriptor) != 0 && error == 0)
+        error = errno;
+    if (error != 0)
+        input_file_free(file);
+    file->error = error;
+    return error == 0;
+}
+
+void input_file_free(struct input_file *file)
+{
+    free(file->bytes);
+    *file = (struct input_file){0};
+}
+
+void input_file_explain(const struct input_file *file, const char *path, size_t limit,
+                        struct text *problem)
+{
+    if (file->error == EFBIG)
+        text_add(problem, "%s: is larger than the limit of %s", path, label_bytes(limit).chars);
+    else
+        text_add(problem, "%s: cannot be read: %s", path, strerror(file->error));
+}
+
+bool input_file_load(struct input_file *file, const char *path, size_t limit, struct text *problem)
+{
+    if (input_file_read(file, path, limit))
+        return true;
+    input_file_explain(file, path, limit, problem);
+    return false;
+}

@@ -1,0 +1,26 @@
+#ifndef BASE_INPUT_FILE_H
+#define BASE_INPUT_FILE_H
+
+#include "base/text.h"
+
+#include <stdbool.h>
+
+// Zero has not been read.
+struct input_file {
+    char *bytes; // NULL unless it was read
+    size_t size;
+    int error; // an errno; EFBIG beyond the limit
+};
+
+// Reads a whole file or pipe. A plain file beyond the limit is refused unread.
+bool input_file_read(struct input_file *file, const char *path, size_t limit);
+void input_file_free(struct input_file *file);
+
+// Adds "PATH: cause" for a file that could not be read.
+void input_file_explain(const struct input_file *file, const char *path, size_t limit,
+                        struct text *problem);
+
+// Reads it, or else explains.
+bool input_file_load(struct input_file *file, const char *path, size_t limit, struct text *problem);
+
+#endif

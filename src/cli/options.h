@@ -1,0 +1,102 @@
+// The command line, as typed values.
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "record/record.h"
+
+#include <stdio.h>
+
+// A set of choices: one bit for each index into a list of names.
+typedef uint64_t choice_set;
+
+static inline bool is_chosen(choice_set set, int index)
+{
+    return set >> index & 1;
+}
+
+enum { ALL = -2 }; // of --root and --partners
+enum { BACKEND_AUTO = 0 };
+enum placement { PLACEMENT_OUT_OF_PLACE, PLACEMENT_IN_PLACE, PLACEMENT_BOTH };
+enum mpi_threads { MPI_THREADS_MULTIPLE, MPI_THREADS_SINGLE };
+enum format { FORMAT_TEXT, FORMAT_NCCL_TESTS };
+enum { MOST_SWEEP_SIZES = 65536, MOST_LISTED_NUMBERS = 16 };
+
+// In the order of their options.
+enum report_file {
+    FILE_JSON,
+    FILE_CSV,
+    FILE_JUNIT,
+    FILE_PROMETHEUS,
+    FILE_HTML,
+    FILE_TRACE,
+    FILE_DRAIN,
+    FILE_COUNT
+};
+
+struct number_list {
+    int count;
+    double values[MOST_LISTED_NUMBERS];
+};
+
+// NCCL_TESTS_SPLIT: a rank's group is its number combined with the operand.
+struct rank_split {
+    char operation; // one of & | % /
+    int64_t operand;
+};
+
+// NONE, or an empty set, where the option was not given and its default depends on the run.
+struct options {
+    enum command command;
+    bool is_drop_in; // called by the name of one of nccl-tests' programs
+    uint64_t given;  // one bit for each entry of the table
+    bool help, version, verbose, strict, variants;
+    int backend, placement, mpi_threads, split, format;
+    choice_set tests, collectives, dtypes, ops, waived;
+    int64_t min_bytes, max_bytes, step_bytes, step_factor;
+    int64_t iterations, warmup_iterations, cycles, check, seed;
+    int64_t root, partners, gpus, threads;
+    int64_t steps, graph_launches, registration, average;
+    double timeout, tolerance_percent;
+    double duration;         // in seconds; 0 if not given
+    double least_mean_busbw; // NCCL_TESTS_MIN_BW; 0 if not set
+    struct rank_split rank_split;
+    struct number_list bucket_mb;
+    // These point into argv, or are NULL.
+    const char *files[FILE_COUNT];
+    const char *stored_run; // of `ddpbench report`
+    const char *criteria, *baseline, *model;
+};
+
+// The choices that other parts of the program define. Each list ends with NULL.
+struct catalog {
+    const char *const *backends; // "auto" comes first
+    const char *const *collectives;
+    const char *const *programs; // nccl-tests' name for each collective; NULL if argv[0] has no say
+};
+
+// Reads argv[1] onwards. On failure `complaint` is one line about the first bad option, and the
+// others have been read as far as they could be.
+bool options_parse(struct options *options, const struct catalog *catalog, int argc, char **argv,
+                   struct text *complaint);
+
+// Whether the option with this long name was on the command line.
+bool options_has(const struct options *options, const char *name);
+
+// The long name of the option that asks for this file.
+const char *options_file_name(enum report_file file);
+
+// What the sweep adds to each size, or NONE if it multiplies.
+int64_t options_step_bytes(const struct options *options);
+
+// False if the stream failed.
+bool options_print_help(const struct catalog *catalog, FILE *out);
+
+// Adds each option that has a value to the record's settings.
+void options_echo(const struct options *options, const struct catalog *catalog,
+                  struct record *record);
+
+// Those that are not at their defaults and must be the same on all ranks, as they could be typed.
+void options_summarise(const struct options *options, const struct catalog *catalog,
+                       struct text *text);
+
+#endif

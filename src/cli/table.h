@@ -1,0 +1,72 @@
+// Every option, declared once: the parser, --help and the echo in the report all read this.
+#ifndef CLI_TABLE_H
+#define CLI_TABLE_H
+
+#include "cli/options.h"
+
+enum option_type {
+    OPTION_FLAG,    // bool
+    OPTION_INTEGER, // int64_t
+    OPTION_SIZE,    // int64_t
+    OPTION_REAL,    // double
+    OPTION_REALS,   // struct number_list
+    OPTION_TIME,    // double, in seconds
+    OPTION_CHOICE,  // int
+    OPTION_SET,     // choice_set
+    OPTION_PATH,    // const char *
+};
+
+enum name_source { NAMES_FIXED, NAMES_OF_BACKENDS, NAMES_OF_COLLECTIVES };
+
+struct alias {
+    const char *typed, *meant;
+};
+
+struct option_spec {
+    const char *heading; // starts a section of --help
+    const char *name;
+    char letter;
+    enum option_type type;
+    size_t offset;
+    const char *placeholder;
+    const char *initial; // the default, as it would be typed; NULL if there is none
+    int64_t least, most;
+    bool takes_all;
+    bool accumulates;  // a set that grows each time the option is given
+    bool is_local;     // may differ between ranks
+    bool suits_report; // `ddpbench report` takes it
+    enum name_source source;
+    const char *const *names;
+    bool (*offers)(int name); // if only some of the names are worth listing
+    const struct alias *aliases;
+    const char *help;
+};
+
+extern const struct option_spec option_table[]; // ends with a NULL name
+
+// nccl-tests' flags that ddpbench does not have.
+struct foreign_option {
+    const char *name;
+    char letter;
+};
+extern const struct foreign_option foreign_options[]; // ends with a NULL name
+
+const char *const *option_names(const struct option_spec *spec, const struct catalog *catalog);
+
+// Stores `typed` in `options`, or says in `why` what is wrong with it.
+bool option_read(const struct option_spec *spec, const struct catalog *catalog, const char *typed,
+                 struct options *options, struct text *why);
+
+// The value as it would be typed; nothing if it has none.
+void option_show(const struct option_spec *spec, const struct catalog *catalog,
+                 const struct options *options, struct text *text);
+
+// For --help and the man page.
+extern const char option_synopsis[], option_purpose[], option_exit_codes[];
+void option_describe(const struct option_spec *spec, const struct catalog *catalog,
+                     struct text *flags, struct text *meaning);
+
+void option_list_offers(const struct option_spec *spec, const char *const *names,
+                        const char *between, struct text *text);
+
+#endif

@@ -1,0 +1,94 @@
+// What the rules work with: every rank's facts, and ways to fold ranks that have something in
+// common, so that a fault that 512 ranks share is one message.
+#ifndef DOCTOR_DOCTOR_H
+#define DOCTOR_DOCTOR_H
+
+#include "doctor/facts.h"
+
+enum { MOST_TOLD = 4 }; // groups, in one message
+
+struct doctor {
+    const struct facts *facts;
+    struct record *record; // with its ranks filled in
+    enum library library;
+    bool is_alone;       // no job: each rank stands for one device of this node
+    const void *subject; // whatever one rule hands to its own callbacks
+};
+
+static inline struct doctor doctor_about(const struct doctor *doctor, const void *subject)
+{
+    struct doctor about = *doctor;
+    about.subject = subject;
+    return about;
+}
+
+static inline const struct machine *doctor_machine(const struct doctor *doctor, int rank)
+{
+    return &doctor->facts[rank].machine;
+}
+
+// Whether a job here uses the network between nodes, or may once it is launched.
+static inline bool doctor_spans_nodes(const struct doctor *doctor)
+{
+    return doctor->record->nodes > 1 || doctor->is_alone;
+}
+
+// The ranks that have one thing in common, ascending.
+struct group {
+    const int *ranks;
+    int count, nodes;
+};
+
+// The odd one out comes first, and the usual last.
+struct grouping {
+    struct group *groups;
+    int *ranks;
+    int count;
+};
+
+// A rank is left out if its key is 0, or if nothing is said of it.
+typedef uint64_t rank_key(const struct doctor *doctor, int rank);
+typedef void rank_words(const struct doctor *doctor, int rank, struct text *words);
+
+struct grouping group_by_key(const struct doctor *doctor, rank_key *key_of);
+struct grouping group_by_words(const struct doctor *doctor, rank_words *words_of);
+void grouping_free(struct grouping *grouping);
+
+// " On rank 5 (gpu01): WORDS. On ranks 0-4 (gpu[02-06]): WORDS." Of many groups, only a few.
+void grouping_tell(const struct doctor *doctor, const struct grouping *grouping,
+                   rank_words *words_of, struct text *text);
+
+void blame_group(struct new_finding *finding, const struct group *group);
+
+// All but the usual group; nobody if none is more usual than the rest.
+void blame_odd_ones(const struct doctor *doctor, const struct grouping *grouping,
+                    struct new_finding *finding);
+
+// A rule that each rank passes or fails by itself.
+struct check {
+    enum finding_id id;
+    enum severity severity;
+    rank_words *fault; // says what is wrong with a rank, or nothing
+    const char *headline, *remedy;
+    rank_words *advise; // continues the remedy, for one of the ranks at fault; may be NULL
+};
+
+// Adds one finding for each check that any rank fails. False if one fails and was not waived.
+bool doctor_apply(const struct doctor *doctor, const struct check *checks, size_t count);
+
+struct new_finding finding_start_warning(enum finding_id id);
+
+// One figure of one thing, to be compared with those of things of the same kind.
+struct sample {
+    uint64_t kind;
+    double value;
+};
+
+// The commonest value of each kind, and of several the greatest: things break in different ways,
+// and are sound in one. Sorts and reduces `samples`; returns the count.
+int samples_reduce(struct sample *samples, int count);
+
+// NaN for a kind that is not there.
+double samples_usual(const struct sample *reduced, int count, uint64_t kind);
+
+#endif

@@ -1,0 +1,35 @@
+// What the rules about a stopped job share: the evidence, and the ways to file a finding.
+#ifndef HANG_JUDGE_DIAGNOSIS_H
+#define HANG_JUDGE_DIAGNOSIS_H
+
+#include "job/rank_state.h"
+#include "record/paths.h"
+
+struct diagnosis {
+    struct record *record;
+    const struct job_state *job_state;
+    const struct rank_state *said; // by rank
+    int size;
+    const struct rank_state *witness; // whose account of the phase is quoted
+    bool *was_probed, *was_heard;
+    bool *is_explained; // its trouble, or its partner's, already has a finding
+    bool has_quoted_library;
+};
+
+// "the links test (transfer, 16 MiB, call 2)"
+void diagnosis_add_location(struct text *text, const struct rank_state *said);
+
+// A finding that says where the job stopped.
+struct new_finding diagnosis_start_finding(const struct diagnosis *diagnosis, enum finding_id id);
+
+// The first finding also quotes the library's own view of the hang.
+void diagnosis_add(struct diagnosis *diagnosis, struct new_finding *finding);
+
+// Files the finding if it blames anyone, with the blamed ranks as the subject of `what`.
+bool diagnosis_blame(struct diagnosis *diagnosis, struct new_finding *finding, const char *what,
+                     const char *remedy);
+
+void diagnosis_add_dead_links(struct diagnosis *diagnosis, struct paths *paths,
+                              const char *evidence);
+
+#endif

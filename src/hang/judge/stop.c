@@ -1,0 +1,402 @@
+// In a stuck job everyone is waiting, so waiting proves nothing. Only silence, absence and a
+// rank's own device error do.
+#include "hang/judge/stop.h"
+
+#include "base/alloc.h"
+#include "hang/judge/silence.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char MEND_MPI_START[] =
+    "Check that every rank started, and that the launcher and the MPI library match. If MPI lacks "
+    "threads, try --mpi-threads single.";
+
+static bool is_on_gaudi(const struct diagnosis *diagnosis)
+{
+    return strcmp(diagnosis->record->memory, "gaudi") == 0;
+}
+
+// A symptom that most ranks share is no one rank's fault.
+static void spare_a_crowd(const struct diagnosis *diagnosis, struct new_finding *finding)
+{
+    if (2 * finding->rank_count > diagnosis->size && diagnosis->size > 1)
+        finding->rank_count = 0;
+}
+
+// A GPU also fails when the process whose memory it is reading dies. `lost` has a rank of each node
+// where one has.
+static bool has_lost_neighbour(const struct diagnosis *diagnosis, const int *lost, int count,
+                               int rank)
+{
+    for (int i = 0; i < count; i++)
+        if (record_same_node(diagnosis->record, rank, lost[i]))
+            return true;
+    return false;
+}
+
+static bool judge_device_errors(struct diagnosis *diagnosis)
+{
+    struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, NONE);
+    const struct rank_state *first = NULL;
+    int *lost = NULL, count = 0;
+    for (int rank = 0; rank < diagnosis->size; rank++)
+        if (diagnosis->is_explained[rank] && !has_lost_neighbour(diagnosis, lost, count, rank))
+            *APPEND(lost, count) = rank;
+    for (int rank = 0; rank < diagnosis->size; rank++) {
+        if (diagnosis->said[rank].error.origin == ERROR_DEVICE &&
+            !has_lost_neighbour(diagnosis, lost, count, rank)) {
+            first = first ? first : &diagnosis->said[rank];
+            finding_blame(&finding, rank);
+        }
+    }
+    free(lost);
+    spare_a_crowd(diagnosis, &finding);
+    if (first) {
+        finding.test = first->test;
+        text_add(&finding.message, "A device failed in ");
+        diagnosis_add_location(&finding.message, first);
+        text_add(&finding.message, ": %s. ", first->error.message);
+    }
+    return diagnosis_blame(diagnosis, &finding, "where the device reported it",
+                           diagnosis->record->terms->device_remedy);
+}
+
+// Two or more ranks that have it cannot be told from each other's victims.
+static void judge_suspect_error(struct diagnosis *diagnosis)
+{
+    int suspect = NONE, count = 0;
+    for (int rank = 0; rank < diagnosis->size; rank++) {
+        count +=
+            diagnosis->said[rank].error.origin == ERROR_SUSPECT || diagnosis->is_explained[rank];
+        suspect = diagnosis->said[rank].error.origin == ERROR_SUSPECT ? rank : suspect;
+    }
+    if (count != 1 || suspect == NONE || !diagnosis->job_state->could_talk)
+        return;
+    const struct rank_state *said = &diagnosis->said[suspect];
+    struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, said->test);
+    finding.names_a_path = true;
+    finding_blame(&finding, suspect);
+    text_add(&finding.message, "The device's library failed in ");
+    diagnosis_add_location(&finding.message, said);
+    text_add(&finding.message, ": %s. ", said->error.message);
+    diagnosis_blame(diagnosis, &finding,
+                    "the only rank that has this error, though a device that waits too long for a "
+                    "peer gets it too",
+                    diagnosis->record->terms->device_remedy);
+}
+
+static bool judge_other_errors(struct diagnosis *diagnosis)
+{
+    int *ranks = NEW_ARRAY(int, diagnosis->size);
+    int count = 0;
+    for (int rank = 0; rank < diagnosis->size; rank++)
+        if (has_error(&diagnosis->said[rank]) && !diagnosis->is_explained[rank])
+            ranks[count++] = rank;
+    if (count > 0) {
+        const struct rank_state *first = &diagnosis->said[ranks[0]];
+        struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, first->test);
+        text_add(&finding.message, "The library failed in ");
+        diagnosis_add_location(&finding.message, first);
+        text_add(&finding.message, ": %s. It was raised on ", first->error.message);
+        record_name_ranks(diagnosis->record, &finding.message, ranks, count);
+        text_add(&finding.message, ", which need not be where the fault is.");
+        if (first->phase == PHASE_MPI_INIT)
+            text_add(&finding.remedy, "%s", MEND_MPI_START);
+        else
+            text_add(&finding.remedy,
+                     "Run again with the library's own log on%s, "
+                     "and read it for that rank and its peers.",
+                     is_on_gaudi(diagnosis) ? " (Synapse writes to $HABANA_LOGS)"
+                     : strcmp(diagnosis->record->backend, "nccl") == 0 ? " (NCCL_DEBUG=WARN)"
+                                                                       : "");
+        record_add_finding(diagnosis->record, &finding);
+    }
+    free(ranks);
+    return count > 0;
+}
+
+static bool is_overdue(const struct rank_state *said)
+{
+    return said->is_present &&
+           (said->quiet_s > said->allowance_s / 2 || said->error.origin == ERROR_TIMEOUT);
+}
+
+static bool is_in_call(const struct rank_state *said)
+{
+    return said->is_present &&
+           (said->activity == ACTIVITY_CALLING || said->activity == ACTIVITY_AWAITING);
+}
+
+// A driver may queue the question behind the stuck call. Then most devices that are in one fall
+// silent, also the healthy ones.
+static bool calls_silence_devices(const struct diagnosis *diagnosis)
+{
+    int in_call = 0, silent = 0;
+    bool has_other_cause = false;
+    for (int rank = 0; rank < diagnosis->size; rank++) {
+        in_call += is_in_call(&diagnosis->said[rank]);
+        silent += is_in_call(&diagnosis->said[rank]) && diagnosis->said[rank].device_is_silent;
+        has_other_cause |= diagnosis->is_explained[rank];
+    }
+    return 2 * silent > in_call && (silent > 1 || has_other_cause);
+}
+
+static void judge_devices_and_absence(struct diagnosis *diagnosis)
+{
+    struct new_finding dead = diagnosis_start_finding(diagnosis, FINDING_HANG),
+                       absent = diagnosis_start_finding(diagnosis, FINDING_HANG);
+    bool calls_excuse = calls_silence_devices(diagnosis);
+    for (int rank = 0; rank < diagnosis->size; rank++)
+        if (diagnosis->said[rank].device_is_silent &&
+            !(calls_excuse && is_in_call(&diagnosis->said[rank])))
+            finding_blame(&dead, rank);
+    spare_a_crowd(diagnosis, &dead);
+    diagnosis_blame(diagnosis, &dead, "whose device no longer answers",
+                    diagnosis->record->terms->device_remedy);
+
+    for (int rank = 0; rank < diagnosis->size; rank++)
+        if (diagnosis->said[rank].activity == ACTIVITY_WORKING &&
+            is_overdue(&diagnosis->said[rank]) && !diagnosis->is_explained[rank])
+            finding_blame(&absent, rank);
+    spare_a_crowd(diagnosis, &absent);
+    diagnosis_blame(
+        diagnosis, &absent, "stuck in work that needs no other rank, and so it never arrived",
+        "Look at that process with gdb or pstack, and at its node's memory and file systems.");
+}
+
+static bool has_lost_partner(const struct diagnosis *diagnosis, int rank, bool by_error)
+{
+    const struct rank_state *said = &diagnosis->said[rank];
+    if (!is_in_call(said) || said->partner == NONE || diagnosis->is_explained[rank] ||
+        diagnosis->is_explained[said->partner])
+        return false;
+    if (!by_error)
+        return is_overdue(said);
+    // A partner whose own library gave up is no sign of a bad link.
+    const struct rank_state *partner = &diagnosis->said[said->partner];
+    return said->error.origin == ERROR_NETWORK &&
+           (!has_error(partner) || partner->error.origin == ERROR_NETWORK) &&
+           !record_same_node(diagnosis->record, rank, said->partner);
+}
+
+// Most ranks stuck at once, on several separate links, have a setting or a switch in common.
+static bool is_general_outage(const struct diagnosis *diagnosis, struct paths *paths)
+{
+    enum { MOST_COINCIDING_LINKS = 2 };
+    bool *is_stuck = NEW_ARRAY(bool, diagnosis->size);
+    int links = 0, stuck = 0;
+    paths_sort(paths);
+    for (int i = 0; i < paths->count; i++) {
+        const struct path *path = &paths->all[i];
+        links += i == 0 || memcmp(path->ends, path[-1].ends, sizeof path->ends) != 0;
+        for (int end = 0; end < 2; end++) {
+            stuck += !is_stuck[path->ranks[end]];
+            is_stuck[path->ranks[end]] = true;
+        }
+    }
+    free(is_stuck);
+    return links > MOST_COINCIDING_LINKS && 2 * stuck > diagnosis->size;
+}
+
+static void judge_pairs(struct diagnosis *diagnosis, bool by_error)
+{
+    struct paths paths = {0};
+    struct text evidence = {0};
+    for (int rank = 0; rank < diagnosis->size; rank++) {
+        if (!has_lost_partner(diagnosis, rank, by_error))
+            continue;
+        paths_add(&paths, diagnosis->record, rank, diagnosis->said[rank].partner);
+        if (evidence.length == 0 && by_error)
+            text_add(&evidence, "their transfer failed with %s",
+                     diagnosis->said[rank].error.message);
+    }
+    if (!is_general_outage(diagnosis, &paths))
+        diagnosis_add_dead_links(
+            diagnosis, &paths, by_error ? text_chars(&evidence) : "their transfer never finished");
+    text_free(&evidence);
+    free(paths.all);
+}
+
+static bool is_behind(const struct rank_state *a, const struct rank_state *b)
+{
+    if (a->meetings != b->meetings)
+        return a->meetings < b->meetings;
+    return a->calls < b->calls;
+}
+
+// The one rank that all the others have got past. Where the data takes a network that the probes
+// do not, it could be the victim of a link instead.
+static void judge_laggard(struct diagnosis *diagnosis)
+{
+    int last = 0;
+    for (int rank = 0; rank < diagnosis->size; rank++)
+        last = is_behind(&diagnosis->said[rank], &diagnosis->said[last]) ? rank : last;
+    bool is_alone = diagnosis->size > 1;
+    for (int rank = 0; rank < diagnosis->size; rank++)
+        is_alone &= diagnosis->said[rank].is_present &&
+                    (rank == last || is_behind(&diagnosis->said[last], &diagnosis->said[rank]));
+    bool could_be_a_link = !diagnosis->job_state->data_uses_mpi_network &&
+                           diagnosis->record->nodes > 1 &&
+                           diagnosis->said[last].phase != PHASE_TEARDOWN;
+    if (!is_alone || could_be_a_link || !is_in_call(&diagnosis->said[last]))
+        return;
+    diagnosis->witness = &diagnosis->said[last];
+    struct new_finding finding = diagnosis_start_finding(diagnosis, FINDING_HANG);
+    // In a large job, it may be waiting on a cut link that no probe has taken.
+    finding.names_a_path = diagnosis->record->nodes > 1 &&
+                           diagnosis->witness->phase != PHASE_TEARDOWN &&
+                           diagnosis->witness->probe_count < diagnosis->size - 1;
+    finding_blame(&finding, last);
+    diagnosis_blame(diagnosis, &finding,
+                    "still in a call that every other rank has got past, and so it never arrived",
+                    "Look at that process with gdb or pstack, and at dmesg on its node.");
+}
+
+static void judge_nobody(struct diagnosis *diagnosis)
+{
+    struct new_finding finding = diagnosis_start_finding(diagnosis, FINDING_HANG);
+    enum phase phase = diagnosis->witness->phase;
+    bool all_present = true;
+    for (int rank = 0; rank < diagnosis->size; rank++)
+        all_present &= diagnosis->was_heard[rank];
+    text_add(&finding.message, "%s, so nobody is named.",
+             !diagnosis->job_state->could_talk ? "The ranks could not be questioned"
+             : all_present                     ? "Every rank is present and answers"
+                                               : "The evidence singles out no rank or link");
+    if (phase == PHASE_MPI_INIT)
+        text_add(&finding.remedy, "%s", MEND_MPI_START);
+    else if (phase == PHASE_MPI_FINALIZE)
+        text_add(&finding.remedy,
+                 "The tests were over, so look at the MPI library and its launcher. "
+                 "If the launcher does not return, kill it.");
+    else if (!diagnosis->job_state->could_talk)
+        text_add(&finding.remedy, "Run with --mpi-threads multiple, on an MPI that provides it.");
+    else if (diagnosis->record->nodes == 1)
+        text_add(&finding.remedy, "%s If the job was only slow, raise --timeout.",
+                 diagnosis->record->terms->node_remedy);
+    else
+        text_add(&finding.remedy,
+                 "Run --tests links --partners all to look for a dead path. Check the "
+                 "interface that the library uses%s. If the job was only slow, raise --timeout.",
+                 is_on_gaudi(diagnosis) ? "" : ", and on GPUs that ACS and the IOMMU are off");
+    diagnosis_add(diagnosis, &finding);
+}
+
+static bool judge_barrier(struct diagnosis *diagnosis)
+{
+    for (int rank = 0; rank < diagnosis->size; rank++) {
+        if (!diagnosis->said[rank].is_present || diagnosis->said[rank].left_before == NONE)
+            continue;
+        struct new_finding finding = finding_start(FINDING_BROKEN_BARRIER, TEST_BARRIER);
+        text_add(&finding.message, "The barrier let ");
+        record_name_rank(diagnosis->record, &finding.message, rank);
+        text_add(&finding.message, " leave before rank %d had entered, and then never ended.",
+                 diagnosis->said[rank].left_before);
+        text_add(&finding.remedy, "Check that every rank loads the same library.");
+        record_add_finding(diagnosis->record, &finding);
+        return true;
+    }
+    return false;
+}
+
+// It looks like a dead link from every side, so nothing else can be judged.
+static bool judge_files(struct diagnosis *diagnosis)
+{
+    for (int rank = 0; rank < diagnosis->size; rank++) {
+        const struct rank_state *said = &diagnosis->said[rank];
+        if (said->error.origin != ERROR_FILES)
+            continue;
+        struct new_finding finding = finding_start(FINDING_FILE_LIMIT, said->test);
+        text_add(&finding.message, "The job stopped in ");
+        diagnosis_add_location(&finding.message, said);
+        text_add(&finding.message, ", since ");
+        record_name_rank(diagnosis->record, &finding.message, rank);
+        text_add(&finding.message, " ran out of file descriptors: %s.", said->error.message);
+        text_add(&finding.remedy, "%s", FILE_LIMIT_REMEDY);
+        record_add_finding(diagnosis->record, &finding);
+        return true;
+    }
+    return false;
+}
+
+// Prefers a rank with an error, then one inside a call, then the one that has waited longest.
+static double weight_as_witness(const struct rank_state *said)
+{
+    if (!said->is_present)
+        return -1;
+    return has_error(said) * 8 + (said->error.origin == ERROR_TIMEOUT) * 4 +
+           (is_in_call(said) && is_overdue(said)) * 2 + said->quiet_s / (said->quiet_s + 1);
+}
+
+static void take_roll(struct diagnosis *diagnosis)
+{
+    diagnosis->witness = &diagnosis->said[diagnosis->job_state->judge];
+    for (int rank = 0; rank < diagnosis->size; rank++) {
+        const struct rank_state *said = &diagnosis->said[rank];
+        if (!said->is_present)
+            continue;
+        diagnosis->was_heard[rank] = true;
+        if (!diagnosis->record->ranks[rank].host[0])
+            PUT(diagnosis->record->ranks[rank].host, "%s", said->host);
+        for (int i = 0; i < said->probe_count; i++) {
+            diagnosis->was_probed[said->probes[i].rank] = true;
+            diagnosis->was_heard[said->probes[i].rank] |= said->probes[i].answered;
+        }
+        if (weight_as_witness(said) > weight_as_witness(diagnosis->witness))
+            diagnosis->witness = said;
+    }
+}
+
+static void judge_hang(struct diagnosis *diagnosis)
+{
+    int before = diagnosis->record->finding_count;
+    if (diagnosis->job_state->could_talk && diagnosis->witness->phase != PHASE_LEAVING &&
+        !judge_silence(diagnosis)) {
+        judge_cuts(diagnosis);
+        judge_devices_and_absence(diagnosis);
+        judge_pairs(diagnosis, false);
+        if (diagnosis->record->finding_count == before)
+            judge_laggard(diagnosis);
+    }
+    if (diagnosis->record->finding_count == before)
+        judge_nobody(diagnosis);
+}
+
+static void judge_evidence(struct diagnosis *diagnosis)
+{
+    bool barrier_is_broken = judge_barrier(diagnosis);
+    if (has_error(diagnosis->witness)) {
+        // An error is often the echo of a peer that has died.
+        if (diagnosis->witness->phase != PHASE_LEAVING)
+            judge_silence(diagnosis);
+        judge_device_errors(diagnosis);
+        judge_suspect_error(diagnosis);
+        judge_pairs(diagnosis, true);
+        judge_other_errors(diagnosis);
+    } else if (!barrier_is_broken) {
+        judge_hang(diagnosis);
+    }
+}
+
+void diagnose_stop(struct record *record, const struct job_state *job_state)
+{
+    int size = job_state->rank_count;
+    if (record->rank_count != size)
+        record_set_rank_count(record, size);
+    struct diagnosis diagnosis = {
+        .record = record,
+        .job_state = job_state,
+        .said = job_state->states,
+        .size = size,
+        .was_probed = NEW_ARRAY(bool, size),
+        .was_heard = NEW_ARRAY(bool, size),
+        .is_explained = NEW_ARRAY(bool, size),
+    };
+    take_roll(&diagnosis);
+    if (!judge_files(&diagnosis))
+        judge_evidence(&diagnosis);
+    free(diagnosis.was_probed);
+    free(diagnosis.was_heard);
+    free(diagnosis.is_explained);
+}

@@ -1,0 +1,80 @@
+// What each rank says of itself, and of its neighbours, once the job has stopped.
+#ifndef JOB_RANK_STATE_H
+#define JOB_RANK_STATE_H
+
+#include "base/error.h"
+#include "record/record.h"
+
+enum phase {
+    PHASE_MPI_INIT,
+    PHASE_FIRST_EXCHANGE,
+    PHASE_DEVICE_SETUP,
+    PHASE_COMM_SETUP,
+    PHASE_TEST,
+    PHASE_TEARDOWN,
+    PHASE_LEAVING, // some ranks may already be in MPI_Finalize, where they cannot answer
+    PHASE_MPI_FINALIZE,
+};
+
+// Between two meetings of all ranks, a rank goes through these in order.
+enum activity {
+    ACTIVITY_MEETING,  // waiting for other ranks, in bookkeeping
+    ACTIVITY_WORKING,  // on something that needs no other rank
+    ACTIVITY_CALLING,  // inside the library under test
+    ACTIVITY_AWAITING, // waiting for its device to finish the calls
+};
+
+enum { MOST_PROBES = 100 };
+
+struct probe {
+    int rank;
+    bool answered;
+};
+
+struct rank_state {
+    bool is_present;
+    int rank;
+    char host[HOST_BYTES];
+
+    enum phase phase;
+    int test;
+    char subject[128]; // such as "allreduce float32 sum, 8 MiB"
+    enum activity activity;
+    uint64_t meetings;   // how many it has entered
+    uint64_t calls;      // how many it has entered since the last meeting
+    uint64_t first_call; // the number of the first of those, within its subject
+    int partner;         // in a pair transfer
+    double quiet_s, allowance_s;
+
+    struct error error;
+    int left_before; // a rank that had not entered a barrier which this rank has left
+    bool device_is_silent;
+    bool network_is_silent; // TCP segments go unacknowledged, which a stopped process never causes
+
+    int probe_count;
+    struct probe probes[MOST_PROBES];
+};
+
+// All that one rank could gather. Without a way to talk, that is its own state alone.
+struct job_state {
+    int judge; // the rank that gathered it
+    int rank_count;
+    bool could_talk;
+    bool data_uses_mpi_network; // so the probes took the same paths as the calls under test
+    struct rank_state *states;
+    const char *library_status; // what the library says of a hang, in whole sentences; or NULL
+};
+
+// As opposed to a hang, whether the watchdog noticed it or the library did.
+static inline bool has_error(const struct rank_state *said)
+{
+    return said->error.origin != ERROR_NONE && said->error.origin != ERROR_TIMEOUT;
+}
+
+// For a rank that must leave without a verdict.
+static inline enum exit_code likely_exit_code(const struct rank_state *own)
+{
+    return own->error.origin == ERROR_FILES ? EXIT_SETUP : has_error(own) ? EXIT_ERROR : EXIT_HANG;
+}
+
+#endif

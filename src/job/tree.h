@@ -1,0 +1,25 @@
+// Bookkeeping collectives on a binomial tree, so that a rank only ever talks to those at a distance
+// of a power of two. MPI's own may connect the root to every rank, which over TCP costs it a socket
+// for each. A function that returns false has set `error`.
+#ifndef JOB_TREE_H
+#define JOB_TREE_H
+
+#include "base/error.h"
+
+#include <mpi.h>
+
+enum { TREE_TAG = 1 }; // nothing else on the communicator may use it
+
+// Sleeps until the requests, of which there are at most two, are done.
+bool mpi_await(MPI_Request *requests, int count, struct error *error);
+
+bool tree_send(MPI_Comm comm, int to, const void *data, size_t bytes, struct error *error);
+bool tree_receive(MPI_Comm comm, int from, void *data, size_t bytes, struct error *error);
+
+bool tree_broadcast(MPI_Comm comm, int root, void *data, size_t bytes, struct error *error);
+
+// `all` holds `bytes` for each rank, and is used only on rank 0.
+bool tree_gather(MPI_Comm comm, const void *mine, void *all, size_t bytes, struct error *error);
+bool tree_scatter(MPI_Comm comm, const void *all, void *mine, size_t bytes, struct error *error);
+
+#endif

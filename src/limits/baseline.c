@@ -1,0 +1,311 @@
+#include "limits/baseline.h"
+
+#include "base/alloc.h"
+#include "limits/marks.h"
+#include "record/curves.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ADJACENT_SIZES = 3, FEW_CALLS = 10 };
+
+// On a host, a call shorter than this mostly measures which cores the ranks happen to be on.
+static const double HOST_BRIEF_CALL_US = 20;
+static const double PERCENTILE_ERROR = 0.02;
+
+struct comparison {
+    const struct result *row, *old;
+    double share;  // of the baseline's speed
+    bool is_short; // by the tolerance
+    bool is_sure;  // and by more than noise explains
+};
+
+struct exchange {
+    struct record *record;
+    const struct record *baseline;
+    const char *path;
+    double tolerance;
+    int compared, shortfalls, unsure, failed_curves;
+    struct comparison worst_failure, worst_lesser;
+    int64_t failure_from, failure_to; // the sizes around the worst failure
+    struct new_finding failure;
+    int uncompared_curves;
+    const struct result *first_uncompared; // the largest size of the first such curve
+};
+
+// False too where the mean was set by hand, as a target, and they no longer describe it.
+static bool has_percentiles(const struct result *row)
+{
+    double least = 0.5 * row->min_us + 0.4 * row->p50_us + 0.09 * row->p90_us + 0.01 * row->p99_us;
+    double most = 0.5 * row->p50_us + 0.4 * row->p90_us + 0.09 * row->p99_us + 0.01 * row->max_us;
+    return row->time_us >= least * (1 - PERCENTILE_ERROR) &&
+           row->time_us <= most * (1 + PERCENTILE_ERROR);
+}
+
+// A device's clock is steady, so only the one slowest call is put down to chance.
+static double device_allowance(const struct result *row)
+{
+    double calls = (double)row->iterations;
+    if (calls < 3 || !has_percentiles(row))
+        return 1;
+    double rest = fmax((calls * row->time_us - row->max_us) / (calls - 1), row->min_us);
+    return fmax(row->time_us / rest, 1);
+}
+
+// On a host, anything else that runs lengthens calls and nothing shortens them, so a run's fastest
+// call is what it can do. But among a few uneven calls, that one may have been disturbed too.
+static double fast_call_us(const struct result *row)
+{
+    if (!has_percentiles(row))
+        return row->time_us;
+    return row->min_us * (row->iterations < FEW_CALLS ? row->min_us / row->p50_us : 1);
+}
+
+// Of a few calls the 90th percentile is the slowest, often the first and far above the rest. So
+// the median is raised by as much as the fastest lies below it.
+static double slow_call_us(const struct result *row)
+{
+    if (!has_percentiles(row))
+        return row->time_us;
+    return fmax(row->time_us, row->iterations < FEW_CALLS ? row->p50_us * row->p50_us / row->min_us
+                                                          : row->p90_us);
+}
+
+static double host_allowance(const struct result *row, const struct result *old)
+{
+    double allowance = row->time_us / fast_call_us(row) * slow_call_us(old) / old->time_us;
+    if (old->time_us < HOST_BRIEF_CALL_US || isnan(row->min_us))
+        allowance /= 1 - SHARED_MEMORY_MARGIN;
+    return allowance;
+}
+
+static struct comparison compare(struct exchange *exchange, const struct result *row,
+                                 const struct result *old)
+{
+    double kept = 1 - exchange->tolerance;
+    struct mark *mark = marks_add(exchange->record, MARK_BASELINE, &row->key, row);
+    mark->baseline_busbw_gb_s = old->busbw_gb_s;
+    mark->baseline_time_us = old->time_us;
+    mark->min_busbw_gb_s = old->busbw_gb_s * kept;
+    mark->max_time_us = kept > 0 ? old->time_us / kept : NAN;
+    PUT(mark->source, "%s", basename(exchange->path));
+    text_make_printable(mark->source);
+    mark_assess(mark);
+
+    struct comparison result = {row, old, .is_short = mark->status == MARK_MISSED};
+    result.share = fmin(old->time_us / row->time_us, row->busbw_gb_s / old->busbw_gb_s);
+    bool is_on_device = exchange->record->ranks[0].device.is_present;
+    double allowance = is_on_device ? device_allowance(row) : host_allowance(row, old);
+    result.is_sure = result.is_short && result.share * allowance < kept;
+    exchange->compared++;
+    exchange->shortfalls += result.is_short;
+    exchange->unsure += result.is_short && !result.is_sure;
+    return result;
+}
+
+static bool keep_worse(struct comparison *worst, const struct comparison *next)
+{
+    bool is_worse = !worst->row || next->share < worst->share;
+    if (is_worse)
+        *worst = *next;
+    return is_worse;
+}
+
+// Whether enough adjacent sizes are short for sure.
+static bool find_failure(struct exchange *exchange, const struct comparison *sizes, int count)
+{
+    int first = 0;
+    while (first < count && sizes[first].row->key.bytes < LARGE_BYTES)
+        first++;
+    int needed = first == count ? count : (int)fmin(ADJACENT_SIZES, count - first);
+    bool fails = false;
+    for (int from = first == count ? 0 : first, end; from < count; from = end + 1) {
+        for (end = from; end < count && sizes[end].is_sure;)
+            end++;
+        for (int at = from; end - from >= needed && at < end; at++) {
+            fails = true;
+            if (keep_worse(&exchange->worst_failure, &sizes[at])) {
+                exchange->failure_from = sizes[from].row->key.bytes;
+                exchange->failure_to = sizes[end - 1].row->key.bytes;
+            }
+        }
+    }
+    return fails;
+}
+
+static void note_uncompared(struct exchange *exchange, const struct curve *curve,
+                            int64_t largest_compared)
+{
+    const struct result *largest = NULL;
+    int large_beyond = 0;
+    for (int i = 0; i < curve->count; i++) {
+        if (!row_was_measured(curve->rows[i]))
+            continue;
+        largest = curve->rows[i];
+        large_beyond += largest->key.bytes >= LARGE_BYTES && largest->key.bytes > largest_compared;
+    }
+    // As many as a regression could hide in.
+    bool lacks_large = large_beyond >= (largest_compared < LARGE_BYTES ? 1 : ADJACENT_SIZES);
+    if (largest && (largest_compared == NONE || lacks_large) && exchange->uncompared_curves++ == 0)
+        exchange->first_uncompared = largest;
+}
+
+static void compare_curve(struct exchange *exchange, const struct curve *curve,
+                          const struct curve *old_curve)
+{
+    struct comparison *sizes = NEW_ARRAY(struct comparison, curve->count);
+    int count = 0;
+    for (int i = 0; i < curve->count; i++) {
+        const struct result *row = curve->rows[i], *old = curve_at(old_curve, row->key.bytes);
+        if (row_was_measured(row) && row_was_measured(old) && row->rank_count == old->rank_count)
+            sizes[count++] = compare(exchange, row, old);
+    }
+    note_uncompared(exchange, curve, count > 0 ? sizes[count - 1].row->key.bytes : NONE);
+    if (find_failure(exchange, sizes, count)) {
+        exchange->failed_curves++;
+        row_blame_node(&exchange->failure, exchange->record, curve->rows[0]);
+    }
+    for (int i = 0; i < count; i++)
+        if (sizes[i].is_short)
+            keep_worse(&exchange->worst_lesser, &sizes[i]);
+    free(sizes);
+}
+
+static void add_figures(struct text *text, const struct comparison *size)
+{
+    const struct result *row = size->row, *old = size->old;
+    text_add(text, "%.0f%% slower at %s (", 100 * (1 - size->share),
+             label_bytes((uint64_t)row->key.bytes).chars);
+    if (row->key.bytes >= LARGE_BYTES && old->busbw_gb_s > 0)
+        text_add(text, "%s GB/s against %s)", label_figure(row->busbw_gb_s).chars,
+                 label_figure(old->busbw_gb_s).chars);
+    else
+        text_add(text, "%s against %s)", label_microseconds(row->time_us).chars,
+                 label_microseconds(old->time_us).chars);
+}
+
+static void report_failure(struct exchange *exchange)
+{
+    struct new_finding *finding = &exchange->failure;
+    text_add(&finding->message,
+             "Slower than the baseline by more than %g%%: ", 100 * exchange->tolerance);
+    if (finding->rank_count > 0) {
+        record_name_blamed(exchange->record, &finding->message, finding);
+        text_add(&finding->message, "; ");
+    }
+    if (exchange->failed_curves > 1)
+        text_add(&finding->message, "%d sweeps, of which the worst is ", exchange->failed_curves);
+    row_describe(&finding->message, exchange->record, exchange->worst_failure.row);
+    if (exchange->failure_from < exchange->failure_to)
+        text_add(&finding->message, " at every size from %s to %s",
+                 label_bytes((uint64_t)exchange->failure_from).chars,
+                 label_bytes((uint64_t)exchange->failure_to).chars);
+    text_add(&finding->message, ", ");
+    add_figures(&finding->message, &exchange->worst_failure);
+    text_add(&finding->message, ".");
+    text_add(&finding->remedy,
+             "Compare the two reports' inventories (-v) for a changed driver, library or setting. "
+             "To find a slow member, run --tests links --partners all.");
+    record_add_finding(exchange->record, finding);
+}
+
+static void report_lesser(const struct exchange *exchange)
+{
+    struct new_finding finding = finding_start(FINDING_REGRESSION, TEST_BANDWIDTH);
+    finding.severity = SEVERITY_WARN;
+    text_add(&finding.message, "%d of %d figure%s more than %g%% slower than the baseline",
+             exchange->shortfalls, exchange->compared, plural(exchange->compared),
+             100 * exchange->tolerance);
+    if (exchange->unsure > 0)
+        text_add(&finding.message, ", %d of them within the noise", exchange->unsure);
+    text_add(&finding.message, ": ");
+    row_describe(&finding.message, exchange->record, exchange->worst_lesser.row);
+    text_add(&finding.message, " is ");
+    add_figures(&finding.message, &exchange->worst_lesser);
+    text_add(&finding.message,
+             ". It takes %d adjacent sizes of 1 MiB or more to show a regression.", ADJACENT_SIZES);
+    text_add(&finding.remedy, "Run it again, with a larger -n, and see whether it repeats.");
+    record_add_finding(exchange->record, &finding);
+}
+
+static void compare_sweeps(struct exchange *exchange)
+{
+    const struct record *record = exchange->record;
+    struct curves curves = curves_of(record), old_curves = curves_of(exchange->baseline);
+    int *old_rank_of = baseline_match_ranks(record, exchange->baseline, BY_HOST);
+    for (int i = 0; i < curves.count; i++) {
+        const struct result *first = curves.list[i].rows[0];
+        struct result_key key = first->key;
+        int old_rank = first->rank_count > 0 ? old_rank_of[first->per_rank[0].rank] : NONE;
+        if (record->split == SPLIT_NODE && old_rank != NONE)
+            key.group = exchange->baseline->ranks[old_rank].node;
+        const struct curve *old = curves_find(&old_curves, &key);
+        if (old)
+            compare_curve(exchange, &curves.list[i], old);
+        else
+            note_uncompared(exchange, &curves.list[i], NONE);
+    }
+    free(old_rank_of);
+    curves_free(&curves);
+    curves_free(&old_curves);
+}
+
+static void warn_of_uncompared(const struct exchange *exchange)
+{
+    struct new_finding finding = finding_start(FINDING_REGRESSION, TEST_BANDWIDTH);
+    finding.severity = SEVERITY_WARN;
+    text_add(&finding.message, "The baseline cannot vouch for the bandwidth of ");
+    row_describe(&finding.message, exchange->record, exchange->first_uncompared);
+    if (exchange->uncompared_curves > 1)
+        text_add(&finding.message, " and %d more", exchange->uncompared_curves - 1);
+    text_add(&finding.message, ": it lacks the largest sizes, up to %s.",
+             label_bytes((uint64_t)exchange->first_uncompared->key.bytes).chars);
+    text_add(&finding.remedy,
+             "Run with the options of the baseline's run, or make a new baseline.");
+    record_add_finding(exchange->record, &finding);
+}
+
+// Another failure may have decided its exit code.
+static bool was_too_slow(const struct record *baseline)
+{
+    for (int i = 0; i < baseline->finding_count; i++)
+        if (baseline->findings[i].severity == SEVERITY_FAIL &&
+            finding_exit_codes[baseline->findings[i].id] == EXIT_SLOW)
+            return true;
+    return baseline->exit_code == EXIT_SLOW;
+}
+
+static void warn_of_slow_baseline(const struct exchange *exchange)
+{
+    if (!was_too_slow(exchange->baseline))
+        return;
+    bool has_sweep = exchange->record->tests[TEST_BANDWIDTH] != TEST_NOT_ASKED;
+    struct new_finding finding =
+        finding_start(FINDING_REGRESSION, has_sweep ? TEST_BANDWIDTH : TEST_LINKS);
+    finding.severity = SEVERITY_WARN;
+    text_add(&finding.message,
+             "The baseline's own run failed as too slow, so keeping its speed shows little.");
+    text_add(&finding.remedy, "Compare with the report of a run that passed.");
+    record_add_finding(exchange->record, &finding);
+}
+
+int judge_baseline(struct record *record, const struct record *baseline, const char *path,
+                   double tolerance)
+{
+    if (record->rank_count == 0 || record_devices_are_shared(record))
+        return 0;
+    struct exchange exchange = {record, baseline, path, tolerance};
+    exchange.failure = finding_start(FINDING_REGRESSION, TEST_BANDWIDTH);
+    warn_of_slow_baseline(&exchange);
+    compare_sweeps(&exchange);
+    if (exchange.failed_curves > 0)
+        report_failure(&exchange);
+    else if (exchange.shortfalls > 0)
+        report_lesser(&exchange);
+    int compared = exchange.compared + judge_baseline_links(record, baseline, tolerance);
+    // With nothing compared, the caller fails the run.
+    if (exchange.uncompared_curves > 0 && compared > 0)
+        warn_of_uncompared(&exchange);
+    return compared;
+}

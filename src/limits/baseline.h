@@ -1,0 +1,37 @@
+// Relative pass marks: whether a run has kept up with an earlier one. docs/dev/criteria.md gives
+// the reasoning.
+#ifndef LIMITS_BASELINE_H
+#define LIMITS_BASELINE_H
+
+#include "record/record.h"
+
+// Whether the record has any figure that another run could be compared with.
+bool baseline_has_figures(const struct record *baseline);
+
+// False, with the reason in `why`, if it is of another scale, back end or device.
+bool baseline_is_like(const struct record *baseline, const struct record *record, struct text *why);
+
+// Whether the record has every size of the baseline's sweeps, and links if that has any.
+bool baseline_is_covered(const struct record *baseline, const struct record *record);
+
+enum match { BY_HOST, BY_UUID };
+
+// For each rank of `from`, a rank of `to` with the same host or device, or NONE. The caller frees
+// it.
+int *baseline_match_ranks(const struct record *from, const struct record *to, enum match match);
+
+// Adds a mark for each row that both runs measured, and `regression` findings. `tolerance` is a
+// share. Returns how many rows and links were compared.
+int judge_baseline(struct record *record, const struct record *baseline, const char *path,
+                   double tolerance);
+
+// The part of that which compares devices by their links.
+int judge_baseline_links(struct record *record, const struct record *baseline, double tolerance);
+
+// True, with a note, if their channels keep links between nodes from being compared.
+bool baseline_note_channels(struct record *record, const struct record *baseline);
+
+// How many of the record's devices the baseline has links of.
+int baseline_linked_devices(const struct record *baseline, const struct record *record);
+
+#endif

@@ -1,0 +1,140 @@
+// Whether a stored run can serve as the baseline of another, and who is who in the two.
+#include "limits/baseline.h"
+
+#include "base/alloc.h"
+#include "base/sort.h"
+#include "record/curves.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_links(const struct record *record)
+{
+    for (int i = 0; i < record->link_count; i++)
+        if (record->links[i].bandwidth_gb_s > 0)
+            return true;
+    return false;
+}
+
+bool baseline_has_figures(const struct record *baseline)
+{
+    for (int i = 0; i < baseline->result_count; i++)
+        if (baseline->results[i].key.test == TEST_BANDWIDTH &&
+            row_was_measured(&baseline->results[i]))
+            return true;
+    return has_links(baseline);
+}
+
+bool baseline_is_covered(const struct record *baseline, const struct record *record)
+{
+    bool is_covered = has_links(record) || !has_links(baseline);
+    struct curves curves = curves_of(record);
+    for (int i = 0; is_covered && i < baseline->result_count; i++) {
+        const struct result *old = &baseline->results[i];
+        if (old->key.test != TEST_BANDWIDTH || !row_was_measured(old))
+            continue;
+        const struct curve *curve = curves_find(&curves, &old->key);
+        is_covered = curve && row_was_measured(curve_at(curve, old->key.bytes));
+    }
+    curves_free(&curves);
+    return is_covered;
+}
+
+static void describe_scale(struct text *text, const struct record *record)
+{
+    text_add(text, "%d rank%s on %d node%s", record->rank_count, plural(record->rank_count),
+             record->nodes, plural(record->nodes));
+    if (record->split != SPLIT_NONE)
+        text_add(text, ", split by %s", split_names[record->split]);
+}
+
+static void describe_backend(struct text *text, const struct record *record)
+{
+    text_add(text, "the %s back end", record->backend);
+}
+
+static void describe_launches(struct text *text, const struct record *record)
+{
+    const char *launches = record_setting(record, "cudagraph");
+    text_add(text, "%s",
+             launches && strcmp(launches, "0") != 0 ? "CUDA graphs (-G)" : "plain calls");
+    const char *registration = record_setting(record, "local_register");
+    if (registration && strcmp(registration, "0") != 0)
+        text_add(text, " on registered buffers (-R %s)", registration);
+}
+
+static void describe_devices(struct text *text, const struct record *record)
+{
+    const char **names = NEW_ARRAY(const char *, record->rank_count);
+    for (int rank = 0; rank < record->rank_count; rank++)
+        names[rank] = record->ranks[rank].device.name;
+    qsort((void *)names, (size_t)record->rank_count, sizeof *names, by_string);
+    for (int first = 0, end = 0; first < record->rank_count; first = end) {
+        while (end < record->rank_count && strcmp(names[end], names[first]) == 0)
+            end++;
+        text_add(text, "%s%d x %s", first ? ", " : "", end - first,
+                 names[first][0] ? names[first] : "no device");
+    }
+    free((void *)names);
+}
+
+bool baseline_is_like(const struct record *baseline, const struct record *record, struct text *why)
+{
+    static const struct {
+        const char *name;
+        void (*describe)(struct text *, const struct record *);
+    } aspects[] = {
+        {"scale", describe_scale},
+        {"back end", describe_backend},
+        {"device", describe_devices},
+        {"kind", describe_launches},
+    };
+    bool is_like = true;
+    for (size_t i = 0; i < COUNT_OF(aspects) && is_like; i++) {
+        struct text old = {0}, new = {0};
+        aspects[i].describe(&old, baseline);
+        aspects[i].describe(&new, record);
+        is_like = strcmp(text_chars(&old), text_chars(&new)) == 0;
+        if (!is_like)
+            text_add(why, "the baseline is of another %s: it has %s, and this run has %s",
+                     aspects[i].name, text_chars(&old), text_chars(&new));
+        text_free(&old);
+        text_free(&new);
+    }
+    if (is_like && record_devices_are_shared(baseline) && !record_devices_are_shared(record)) {
+        text_add(why, "the baseline's ranks shared devices, so its speeds say nothing");
+        return false;
+    }
+    return is_like;
+}
+
+struct named_rank {
+    const char *name; // first, for by_string()
+    int rank;
+};
+
+static struct named_rank name_rank(const struct record *record, int rank, enum match match)
+{
+    const struct rank_record *own = &record->ranks[rank];
+    return (struct named_rank){match == BY_HOST ? own->host : own->device.uuid, rank};
+}
+
+int *baseline_match_ranks(const struct record *from, const struct record *to, enum match match)
+{
+    struct named_rank *known = NEW_ARRAY(struct named_rank, to->rank_count);
+    for (int rank = 0; rank < to->rank_count; rank++)
+        known[rank] = name_rank(to, rank, match);
+    qsort(known, (size_t)to->rank_count, sizeof *known, by_string);
+    int *matches = NEW_ARRAY(int, from->rank_count);
+    for (int rank = 0; rank < from->rank_count; rank++) {
+        struct named_rank own = name_rank(from, rank, match);
+        const struct named_rank *same =
+            bsearch(&own, known, (size_t)to->rank_count, sizeof *known, by_string);
+        // A name need not be unique, so the same rank comes first.
+        if (rank < to->rank_count && strcmp(name_rank(to, rank, match).name, own.name) == 0)
+            same = &own;
+        matches[rank] = same && own.name[0] ? same->rank : NONE;
+    }
+    free(known);
+    return matches;
+}

@@ -1,0 +1,68 @@
+// Absolute pass marks: which apply to a run, and whether it met them.
+#ifndef LIMITS_CRITERIA_H
+#define LIMITS_CRITERIA_H
+
+#include "record/record.h"
+
+// What is NONE, 0 in a set, NaN or "" sets no limit and restricts nothing.
+struct criterion {
+    char collective[NAME_BYTES];
+    int64_t bytes;
+    double min_busbw_gb_s, max_time_us;
+    int64_t ranks, nodes;
+    uint64_t dtypes, ops;         // one bit for each
+    char device[96];              // part of its name
+    const char *const *not_these; // parts of the names of other devices; ends with NULL
+    char source[SENTENCE_BYTES];
+    int line; // 0 if it comes from no file
+};
+
+// The size that a sweep asked for `bytes` really measures in a group of `ranks`, when the largest
+// group has `widest`.
+typedef int64_t size_rounding(const struct result_key *sweep, int64_t bytes, int ranks, int widest);
+
+// Zero is empty.
+struct criteria {
+    const char *name; // the file, as the user gave it
+    struct criterion *rows;
+    int count;
+    size_rounding *round; // NULL if sizes are measured as they are named
+};
+
+void criteria_free(struct criteria *criteria);
+
+// Ranks that run a sweep together.
+struct team {
+    int *ranks;
+    int rank_count, node_count;
+    const char *device; // the name that all their devices have; NULL if they differ
+};
+
+struct teams {
+    struct team *list; // by group number
+    int count;
+    int widest; // the most ranks in one
+};
+
+// `group_of` gives each rank's group, from 0, or NONE. NULL puts them all in one.
+struct teams teams_of(const struct record *record, const int *group_of);
+struct teams teams_measured(const struct record *record);
+void teams_free(struct teams *teams);
+
+// A row applies where it suits the sweep and fits the team.
+bool criterion_suits(const struct criterion *row, const struct result_key *sweep);
+bool criterion_fits(const struct criterion *row, const struct record *record,
+                    const struct team *team);
+
+// The bandwidth that the row asks of this team, or NaN.
+double criterion_min_busbw(const struct criterion *row, const struct team *team);
+
+// The first team that it fits, or NULL.
+const struct team *criterion_first_fit(const struct criterion *row, const struct record *record,
+                                       const struct teams *teams);
+
+// Adds a mark wherever a row applies, and `below-criteria` findings unless `kind` is
+// MARK_FOR_INFORMATION. A mark that a finished sweep did not measure fails too.
+void judge_criteria(struct record *record, const struct criteria *criteria, enum mark_kind kind);
+
+#endif

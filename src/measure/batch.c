@@ -1,0 +1,159 @@
+#include "measure/batch.h"
+
+#include "measure/slot.h"
+
+// Walks the regions of one part of the slots.
+struct cursor {
+    const struct session *session;
+    const struct batch *batch;
+    enum damage part;
+    int index;
+    uint64_t at; // of the region, in elements of its buffer
+    struct pattern_region region;
+};
+
+static bool next_region(struct cursor *cursor)
+{
+    const struct batch *batch = cursor->batch;
+    const struct trial *trial = batch->trial;
+    struct slot layout = slot_of(trial);
+    struct stretch stretch;
+    uint64_t offset;
+    if (cursor->part == DAMAGE_BEFORE || cursor->part == DAMAGE_AFTER) {
+        // Random and this rank's own, or an overrun could copy or reduce a guard onto itself.
+        uint32_t source = 2 * (uint32_t)trial->comm->rank + (cursor->part == DAMAGE_AFTER);
+        stretch =
+            (struct stretch){pattern_copy(~trial->seed, batch->first_call, DTYPE_UINT8, source),
+                             .count = GUARD_BYTES};
+        offset = cursor->part == DAMAGE_BEFORE ? layout.guarded_at - GUARD_BYTES
+                                               : layout.guarded_at + layout.guarded_bytes;
+        if (cursor->index > 0 || trial->count == 0)
+            return false;
+    } else {
+        bool is_input = cursor->part == DAMAGE_INPUT;
+        contents *describe = is_input ? trial->collective->input : trial->collective->output;
+        if (!describe(trial, batch->first_call, cursor->index, &stretch))
+            return false;
+        offset =
+            (is_input ? layout.send_at : layout.receive_at) + stretch.at * dtype_size(trial->dtype);
+        // Keeps the pattern's vectors in step with a shifted buffer, which is the fast case.
+        stretch.first += trial->receive_shift;
+    }
+    cursor->index++;
+    cursor->at = stretch.at;
+    cursor->region = (struct pattern_region){
+        .pattern = stretch.pattern,
+        .base = cursor->session->arena + offset,
+        .stride = layout.stride,
+        .first = stretch.first,
+        .count = stretch.count,
+        .slots = batch->calls,
+    };
+    return true;
+}
+
+static void drain(struct session *session)
+{
+    session_require(session, backend_wait(session->backend, NULL));
+}
+
+static void fill_part(struct session *session, const struct batch *batch, enum damage part)
+{
+    struct memory *memory = session->backend->memory;
+    for (struct cursor cursor = {session, batch, part, .index = 0}; next_region(&cursor);)
+        session_require(session, memory->ops->fill(memory, &cursor.region));
+}
+
+static void poison_output(struct session *session, const struct batch *batch)
+{
+    const struct trial *trial = batch->trial;
+    struct slot slot = slot_of(trial);
+    struct cursor output = {session, batch, DAMAGE_OUTPUT, .index = 0},
+                  input = {session, batch, DAMAGE_INPUT, .index = 0};
+    bool is_covered = slot.in_place && slot.send_bytes >= slot.receive_bytes && next_region(&input);
+    if (is_covered || !next_region(&output))
+        return;
+    output.region.pattern = pattern_poison(trial->dtype);
+    output.region.base = session->arena + slot.receive_at;
+    output.region.count = slot.receive_bytes / dtype_size(trial->dtype);
+    struct memory *memory = session->backend->memory;
+    session_require(session, memory->ops->fill(memory, &output.region));
+}
+
+void batch_prepare(struct session *session, const struct batch *batch)
+{
+    if (!batch->trial->comm)
+        return;
+    poison_output(session, batch);
+    fill_part(session, batch, DAMAGE_INPUT);
+    fill_part(session, batch, DAMAGE_BEFORE);
+    fill_part(session, batch, DAMAGE_AFTER);
+    drain(session);
+}
+
+static struct fetched fetch(struct session *session, const void *element, unsigned bytes)
+{
+    struct memory *memory = session->backend->memory;
+    session_require(session, memory->ops->fetch(memory, element, bytes));
+    drain(session);
+    return *memory->ops->fetched(memory);
+}
+
+static void describe_first(struct session *session, const struct cursor *cursor, uint64_t place,
+                           struct mismatch *mismatch)
+{
+    const struct pattern_region *region = &cursor->region;
+    uint64_t slot = place / region->count, element = place % region->count;
+    unsigned size = region->pattern.bits / 8;
+    struct pattern pattern = region->pattern, poison = pattern_poison(cursor->batch->trial->dtype);
+    pattern.call += slot;
+    mismatch->damage = cursor->part;
+    mismatch->call = pattern.call;
+    mismatch->index = cursor->at + element;
+    mismatch->element_bytes = size;
+    mismatch->expected = pattern_element(&pattern, region->first + element);
+    mismatch->actual =
+        fetch(session, (const char *)region->base + slot * region->stride + element * size, size)
+            .element;
+    mismatch->is_unwritten =
+        cursor->part == DAMAGE_OUTPUT && mismatch->actual == pattern_element(&poison, 0);
+    if (cursor->part == DAMAGE_BEFORE)
+        mismatch->index = GUARD_BYTES - 1 - element; // counted outwards, like the other guard
+}
+
+// With `first`, it stops at the first wrong region and describes it.
+static void check_parts(struct session *session, const struct batch *batch, struct mismatch *first)
+{
+    struct memory *memory = session->backend->memory;
+    bool checks_input = batch->trial->checks_input && !slot_of(batch->trial).in_place;
+    for (int part = 0; part < DAMAGE_INPUT + checks_input; part++) {
+        for (struct cursor cursor = {session, batch, part, .index = 0}; next_region(&cursor);) {
+            session_require(session, memory->ops->check(memory, &cursor.region));
+            struct pattern_tally tally =
+                first ? fetch(session, NULL, 0).tally : PATTERN_TALLY_CLEAN;
+            if (tally.wrong > 0) {
+                describe_first(session, &cursor, tally.first, first);
+                return;
+            }
+        }
+    }
+}
+
+struct mismatch batch_check(struct session *session, const struct batch *batch)
+{
+    struct mismatch mismatch = {.partner = batch->trial->partner, .call = batch->first_call};
+    if (!batch->trial->comm || session->options->check == 0)
+        return mismatch;
+    check_parts(session, batch, NULL);
+    mismatch.wrong = (int64_t)fetch(session, NULL, 0).tally.wrong;
+    if (mismatch.wrong > 0)
+        check_parts(session, batch, &mismatch);
+    // It takes two readers besides the sender to clear the sender. A reduction's other rank reads
+    // the sender's input too, but not what a wire made of it.
+    const struct collective *collective = batch->trial->collective;
+    bool is_sender_a_reader = collective->reduces && session->job->node_count == 1;
+    mismatch.has_one_reader =
+        !collective->has_common_output || (!is_sender_a_reader && batch->trial->comm->size < 3);
+    mismatch.is_alone = batch->trial->comm->size == 1;
+    return mismatch;
+}

@@ -1,0 +1,175 @@
+#include "measure/calls.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "measure/slot.h"
+
+#include <stdlib.h>
+
+// NULL if the call has to be built from messages.
+static transport_call *native_call(const struct transport *transport, const struct trial *trial)
+{
+    enum call_kind kind = trial->collective->kind;
+    if (kind == CALL_SEND && !is_root(trial))
+        kind = CALL_RECEIVE;
+    return transport->absent_calls >> kind & 1 ? NULL : transport->ops->calls[kind];
+}
+
+const char *calls_obstacle(const struct transport *transport, const struct trial *trial)
+{
+    const struct collective *collective = trial->collective;
+    struct call_case call = {collective->kind,
+                             trial->dtype,
+                             collective->reduces ? (int)trial->op : NONE,
+                             trial->in_place,
+                             trial->comm->size,
+                             trial->comm->variant.algorithm,
+                             trial->comm->crosses_network};
+    const char *reason = transport->ops->lacks(transport, &call);
+    if (reason)
+        return reason;
+    if (!native_call(transport, trial) && !collective->compose)
+        return "the library has no such call";
+    if (trial->in_place && (transport->ops->never_in_place >> collective->kind & 1))
+        return "the library cannot make this call in place";
+    return NULL;
+}
+
+// Everything is worked out beforehand, so that the timed loop holds little but the calls.
+struct caller {
+    struct session *session;
+    const struct trial *trial;
+    struct slot slot;
+    transport_call *native;
+    struct message *messages;
+    bool is_timed_on_host;
+    double marks[MEMORY_MARKS];
+};
+
+static void start_caller(struct caller *caller, struct session *session, const struct trial *trial)
+{
+    caller->session = session;
+    caller->trial = trial;
+    caller->slot = slot_of(trial);
+    caller->native = native_call(trial->comm->transport, trial);
+    caller->messages = caller->native ? NULL : NEW_ARRAY(struct message, 2 * trial->comm->size);
+    caller->is_timed_on_host = session_is_timed_on_host(session);
+}
+
+static bool mark(struct caller *caller, int index)
+{
+    struct memory *memory = caller->session->backend->memory;
+    if (!caller->is_timed_on_host)
+        return memory->ops->mark(memory, index);
+    caller->marks[index] = clock_now();
+    return true;
+}
+
+static double between_marks(const struct caller *caller, int from, int to)
+{
+    if (caller->is_timed_on_host)
+        return caller->marks[to] - caller->marks[from];
+    struct memory *memory = caller->session->backend->memory;
+    double seconds = 0;
+    session_require(caller->session, memory->ops->elapsed(memory, from, to, &seconds));
+    return seconds;
+}
+
+static bool issue(const struct caller *caller, const struct call *call)
+{
+    struct comm *comm = caller->trial->comm;
+    if (caller->native)
+        return caller->native(comm, call);
+    int count = caller->trial->collective->compose(comm, call, caller->messages);
+    return count == 0 || comm->transport->ops->exchange(comm, call, caller->messages, count);
+}
+
+static bool issue_all(struct caller *caller, uint32_t calls, bool marks_each)
+{
+    const struct trial *trial = caller->trial;
+    struct session *session = caller->session;
+    struct call call = {.count = trial->count,
+                        .dtype = trial->dtype,
+                        .op = trial->op,
+                        .peer = trial->collective->has_root ? trial->root : trial->peer,
+                        .in_place = caller->slot.in_place};
+    bool ok = true, is_on_host = !session_is_on_device(session);
+    unsigned char *slot = session->arena;
+    for (uint32_t done = 1; ok && done <= calls; done++, slot += caller->slot.stride) {
+        call.send = slot + caller->slot.send_at;
+        call.receive = slot + caller->slot.receive_at;
+        // A program's small buffers are in cache, so the change of slot must not count as latency.
+        if (is_on_host && done < calls) {
+            __builtin_prefetch(slot + caller->slot.stride + caller->slot.send_at);
+            __builtin_prefetch(slot + caller->slot.stride + caller->slot.receive_at, 1);
+        }
+        progress_call(session->job->progress, done);
+        ok = issue(caller, &call) &&
+             (!trial->waits_for_each || backend_wait(session->backend, trial->comm)) &&
+             (!marks_each || mark(caller, (int)done));
+    }
+    return ok;
+}
+
+// Connecting happens inside the call, but holds up the devices of ranks that have returned from it.
+// Once all have, any further wait is an ordinary one.
+static void end_connecting(struct session *session, const struct batch *batch)
+{
+    if (!batch->may_connect)
+        return;
+    job_meet(session->job);
+    progress_connecting(session->job->progress, false);
+    progress_call(session->job->progress, batch->calls);
+}
+
+double calls_run(struct session *session, const struct batch *batch, struct histogram *each)
+{
+    struct memory *memory = session->backend->memory;
+    struct progress *progress = session->job->progress;
+    if (batch->may_connect)
+        progress_connecting(progress, true);
+    if (!batch->trial->comm) {
+        end_connecting(session, batch);
+        return 0;
+    }
+    struct caller caller;
+    start_caller(&caller, session, batch->trial);
+    int last_mark = each ? (int)batch->calls : 1;
+
+    progress_activity(progress, ACTIVITY_CALLING);
+    bool ok = mark(&caller, 0) &&
+              (session->has_graph ? memory->ops->launch_graph(memory)
+                                  : issue_all(&caller, batch->calls, each != NULL)) &&
+              (each || mark(&caller, last_mark));
+    free(caller.messages);
+    session_require(session, ok);
+    end_connecting(session, batch);
+    progress_activity(progress, ACTIVITY_AWAITING);
+    session_require(session, backend_wait(session->backend, batch->trial->comm));
+    progress_activity(progress, ACTIVITY_WORKING);
+
+    for (int at = 0; each && at < last_mark; at++)
+        histogram_add(each, 1e6 * between_marks(&caller, at, at + 1));
+    return between_marks(&caller, 0, last_mark);
+}
+
+void calls_capture(struct session *session, const struct batch *batch)
+{
+    struct memory *memory = session->backend->memory;
+    struct caller caller;
+    start_caller(&caller, session, batch->trial);
+    progress_activity(session->job->progress, ACTIVITY_CALLING);
+    bool ok = memory->ops->begin_graph(memory) && issue_all(&caller, batch->calls, false) &&
+              memory->ops->end_graph(memory);
+    free(caller.messages);
+    session_require(session, ok);
+    progress_activity(session->job->progress, ACTIVITY_WORKING);
+    session->has_graph = true;
+}
+
+void calls_drop_graph(struct session *session)
+{
+    struct memory *memory = session->backend->memory;
+    session->has_graph = false;
+    session_require(session, memory->ops->drop_graph(memory));
+}

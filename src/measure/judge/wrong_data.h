@@ -1,0 +1,60 @@
+// Whose fault wrong data is. A run has one such case, and so one finding, which is rewritten as
+// the evidence grows.
+#ifndef MEASURE_JUDGE_WRONG_DATA_H
+#define MEASURE_JUDGE_WRONG_DATA_H
+
+#include "record/record.h"
+
+enum damage { DAMAGE_OUTPUT, DAMAGE_BEFORE, DAMAGE_AFTER, DAMAGE_INPUT };
+
+// What one rank found in one batch. The rest describes the first wrong element.
+struct mismatch {
+    int64_t wrong;
+    int partner; // if only two ranks took part
+    enum damage damage;
+    uint64_t call, index;
+    uint64_t expected, actual;
+    unsigned element_bytes; // 0 if a second look found nothing
+    bool is_unwritten;
+    bool has_one_reader; // no other rank could have seen it, whoever made it
+    bool is_alone;       // in its group, so nothing came over a path
+};
+
+// What one rank found when the call was repeated in pairs.
+struct pair_report {
+    int partner;
+    bool saw_wrong;
+};
+
+struct pair_evidence {
+    int ranks[2];
+    bool saw_wrong[2];
+};
+
+// Zero is an empty case.
+struct wrong_case {
+    int size, test;
+    int64_t batches;
+    struct text first; // the first mismatch, in words
+    bool *is_witness;  // of an error in a collective
+    bool has_spread;   // several ranks saw wrong output in one batch, so it may have been sent
+    bool may_be_path;  // a witness saw it in data that came from other ranks
+    int traces, recurrences; // finished traces of a collective, and those in which it failed again
+    struct pair_evidence *pairs;
+    int pair_count;
+};
+
+// `mismatches` has one entry for each rank. Also counts them against the ranks in the record.
+void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum test_id test,
+                        const char *subject, const struct mismatch *mismatches);
+void wrong_case_add_round(struct wrong_case *evidence, const struct pair_report *reports);
+
+// After the last round. `has_recurred` is of the failed collective, repeated as it was.
+void wrong_case_end_trace(struct wrong_case *evidence, bool has_recurred);
+
+// Rewrites the finding. True if the pairs have convicted someone.
+bool wrong_case_judge(const struct wrong_case *evidence, struct record *record);
+
+void wrong_case_free(struct wrong_case *evidence);
+
+#endif

@@ -1,0 +1,116 @@
+#include "measure/session.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/lock.h"
+#include "job/signals.h"
+
+struct record *session_edit(struct session *session)
+{
+    if (!job_keeps_record(session->job))
+        return NULL;
+    lock(&session->shared->lock);
+    return &session->shared->record;
+}
+
+void session_commit(struct session *session, bool is_milestone)
+{
+    session->shared->changed(session->shared->context, is_milestone);
+    unlock(&session->shared->lock);
+}
+
+void session_note(struct session *session, int test, const char *format, ...)
+{
+    struct record *record = session_edit(session);
+    if (!record)
+        return;
+    char note[SENTENCE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    text_put_list(note, sizeof note, format, arguments);
+    va_end(arguments);
+    record_add_note(record, test, "%s", note);
+    session_commit(session, false);
+}
+
+void session_agree(struct session *session, double *values, int count)
+{
+    enum { MOST_VALUES = 6 };
+    int received = signals_received();
+    // The first cycle is always finished, and so is the search for the source of wrong data.
+    if (!received && session->soak.deadline > 0 && session->cycle > 0 && !session->is_tracing &&
+        clock_now() > session->soak.deadline)
+        received = STOP_AT_DEADLINE;
+    // Apart, so that an urgent signal wins whatever the numbers of the two are.
+    double all[2 + MOST_VALUES] = {signal_is_urgent(received) ? received : 0, received};
+    for (int i = 0; i < count; i++)
+        all[2 + i] = values[i];
+    job_max(session->job, all, 2 + count);
+    for (int i = 0; i < count; i++)
+        values[i] = all[2 + i];
+    session->stop_signal = (int)(all[0] > 0 ? all[0] : all[1]);
+}
+
+void session_register(struct session *session, struct comm *comm)
+{
+    enum registration asked = (enum registration)session->options->registration, done = asked;
+    if (asked == REGISTER_NOTHING)
+        return;
+    if (comm) {
+        progress_activity(session->job->progress, ACTIVITY_CALLING);
+        session_require(session, comm->transport->ops->register_buffer(
+                                     comm, session->arena, session->arena_bytes, &done));
+    }
+    double shortfall = asked - done;
+    job_max(session->job, &shortfall, 1);
+    if (shortfall > 0 && comm == session->world)
+        session_note(session, NONE, "-R %d has no full effect: %s %s.", (int)asked,
+                     session->backend->transport->library,
+                     shortfall < asked
+                         ? "has no symmetric windows here, so the buffers are registered "
+                           "as by -R 1"
+                         : "does not register buffers; that takes 2.19 or newer, "
+                           "without NCCL_LOCAL_REGISTER=0");
+}
+
+struct comm *session_connect(struct session *session, int group, enum comm_purpose purpose,
+                             const struct method *variant)
+{
+    struct job *job = session->job;
+    struct transport *transport = session->backend->transport;
+    progress_phase(job->progress, PHASE_COMM_SETUP, session->world ? (int)session->test : NONE);
+    MPI_Comm members = job_split(job, group);
+    struct comm *comm = NULL;
+    if (group != NONE) {
+        progress_activity(job->progress, ACTIVITY_CALLING);
+        comm = transport->ops->connect(transport, members, purpose,
+                                       variant ? variant : &(struct method){0});
+        session_require(session, comm != NULL);
+    }
+    job_meet(job);
+    job_free_comm(job, &members);
+    // Calls on a symmetric window would take kernels of their own, whatever the variant.
+    if (session->arena && !variant)
+        session_register(session, comm);
+    if (session->world)
+        progress_phase(job->progress, PHASE_TEST, (int)session->test);
+    session->pace = (struct pace){0};
+    return comm;
+}
+
+void session_disconnect(struct session *session, struct comm *comm)
+{
+    job_meet(session->job);
+    if (comm) {
+        progress_activity(session->job->progress, ACTIVITY_CALLING);
+        session_require(session, comm->transport->ops->disconnect(comm));
+    }
+    job_meet(session->job);
+    session->pace = (struct pace){0};
+}
+
+uint64_t session_next_seed(struct session *session)
+{
+    uint64_t seed = hash_number(hash_number(0, session->seed), (uint64_t)session->cycle);
+    return hash_number(hash_number(seed, session->test), session->trial_number++);
+}

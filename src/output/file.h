@@ -1,0 +1,40 @@
+// A report file that is only ever replaced whole.
+#ifndef OUTPUT_FILE_H
+#define OUTPUT_FILE_H
+
+#include "record/record.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+struct output_file {
+    const char *path;
+    bool (*render)(const struct record *record, FILE *out);
+    const char *sign_of_pass; // near the start of a file that says pass, and of no other
+    bool outdates_old;        // what was there before would be mistaken for this run's
+    bool has_been_written;
+    bool has_been_sent;  // if it is a stream
+    struct stat written; // what this process last left there
+};
+
+// A pipe, a terminal or a device cannot be replaced, so it gets only the final report.
+bool output_file_is_stream(const struct output_file *file);
+
+// However their paths are spelt, and whether or not they exist yet. Streams can be shared.
+bool output_files_are_one(const struct output_file *a, const struct output_file *b);
+
+// False, with errno set, on failure. The old file is then untouched, unless it is a pass that no
+// longer holds.
+bool output_file_write(struct output_file *file, const struct record *record, bool is_final);
+
+// Replaces a file of any other content in the same way. False, with errno set, on failure.
+bool output_file_store(const char *path, const void *bytes, size_t size);
+
+// Whether someone else has replaced what this process wrote.
+bool output_file_was_replaced(const struct output_file *file);
+
+// Waits a moment for the launcher to take what is on standard output. When a job ends abruptly,
+// MPICH's drops what it has not yet read.
+void output_wait_until_read(void);
+
+#endif

@@ -1,0 +1,160 @@
+#include "output/input_guard.h"
+
+#include "base/alloc.h"
+#include "limits/baseline.h"
+#include "record/json.h"
+#include "run/inputs.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_same_file(const char *input, const char *output)
+{
+    struct stat a, b;
+    if (!input || !output)
+        return false;
+    if (stat(input, &a) != 0)
+        return strcmp(input, output) == 0;
+    return stat(output, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static bool refuse_shared_files(struct output_file *files, struct text *why)
+{
+    bool are_apart = true;
+    for (int i = 0; i < FILE_COUNT; i++) {
+        for (int k = 0; files[i].path && k < i; k++) {
+            if (!files[k].path || !output_files_are_one(&files[i], &files[k]))
+                continue;
+            if (why->length == 0)
+                text_add(why, "--%s: '%s' is also the file of --%s", options_file_name(i),
+                         files[i].path, options_file_name(k));
+            files[i].path = NULL;
+            are_apart = false;
+        }
+    }
+    return are_apart;
+}
+
+bool input_guard_refuse_clashes(const struct options *options, struct output_file *files,
+                                struct text *why)
+{
+    const struct {
+        const char *role, *path;
+        bool is_report; // which a newer report may replace
+    } inputs[] = {
+        {"the file of --criteria", options->criteria},
+        {"the file of --model", options->model},
+        {"the file of --baseline", options->baseline, options->command != COMMAND_REPORT},
+        {"the stored run", options->stored_run, true},
+    };
+    bool are_apart = true;
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        for (int file = 0; file < FILE_COUNT; file++) {
+            const char *path = files[file].path;
+            if ((inputs[i].is_report && file == FILE_JSON) || !is_same_file(inputs[i].path, path))
+                continue;
+            files[file].path = NULL;
+            are_apart = false;
+            if (why->length == 0)
+                text_add(why, "--%s: '%s' is %s, and would be overwritten", options_file_name(file),
+                         path, inputs[i].role);
+        }
+    }
+    return refuse_shared_files(files, why) && are_apart;
+}
+
+static bool read_or_explain(struct input_file *file, const char *path, struct text *why)
+{
+    input_file_free(file);
+    if (input_file_read(file, path, REPORT_MAX_BYTES))
+        return true;
+    if (why->length == 0)
+        input_file_explain(file, path, REPORT_MAX_BYTES, why);
+    return false;
+}
+
+// Whether `newer` can be the baseline in place of the one at `path`. If a failure could, a slow
+// cluster would fail once and then be its own yardstick; if a narrower pass could, the sizes that
+// it left out would never be compared again.
+static bool supersedes(const struct record *newer, const char *path)
+{
+    if (newer->verdict != VERDICT_PASS || !baseline_has_figures(newer))
+        return false;
+    struct input_file file = {0};
+    struct record older;
+    record_init(&older);
+    struct text why = {0};
+    bool is_better = !input_file_read(&file, path, REPORT_MAX_BYTES) ||
+                     !inputs_parse_report(path, &file, &older, &why) ||
+                     !baseline_is_like(&older, newer, &why) || baseline_is_covered(&older, newer);
+    text_free(&why);
+    record_free(&older);
+    input_file_free(&file);
+    return is_better;
+}
+
+enum worth { WORTH_NOTHING, WORTH_LESS_THAN_THE_COPY, WORTH_MORE };
+
+// What this version cannot read may still be of value.
+static enum worth worth_of(const struct input_file *file, const char *copy)
+{
+    struct record record;
+    record_init(&record);
+    struct text why = {0};
+    enum worth worth = !inputs_parse_report("", file, &record, &why)
+                           ? (file->size > 0 ? WORTH_LESS_THAN_THE_COPY : WORTH_NOTHING)
+                       : !baseline_has_figures(&record) ? WORTH_NOTHING
+                       : supersedes(&record, copy)      ? WORTH_MORE
+                                                        : WORTH_LESS_THAN_THE_COPY;
+    record_free(&record);
+    text_free(&why);
+    return worth;
+}
+
+static bool keep(struct input_guard *guard, const char *path, struct text *why)
+{
+    text_add(&guard->copy, "%s%s", path, COPY_SUFFIX);
+    bool has_copy = access(guard->copy.chars, F_OK) == 0;
+    if (has_copy && access(path, F_OK) != 0)
+        return read_or_explain(&guard->baseline, guard->copy.chars, why);
+    if (!read_or_explain(&guard->baseline, path, why))
+        return false;
+    enum worth worth = worth_of(&guard->baseline, guard->copy.chars);
+    if (has_copy && worth != WORTH_MORE)
+        return read_or_explain(&guard->baseline, guard->copy.chars, why);
+    if (worth == WORTH_NOTHING) {
+        text_free(&guard->copy);
+        input_file_free(&guard->baseline);
+        return true;
+    }
+    if (output_file_store(guard->copy.chars, guard->baseline.bytes, guard->baseline.size))
+        return true;
+    if (why->length == 0)
+        text_add(why, "--json: '%s' is the baseline, which cannot be kept meanwhile as '%s': %s",
+                 path, guard->copy.chars, strerror(errno));
+    return false;
+}
+
+// The JSON is replaced at once, so a run that is then refused or killed would leave no baseline.
+bool input_guard_keep_baseline(struct input_guard *guard, const struct options *options,
+                               struct output_file *json, struct text *why)
+{
+    bool is_due = !guard->has_looked && is_same_file(options->baseline, json->path);
+    guard->has_looked = true;
+    if (!is_due || keep(guard, options->baseline, why))
+        return true;
+    text_free(&guard->copy);
+    json->path = NULL;
+    return false;
+}
+
+void input_guard_release(struct input_guard *guard, const struct record *outcome)
+{
+    if (guard->copy.length > 0 && supersedes(outcome, guard->copy.chars))
+        (void)unlink(guard->copy.chars); // a copy too many does no harm
+    text_free(&guard->copy);
+    input_file_free(&guard->baseline);
+}

@@ -1,0 +1,54 @@
+// Gets the record out, to standard output and to files: as it grows, and once at the end.
+#ifndef OUTPUT_REPORTS_H
+#define OUTPUT_REPORTS_H
+
+#include "cli/options.h"
+#include "output/input_guard.h"
+#include "record/shared_record.h"
+#include "report/text/text.h"
+#include "run/inputs.h"
+
+// All under the shared's lock.
+struct reports {
+    struct shared_record shared;
+    bool is_reporter; // else nothing is written, unless this rank has to take over
+    bool has_applied_marks, is_concluded;
+    double started_at, saved_at, save_took;
+    struct text_view view;
+    FILE *out;                            // standard output, as it was at the start
+    struct output_file files[FILE_COUNT]; // without a path where none was asked for
+    struct input_guard guard;
+    const struct options *options;
+    const struct inputs *inputs; // the pass marks, applied at the end
+    bool is_stored;              // the record comes from a file, and keeps its own times
+};
+
+void reports_init(struct reports *reports, const struct options *options,
+                  const struct catalog *catalog, const struct inputs *inputs);
+void reports_free(struct reports *reports);
+
+// Adds to an empty `complaint` if an output would destroy an input. No such file is ever written.
+void reports_check_paths(struct reports *reports, struct text *complaint);
+
+// Writes the files as they stand. False, with the reason in `why`, if one cannot be written.
+bool reports_save(struct reports *reports, struct text *why);
+
+// Prints and saves the findings so far, if there are any, without waiting for the set-up to end.
+void reports_show_findings(struct reports *reports);
+
+// Whether another rank has already written this run's last word.
+bool reports_are_taken_over(const struct reports *reports);
+
+// For a rank that keeps no record: continues from the last one that was saved, if it can be read.
+void reports_adopt_saved(struct reports *reports);
+
+// Takes all that is final as shown, for a rank that carries on from another.
+void reports_skip_shown(struct reports *reports);
+
+// For a record that is complete. Nothing is written.
+bool reports_would_pass(struct reports *reports);
+
+// Writes everything for the last time, and returns the exit code.
+enum exit_code reports_conclude(struct reports *reports);
+
+#endif

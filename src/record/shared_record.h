@@ -1,0 +1,17 @@
+// A record that two threads share: the main thread writes it, and the watchdog may take it over.
+#ifndef RECORD_SHARED_RECORD_H
+#define RECORD_SHARED_RECORD_H
+
+#include "record/record.h"
+
+#include <pthread.h>
+
+struct shared_record {
+    pthread_mutex_t lock;
+    struct record record;
+    // Called, under the lock, after each change. A milestone is worth writing to disk at once.
+    void (*changed)(void *context, bool is_milestone);
+    void *context;
+};
+
+#endif

@@ -1,0 +1,18 @@
+#ifndef RECORD_TESTS_H
+#define RECORD_TESTS_H
+
+// In the order in which they run. Each has a `struct test` called NAME_test, in a folder of suite/.
+#define EACH_TEST(X)            \
+    X(LINKS, links)             \
+    X(CORRECTNESS, correctness) \
+    X(BARRIER, barrier)         \
+    X(BANDWIDTH, bandwidth)     \
+    X(DDP, ddp)                 \
+    X(FSDP, fsdp)
+
+#define TEST_ID(ID, name) TEST_##ID,
+enum test_id { EACH_TEST(TEST_ID) TEST_COUNT };
+
+extern const char *const test_names[]; // ends with NULL
+
+#endif

@@ -1,0 +1,147 @@
+// A shell script that drains the convicted nodes. scripts/slurm/acceptance.sbatch joins several of
+// these, and counts their "# Looks bad:" lines.
+#include "report/files.h"
+
+#include "base/alloc.h"
+#include "report/drain_plan.h"
+#include "report/escape.h"
+#include "report/summary.h"
+
+#include <stdlib.h>
+
+static const char *const EXEMPTION_WORDS[EXEMPTION_COUNT] = {
+    [EXEMPTION_WARNING] = "a warning, or a waived finding, convicts no node",
+    [EXEMPTION_SET_UP] = "that is a fault of the set-up or the software, not of a node",
+    [EXEMPTION_OUTSIDE_TEST] = "it happened at start-up or teardown, not in a test",
+    [EXEMPTION_LINK] = "it concerns a link, and the node at either end may be healthy",
+    [EXEMPTION_NOBODY_NAMED] = "the evidence singles out no node",
+    [EXEMPTION_EXPLAINED] = "a set-up finding that bears on the node may be the cause",
+};
+
+// A node's state is read when the script is run, which may be long after it was written.
+static const char HELPERS[] =
+    "status=0\n"
+    "fail() { printf 'ddpbench: %s is not drained: %s\\n' \"$1\" \"$2\" >&2; status=1; }\n"
+    "\n"
+    "# True unless the node is out of service already, in which case its reason must stay.\n"
+    "may_drain() {\n"
+    "    node=$(scontrol show node \"$1\" 2>&1) || { fail \"$1\" \"$node\"; return 1; }\n"
+    "    shows() { printf '%s\\n' \"$node\" | grep -Eq \"(^| )$1\"; }\n"
+    "    # Slurm reads some names as lists of nodes.\n"
+    "    if printf '%s\\n' \"$node\" | sed -n 's/^NodeName=\\([^ ]*\\).*/\\1/p' |\n"
+    "        grep -Fqvx -e \"$1\"; then\n"
+    "        fail \"$1\" 'Slurm takes that name for other nodes'\n"
+    "        return 1\n"
+    "    fi\n"
+    "    # A node that Slurm itself has set down would return to service when it answers again.\n"
+    "    if shows 'State=[^ ]*(DRAIN|FAIL)' ||\n"
+    "        { shows 'State=DOWN' && ! shows 'Reason=Not responding'; }; then\n"
+    "        printf 'ddpbench: %s is left as it is, out of service already: %s\\n' \"$1\" \\\n"
+    "            \"$(printf '%s\\n' \"$node\" | sed -n 's/.*Reason=//p')\"\n"
+    "        return 1\n"
+    "    fi\n"
+    "}\n"
+    "\n"
+    "report() {\n"
+    "    if [ \"$1\" = 0 ]; then\n"
+    "        printf 'ddpbench: %s is drained\\n' \"$2\"\n"
+    "    else\n"
+    "        fail \"$2\" 'scontrol refused'\n"
+    "    fi\n"
+    "}\n";
+
+// Makes the script print `sentence`, which is emptied.
+static void add_saying(struct text *out, struct text *sentence)
+{
+    text_add(out, "printf 'ddpbench: %%s\\n' ");
+    text_add_shell_word(out, text_chars(sentence));
+    text_add(out, "\n");
+    text_free(sentence);
+}
+
+static void add_opening(struct text *out, const struct record *record,
+                        const struct drain_plan *plan)
+{
+    text_add(out, "#!/bin/sh\n# Written by ddpbench for the run of ");
+    text_add_shell_word(out, record->started);
+    if (record->slurm_job_id[0]) {
+        text_add(out, ", Slurm job ");
+        text_add_shell_word(out, record->slurm_job_id);
+    }
+    text_add(out, ".\n# Read it, then run it with sh as a Slurm administrator.\n");
+    for (int i = 0; i < plan->bad_count; i++)
+        text_add(out, "# Looks bad: %s\n", plan->bad[i].name);
+    text_add(out, "\n");
+}
+
+static void add_exemptions(struct text *out, const struct drain_plan *plan)
+{
+    for (int exemption = 0; exemption < EXEMPTION_COUNT; exemption++) {
+        if (!plan->exempt[exemption])
+            continue;
+        struct text sentence = {0};
+        text_add(&sentence, "no drain for ");
+        summary_name_findings(&sentence, plan->exempt[exemption]);
+        text_add(&sentence, ": %s", EXEMPTION_WORDS[exemption]);
+        add_saying(out, &sentence);
+    }
+}
+
+static void add_why_nobody(struct text *out, const struct record *record,
+                           const struct drain_plan *plan)
+{
+    struct text sentence = {0};
+    text_add(&sentence, "nobody is drained: ");
+    if (plan->is_too_many) {
+        const char **names = NEW_ARRAY(const char *, plan->bad_count);
+        for (int i = 0; i < plan->bad_count; i++)
+            names[i] = plan->bad[i].name;
+        text_add(&sentence, "%d of %d nodes look bad (", plan->bad_count, plan->node_count);
+        text_add_hosts(&sentence, names, plan->bad_count);
+        text_add(&sentence, "), which is over a quarter, so look for a cause that they share");
+        free((void *)names);
+    } else {
+        text_add(&sentence, "%s",
+                 record->verdict == VERDICT_PASS ? "the run passed"
+                 : record->verdict == VERDICT_FAIL
+                     ? "the run failed, but convicted no node"
+                     : "the run did not finish, and convicted no node");
+    }
+    add_saying(out, &sentence);
+}
+
+static void add_drain(struct text *out, const struct record *record, const struct bad_node *node)
+{
+    struct text name = {0}, reason = {0};
+    text_add_shell_word(&name, node->name);
+    text_add(&reason, "ddpbench: ");
+    summary_name_findings(&reason, node->faults);
+    if (record->slurm_job_id[0])
+        text_add(&reason, " (job %s)", record->slurm_job_id);
+
+    text_add(out, "\nif may_drain %s; then\n", name.chars);
+    text_add(out, "    scontrol update NodeName=%s State=DRAIN Reason=", name.chars);
+    text_add_shell_word(out, reason.chars);
+    text_add(out, "\n    report $? %s\nfi\n", name.chars);
+    text_free(&name);
+    text_free(&reason);
+}
+
+bool render_drain(const struct record *record, FILE *out)
+{
+    struct drain_plan plan = drain_decide(record);
+    struct text script = {0};
+    add_opening(&script, record, &plan);
+    add_exemptions(&script, &plan);
+    if (plan.convicted_count == 0 || plan.is_too_many) {
+        add_why_nobody(&script, record, &plan);
+    } else {
+        text_add(&script, "%s", HELPERS);
+        for (int i = 0; i < plan.bad_count; i++)
+            if (plan.bad[i].faults)
+                add_drain(&script, record, &plan.bad[i]);
+        text_add(&script, "exit \"$status\"\n");
+    }
+    drain_plan_free(&plan);
+    return text_flush(&script, out);
+}

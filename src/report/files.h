@@ -1,0 +1,16 @@
+// The reports that go to files. Each reads the record alone, and is false if the stream failed.
+#ifndef REPORT_FILES_H
+#define REPORT_FILES_H
+
+#include "record/record.h"
+
+#include <stdio.h>
+
+bool render_csv(const struct record *record, FILE *out);
+bool render_junit(const struct record *record, FILE *out);
+bool render_prometheus(const struct record *record, FILE *out);
+bool render_html(const struct record *record, FILE *out);
+bool render_trace(const struct record *record, FILE *out);
+bool render_drain(const struct record *record, FILE *out);
+
+#endif

@@ -1,0 +1,12 @@
+# Embeds the page's style sheet and script, as the strings HTML_CSS and HTML_JS.
+set(assets "#include \"report/html/parts.h\"\n")
+foreach(kind IN ITEMS css js)
+    set(file ${CMAKE_CURRENT_LIST_DIR}/page.${kind})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} digits HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${digits}")
+    string(TOUPPER ${kind} name)
+    string(APPEND assets "const char HTML_${name}[] = \"${bytes}\";\n")
+endforeach()
+file(CONFIGURE OUTPUT html_assets.c CONTENT "${assets}" @ONLY)
+target_sources(pure PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/html_assets.c)

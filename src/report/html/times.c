@@ -1,0 +1,133 @@
+// What happened when: the course of a soak, and the phases of the run.
+#include "report/html/parts.h"
+
+#include "base/alloc.h"
+#include "base/sort.h"
+#include "report/html/chart.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_PHASES = 64 };
+
+static void plot_epoch(struct chart *chart, const struct epoch *epoch, double mean, double worst)
+{
+    chart_add(chart, STROKE_MAIN, "mean", epoch->elapsed_s, mean);
+    chart_add(chart, STROKE_FAINT, "worst cycle", epoch->elapsed_s, worst);
+    if (epoch->faulty_cycles > 0)
+        chart_add(chart, STROKE_FAULT, "a fault was found", epoch->elapsed_s, mean);
+}
+
+static void add_epochs(struct text *out, const struct record *record, bool is_open)
+{
+    markup_add(out, "<details%s><summary>Figures</summary>\n", is_open ? " open" : "");
+    html_open_table(out, "Until|#From cycle|#Cycles|#Faulty|#Busbw GB/s|#Worst|#Latency|#Worst");
+    int shown = 0;
+    for (; shown < record->epoch_count && shown < MOST_ROWS; shown++) {
+        const struct epoch *epoch = &record->history[shown];
+        html_open_row(out);
+        html_cell(out, epoch->ended);
+        html_integer(out, epoch->first_cycle);
+        html_integer(out, epoch->cycles);
+        html_integer(out, epoch->faulty_cycles);
+        html_figure(out, epoch->busbw_gb_s);
+        html_figure(out, epoch->worst_busbw_gb_s);
+        html_time(out, epoch->latency_us);
+        html_time(out, epoch->worst_latency_us);
+        html_close_row(out);
+    }
+    html_close_table(out, shown, record->epoch_count);
+    markup_add(out, "</details>\n");
+}
+
+void html_soak(struct page *page)
+{
+    const struct record *record = page->record;
+    struct text *out = &page->body;
+    if (record->epoch_count == 0 || record->cycles < 2)
+        return;
+    struct chart bandwidth = {"Bus bandwidth at the largest size, in GB/s", UNIT_SECONDS,
+                              UNIT_GB_S},
+                 latency = {"Latency", UNIT_SECONDS, UNIT_MICROSECONDS};
+    for (int i = 0; i < record->epoch_count; i++) {
+        const struct epoch *epoch = &record->history[i];
+        plot_epoch(&bandwidth, epoch, epoch->busbw_gb_s, epoch->worst_busbw_gb_s);
+        plot_epoch(&latency, epoch, epoch->latency_us, epoch->worst_latency_us);
+    }
+    html_open_section(page, "soak", "Soak");
+    struct text course = {0};
+    summary_soak(&course, record);
+    markup_add(out, "<p>%s.</p>\n<div class=\"charts\">\n", course.chars);
+    text_free(&course);
+    bool has_curve = latency.series[STROKE_MAIN].count > 0;
+    chart_draw(out, &bandwidth);
+    chart_draw(out, &latency);
+    markup_add(out, "</div>\n");
+    add_epochs(out, record, !has_curve);
+    html_close_section(page);
+}
+
+struct phase {
+    const char *name;
+    double start_us, end_us; // of the first rank and the last
+    const struct span *longest;
+    double *durations;
+    int count;
+};
+
+static void add_span(struct phase *phases, int *count, const struct span *span)
+{
+    int at = 0;
+    while (at < *count && strcmp(phases[at].name, span->name) != 0)
+        at++;
+    if (at == MOST_PHASES || !isfinite(span->start_us + span->duration_us))
+        return;
+    struct phase *phase = &phases[at];
+    if (at == *count)
+        phases[(*count)++] = (struct phase){span->name, NAN, NAN, span};
+    phase->start_us = fmin(phase->start_us, span->start_us);
+    phase->end_us = fmax(phase->end_us, span->start_us + span->duration_us);
+    phase->longest = span->duration_us > phase->longest->duration_us ? span : phase->longest;
+    *APPEND(phase->durations, phase->count) = span->duration_us;
+}
+
+static double percent_of(double us, double whole_us)
+{
+    return fmin(fmax(100 * us / whole_us, 0), 100);
+}
+
+void html_timeline(struct page *page)
+{
+    const struct record *record = page->record;
+    struct text *out = &page->body;
+    struct phase phases[MOST_PHASES];
+    int count = 0;
+    for (int i = 0; i < record->span_count; i++)
+        if (!summary_enclosing_span(record, i))
+            add_span(phases, &count, &record->timeline[i]);
+    if (count == 0)
+        return;
+    double end_us = 1;
+    for (int i = 0; i < count; i++)
+        end_us = fmax(end_us, phases[i].end_us);
+    html_open_section(page, "timeline", "Timeline");
+    html_open_table(out, "Phase|From the first rank's start to the last one's end|#Median|#Longest|"
+                         "Longest on");
+    for (struct phase *phase = phases; phase < phases + count; phase++) {
+        html_open_row(out);
+        html_cell(out, phase->name);
+        markup_add(out,
+                   "<td class=\"bar\" data-o=\"%.0f\"><i style=\"margin-left:%.1f%%;width:%.1f%%\">"
+                   "</i></td>",
+                   phase->start_us, percent_of(phase->start_us, end_us),
+                   percent_of(phase->end_us - phase->start_us, end_us));
+        html_time(out, sort_quantile(phase->durations, phase->count, 0.5));
+        html_time(out, phase->longest->duration_us);
+        html_rank_cell(out, record, phase->longest->rank);
+        html_close_row(out);
+        free(phase->durations);
+    }
+    html_close_table(out, count, count);
+    html_close_section(page);
+}

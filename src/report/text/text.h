@@ -1,0 +1,28 @@
+// The report for a terminal of 80 columns. It is built up in whole lines as the record grows.
+#ifndef REPORT_TEXT_TEXT_H
+#define REPORT_TEXT_TEXT_H
+
+#include "record/record.h"
+
+// How much has been shown. Zero, but for the options, is nothing yet.
+struct text_view {
+    bool verbose;
+    int64_t average; // -a, for the nccl-tests format
+    bool has_header;
+    int early_findings; // shown before the library connected
+    int next_test, next_row;
+    int last_table_row; // one more than its index
+    int64_t cycles;
+    double cycle_shown_at_s;
+};
+
+// Adds the findings so far, before the set-up is over.
+void render_text_early(struct text_view *view, const struct record *record, struct text *out);
+
+// Adds what is new and final in the record.
+void render_text_progress(struct text_view *view, const struct record *record, struct text *out);
+
+// Adds the rest: what is unfinished, the ranks, the findings and the verdict.
+void render_text_end(struct text_view *view, const struct record *record, struct text *out);
+
+#endif

@@ -1,0 +1,117 @@
+#include "run/recovery.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/lock.h"
+#include "hang/judge/stop.h"
+#include "job/tree.h"
+
+#include <setjmp.h>
+#include <stdlib.h>
+
+// How long a rank that has failed waits for the others to fail too.
+static const double PATIENCE_SECONDS = 3;
+static const double IDLE_WITHIN_SECONDS = 1;
+
+struct recovery {
+    struct run *run;
+    MPI_Comm refuge;
+    jmp_buf landing;
+};
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): a barrier that stays open ends with the job
+static bool all_arrive(MPI_Comm refuge)
+{
+    MPI_Request request;
+    if (MPI_Ibarrier(refuge, &request) != MPI_SUCCESS)
+        return false;
+    struct backoff backoff = backoff_start();
+    int done = 0;
+    while (MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done &&
+           clock_now() - backoff.since < PATIENCE_SECONDS)
+        backoff_pause(&backoff);
+    return done;
+}
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+// Work that stays on the device would block the clean-up, and then the host's own work.
+static bool falls_idle(struct memory *memory)
+{
+    struct backoff backoff = backoff_start();
+    while (memory && memory->ops->poll(memory) == STREAM_BUSY) {
+        if (clock_now() - backoff.since > IDLE_WITHIN_SECONDS)
+            return false;
+        backoff_pause(&backoff);
+    }
+    return true;
+}
+
+static void escape(void *context)
+{
+    struct recovery *recovery = context;
+    if (falls_idle(recovery->run->backend.memory) && all_arrive(recovery->refuge))
+        longjmp(recovery->landing, 1);
+}
+
+// After a first error, more are expected and say nothing new. If any of this hangs, the watchdog
+// reports the first.
+static void release_all(struct run *run, enum phase failed_in)
+{
+    struct session *session = &run->session;
+    struct memory *memory = run->backend.memory;
+    watchdog_set_device(&run->watchdog, NULL, NULL);
+    if (session->pairs)
+        (void)session->pairs->transport->ops->disconnect(session->pairs);
+    if (failed_in < PHASE_TEARDOWN && session->world)
+        (void)session->world->transport->ops->disconnect(session->world);
+    if (failed_in < PHASE_TEARDOWN && session->arena)
+        (void)backend_release(&run->backend, session->arena, session->arena_bytes);
+    if (memory)
+        memory->is_guest = true;
+    (void)backend_close(&run->backend);
+    if (run->job.node_count > 0)
+        job_leave(&run->job);
+}
+
+static void put_on_record(struct run *run, MPI_Comm refuge, struct rank_state *own)
+{
+    struct job_state job_state = {.judge = REPORTER, .could_talk = true};
+    if (MPI_Comm_size(refuge, &job_state.rank_count) != MPI_SUCCESS ||
+        MPI_Comm_rank(refuge, &own->rank) != MPI_SUCCESS)
+        progress_fail(&run->progress, &own->error);
+    bool is_reporter = own->rank == REPORTER;
+    job_state.states = NEW_ARRAY(struct rank_state, is_reporter ? job_state.rank_count : 0);
+    if (!tree_gather(refuge, own, job_state.states, sizeof *own, &own->error))
+        progress_fail(&run->progress, &own->error);
+    if (is_reporter) {
+        lock(&run->reports.shared.lock);
+        diagnose_stop(&run->reports.shared.record, &job_state);
+        unlock(&run->reports.shared.lock);
+    }
+    free(job_state.states);
+}
+
+static void withdraw(struct run *run, MPI_Comm refuge)
+{
+    struct rank_state own = progress_read(&run->progress);
+    run->is_complete = false;
+    release_all(run, own.phase);
+    put_on_record(run, refuge, &own);
+    struct channel channel = run->watchdog.channel;
+    watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, channel.rank, channel.size, channel.backup);
+}
+
+void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm refuge)
+{
+    struct recovery recovery = {.run = run, .refuge = refuge};
+    run->progress.escape_context = &recovery;
+    if (setjmp(recovery.landing) == 0) {
+        run->progress.escape = escape;
+        run_job(run, comm, comm);
+        run->progress.escape = NULL;
+    } else {
+        run->progress.escape = NULL;
+        withdraw(run, refuge);
+    }
+    run->progress.escape_context = NULL;
+}

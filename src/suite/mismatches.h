@@ -1,9 +1,0 @@
-#ifndef SUITE_MISMATCHES_H
-#define SUITE_MISMATCHES_H
-
-#include "suite/session.h"
-
-// Puts every rank's mismatch on record at once, in case the job does not get much further.
-void mismatches_record(struct session *session, const char *subject, const struct mismatch *mine);
-
-#endif
