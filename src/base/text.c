@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unictype.h>
+#include <unistr.h>
 
 __attribute__((format(printf, 2, 0))) static void add_list(struct text *text, const char *format,
                                                            va_list arguments)
@@ -56,10 +58,24 @@ void text_free(struct text *text)
     *text = (struct text){0};
 }
 
+int text_length_within(const char *chars, int bytes)
+{
+    enum { LONGEST_PART = 3, INCOMPLETE = -2 };
+    int length = (int)strnlen(chars, (size_t)bytes);
+    ucs4_t unused;
+    for (int part = 1; length == bytes && part <= LONGEST_PART && part <= length; part++)
+        if (u8_mbtoucr(&unused, (const uint8_t *)chars + length - part, (size_t)part) == INCOMPLETE)
+            return length - part;
+    return length;
+}
+
 void text_put_list(char *buffer, size_t size, const char *format, va_list arguments)
 {
-    if (vsnprintf(buffer, size, format, arguments) < 0)
+    int length = vsnprintf(buffer, size, format, arguments);
+    if (length < 0)
         buffer[0] = '\0';
+    else if (size > 0 && (size_t)length >= size)
+        buffer[text_length_within(buffer, (int)size - 1)] = '\0';
 }
 
 void text_put(char *buffer, size_t size, const char *format, ...)
@@ -77,11 +93,23 @@ bool text_take(const char **at, const char *word)
     return is_there;
 }
 
+static bool is_control(ucs4_t code)
+{
+    return uc_is_cntrl(code) || uc_is_property_bidi_control(code);
+}
+
+// libunistring needs no locale, lock or memory, so this works on any thread of any program.
 void text_make_printable(char *chars)
 {
-    for (; *chars; chars++)
-        if ((unsigned char)*chars < ' ' || *chars == 0x7f)
-            *chars = ' ';
+    for (int length; *chars; chars += length) {
+        ucs4_t code;
+        length = u8_strmbtouc(&code, (const uint8_t *)chars);
+        if (length < 0 || is_control(code)) {
+            char substitute = length == 1 ? ' ' : '?';
+            length = abs(length);
+            memset(chars, substitute, (size_t)length);
+        }
+    }
 }
 
 // How much of `body` fits in `room`: up to a space, else up to a comma, else all that there is
@@ -95,7 +123,10 @@ static int line_length(const char *body, int room)
     const char *comma = memrchr(body, ',', (size_t)room);
     if (space && space > body)
         return (int)(space - body);
-    return comma ? (int)(comma - body) + 1 : room;
+    if (comma)
+        return (int)(comma - body) + 1;
+    int whole = text_length_within(body, room);
+    return whole > 0 ? whole : room;
 }
 
 void text_add_paragraph(struct text *text, const char *lead, int indent, const char *body)

@@ -21,7 +21,10 @@ void text_add_line(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 const char *text_chars(const struct text *text);
 void text_free(struct text *text);
 
-// Writes into a fixed buffer, cutting what does not fit.
+// How much of `chars` fits in `bytes` without ending inside a character.
+int text_length_within(const char *chars, int bytes);
+
+// Writes into a fixed buffer, cutting what does not fit between two characters.
 void text_put(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
 #define PUT(array, ...) text_put(array, sizeof(array), __VA_ARGS__)
 
@@ -31,7 +34,8 @@ void text_put_list(char *buffer, size_t size, const char *format, va_list argume
 // Moves `*at` past `word`, in any case of letters, if that is what comes next.
 bool text_take(const char **at, const char *word);
 
-// Replaces control characters, so that text from outside cannot break a line or drive a terminal.
+// Leaves valid UTF-8 of the same length that cannot break a line, reorder it or drive a terminal.
+// An ASCII control becomes a space; each byte of another control, or of no character, becomes '?'.
 void text_make_printable(char *chars);
 
 enum { TERMINAL_COLUMNS = 80 };

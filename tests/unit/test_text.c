@@ -29,6 +29,47 @@ static void test_text_grows_and_a_fixed_buffer_is_cut(void **state)
     assert_string_equal(hostile, "a b [0m \xc3\xa9");
 }
 
+static void test_no_control_or_broken_character_is_left(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"gpu\xc2\x9bK", "gpu??K"},                    // CSI
+        {"gpu\x9bK", "gpu?K"},                         // the same, as one byte
+        {"x\xc2\x85y\u2028z\u2029", "x??y???z???"},    // line ends
+        {"\xe2\x80\xaex\xe2\x80\xac", "???x???"},      // right-to-left override
+        {"\xe2\x81\xa7x\xe2\x81\xa9", "???x???"},      // isolate
+        {"\xc0\x9b \xe0\x82\x9b", "?? ???"},           // overlong
+        {"\xed\xa0\x80 \xf4\x90\x80\x80", "??? ????"}, // a surrogate; beyond Unicode
+        {"M\xfcller \xe2\x82", "M?ller ??"},           // a code page; cut short
+        {"\xe2\xc3\xa9\xf0\x9f'", "?\xc3\xa9\?\?'"},   // what follows a broken one is kept
+        {"\u00b5s\u00a0\u8282\U0001f600", "\u00b5s\u00a0\u8282\U0001f600"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char chars[32];
+        PUT(chars, "%s", cases[i][0]);
+        text_make_printable(chars);
+        assert_string_equal(chars, cases[i][1]);
+    }
+}
+
+static void test_cutting_leaves_no_half_character(void **state)
+{
+    (void)state;
+    static const char WORD[] = "a\u00e9\u20ac\U0001f600z";
+    static const size_t kept[] = {0, 1, 1, 3, 3, 3, 6, 6, 6, 6, 10, 11, 11};
+    for (size_t room = 0; room < COUNT_OF(kept); room++) {
+        char buffer[16];
+        text_put(buffer, room + 1, "%s", WORD);
+        assert_int_equal(strlen(buffer), kept[room]);
+        assert_int_equal(text_length_within(WORD, (int)room), kept[room]);
+    }
+    struct text page = {0}, expected = {0};
+    text_add_paragraph(&page, "", 72, "\u20ac\u20ac\u20ac");
+    text_add(&expected, "%72s\u20ac\u20ac\n%72s\u20ac\n", "", "");
+    assert_text(&page, expected.chars);
+    text_free(&expected);
+}
+
 static void drop_spacing(char *chars)
 {
     char *kept = chars;
@@ -143,7 +184,8 @@ static void test_a_shell_word_is_quoted_only_if_it_must_be(void **state)
     static const char *const cases[][2] = {{"/opt/mpi-4.1/bin", "/opt/mpi-4.1/bin"},
                                            {"", "''"},
                                            {"it's", "'it'\\''s'"},
-                                           {"a\n$b", "'a $b'"}};
+                                           {"a\n$b", "'a $b'"},
+                                           {"n\xc2\x9b;\xe2'x", "'n??;?'\\''x'"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct text word = {0};
         text_add_shell_word(&word, cases[i][0]);
@@ -168,6 +210,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_text_grows_and_a_fixed_buffer_is_cut),
+        cmocka_unit_test(test_no_control_or_broken_character_is_left),
+        cmocka_unit_test(test_cutting_leaves_no_half_character),
         cmocka_unit_test(test_a_paragraph_fits_and_loses_nothing),
         cmocka_unit_test(test_a_paragraph_hangs_under_its_lead),
         cmocka_unit_test(test_numbers_fold_into_ranges),
