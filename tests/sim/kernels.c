@@ -24,26 +24,48 @@ static bool map_region(struct pattern_region *region, dim3 grid, const void *arg
     return region->base != NULL;
 }
 
+// The host's loops are ten times as fast as threads, so they take most whole tiles of a large grid.
+// False if the threads must run this tile, as they do any that holds a wrong element.
+static bool run_on_host(const struct pattern_region *region, bool checks, dim3 grid, unsigned tile,
+                        unsigned slot)
+{
+    enum { TILE_BYTES = KERNEL_TILE_VECTORS * PATTERN_VECTOR_BYTES, SAMPLED_EVERY = 16 };
+    unsigned size = region->pattern.bits / 8;
+    uint64_t offset = (uint64_t)tile * TILE_BYTES - region->first * size % PATTERN_VECTOR_BYTES;
+    if (grid.x < SAMPLED_EVERY || tile % SAMPLED_EVERY == 0 ||
+        offset + TILE_BYTES >= region->count * size)
+        return false;
+    struct pattern_region part = {.pattern = region->pattern,
+                                  .base = (char *)region->base + slot * region->stride + offset,
+                                  .first = region->first + offset / size,
+                                  .count = TILE_BYTES / size,
+                                  .slots = 1};
+    part.pattern.call += slot;
+    struct pattern_tally tally = PATTERN_TALLY_CLEAN;
+    if (checks)
+        pattern_check(&part, &tally);
+    else
+        pattern_fill(&part);
+    return tally.wrong == 0;
+}
+
 // Without a tally it fills.
 static inline __attribute__((always_inline)) void
 run_grid(struct pattern_region region, struct pattern_tally *tally, dim3 grid, dim3 block)
 {
     for (unsigned slot = 0; slot < grid.y; slot++)
-        for (unsigned tile = 0; tile < grid.x; tile++)
+        for (unsigned tile = 0; tile < grid.x; tile++) {
+            if (run_on_host(&region, tally, grid, tile, slot))
+                continue;
             for (unsigned thread = 0; thread < block.x; thread++)
                 if (tally)
                     check_thread(&region, tally, tile, slot, thread);
                 else
                     fill_thread(&region, tile, slot, thread);
+        }
 }
 
-#ifdef __x86_64__
-#define FAST __attribute__((target_clones("avx2", "default")))
-#else
-#define FAST
-#endif
-
-FAST static bool run_fill(dim3 grid, dim3 block, void **arguments)
+static bool run_fill(dim3 grid, dim3 block, void **arguments)
 {
     struct pattern_region region;
     if (!map_region(&region, grid, arguments[0]))
@@ -52,7 +74,7 @@ FAST static bool run_fill(dim3 grid, dim3 block, void **arguments)
     return true;
 }
 
-FAST static bool run_check(dim3 grid, dim3 block, void **arguments)
+static bool run_check(dim3 grid, dim3 block, void **arguments)
 {
     struct pattern_region region;
     struct pattern_tally *tally = sim_device_span(*(void **)arguments[1], sizeof *tally);
