@@ -17,6 +17,8 @@ GPUS, GAUDIS = Simulator(RANKS, memory_mib=16), Simulator(0, gaudis=RANKS, memor
 # A call is failed in the first of these that makes it. On a rail of one node, each rank is the
 # first of its group.
 RUNS = [
+    # First, since a later NCCL allocates the buffers, and would hide our own calls behind its own.
+    (EVERYTHING, replace(GPUS, nccl_version=21806)),
     (EVERYTHING, GPUS),
     (f"{SMALL} --tests bandwidth --split rail -G 2 -R 1", GPUS),
     (f"{SMALL} --tests bandwidth -R 2", GPUS),
