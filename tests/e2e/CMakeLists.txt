@@ -2,7 +2,7 @@
 if(NOT DDPBENCH_PYTEST_PYTHON)
     foreach(python IN ITEMS python3 /usr/bin/python3)
         execute_process(COMMAND ${python} -c
-            "import jsonschema, mpi4py, pytest, sys; print(sys.executable, end='')"
+            "import jsonschema, mpi4py, pytest, sys, xdist; print(sys.executable, end='')"
             RESULT_VARIABLE failed OUTPUT_VARIABLE path ERROR_QUIET)
         if(NOT failed)
             set(DDPBENCH_PYTEST_PYTHON "${path}" CACHE FILEPATH "A Python that has pytest" FORCE)
@@ -12,46 +12,40 @@ if(NOT DDPBENCH_PYTEST_PYTHON)
 endif()
 if(NOT DDPBENCH_PYTEST_PYTHON)
     if(DDPBENCH_TESTS STREQUAL "ON")
-        message(FATAL_ERROR "The end-to-end tests need a python3 with pytest, jsonschema and mpi4py")
+        message(FATAL_ERROR
+            "The end-to-end tests need a python3 with pytest, xdist, jsonschema and mpi4py")
     endif()
     message(STATUS "No python3 has pytest, so the end-to-end tests are left out")
     return()
 endif()
 
-execute_process(COMMAND ${DDPBENCH_PYTEST_PYTHON} -c "import xdist"
-    RESULT_VARIABLE lacks_xdist ERROR_QUIET)
-if(NOT lacks_xdist)
-    set(DDPBENCH_PYTEST_OVERLAP --numprocesses 3)
-    set(DDPBENCH_PYTEST_OVERLAP ${DDPBENCH_PYTEST_OVERLAP} PARENT_SCOPE)
+# A launch waits for most of its time, so it takes several to keep a core busy.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+math(EXPR workers "3 * ${cores}")
+if(workers GREATER 16)
+    set(workers 16)
 endif()
+set(overlap --numprocesses ${workers} --dist loadgroup)
 
-# add_pytest(NAME MARKERS ARGUMENTS...)
-function(add_pytest name markers)
-    add_test(NAME e2e.${name}
+# add_pytest(NAME LABELS MARKERS ARGUMENTS...). Each fills the machine, or needs it quiet.
+function(add_pytest name labels markers)
+    add_test(NAME ${name}
         COMMAND ${DDPBENCH_PYTEST_PYTHON} -B -m pytest -m "(${markers}) and not slow" ${ARGN}
         WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-    set_tests_properties(e2e.${name} PROPERTIES
-        LABELS e2e
-        TIMEOUT 900
+    set_tests_properties(${name} PROPERTIES
+        LABELS "${labels}"
+        RUN_SERIAL TRUE
+        COST -1 # after the unit tests
+        TIMEOUT 3600
         ENVIRONMENT "DDPBENCH_BUILD_DIR=${PROJECT_BINARY_DIR}")
 endfunction()
 
 if(DDPBENCH_SANITIZE)
-    add_pytest(sanitize sanitize ${DDPBENCH_PYTEST_OVERLAP} . leaks.py)
-    set_tests_properties(e2e.sanitize PROPERTIES RUN_SERIAL TRUE)
+    add_pytest(e2e.sanitize e2e sanitize ${overlap} . leaks.py)
     return()
 endif()
 
-# Launches mostly wait, so ctest may run several files at once. Real speeds are judged alone.
-file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py)
-foreach(file IN LISTS files)
-    string(REGEX REPLACE "^test_(.*)\\.py$" "\\1" name ${file})
-    add_pytest(${name} "not timed" ${file})
-endforeach()
-add_pytest(timed timed .)
-set_tests_properties(e2e.timed PROPERTIES RUN_SERIAL TRUE COST -1)
-# These call make in this build folder.
-set_tests_properties(e2e.bench e2e.bundle e2e.install e2e.scripts PROPERTIES RESOURCE_LOCK make)
-# The longest start first.
-set_tests_properties(e2e.bundle e2e.collectives e2e.hangs e2e.install e2e.marks e2e.scripts
-    PROPERTIES COST 100)
+add_pytest(e2e.quick e2e "not long and not timed" ${overlap} .)
+add_pytest(e2e.long "e2e;long" "long and not timed" ${overlap} .)
+add_pytest(e2e.timed "e2e;timed" timed .)
+set(DDPBENCH_PYTEST_OVERLAP ${overlap} PARENT_SCOPE)

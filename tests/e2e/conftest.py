@@ -1,4 +1,4 @@
-"""Fixtures for real launches. docs/testing.md describes them."""
+"""Fixtures for real launches. docs/dev/testing.md describes them."""
 
 import os
 from contextlib import ExitStack
@@ -11,9 +11,9 @@ from harness import Bed, Launcher  # noqa: E402
 
 
 @pytest.fixture
-def ddpbench(tmp_path):
+def ddpbench(request, tmp_path):
     """Launches the product, and ends whatever is still running after the test."""
-    with Launcher(tmp_path) as launcher:
+    with Launcher(tmp_path, naps=not request.node.get_closest_marker("timed")) as launcher:
         yield launcher
 
 
@@ -31,16 +31,28 @@ def testbed():
         yield lambda hosts, slots=1: beds.enter_context(Bed(hosts, slots))
 
 
+def applies(mark, item):
+    """A mark such as portable(ranks=3) is only for the cases that have those parameters."""
+    return mark.name not in ("long", "portable", "portable_cuda") or all(
+        item.callspec.params[name] == value for name, value in mark.kwargs.items()
+    )
+
+
+def shares_a_fixture(item):
+    fixtures = item._fixtureinfo.name2fixturedefs.values()
+    return any(definitions[-1].scope == "module" for definitions in fixtures)
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """A mark such as portable(ranks=3) stays only on the cases that have those parameters."""
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        item.own_markers = [
-            mark
-            for mark in item.own_markers
-            if not mark.name.startswith("portable")
-            or all(item.callspec.params[name] == value for name, value in mark.kwargs.items())
-        ]
+        item.own_markers = [mark for mark in item.own_markers if applies(mark, item)]
+        # One worker takes them all, so that the fixture is made once.
+        if shares_a_fixture(item):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    # A group takes longer than a lone test, and so starts first.
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,5 +1,9 @@
 """The largest real jobs that one small machine can hold. scripts/robustness runs them."""
 
+import pytest
+
+pytestmark = pytest.mark.timed
+
 SMALL = "-e 64K -f 16 -w 1 -n 2 -d float32 -o sum"
 
 

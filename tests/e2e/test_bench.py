@@ -1,13 +1,17 @@
 """The benchmarks run and print their figures. How good those are is no matter for a test."""
 
+import pytest
+
 from harness import machine
 
 BUILD = {"DDPBENCH_BUILD_DIR": str(machine.BUILD)}
 
 
+@pytest.mark.long
 def test_each_ratio_is_printed_beside_its_target(ddpbench):
     command = (machine.ROOT / "bench/run", "time", "sweep", "patterns")
-    result = ddpbench.run_command(*command, "--rounds", "1", "--largest-mib", "1", env=BUILD)
+    with machine.turn_to_make():
+        result = ddpbench.run_command(*command, "--rounds", "1", "--largest-mib", "1", env=BUILD)
     assert result.exit_code == 0
     lines = result.stdout.splitlines()
     assert len(lines) == 7

@@ -15,6 +15,8 @@ import pytest
 from harness import machine
 from harness.bed import HOSTS
 
+pytestmark = pytest.mark.long
+
 BUNDLE = machine.ROOT / "scripts/bundle"
 THIS_BUILD = {"DDPBENCH_BUILD_DIR": str(machine.BUILD)}
 QUICK = ["--tests", "bandwidth", "-b", "1K", "-e", "1K", "-n", "2", "--json", "report.json"]
@@ -106,7 +108,8 @@ def tarball(tmp_path_factory):
     file = tmp_path_factory.mktemp("tarball") / "bundle.tar.gz"
     # With the simulator on, which must not get packed.
     simulator = {"LD_LIBRARY_PATH": str(machine.BUILD / "sim")}
-    output_of(BUNDLE, file, env=os.environ | THIS_BUILD | simulator)
+    with machine.turn_to_make():
+        output_of(BUNDLE, file, env=os.environ | THIS_BUILD | simulator)
     return file
 
 
@@ -168,7 +171,8 @@ def test_every_file_has_a_licence(node):
 def test_a_missing_licence_leaves_no_bundle(ddpbench, node):
     hide = 'mount -t tmpfs none "$(realpath /usr/share/doc/libjansson4)" && exec "$@"'
     command = ["unshare", "--mount", "sh", "-c", hide, "-", BUNDLE, "bundle.tar.gz"]
-    result = ddpbench.run_command(*command, env=THIS_BUILD, timeout=300)
+    with machine.turn_to_make():
+        result = ddpbench.run_command(*command, env=THIS_BUILD, timeout=300)
     assert result.exit_code == 1
     assert re.search(r"no licence for \S+libjansson", result.stderr)
     assert not list(result.folder.glob("bundle*"))

@@ -9,6 +9,7 @@ QUICK = "-e 16K -f 8 -w 1 -n 2"
 
 @pytest.fixture(scope="module")
 def default_run(module_ddpbench):
+    module_ddpbench.naps = False
     return module_ddpbench.run(shim=True)
 
 
@@ -64,6 +65,7 @@ def test_text_fits_80_columns(default_run):
 
 
 @pytest.mark.parametrize("ranks", [1, 2, pytest.param(3, marks=pytest.mark.sanitize), 5, 16])
+@pytest.mark.long(ranks=16)
 def test_rank_counts(ddpbench, ranks):
     assert_healthy(ddpbench.run(QUICK, ranks=ranks), ranks, "mpi")
 
@@ -74,13 +76,14 @@ def test_one_rank_warns_that_no_communication_was_tested(ddpbench):
     assert [finding["severity"] for finding in result.findings("coverage")] == ["warn"]
 
 
+@pytest.mark.long
 def test_default_run_on_four_simulated_gpus(ddpbench):
-    result = ddpbench.run(sim=Simulator(gpus=4, memory_mib=32), timeout=240)
+    result = ddpbench.run(sim=Simulator(gpus=4, memory_mib=8), timeout=240)
     assert_healthy(result, 4, "nccl")
     assert "simulated" in result.stdout
     assert max(map(len, result.stdout.splitlines())) <= 80
     # The default sweep ends where memory does, without failing.
-    assert max(row["bytes"] for row in result.rows(test="bandwidth", status="pass")) < 32 * 2**20
+    assert max(row["bytes"] for row in result.rows(test="bandwidth", status="pass")) < 8 * 2**20
 
 
 @pytest.mark.sanitize

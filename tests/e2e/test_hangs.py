@@ -8,7 +8,7 @@ import pytest
 from harness import Simulator
 
 TIMEOUT, START_UP_TIMEOUTS, GRACE = 1, 5, 15
-FOREVER = f"-T {TIMEOUT} -N 0 -e 64K"
+FOREVER = f"-T {TIMEOUT} -N 0 -e 64K -d float32 -o sum"
 SHORT = f"-T {TIMEOUT} -e 4K -n 3 -d float32 -o sum"
 
 
@@ -44,6 +44,7 @@ def test_a_stopped_rank_is_named(ddpbench, ranks, stopped):
 
 
 @pytest.mark.parametrize(("hosts", "stopped"), [(4, 0), (2, 1)])
+@pytest.mark.long
 def test_a_stopped_rank_on_another_host_is_not_taken_for_a_link(ddpbench, testbed, hosts, stopped):
     job = ddpbench.start(FOREVER, bed=testbed(hosts), grace=False)
     after_first_cycle(job)
@@ -53,6 +54,7 @@ def test_a_stopped_rank_on_another_host_is_not_taken_for_a_link(ddpbench, testbe
     assert result.findings("hang")[0]["hosts"] == [f"node{stopped + 1}"]
 
 
+@pytest.mark.long
 def test_the_finding_survives_the_loss_of_both_keepers(ddpbench):
     job = ddpbench.start(FOREVER, ranks=5, grace=False)
     after_first_cycle(job)
@@ -65,6 +67,8 @@ def test_the_finding_survives_the_loss_of_both_keepers(ddpbench):
 
 @pytest.mark.parametrize("ends", [(0, 2), (1, 2), (0, 3)], ids=["rank 0", "others", "keepers"])
 @pytest.mark.parametrize("when", ["before", "during"])
+@pytest.mark.long(when="before")
+@pytest.mark.long(ends=(0, 3))
 def test_a_cut_link_is_named_by_its_ends(ddpbench, testbed, ends, when):
     bed = testbed(4)
     hosts = [bed.host_of(rank) for rank in ends]
@@ -82,6 +86,7 @@ def test_a_cut_link_is_named_by_its_ends(ddpbench, testbed, ends, when):
 
 
 @pytest.mark.parametrize(("hosts", "slots"), [(2, 1), (3, 2)])
+@pytest.mark.long
 def test_a_cut_between_two_nodes_is_one_finding(ddpbench, testbed, hosts, slots):
     bed = testbed(hosts, slots)
     job = ddpbench.start(FOREVER, bed=bed, grace=False)
@@ -93,6 +98,7 @@ def test_a_cut_between_two_nodes_is_one_finding(ddpbench, testbed, hosts, slots)
     ]
 
 
+@pytest.mark.long
 def test_a_dead_rail_that_mpi_does_not_see(ddpbench, testbed):
     sim = Simulator(4, "dead-nic:rank=6")
     job = ddpbench.start("-T 3 -e 64K", bed=testbed(3, 4), sim=sim, grace=False)
@@ -157,6 +163,7 @@ def test_without_mpi_threads_a_hang_still_ends(ddpbench, stopped):
     assert result.rows(test="correctness", status="pass")
 
 
+@pytest.mark.long
 def test_a_large_call_on_a_slow_link_is_not_a_hang(ddpbench, testbed):
     bed = testbed(2)
     bed.throttle("all", "40mbit")
@@ -165,6 +172,7 @@ def test_a_large_call_on_a_slow_link_is_not_a_hang(ddpbench, testbed):
     assert result.rows(test="bandwidth")[0]["time_us"] > 2e6 * TIMEOUT
 
 
+@pytest.mark.long
 def test_a_job_that_is_suspended_as_a_whole_has_not_hung(ddpbench):
     job = ddpbench.start("-T 2 -N 0 -e 64K")
     after_first_cycle(job)

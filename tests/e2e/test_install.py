@@ -101,8 +101,10 @@ def test_the_man_page_and_the_completion_know_the_options(prefix):
     assert complete("-n", "") == []
 
 
+@pytest.mark.long
 def test_the_main_job_runs_from_each_package(ddpbench, tmp_path):
-    output_of("cpack", "--config", machine.BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    with machine.turn_to_make():
+        output_of("cpack", "--config", machine.BUILD / "CPackConfig.cmake", "-B", tmp_path)
     [deb], [tarball] = tmp_path.glob("*.deb"), tmp_path.glob("*.tar.gz")
     unpacked = tmp_path / "unpacked"
     output_of("dpkg-deb", "--extract", deb, unpacked)
@@ -116,6 +118,7 @@ def test_the_main_job_runs_from_each_package(ddpbench, tmp_path):
     assert output_of("dpkg-deb", "--field", deb, "Depends") == f"{mpi}, libjansson4\n"
 
 
+@pytest.mark.long
 def test_a_fresh_clone_runs_and_installs_and_is_then_not_needed(ddpbench, tmp_path):
     machine.require_no_gpu()
     machine.require_default_mpi()
@@ -126,7 +129,8 @@ def test_a_fresh_clone_runs_and_installs_and_is_then_not_needed(ddpbench, tmp_pa
     first = ddpbench.run_command(
         clone / "scripts/run",
         *f"{QUICK} --json report.json".split(),
-        env={"DDPBENCH_CMAKE_ARGS": "-DDDPBENCH_CUDA=OFF"},
+        # Optimising would take most of this test's time, and the other tests cover it.
+        env={"DDPBENCH_CMAKE_ARGS": "-DDDPBENCH_CUDA=OFF -DCMAKE_C_FLAGS_RELEASE=-O0"},
         timeout=600,
     )
     assert (first.exit_code, first.report["backend"], len(first.report["ranks"])) == (0, "mpi", 4)

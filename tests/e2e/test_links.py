@@ -93,6 +93,7 @@ def on_three_nodes(ddpbench, testbed, fault, options=LINKS):
     ],
     ids=["healthy", "one GPU", "shared NIC", "three faults"],
 )
+@pytest.mark.long
 def test_three_simulated_nodes_of_four_gpus(ddpbench, testbed, fault, expected):
     result = on_three_nodes(ddpbench, testbed, fault)
     assert (result.exit_code, verdicts(result)) == (5 if expected else 0, expected)
@@ -144,6 +145,7 @@ def test_a_fault_that_goes_away_is_flaky(ddpbench, cycles, slow_transfers, words
         ("rail", [[0, 4, 8], [1, 5, 9], [2, 6, 10], [3, 7, 11]], [("slow-link", [])]),
     ],
 )
+@pytest.mark.long
 def test_a_split_sweep_compares_its_groups(ddpbench, testbed, split, groups, expected):
     options = f"--tests bandwidth --split {split} -b 512K -e 1M"
     result = on_three_nodes(ddpbench, testbed, "slow:rank=6", options)

@@ -8,6 +8,8 @@ import pytest
 from harness import formats, machine, made_up
 from harness.perfetto import Perfetto
 
+pytestmark = pytest.mark.long
+
 SLICES = """
     select slice.name, slice.ts / 1000, slice.dur / 1000, thread.tid from slice
     left join thread_track on thread_track.id = slice.track_id left join thread using (utid)

@@ -72,6 +72,7 @@ def test_the_calls_that_are_reported_are_the_ones_that_reach_mpi(ddpbench):
     assert counts.items() <= result.shim[1].items()
 
 
+@pytest.mark.long
 def test_the_default_model_makes_the_recorded_calls_in_under_1_gib(ddpbench):
     options = "--tests ddp -d bfloat16 --steps 1 -w 0"
     result = ddpbench.run(options, ranks=2, wrapper=[sys.executable, "-c", WEIGH], timeout=600)
@@ -80,6 +81,7 @@ def test_the_default_model_makes_the_recorded_calls_in_under_1_gib(ddpbench):
     assert [peak < GIB for peak in peaks(result)] == [True, True]
 
 
+@pytest.mark.long
 def test_its_largest_calls_in_float32_stay_under_2_gib(ddpbench, tmp_path):
     """The root and one block of it, since the other blocks only repeat that one."""
     lines = (MODELS / "gpt-neox-1.4b.csv").read_text().splitlines(keepends=True)

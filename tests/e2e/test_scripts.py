@@ -26,9 +26,10 @@ WITHOUT_ALLOWANCES = [
 
 
 def run(ddpbench, *arguments, **env):
-    return ddpbench.run_command(
-        *WITHOUT_ALLOWANCES, RUN, *arguments, env=THIS_BUILD | env, timeout=300
-    )
+    with machine.turn_to_make():
+        return ddpbench.run_command(
+            *WITHOUT_ALLOWANCES, RUN, *arguments, env=THIS_BUILD | env, timeout=300
+        )
 
 
 def gpu_check(ddpbench, sim, *arguments, **env):
@@ -66,6 +67,7 @@ def test_run_refuses_a_bad_rank_count(ddpbench):
 
 
 @pytest.mark.parametrize(("mask", "ranks"), [(None, 3), ("2,0", 2), ("1,7,0", 1)])
+@pytest.mark.long
 def test_run_starts_one_rank_per_visible_gpu(ddpbench, mask, ranks):
     env = Simulator(gpus=3).environment() | ({"CUDA_VISIBLE_DEVICES": mask} if mask else {})
     result = run(ddpbench, *QUICK, **env)
@@ -108,6 +110,7 @@ def test_gpu_check_refuses_a_machine_without_gpus_or_nccl(ddpbench, sim, cause):
         (2, {"probe": 2, "default": 2}),
     ],
 )
+@pytest.mark.long
 def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
     result = gpu_check(ddpbench, Simulator(gpus=gpus), "--allow-simulated", "--quick")
     assert result.exit_code == 0
@@ -118,6 +121,7 @@ def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
     assert "speed          ran, and not measured" in result.stdout
 
 
+@pytest.mark.long
 def test_gpu_check_fails_on_wrong_data(ddpbench):
     sim = Simulator(gpus=2, fault="flip:in=ncclAllReduce,rank=1,min_bytes=64,call=1")
     result = gpu_check(ddpbench, sim, "--allow-simulated", "--quick")
@@ -138,6 +142,7 @@ def finished_build(tmp_path):
     return build
 
 
+@pytest.mark.long
 def test_gpu_check_shares_no_exclusive_gpu_and_stays_on_its_node(ddpbench, finished_build):
     tool = finished_build / "nvidia-smi"
     tool.write_text("#!/bin/sh\ncase $1 in *compute_mode) echo Exclusive_Process ;; esac\n")

@@ -29,6 +29,8 @@ def test_a_size_that_cannot_fit(ddpbench, size, sim):
     assert len(set(need_free_and_largest)) >= 3
 
 
+@pytest.mark.xdist_group("gibibytes")
+@pytest.mark.long
 def test_more_than_2_to_the_31_elements(ddpbench):
     result = ddpbench.run(HUGE_CALL, ranks=2, shim=True, timeout=240)
     assert result.exit_code == 0
@@ -38,9 +40,11 @@ def test_more_than_2_to_the_31_elements(ddpbench):
     assert "split" in result.stdout.lower()
 
 
+@pytest.mark.xdist_group("gibibytes")
+@pytest.mark.long
 def test_a_later_piece_of_a_split_call_is_verified(ddpbench):
-    result = ddpbench.run(
-        HUGE_CALL, ranks=2, fault="flip:in=MPI_Allreduce,rank=1,call=2", timeout=240
-    )
-    assert result.faults_fired == 1
+    # The second of three pieces, and again in the first repeat, or a dozen more would look for it.
+    fault = "flip:in=MPI_Allreduce,rank=1,call=2;flip:in=MPI_Allreduce,rank=1,call=5"
+    result = ddpbench.run(HUGE_CALL, ranks=2, fault=fault, timeout=240)
+    assert result.faults_fired == 2
     assert result.exit_code == 4

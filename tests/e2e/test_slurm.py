@@ -105,6 +105,7 @@ def test_simulated_gpus_are_accepted(slurm, launcher):
     assert "nobody is drained: the run passed" in result.stdout
 
 
+@pytest.mark.long
 def test_a_job_that_asks_for_some_of_the_gpus_tests_those(slurm):
     job = submit(
         slurm, "-N1 --gpus-per-node=1", f"--tests bandwidth {SMALL}", sim=Simulator(gpus=2)
@@ -129,6 +130,7 @@ def test_a_full_disk_costs_the_job_neither_its_verdict_nor_leaves_half_a_file(dd
     assert all(path.stat().st_size > 0 and path.suffix != ".tmp" for path in left)
 
 
+@pytest.mark.long
 def test_each_stage_gets_its_own_marks_and_baseline(slurm, tmp_path):
     marks = {"nodes": tmp_path / "low marks.csv", "whole": tmp_path / "high marks.csv"}
     marks["nodes"].write_text("collective,bytes,nodes,min_busbw_gb_s\nallreduce,4K,1,0.001\n")
@@ -151,6 +153,7 @@ def test_each_stage_gets_its_own_marks_and_baseline(slurm, tmp_path):
     assert summary(second) == {"nodes": "pass", "rails": "too slow", "whole": "too slow"}
 
 
+@pytest.mark.long
 def test_the_verdict_is_the_json_s_and_the_stages_together_can_name_too_many(slurm, tmp_path):
     launcher = write_script(
         tmp_path / "forgiving",
@@ -179,6 +182,7 @@ def test_the_verdict_is_the_json_s_and_the_stages_together_can_name_too_many(slu
     ],
     ids=["too few ranks", "too few nodes", "no ranks"],
 )
+@pytest.mark.long
 def test_a_launch_that_is_not_what_was_asked_for_fails(slurm, tmp_path, launch, outcome):
     launcher = write_script(tmp_path / "launcher", f"unset SLURM_NTASKS_PER_NODE; {launch}")
     job = submit(slurm, "-N2 --ntasks-per-node=2", HOST, "--launcher", launcher)
@@ -197,6 +201,7 @@ def test_a_launch_that_is_not_what_was_asked_for_fails(slurm, tmp_path, launch, 
         ("-N1 -n1", [], "-e many", "nodes: bad usage"),
     ],
 )
+@pytest.mark.long
 def test_a_mistake_in_the_submission_is_exit_2(slurm, allocation, own_options, options, words):
     job = submit(slurm, allocation, options, *own_options)
     assert job.wait() == 2
@@ -211,6 +216,7 @@ def warn_of_the_time_limit(slurm, job, condition):
 
 
 @pytest.mark.parametrize("launcher", ["srun --mpi=pmix", "mpirun"])
+@pytest.mark.long
 def test_the_warning_stops_the_job_cleanly(slurm, launcher):
     job = submit(slurm, "-N2 -n4", f"{HOST} -n 2000000000", "--launcher", launcher)
     warn_of_the_time_limit(slurm, job, lambda: "set-up" in job.output)
@@ -221,6 +227,7 @@ def test_the_warning_stops_the_job_cleanly(slurm, launcher):
     assert "did not finish" in drain(slurm, job).stdout
 
 
+@pytest.mark.long
 def test_the_warning_ends_a_soak_with_the_verdict_that_it_earned(slurm):
     job = submit(slurm, "-N2 -n2", f"--tests bandwidth {HOST}", "--duration", "1h")
     warn_of_the_time_limit(slurm, job, lambda: (report(job, "whole") or {}).get("cycles"))
@@ -270,6 +277,7 @@ def test_a_down_node_keeps_a_person_s_reason(slurm, tmp_path, convicted, reason,
     ("fault", "line"),
     [(None, "ddpbench: PASS 2 ranks on 1 node"), ("flip:rank=1", "ddpbench: FAIL [wrong-data] ")],
 )
+@pytest.mark.long
 def test_the_node_check_as_a_prolog(slurm, tmp_path, fault, line):
     check = shlex.join(map(str, [*NODE_CHECK, "--json", tmp_path / "node.json", "--", "-e", "4K"]))
     variables = Simulator(gpus=2, fault=fault).environment() | {"TMPDIR": tmp_path}

@@ -55,6 +55,7 @@ def test_a_slump_of_the_whole_job_warns(ddpbench):
     assert re.search(r"^soak +warn", result.stdout, re.MULTILINE)
 
 
+@pytest.mark.long
 def test_a_link_s_figure_covers_every_cycle(ddpbench):
     def speed(cycles, fault=None):
         result = ddpbench.run(f"--tests links -e 1M -N {cycles}", ranks=2, sim=Simulator(2, fault))

@@ -26,8 +26,13 @@ if(TARGET sim_cudart)
 endif()
 
 add_library(ddpyield MODULE yield.c)
+# It is also loaded into the shells that wrap a rank, which have no sanitizer.
+target_compile_options(ddpyield PRIVATE -fno-sanitize=all)
+target_link_options(ddpyield PRIVATE -fno-sanitize=all)
 target_link_libraries(ddpyield PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(ddpyield PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+# The tests' launcher preloads both.
+add_dependencies(ddpshim ddpyield)
 
 add_executable(shim_exercise exercise.c)
 target_link_libraries(shim_exercise PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-/* What every part of the fault-injecting PMPI shim shares. docs/testing.md describes its use. */
+/* What every part of the fault-injecting PMPI shim shares. See docs/dev/testing.md. */
 #ifndef DDPSHIM_SHIM_H
 #define DDPSHIM_SHIM_H
 

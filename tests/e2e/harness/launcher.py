@@ -36,6 +36,10 @@ CROWDED_MACHINE = {
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
 
+# Open MPI would spend a third of a small launch on a survey of the PCI bus and of each CPU, and on
+# loading hwloc's plug-ins. The ranks get all of hwloc's built-in components back, for the product.
+BRIEF_SURVEY = {"HWLOC_COMPONENTS": "-x86,-linux:pci,-linux:io", "HWLOC_PLUGINS_PATH": ""}
+
 NO_GRACE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 
 # The shim is preloaded ahead of ASan, which is harmless since it wraps nothing but MPI. ASan's
@@ -62,7 +66,8 @@ def write_rank_script(folder, common, by_rank):
     cases = "".join(f"{rank}) {exports(variables)};;\n" for rank, variables in by_rank.items())
     script = folder / "rank.sh"
     script.write_text(
-        f'{exports(common)}\ncase ${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}} in\n{cases}esac\nexec "$@"\n'
+        f"unset HWLOC_COMPONENTS\n{exports(common)}\n"
+        f'case ${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}} in\n{cases}esac\nexec "$@"\n'
     )
     return script
 
@@ -76,7 +81,9 @@ def shim_environment(folder, fault, cuda_aware=False):
 
 
 class Launcher:
-    def __init__(self, folder):
+    def __init__(self, folder, naps=True):
+        """naps: whether ranks that wait long in MPI sleep, which makes their times coarser."""
+        self.naps = naps
         self._folder = folder
         self._jobs = []
 
@@ -133,7 +140,7 @@ class Launcher:
         variables = {**tag, **SANITIZERS}
         if fault or shim or cuda_aware:
             variables |= shim_environment(folder, fault, cuda_aware)
-        if machine.is_mpich():
+        if self.naps or machine.is_mpich():
             variables["LD_PRELOAD"] = f"{YIELD} {variables.get('LD_PRELOAD', '')}"
         if sim:
             variables |= sim.environment()
@@ -142,7 +149,7 @@ class Launcher:
         if ranks is None:
             ranks = bed.ranks if bed else 4
         words = ["-n", str(ranks), "sh", script, *wrapper, program, *arguments]
-        launcher_variables = tag if grace else tag | NO_GRACE
+        launcher_variables = tag | BRIEF_SURVEY | ({} if grace else NO_GRACE)
         if bed:
             # The tag is forwarded from the start, so that it marks ranks that are still shells.
             command = [HOSTS, "mpirun", "-x", *tag, *words]

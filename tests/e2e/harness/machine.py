@@ -1,5 +1,7 @@
 """Where the build is, and what this machine can do."""
 
+import contextlib
+import fcntl
 import functools
 import os
 import re
@@ -42,6 +44,14 @@ def is_mpich(version=""):
 def can_make_namespaces():
     probe = subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True, timeout=30)
     return probe.returncode == 0
+
+
+@contextlib.contextmanager
+def turn_to_make():
+    """Held around a command that calls make in the build folder, which takes one at a time."""
+    with open(BUILD / "make.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def has_gpu():

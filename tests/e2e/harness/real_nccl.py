@@ -1,4 +1,4 @@
-"""The real NCCL, on simulated GPUs. docs/real-nccl.md describes it."""
+"""The real NCCL, on simulated GPUs. docs/dev/real-nccl.md describes it."""
 
 import functools
 import os
