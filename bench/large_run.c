@@ -9,6 +9,7 @@
 #include "report/files.h"
 #include "report/text/text.h"
 #include "suite/links/judge/study.h"
+#include "vendor/nvidia/rules/rules.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -28,13 +29,14 @@ static void describe_rank(struct facts *facts, int rank)
     int node = rank / GPUS, local = rank % GPUS;
     *facts = (struct facts){
         .needs_device = true,
-        .seat = {GPUS, local, GPUS},
+        .assignment = {GPUS, local, GPUS},
         .device = {true, local, .name = "made-up GPU"},
         .machine = {.network_stack = (uint64_t)node + 1, .local_size = GPUS, .node_devices = GPUS},
         .software = {[SOFTWARE_LIBRARY] = {"NCCL 2.28.9", "/usr/lib/libnccl.so.2"}},
-        .health = {.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18},
     };
-    facts->health_after = facts->health;
+    nvidia_facts(facts)->health =
+        (struct health){.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18};
+    nvidia_facts(facts)->health_after = nvidia_facts(facts)->health;
     PUT(facts->host, "gpu%04d", node);
     PUT(facts->device.uuid, "GPU-%036d", rank);
     PUT(facts->device.bus_id, "0000:%02x:00.0", local);
@@ -58,10 +60,11 @@ static bool examine(const struct facts *facts, int size, struct record *record)
         record->ranks[rank].node = rank / GPUS;
         record->ranks[rank].local_rank = rank % GPUS;
     }
-    struct doctor doctor = {facts, record, LIBRARY_NCCL};
-    record->set_up = rules_check_options(&doctor) && rules_before_opening(&doctor) &&
-                     rules_after_opening(&doctor) && rules_after_connecting(&doctor) &&
-                     rules_after_tests(&doctor);
+    struct doctor doctor = {facts, record, &nvidia_rules, &nccl_library};
+    bool can_run = true;
+    for (enum check_stage stage = 0; can_run && stage <= CHECK_AFTER_TESTS; stage++)
+        can_run = rules_check(&doctor, stage);
+    record->set_up = can_run;
     return record->set_up;
 }
 

@@ -1,21 +1,93 @@
 // The program: it owns MPI's start and end, and the signals.
+#include "base/clock.h"
 #include "base/descriptors.h"
+#include "doctor/probe/launch.h"
+#include "doctor/probe/libraries.h"
+#include "doctor/rules.h"
 #include "job/mpi_check.h"
 #include "job/signals.h"
-#include "run/checkup.h"
-#include "run/doctor_alone.h"
-#include "run/emergency.h"
 #include "run/report_command.h"
+#include "setup/alone.h"
 
 #include <errno.h>
 #include <string.h>
 
+static enum exit_code fail_to_arm(void)
+{
+    (void)fprintf(stderr, "ddpbench: the watchdog cannot be started: %s\n", strerror(errno));
+    return EXIT_ERROR;
+}
+
+static enum exit_code doctor_alone(struct run *run)
+{
+    if (!run_arm(run, (struct launch){.size = 1}))
+        return fail_to_arm();
+    // A sick driver can hang any call.
+    progress_phase(&run->progress, PHASE_DEVICE_SETUP, NONE);
+    bool is_refused = run->complaint.length > 0;
+    bool can_launch = !is_refused && setup_check_alone(&run->setup);
+    run->is_complete = true;
+    enum exit_code exit_code = is_refused ? EXIT_USAGE : run_conclude(run);
+    watchdog_stop(&run->watchdog);
+    if (can_launch)
+        (void)setup_print_launch_line(&run->setup); // the report has said so if stdout fails
+    return is_refused ? run_refuse(run) : exit_code;
+}
+
+// The launcher's first process speaks for all: the others end quietly, so that the launcher lets
+// it finish. Nested processes cannot know whether there are others, and each answers to a parent.
+// A limit may be one node's alone, so its processes speak up unless the launcher ends them first.
+static enum exit_code refuse_launch(struct run *run, const struct launch_facts *facts)
+{
+    static const double FIRST_PROCESS_SECONDS = 3;
+    struct reports *reports = &run->reports;
+    struct record *record = &reports->shared.record;
+    if (!facts->speaks && facts->mpi_parent == 0 && !launch_lacks_files(facts))
+        return EXIT_PASS;
+    if (!facts->speaks && facts->mpi_parent == 0)
+        clock_sleep(FIRST_PROCESS_SECONDS);
+    reports_check_paths(reports, &run->complaint);
+    if (run->complaint.length > 0)
+        return run_refuse(run);
+    reports->is_reporter = true;
+    record_set_rank_count(record, facts->launch.size);
+    record->set_up = record->finished = true;
+    if (facts->speaks || facts->mpi_parent == 0)
+        return reports_conclude(reports);
+    (void)reports_save(reports, &run->complaint); // the exit code is a failure either way
+    (void)fprintf(stderr, "ddpbench: [nested-launch] started from inside rank %d of an MPI job\n",
+                  facts->launch.rank);
+    return EXIT_SETUP;
+}
+
+static void foresee_mpi_interface(struct launch launch, struct record *record)
+{
+    int local_size = launch_number("OMPI_COMM_WORLD_LOCAL_SIZE");
+    bool spans_nodes = launch.launcher == LAUNCHER_OPEN_MPI
+                           ? local_size != NONE && local_size < launch.size
+                           : launch_number("SLURM_STEP_NUM_NODES") > 1;
+    if (!spans_nodes)
+        return;
+    struct machine machine = {0};
+    struct settings settings = probe_settings(&plain_mpi);
+    probe_nics(&settings, &machine);
+    settings_free(&settings);
+    rules_foresee_mpi_interface(&machine, record);
+}
+
 static enum exit_code run_under_mpi(struct run *run, struct launch launch)
 {
-    if (!signals_install() || !run_arm(run, launch)) {
-        (void)fprintf(stderr, "ddpbench: the watchdog cannot be started: %s\n", strerror(errno));
-        return EXIT_ERROR;
-    }
+    struct launch_facts facts;
+    probe_launch(launch, &facts);
+    probe_launch_obstacles(&facts);
+    facts.file_limit = descriptors_limit();
+    facts.open_files = descriptors_open();
+    if (!launch_check(&facts, &run->reports.shared.record))
+        return refuse_launch(run, &facts);
+    foresee_mpi_interface(launch, &run->reports.shared.record);
+    if (!signals_install() || !run_arm(run, launch))
+        return fail_to_arm();
+
     // The watchdog is a thread whichever level is asked for, but below `multiple` it leaves MPI
     // alone.
     int wanted =
@@ -53,8 +125,7 @@ static enum exit_code dispatch(struct run *run, struct launch launch)
         return report_command(run);
     if (command == COMMAND_DOCTOR && !launch.has_launcher)
         return doctor_alone(run);
-    enum exit_code exit_code;
-    return checkup_before_mpi(run, launch, &exit_code) ? run_under_mpi(run, launch) : exit_code;
+    return run_under_mpi(run, launch);
 }
 
 int main(int argc, char **argv)

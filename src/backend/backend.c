@@ -1,21 +1,16 @@
 #include "backend/backend.h"
 
-#include "base/alloc.h"
 #include "base/clock.h"
-
-#define LIST_BACKEND(name) &name##_backend,
-const struct backend_kind *const backend_kinds[] = {EACH_BACKEND(LIST_BACKEND)};
-const int backend_kind_count = COUNT_OF(backend_kinds); // NOLINT(bugprone-sizeof-expression)
 
 bool backend_wait(struct backend *backend, struct comm *comm)
 {
     bool (*is_healthy)(struct comm *) = comm ? comm->transport->ops->is_healthy : NULL;
     struct backoff backoff = backoff_start();
     for (;;) {
-        enum stream_state progress = backend->memory->ops->poll(backend->memory);
-        if (progress == STREAM_FAILED || (is_healthy && !is_healthy(comm)))
+        enum stream_state state = backend->memory->ops->poll(backend->memory);
+        if (state == STREAM_FAILED || (is_healthy && !is_healthy(comm)))
             return false;
-        if (progress == STREAM_DONE)
+        if (state == STREAM_DONE)
             return true;
         backoff_pause(&backoff);
     }

@@ -4,31 +4,8 @@
 
 #include "backend/transport.h"
 
-struct backend_kind {
-    const char *name;
-    const struct memory_ops *(*load_memory)(struct device_survey *survey);
-    const struct transport_ops *transport;
-    unsigned pci_vendor;     // `auto` picks this back end where such an accelerator is; 0 for none
-    const char *device_file; // or where this exists, for a container that has no /sys
-    bool uses_mpi_network;
-    const struct vendor_terms *terms;
-};
-
-// Those that --backend can name. `auto` takes the first whose accelerator is there, or else `mpi`.
-#define EACH_BACKEND(X) \
-    X(nccl)             \
-    X(hccl)             \
-    X(mpi_cuda)         \
-    X(mpi)
-
-#define DECLARE_BACKEND(name) extern const struct backend_kind name##_backend;
-EACH_BACKEND(DECLARE_BACKEND)
-
-extern const struct backend_kind *const backend_kinds[];
-extern const int backend_kind_count;
-
 struct backend {
-    const struct backend_kind *kind;
+
     struct memory *memory;
     struct transport *transport;
     struct error error;

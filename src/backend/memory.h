@@ -71,9 +71,4 @@ struct fetched {
     uint64_t element;
 };
 
-const struct memory_ops *host_memory(struct device_survey *survey);
-
-// NULL, with the reason in `survey`, if the module cannot be loaded.
-const struct memory_ops *cuda_memory(struct device_survey *survey);
-
 #endif

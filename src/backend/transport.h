@@ -4,6 +4,7 @@
 #define BACKEND_TRANSPORT_H
 
 #include "backend/memory.h"
+#include "job/job.h"
 
 #include <mpi.h>
 
@@ -68,16 +69,37 @@ enum { RAIL_CHANNELS = 8 }; // NCCL counts on 14 GB/s for each, so these fill 80
 // As nccl-tests' -R numbers them.
 enum registration { REGISTER_NOTHING, REGISTER_LOCALLY, REGISTER_SYMMETRICALLY };
 
+enum { MOST_VARIANTS = 36 };
+
+// The algorithms and protocols that the library allows itself on the world. Known on its rank 0.
+struct variants {
+    struct variant {
+        struct method method;
+        unsigned calls; // one bit for each kind that can run so
+    } list[MOST_VARIANTS];
+    int count;
+    bool is_one_node; // as the library counts them, so also an NVLink rack
+};
+
+// What a library's log has told. Zero is unknown.
+struct library_log {
+    struct method method;  // of the latest call, and given only once
+    int channels_per_peer; // of the latest communicator
+};
+
 // The start of each implementation's own state.
 struct transport {
     const struct transport_ops *ops;
     struct error *error;
     struct memory *memory;
     char library[96]; // its name and version
-    int version;      // as NCCL numbers it; 0 for other libraries
+    int version;      // as the library numbers it
     // One bit for each kind in `calls` that this version of the library lacks.
     unsigned absent_calls;
     int most_graph_calls; // 0 for no limit
+    bool has_one_address; // every communicator would start at the same, so no two can at once
+    char status_address[HOST_BYTES]; // for ask_status()
+    struct variants variants;
 };
 
 struct comm {
@@ -99,11 +121,19 @@ struct transport_ops {
     bool is_synchronous;      // a call returns when it is done, and is timed on the host
     bool connects_lazily;     // inside the first call of any size, which then takes far longer
     bool slows_to_worst_peer; // a pair gets only the channels that all of its communicator can
-    const char *load_remedy;  // for when open() fails
+    bool uses_mpi_network;
+    bool has_graphs, has_variants;
+    const char *load_remedy; // for when open() fails
+    const char *log_hint;    // how a user gets its log
 
     // Local to the rank. NULL on failure.
     struct transport *(*open)(struct memory *memory, struct error *error);
     bool (*close)(struct transport *transport);
+
+    // Collective, before the first communicator. If pairs are to fill their links between nodes, it
+    // may set variables to that end, and says so in `note`. Or NULL.
+    bool (*prepare)(struct transport *transport, struct job *job, bool widens_pairs,
+                    struct text *note);
 
     // Why this rank cannot make such a call, or NULL if it can.
     const char *(*lacks)(const struct transport *transport, const struct call_case *call);
@@ -124,6 +154,13 @@ struct transport_ops {
     // False once the communicator has failed in the background. NULL if calls are synchronous.
     bool (*is_healthy)(struct comm *comm);
 
+    // NULL where the library keeps no log, or has no view of a stuck job.
+    struct library_log (*read_log)(struct transport *transport);
+    // A line for each call costs microseconds, so timed calls go without.
+    bool (*log_calls)(struct comm *comm, bool is_wanted);
+    // Adds a sentence, within 2 s. Called from another thread.
+    void (*ask_status)(const char *address, struct text *sentence);
+
     // NULL where the library has none. Alltoall, sendrecv, gather and scatter are then exchanges.
     transport_call *calls[CALL_KIND_COUNT];
     // Messages that all proceed at once. They come in steps of a send and a receive, or of one
@@ -131,7 +168,5 @@ struct transport_ops {
     bool (*exchange)(struct comm *comm, const struct call *call, const struct message *messages,
                      int count);
 };
-
-extern const struct transport_ops mpi_transport, nccl_transport;
 
 #endif

@@ -121,7 +121,7 @@ struct new_finding finding_start_warning(enum finding_id id)
     return finding;
 }
 
-static bool apply_one(const struct doctor *doctor, const struct check *check)
+static bool apply_one(const struct doctor *doctor, const struct check *check, bool may_blame_all)
 {
     struct grouping faults = group_by_words(doctor, check->fault);
     bool is_clear = faults.count == 0;
@@ -130,6 +130,8 @@ static bool apply_one(const struct doctor *doctor, const struct check *check)
         finding.severity = check->severity;
         for (int i = 0; i < faults.count; i++)
             blame_group(&finding, &faults.groups[i]);
+        if (!may_blame_all && finding.rank_count == doctor->record->rank_count)
+            finding.rank_count = 0;
         text_add(&finding.message, "%s", check->headline);
         grouping_tell(doctor, &faults, check->fault, &finding.message);
         text_add(&finding.remedy, "%s", check->remedy);
@@ -145,8 +147,15 @@ bool doctor_apply(const struct doctor *doctor, const struct check *checks, size_
 {
     bool holds = true;
     for (size_t i = 0; i < count; i++)
-        holds &= apply_one(doctor, &checks[i]);
+        holds &= apply_one(doctor, &checks[i], true);
     return holds;
+}
+
+void doctor_warn_of_path(const struct doctor *doctor, rank_words *cause, const char *headline,
+                         const char *remedy)
+{
+    apply_one(doctor, &(struct check){FINDING_SLOW_PATH, SEVERITY_WARN, cause, headline, remedy},
+              false);
 }
 
 static int by_kind(const void *left, const void *right)
@@ -160,9 +169,17 @@ static int by_kind_and_value(const void *left, const void *right)
     return a->kind != b->kind ? by_kind(a, b) : ORDER(a->value, b->value);
 }
 
-int samples_reduce(struct sample *samples, int count)
+void samples_add(struct samples *samples, uint64_t kind, double value)
 {
-    qsort(samples, (size_t)count, sizeof *samples, by_kind_and_value);
+    *APPEND(samples->list, samples->count) = (struct sample){kind, value};
+}
+
+void samples_reduce(struct samples *all)
+{
+    struct sample *samples = all->list;
+    int count = all->count;
+    if (count > 0)
+        qsort(samples, (size_t)count, sizeof *samples, by_kind_and_value);
     int kinds = 0;
     for (int first = 0, end = 0; first < count; first = end) {
         struct sample commonest = samples[first];
@@ -175,12 +192,13 @@ int samples_reduce(struct sample *samples, int count)
         }
         samples[kinds++] = commonest;
     }
-    return kinds;
+    all->count = kinds;
 }
 
-double samples_usual(const struct sample *reduced, int count, uint64_t kind)
+double samples_usual(const struct samples *samples, uint64_t kind)
 {
-    const struct sample *found =
-        bsearch(&(struct sample){.kind = kind}, reduced, (size_t)count, sizeof *reduced, by_kind);
+    const struct sample wanted = {kind}, *found = NULL;
+    if (samples->count > 0)
+        found = bsearch(&wanted, samples->list, (size_t)samples->count, sizeof wanted, by_kind);
     return found ? found->value : NAN;
 }

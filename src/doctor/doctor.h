@@ -7,10 +7,32 @@
 
 enum { MOST_TOLD = 4 }; // groups, in one message
 
+// In the order in which the facts become known.
+enum check_stage {
+    CHECK_OPTIONS,
+    CHECK_BEFORE_OPENING,
+    CHECK_AFTER_OPENING,
+    CHECK_AFTER_CONNECTING,
+    CHECK_AFTER_TESTS
+};
+
+struct doctor;
+
+// What the checks know of a vendor. Zero is "has none".
+struct vendor_rules {
+    const struct vendor_terms *terms;
+    const char *slurm_request;        // asks for all of a node's devices
+    const char *driver_api, *runtime; // the names of that software
+    bool (*knows_health)(const struct facts *facts);
+    // Its own checks, after the common ones. False if the run cannot go on.
+    bool (*check)(const struct doctor *doctor, enum check_stage stage);
+};
+
 struct doctor {
     const struct facts *facts;
     struct record *record; // with its ranks filled in
-    enum library library;
+    const struct vendor_rules *vendor;
+    const struct library *library;
     bool is_alone;       // no job: each rank stands for one device of this node
     const void *subject; // whatever one rule hands to its own callbacks
 };
@@ -76,6 +98,10 @@ struct check {
 // Adds one finding for each check that any rank fails. False if one fails and was not waived.
 bool doctor_apply(const struct doctor *doctor, const struct check *checks, size_t count);
 
+// The same for a warning about a path, which names nobody if all ranks have it.
+void doctor_warn_of_path(const struct doctor *doctor, rank_words *cause, const char *headline,
+                         const char *remedy);
+
 struct new_finding finding_start_warning(enum finding_id id);
 
 // One figure of one thing, to be compared with those of things of the same kind.
@@ -84,11 +110,16 @@ struct sample {
     double value;
 };
 
-// The commonest value of each kind, and of several the greatest: things break in different ways,
-// and are sound in one. Sorts and reduces `samples`; returns the count.
-int samples_reduce(struct sample *samples, int count);
+struct samples {
+    struct sample *list; // the caller frees it
+    int count;
+};
 
-// NaN for a kind that is not there.
-double samples_usual(const struct sample *reduced, int count, uint64_t kind);
+void samples_add(struct samples *samples, uint64_t kind, double value);
+// Leaves the commonest value of each kind, and of several the greatest: things break in different
+// ways, and are sound in one.
+void samples_reduce(struct samples *samples);
+// After that. NaN for a kind that is not there.
+double samples_usual(const struct samples *samples, uint64_t kind);
 
 #endif

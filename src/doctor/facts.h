@@ -5,16 +5,17 @@
 
 #include "backend/survey.h"
 #include "doctor/interfaces.h"
-#include "doctor/nccl_log.h"
 #include "doctor/variables.h"
 
-enum { MOST_INTERFACES = 8, MOST_PORTS = 32, PATH_BYTES = 120, NVML_FAILURE_BYTES = 48 };
+#include <stddef.h>
+
+enum { MOST_INTERFACES = 8, MOST_PORTS = 32, PATH_BYTES = 120, VENDOR_FACTS_BYTES = 1024 };
 
 // Which device a rank takes, and why.
-struct seat {
+struct assignment {
     int visible;     // devices that it sees
     int turn;        // its place among the ranks of its node that see the same ones
-    int rivals;      // how many such ranks there are, itself included
+    int sharers;     // how many such ranks there are, itself included
     bool is_callers; // the host program had chosen the device already
 };
 
@@ -65,13 +66,10 @@ struct machine {
 
     struct variables variables;
     char preloaded[SENTENCE_BYTES];
-    int hidden_peers; // devices of the node's other ranks that even NVML does not show
-    int other_processes, other_pid; // on its device, before it was opened
-    uint64_t other_bytes;
 };
 
 enum software_kind {
-    SOFTWARE_LIBRARY, // NCCL or HCCL
+    SOFTWARE_LIBRARY, // unless that is MPI
     SOFTWARE_PLUGIN,
     SOFTWARE_DRIVER,
     SOFTWARE_DRIVER_API,
@@ -84,29 +82,9 @@ struct software {
     char version[56], path[PATH_BYTES];
 };
 
-// A GPU's place in an NVLink fabric that can span nodes.
-enum fabric_state { FABRIC_NONE, FABRIC_NOT_STARTED, FABRIC_IN_PROGRESS, FABRIC_COMPLETED };
-struct fabric {
-    enum fabric_state state;
-    uint64_t clique; // equal for GPUs that NVLink joins; 0 without a cluster UUID
-};
-
 // The network ports on a device itself.
 struct device_ports {
     int count, active;
-};
-
-// From NVML. NONE where the GPU does not tell.
-struct health {
-    bool is_read, is_lost;
-    int64_t uncorrected_errors; // since the driver was loaded
-    int remap_pending, remap_failed;
-    int lanes, most_lanes, nvlinks;
-    uint64_t clock_reasons;           // NVML's bits
-    char failure[NVML_FAILURE_BYTES]; // the first question to fail since the last reading
-    bool needs_reset;
-    bool has_nvswitch; // its NVLinks lead to switches
-    struct fabric fabric;
 };
 
 struct facts {
@@ -117,7 +95,7 @@ struct facts {
 
     // Once the back end is chosen.
     bool needs_device;
-    struct seat seat;
+    struct assignment assignment;
     char visibility[SENTENCE_BYTES];
     struct machine machine;
     struct device_identity device;
@@ -125,21 +103,15 @@ struct facts {
 
     // Once the device and the library are open.
     struct software software[SOFTWARE_COUNT];
-    char plugin_error[SENTENCE_BYTES];
     uint64_t plugin_build;
     char second_copy[SENTENCE_BYTES];
     char pml[NAME_BYTES];
-    int generation;
-    bool has_gpudirect;
-    struct device_ports device_ports;
-    struct health health;
-
-    // Once a communicator exists, and again after the tests.
-    struct nccl_choice nccl;
 
     // After the tests.
-    struct health health_after; // with every clock reason seen meanwhile
-    uint32_t dropped_ports;     // one bit for each that has been down since
+    uint32_t dropped_ports; // one bit for each that has been down since
+
+    // The vendor's own struct, which may change at every stage.
+    _Alignas(max_align_t) unsigned char vendor[VENDOR_FACTS_BYTES];
 };
 
 #endif

@@ -19,7 +19,7 @@ static bool next_entry(const char **list, char entry[ENTRY_BYTES])
     return length > 0;
 }
 
-bool nccl_list_selects(const char *list, const char *name, int port)
+bool name_list_selects(const char *list, const char *name, int port)
 {
     bool excludes = *list == '^';
     list += excludes;
@@ -35,35 +35,17 @@ bool nccl_list_selects(const char *list, const char *name, int port)
     return is_listed != excludes;
 }
 
-static bool choose(struct interface *all, int count, const char *list, const char *family)
+bool interfaces_choose(struct interface *all, int count, const char *list, const char *family)
 {
     bool has_any = false;
     for (int i = 0; i < count; i++) {
         // An interface is listed by its IPv4 address if it has one, and may have IPv6 too.
         bool is_unfit = all[i].is_ipv6 && family && strcmp(family, "AF_INET") == 0;
         all[i].is_for_library =
-            all[i].is_running && !is_unfit && nccl_list_selects(list, all[i].name, 0);
+            all[i].is_running && !is_unfit && name_list_selects(list, all[i].name, 0);
         has_any |= all[i].is_for_library;
     }
     return has_any;
-}
-
-void interfaces_choose_for_nccl(struct interface *all, int count, const char *ifname,
-                                const char *family)
-{
-    static const char *const PREFERENCES[] = {"ib", "^docker,lo,virbr", "docker", "lo", "virbr"};
-    if (ifname && strlen(ifname) > 1) {
-        choose(all, count, ifname, family);
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(PREFERENCES); i++)
-        if (choose(all, count, PREFERENCES[i], family))
-            return;
-}
-
-void interfaces_choose_for_hccl(struct interface *all, int count, const char *ifname)
-{
-    choose(all, count, ifname, "AF_INET");
 }
 
 // An entry is a name, or a subnet such as 10.0.0.0/8.
@@ -100,5 +82,5 @@ void interfaces_choose_for_mpi(struct interface *all, int count, const char *inc
 
 bool interface_is_local_bridge(const struct interface *interface)
 {
-    return nccl_list_selects("docker,virbr,podman,lxcbr", interface->name, 0);
+    return name_list_selects("docker,virbr,podman,lxcbr", interface->name, 0);
 }

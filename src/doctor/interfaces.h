@@ -1,4 +1,4 @@
-// Which IP interfaces NCCL, HCCL and Open MPI would take, by their documented rules.
+// Which IP interfaces a library and Open MPI would take, by their documented rules.
 #ifndef DOCTOR_INTERFACES_H
 #define DOCTOR_INTERFACES_H
 
@@ -14,12 +14,10 @@ struct interface {
 
 // A list in NCCL's syntax: prefixes with an optional ":port", after "^" to exclude and "=" to match
 // whole names. `port` is 0 for a name that has none.
-bool nccl_list_selects(const char *list, const char *name, int port);
+bool name_list_selects(const char *list, const char *name, int port);
 
-// These set `is_for_library`. `ifname` and `family` are the user's settings, or NULL.
-void interfaces_choose_for_nccl(struct interface *all, int count, const char *ifname,
-                                const char *family);
-void interfaces_choose_for_hccl(struct interface *all, int count, const char *ifname);
+// Sets `is_for_library` by such a list, and says whether any is. `family` may be "AF_INET".
+bool interfaces_choose(struct interface *all, int count, const char *list, const char *family);
 
 // Sets `is_for_mpi`, from btl_tcp_if_include and btl_tcp_if_exclude, either of which may be NULL.
 void interfaces_choose_for_mpi(struct interface *all, int count, const char *include,

@@ -12,9 +12,10 @@ enum { MOST_VALUES_LISTED = 8, MOST_VARIABLE_NAMES = 128 };
 
 const char *software_name(const struct doctor *doctor, enum software_kind kind)
 {
-    static const char *const NAMES[SOFTWARE_COUNT] = {
-        "NCCL", "network plug-in", "driver", "CUDA driver library", "CUDA runtime", "MPI"};
-    return kind == SOFTWARE_LIBRARY && doctor->library == LIBRARY_HCCL ? "HCCL" : NAMES[kind];
+    const char *const names[SOFTWARE_COUNT] = {
+        doctor->library->name,      "network plug-in",       "driver",
+        doctor->vendor->driver_api, doctor->vendor->runtime, "MPI"};
+    return names[kind] ? names[kind] : "";
 }
 
 static const struct software *software_of(const struct doctor *doctor, int rank)
@@ -105,9 +106,8 @@ static void list_silent_ranks(const struct doctor *doctor, const char *name, ran
     free(ranks);
 }
 
-// Where a fact could not be read it is listed as `otherwise`, or left out if that is NULL.
-static void list(const struct doctor *doctor, const char *name, rank_words *words_of,
-                 const char *otherwise)
+void list_fact(const struct doctor *doctor, const char *name, rank_words *words_of,
+               const char *otherwise)
 {
     struct grouping values = group_by_words(doctor, words_of);
     if (values.count == 0 && otherwise)
@@ -136,7 +136,7 @@ static void say_visibility(const struct doctor *doctor, int rank, struct text *w
 {
     const struct facts *facts = &doctor->facts[rank];
     if (facts->needs_device)
-        text_add(words, "%d%s%s", facts->seat.visible, facts->visibility[0] ? ", with " : "",
+        text_add(words, "%d%s%s", facts->assignment.visible, facts->visibility[0] ? ", with " : "",
                  facts->visibility);
 }
 
@@ -212,43 +212,14 @@ void list_machines(const struct doctor *doctor)
         {"devices visible", say_visibility, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(FACTS); i++)
-        list(doctor, FACTS[i].name, FACTS[i].words, FACTS[i].otherwise);
+        list_fact(doctor, FACTS[i].name, FACTS[i].words, FACTS[i].otherwise);
     int count;
     const char **names = variable_names(doctor, &count);
     for (int i = 0; i < count; i++) {
         struct doctor about = doctor_about(doctor, names[i]);
-        list(&about, names[i], say_variable, NULL);
+        list_fact(&about, names[i], say_variable, NULL);
     }
     free((void *)names);
-}
-
-static void say_health(const struct doctor *doctor, int rank, struct text *words)
-{
-    const struct health *health = &doctor->facts[rank].health;
-    const struct {
-        const char *name;
-        int64_t value;
-    } figures[] = {{"PCIe lanes", health->lanes},
-                   {"NVLinks", health->nvlinks},
-                   {"uncorrected ECC errors", health->uncorrected_errors}};
-    for (size_t i = 0; health->is_read && i < COUNT_OF(figures); i++)
-        text_add(words, "%s%s %s", i ? ", " : "", figures[i].name,
-                 figures[i].value == NONE ? "unknown" : label_count(figures[i].value).chars);
-}
-
-static void say_nvml_failure(const struct doctor *doctor, int rank, struct text *words)
-{
-    const struct facts *facts = &doctor->facts[rank];
-    const bool *is_after_tests = doctor->subject;
-    const char *failure = *is_after_tests ? facts->health_after.failure : facts->health.failure;
-    if (*failure)
-        text_add(words, "unknown: %s", failure);
-}
-
-void list_nvml_failures(const struct doctor *doctor, bool is_after_tests)
-{
-    struct doctor about = doctor_about(doctor, &is_after_tests);
-    list(&about, is_after_tests ? "NVML after the tests" : "NVML", say_nvml_failure, NULL);
 }
 
 static void say_pml(const struct doctor *doctor, int rank, struct text *words)
@@ -256,58 +227,16 @@ static void say_pml(const struct doctor *doctor, int rank, struct text *words)
     text_add(words, "%s", doctor->facts[rank].pml);
 }
 
-static void say_device_ports(const struct doctor *doctor, int rank, struct text *words)
-{
-    const struct device_ports *ports = &doctor->facts[rank].device_ports;
-    if (ports->count > 0)
-        text_add(words, "%d of %d up", ports->active, ports->count);
-}
-
 void list_software(const struct doctor *doctor)
 {
     bool has_devices = doctor->facts[0].needs_device;
-    list(doctor, "device", say_device_model, NULL);
-    list(doctor, "device health", say_health, has_devices ? "unknown" : NULL);
-    list(doctor, "device ports", say_device_ports,
-         doctor->library == LIBRARY_HCCL ? "unknown" : NULL);
-    list(doctor, "Open MPI's PML", say_pml, NULL);
+    list_fact(doctor, "device", say_device_model, NULL);
+    list_fact(doctor, "Open MPI's PML", say_pml, NULL);
     for (enum software_kind kind = 0; kind < SOFTWARE_COUNT; kind++) {
         struct doctor about = doctor_about(doctor, &kind);
-        bool is_cudas = kind == SOFTWARE_DRIVER_API || kind == SOFTWARE_RUNTIME;
-        bool must_exist = kind == SOFTWARE_DRIVER || (is_cudas && doctor->library != LIBRARY_HCCL);
-        list(&about, software_name(doctor, kind), say_version_and_path,
-             must_exist && has_devices ? "unknown" : NULL);
+        bool must_exist =
+            kind >= SOFTWARE_DRIVER && kind < SOFTWARE_MPI && *software_name(doctor, kind);
+        list_fact(&about, software_name(doctor, kind), say_version_and_path,
+                  must_exist && has_devices ? "unknown" : NULL);
     }
-}
-
-static void say_network(const struct doctor *doctor, int rank, struct text *words)
-{
-    text_add(words, "%s", doctor->facts[rank].nccl.network);
-}
-
-void list_network(const struct doctor *doctor)
-{
-    if (doctor->is_alone)
-        return;
-    list(doctor, "network", say_network, "unknown");
-    struct grouping networks = group_by_words(doctor, say_network);
-    struct text all = {0};
-    for (int i = networks.count - 1; i >= 0; i--)
-        text_add(&all, "%s%s", all.length ? " and " : "",
-                 doctor->facts[networks.groups[i].ranks[0]].nccl.network);
-    if (all.length == 0 && doctor->record->nodes > 1)
-        text_add(&all, "an unknown network");
-    PUT(doctor->record->network, "%s", text_chars(&all));
-    text_free(&all);
-    grouping_free(&networks);
-}
-
-static void say_paths(const struct doctor *doctor, int rank, struct text *words)
-{
-    nccl_log_name_paths(doctor->facts[rank].nccl.paths, words);
-}
-
-void list_paths(const struct doctor *doctor)
-{
-    list(doctor, "NCCL connected by", say_paths, NULL);
 }

@@ -10,19 +10,20 @@ uint64_t placement_view(const struct device_survey *survey)
     return view;
 }
 
-struct seat placement_seat(const uint64_t *views, int local_size, int local_rank, int visible)
+struct assignment placement_assign(const uint64_t *views, int local_size, int local_rank,
+                                   int visible)
 {
-    struct seat seat = {.visible = visible};
+    struct assignment assignment = {.visible = visible};
     for (int other = 0; other < local_size; other++) {
-        seat.rivals += views[other] == views[local_rank];
-        seat.turn += views[other] == views[local_rank] && other < local_rank;
+        assignment.sharers += views[other] == views[local_rank];
+        assignment.turn += views[other] == views[local_rank] && other < local_rank;
     }
-    return seat;
+    return assignment;
 }
 
-int placement_device(struct seat seat, bool may_share)
+int placement_device(struct assignment assignment, bool may_share)
 {
-    if (seat.turn < seat.visible)
-        return seat.turn;
-    return may_share && seat.visible > 0 ? seat.turn % seat.visible : NONE;
+    if (assignment.turn < assignment.visible)
+        return assignment.turn;
+    return may_share && assignment.visible > 0 ? assignment.turn % assignment.visible : NONE;
 }

@@ -9,9 +9,10 @@
 uint64_t placement_view(const struct device_survey *survey);
 
 // `views` has one entry for each rank of the node.
-struct seat placement_seat(const uint64_t *views, int local_size, int local_rank, int visible);
+struct assignment placement_assign(const uint64_t *views, int local_size, int local_rank,
+                                   int visible);
 
 // NONE if none is left for it, unless devices may be shared.
-int placement_device(struct seat seat, bool may_share);
+int placement_device(struct assignment assignment, bool may_share);
 
 #endif

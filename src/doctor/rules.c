@@ -15,7 +15,7 @@ void rules_record_ranks(const struct facts *facts, int count, struct record *rec
     }
 }
 
-bool rules_before_opening(const struct doctor *doctor)
+static bool before_opening(const struct doctor *doctor)
 {
     list_machines(doctor);
     bool can_run = check_obstacles(doctor);
@@ -39,7 +39,8 @@ static void summarise(const struct doctor *doctor)
     for (int rank = 0; rank < record->rank_count; rank++) {
         const struct facts *facts = &doctor->facts[rank];
         installed += record->ranks[rank].local_rank == 0 ? facts->machine.node_devices : 0;
-        unread += facts->device.is_present && !health_is_known(&facts->health);
+        unread += facts->device.is_present &&
+                  !(doctor->vendor->knows_health && doctor->vendor->knows_health(facts));
         has_all_settings &= !facts->machine.variables.is_partial;
     }
     struct text summary = {0};
@@ -51,9 +52,9 @@ static void summarise(const struct doctor *doctor)
             text_add(&summary, ", of %d installed", installed);
         text_add(&summary, "; ");
     }
-    text_add(&summary, doctor->is_alone         ? "nothing found on this node"
+    text_add(&summary, doctor->is_alone         ? "no fault found on this node"
                        : record->rank_count > 1 ? "versions and settings agree"
-                                                : "nothing found");
+                                                : "no fault found");
     if (!has_all_settings)
         text_add(&summary, "; some settings unread");
     if (unread > 0)
@@ -62,37 +63,28 @@ static void summarise(const struct doctor *doctor)
     text_free(&summary);
 }
 
-bool rules_after_opening(const struct doctor *doctor)
+static bool after_opening(const struct doctor *doctor)
 {
     list_software(doctor);
-    list_nvml_failures(doctor, false);
+
     bool can_run = check_obstacles(doctor);
     can_run &= check_versions(doctor);
     check_hardware(doctor);
     check_preloads(doctor);
-    check_health(doctor);
-    check_device_ports(doctor);
+
     check_mpi_path(doctor);
     summarise(doctor);
     return can_run;
 }
 
-bool rules_after_connecting(const struct doctor *doctor)
+bool rules_check(const struct doctor *doctor, enum check_stage stage)
 {
-    if (doctor->library == LIBRARY_NCCL) {
-        list_network(doctor);
-        check_chosen_network(doctor);
-        check_chosen_paths(doctor);
-    }
-    return true;
-}
-
-bool rules_after_tests(const struct doctor *doctor)
-{
-    list_paths(doctor);
-    check_used_paths(doctor);
-    list_nvml_failures(doctor, true);
-    check_health_after_tests(doctor);
-    check_ports_after_tests(doctor);
-    return true;
+    if (stage == CHECK_OPTIONS)
+        return check_options(doctor);
+    if (stage == CHECK_AFTER_TESTS)
+        check_ports_after_tests(doctor);
+    bool can_run = stage == CHECK_BEFORE_OPENING
+                       ? before_opening(doctor)
+                       : stage != CHECK_AFTER_OPENING || after_opening(doctor);
+    return (!doctor->vendor->check || doctor->vendor->check(doctor, stage)) && can_run;
 }

@@ -4,18 +4,11 @@
 
 #include "doctor/doctor.h"
 
-// One for each part of the facts, in the order in which they become known. Each returns whether
-// the run can go on.
-typedef bool rules_stage(const struct doctor *doctor);
-rules_stage rules_check_options, rules_before_opening, rules_after_opening, rules_after_connecting,
-    rules_after_tests;
+// Applies the rules of one stage. False if the run cannot go on.
+bool rules_check(const struct doctor *doctor, enum check_stage stage);
 
 // Makes the record's ranks, of which the caller then gives the nodes.
 void rules_record_ranks(const struct facts *facts, int count, struct record *record);
-
-// What has broken in a GPU between two readings; nothing if it is sound.
-void health_name_new_faults(const struct health *before, const struct health *after,
-                            struct text *words);
 
 // The most ranks that have been given one device.
 int rules_most_sharers(const struct doctor *doctor);

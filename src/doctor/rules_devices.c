@@ -29,8 +29,9 @@ static void report_obstacle(const struct doctor *doctor, const struct grouping *
     }
     if (strcmp(odd->remedy, usual->remedy) != 0)
         text_add(&finding.remedy, "%s ", odd->remedy);
-    text_add(&finding.remedy, "%s To test MPI on host memory instead, use --backend mpi.",
-             usual->remedy);
+    bool lacks_stop = usual->remedy[0] && usual->remedy[strlen(usual->remedy) - 1] != '.';
+    text_add(&finding.remedy, "%s%s To test MPI on host memory instead, use --backend mpi.",
+             usual->remedy, lacks_stop ? "." : "");
     record_add_finding(doctor->record, &finding);
 }
 
@@ -46,33 +47,28 @@ bool check_obstacles(const struct doctor *doctor)
     return is_clear;
 }
 
-// How to ask Slurm for a whole node's devices.
-static const char *slurm_request(const struct doctor *doctor)
+static bool has_no_device_left(const struct facts *facts)
 {
-    return doctor->library == LIBRARY_HCCL ? "--exclusive" : "--gpus-per-node=N";
-}
-
-static bool is_seatless(const struct facts *facts)
-{
-    return facts->needs_device && !facts->seat.is_callers && facts->seat.visible > 0 &&
-           facts->seat.turn >= facts->seat.visible;
+    return facts->needs_device && !facts->assignment.is_callers && facts->assignment.visible > 0 &&
+           facts->assignment.turn >= facts->assignment.visible;
 }
 
 static uint64_t shortage_key(const struct doctor *doctor, int rank)
 {
     const struct facts *facts = &doctor->facts[rank];
-    return is_seatless(facts) ? (uint64_t)facts->seat.rivals << 32 | (uint32_t)facts->seat.visible
-                              : 0;
+    return has_no_device_left(facts)
+               ? (uint64_t)facts->assignment.sharers << 32 | (uint32_t)facts->assignment.visible
+               : 0;
 }
 
-// The one device that the rivals of a seatless rank see: a rank of its node has taken it.
-static void name_contested_device(const struct doctor *doctor, int seatless, struct text *message)
+// The one device that a rank without one can see: a rank of its node has taken it.
+static void name_contested_device(const struct doctor *doctor, int unplaced, struct text *message)
 {
-    for (int rank = 0; rank < seatless; rank++) {
-        const struct facts *rival = &doctor->facts[rank];
-        if (record_same_node(doctor->record, rank, seatless) && rival->device.is_present &&
-            strcmp(rival->visibility, doctor->facts[seatless].visibility) == 0) {
-            text_add(message, ", %s, which rank %d takes", rival->device.uuid, rank);
+    for (int rank = 0; rank < unplaced; rank++) {
+        const struct facts *sharer = &doctor->facts[rank];
+        if (record_same_node(doctor->record, rank, unplaced) && sharer->device.is_present &&
+            strcmp(sharer->visibility, doctor->facts[unplaced].visibility) == 0) {
+            text_add(message, ", %s, which rank %d takes", sharer->device.uuid, rank);
             return;
         }
     }
@@ -82,12 +78,12 @@ static void advise_on_shortage(const struct doctor *doctor, const struct facts *
                                struct text *remedy)
 {
     const char *word = doctor->record->terms->device;
-    int visible = example->seat.visible, nodes = doctor->record->nodes;
+    int visible = example->assignment.visible, nodes = doctor->record->nodes;
     if (example->visibility[0])
         text_add(remedy,
                  "If the node has more %ss, let the ranks see them: unset that variable, or in "
                  "Slurm use %s. Otherwise start ",
-                 word, slurm_request(doctor));
+                 word, doctor->vendor->slurm_request);
     else
         text_add(remedy, "Start ");
     text_add(remedy, "one rank per %s: mpirun -np %d", word, visible * nodes);
@@ -96,8 +92,8 @@ static void advise_on_shortage(const struct doctor *doctor, const struct facts *
     text_add(remedy, " ddpbench, or srun --ntasks-per-node=%d ddpbench", visible);
     if (nodes == 1)
         text_add(remedy,
-                 ". If other hosts were meant to get ranks, the first one's slots took them all: "
-                 "add --map-by ppr:%d:node",
+                 ". If you meant to use several hosts, all ranks landed on the first: add --map-by "
+                 "ppr:%d:node",
                  visible);
 }
 
@@ -106,11 +102,12 @@ static bool check_enough_devices(const struct doctor *doctor)
     struct grouping all = group_by_key(doctor, shortage_key);
     for (int i = 0; i < all.count; i++) {
         const struct facts *example = &doctor->facts[all.groups[i].ranks[0]];
-        int visible = example->seat.visible;
+        int visible = example->assignment.visible;
         struct new_finding finding = finding_start(FINDING_TOO_FEW_DEVICES, NONE);
         blame_group(&finding, &all.groups[i]);
-        text_add(&finding.message, "%d ranks of a node see the same %d %s%s", example->seat.rivals,
-                 visible, doctor->record->terms->device, plural(visible));
+        text_add(&finding.message, "%d ranks of a node see the same %d %s%s",
+                 example->assignment.sharers, visible, doctor->record->terms->device,
+                 plural(visible));
         if (example->visibility[0])
             text_add(&finding.message, " (%s)", example->visibility);
         if (visible == 1 && all.groups[i].nodes == 1)
@@ -135,11 +132,11 @@ static uint64_t device_key(const struct doctor *doctor, int rank)
 }
 
 // Sharing that follows from a shortage has been reported as that. MPI has no quarrel with slices.
-static uint64_t seated_device_key(const struct doctor *doctor, int rank)
+static uint64_t assigned_device_key(const struct doctor *doctor, int rank)
 {
     const struct facts *facts = &doctor->facts[rank];
-    uint64_t key = is_seatless(facts) ? 0 : device_key(doctor, rank);
-    return key && doctor->library == LIBRARY_MPI ? hash_string(key, facts->device.uuid) | 1 : key;
+    uint64_t key = has_no_device_left(facts) ? 0 : device_key(doctor, rank);
+    return key && doctor->library == &plain_mpi ? hash_string(key, facts->device.uuid) | 1 : key;
 }
 
 static void describe_clash(const struct doctor *doctor, const struct group *group,
@@ -147,25 +144,29 @@ static void describe_clash(const struct doctor *doctor, const struct group *grou
 {
     enum { MOST_QUOTED = 4 };
     const struct facts *first = &doctor->facts[group->ranks[0]];
-    bool are_slices = doctor->library == LIBRARY_NCCL &&
-                      strcmp(first->device.uuid, doctor->facts[group->ranks[1]].device.uuid) != 0;
-    text_add(message, "One %s, %s at %s, %s ", doctor->record->terms->device, first->device.uuid,
-             first->device.bus_id,
-             are_slices ? "is cut into MIG slices, which NCCL cannot use, for" : "is taken by");
+    const struct library *library = doctor->library;
+    text_add(message, "One %s, %s at %s, ", doctor->record->terms->device, first->device.uuid,
+             first->device.bus_id);
+    if (library->slices &&
+        strcmp(first->device.uuid, doctor->facts[group->ranks[1]].device.uuid) != 0)
+        text_add(message, "is cut into %s, which %s cannot use, for ", library->slices,
+                 library->name);
+    else
+        text_add(message, "is taken by ");
     record_name_ranks(doctor->record, message, group->ranks, group->count);
     for (int i = 0; i < group->count && i < MOST_QUOTED; i++) {
         const struct facts *facts = &doctor->facts[group->ranks[i]];
         text_add(message, "%s rank %d has %s", i ? ";" : ":", group->ranks[i],
-                 facts->seat.is_callers ? "it as the calling program's current device"
-                 : facts->visibility[0] ? facts->visibility
-                                        : "every device visible");
+                 facts->assignment.is_callers ? "it as the calling program's current device"
+                 : facts->visibility[0]       ? facts->visibility
+                                              : "every device visible");
     }
     text_add(message, ".");
 }
 
 static bool check_distinct_devices(const struct doctor *doctor)
 {
-    struct grouping all = group_by_key(doctor, seated_device_key);
+    struct grouping all = group_by_key(doctor, assigned_device_key);
     struct new_finding finding = finding_start(FINDING_DUPLICATE_DEVICE, NONE);
     const char *word = doctor->record->terms->device;
     int clashes = 0;
@@ -184,7 +185,7 @@ static bool check_distinct_devices(const struct doctor *doctor)
     text_add(&finding.remedy,
              "Let all the ranks of a node see the same %ss (srun %s), or give each "
              "rank a whole %s of its own.",
-             word, slurm_request(doctor), word);
+             word, doctor->vendor->slurm_request, word);
     if (clashes > 0)
         record_add_finding(doctor->record, &finding);
     finding_discard(&finding);
@@ -192,33 +193,10 @@ static bool check_distinct_devices(const struct doctor *doctor)
     return clashes == 0 || record_waives(doctor->record, FINDING_DUPLICATE_DEVICE);
 }
 
-// HCCL finds a rank's node by dividing its number, so it would look for peers on the wrong ports.
-static bool check_rank_order(const struct doctor *doctor)
-{
-    struct record *record = doctor->record;
-    if (doctor->library != LIBRARY_HCCL || record->nodes < 2)
-        return true;
-    int each = record->rank_count / record->nodes;
-    bool is_even = true;
-    for (int rank = 0; rank < record->rank_count; rank++)
-        is_even &= record->ranks[rank].node == rank / each;
-    if (is_even)
-        return true;
-    struct new_finding finding = finding_start(FINDING_LAUNCHER_MISMATCH, NONE);
-    text_add(&finding.message,
-             "HCCL needs the same number of consecutive ranks on every node, and the %d ranks are "
-             "not spread so over their %d nodes.",
-             record->rank_count, record->nodes);
-    text_add(&finding.remedy, "For N ranks on each node, use mpirun --map-by ppr:N:node, or srun "
-                              "--ntasks-per-node=N --distribution=block.");
-    record_add_finding(record, &finding);
-    return record_waives(doctor->record, FINDING_LAUNCHER_MISMATCH);
-}
-
 bool check_placement(const struct doctor *doctor)
 {
     bool has_enough = check_enough_devices(doctor);
-    return check_distinct_devices(doctor) && has_enough && check_rank_order(doctor);
+    return check_distinct_devices(doctor) && has_enough;
 }
 
 void check_coverage(const struct doctor *doctor)

@@ -1,5 +1,4 @@
-// A rank's surroundings on its node: shared and locked memory, CPUs, neighbours, and the node's
-// name.
+// A rank's surroundings on its node: shared and locked memory, CPUs, and the name.
 #include "doctor/topics.h"
 
 #include "base/alloc.h"
@@ -10,8 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// NVIDIA asks for 1 GiB on a node of eight GPUs. MPI needs a few MiB for each rank.
-static const uint64_t NCCL_SHM_PER_RANK = 128 * MIB, MPI_SHM_PER_RANK = 8 * MIB;
+static const uint64_t MPI_SHM_PER_RANK = 8 * MIB;
 static const uint64_t AMPLE_BYTES = 1024 * MIB;
 
 // Open MPI 4's mpirun overruns a buffer if a name has more than this before any digit or dot.
@@ -20,10 +18,11 @@ enum { LONGEST_SAFE_HOSTNAME = 56 };
 static void small_shm(const struct doctor *doctor, int rank, struct text *words)
 {
     const struct machine *machine = doctor_machine(doctor, rank);
-    bool is_nccl = doctor->library == LIBRARY_NCCL, has_neighbours = machine->local_size > 1;
-    uint64_t needed = machine->local_size * (is_nccl ? NCCL_SHM_PER_RANK : MPI_SHM_PER_RANK);
-    needed = lesser_of(needed, AMPLE_BYTES);
-    if (machine->shm == SHM_UNUSABLE && (is_nccl || has_neighbours))
+    bool has_neighbours = machine->local_size > 1;
+    uint64_t own = doctor->library->shm_per_rank;
+    uint64_t needed =
+        lesser_of(machine->local_size * greater_of(own, MPI_SHM_PER_RANK), AMPLE_BYTES);
+    if (machine->shm == SHM_UNUSABLE && (own > 0 || has_neighbours))
         text_add(words, "it is missing or cannot be written");
     // MPI has taken its share by now, so a mount of just the right size is no longer all free.
     bool is_large = machine->shm_bytes >= needed;
@@ -38,7 +37,7 @@ static void small_shm(const struct doctor *doctor, int rank, struct text *words)
 static void low_memlock(const struct doctor *doctor, int rank, struct text *words)
 {
     const struct machine *machine = doctor_machine(doctor, rank);
-    if (doctor_spans_nodes(doctor) && active_ports(machine) > 0 &&
+    if (doctor_spans_nodes(doctor) && active_ports(doctor, rank) > 0 &&
         machine->memlock == LIMIT_FINITE && machine->memlock_bytes < AMPLE_BYTES)
         text_add(words, "ulimit -l is %s", label_bytes(machine->memlock_bytes).chars);
 }
@@ -50,7 +49,7 @@ static void few_files(const struct doctor *doctor, int rank, struct text *words)
     int ranks = doctor->record->rank_count, peers = ranks - machine->local_size;
     if (!machine->reaches_all_ranks)
         peers = (int)fmin(peers, 2 * ceil(log2(ranks)));
-    if (active_ports(machine) == 0 && machine->file_limit > 0 &&
+    if (active_ports(doctor, rank) == 0 && machine->file_limit > 0 &&
         machine->file_limit < machine->open_files + peers)
         text_add(words, "ulimit -n is %s, and %d peers need a socket each",
                  label_count(machine->file_limit).chars, peers);
@@ -91,35 +90,6 @@ static void advise_on_binding(const struct doctor *doctor, int rank, struct text
     text_add(remedy, "%d", share > 1 ? share : 1);
 }
 
-static void hidden_peers(const struct doctor *doctor, int rank, struct text *words)
-{
-    int hidden = doctor_machine(doctor, rank)->hidden_peers;
-    if (hidden > 0)
-        text_add(words, "%d GPU%s of the same node cannot be seen, even by NVML", hidden,
-                 plural(hidden));
-}
-
-static void advise_on_fence(const struct doctor *doctor, int rank, struct text *remedy)
-{
-    int ranks = doctor_machine(doctor, rank)->local_size;
-    text_add(remedy,
-             "srun --ntasks-per-node=%d --gpus-per-node=%d, or keep --gpus-per-task and "
-             "add --gpu-bind=none",
-             ranks, ranks);
-}
-
-static void other_processes(const struct doctor *doctor, int rank, struct text *words)
-{
-    const struct machine *machine = doctor_machine(doctor, rank);
-    if (machine->other_processes <= 0)
-        return;
-    text_add(words, "process %d", machine->other_pid);
-    if (machine->other_processes > 1)
-        text_add(words, " and %d more", machine->other_processes - 1);
-    if (machine->other_bytes > 0)
-        text_add(words, ", holding %s", label_bytes(machine->other_bytes).chars);
-}
-
 static const struct check CHECKS[] = {
     {FINDING_SMALL_SHM, SEVERITY_WARN, small_shm,
      "/dev/shm has too little room for the ranks of a node to talk through it.",
@@ -134,13 +104,6 @@ static const struct check CHECKS[] = {
     {FINDING_CPU_BINDING, SEVERITY_WARN, bad_binding, "The CPU binding will slow the ranks.",
      "Launch with mpirun --bind-to none, or srun --cpu-bind=none --cpus-per-task=",
      advise_on_binding},
-    {FINDING_FENCED_DEVICES, SEVERITY_WARN, hidden_peers,
-     "Ranks are fenced off from each other's GPUs, so NVLink may go unused, or fail.",
-     "Let the ranks of a node see all its GPUs: ", advise_on_fence},
-    {FINDING_DEVICE_BUSY, SEVERITY_WARN, other_processes,
-     "Other processes are using a GPU, and may take its memory and its time.",
-     "End them, or test another node. To list them: nvidia-smi "
-     "--query-compute-apps=pid,name,used_memory --format=csv"},
 };
 
 void check_host(const struct doctor *doctor)
@@ -169,9 +132,10 @@ static void say_short_name(const struct doctor *doctor, int rank, struct text *w
 
 static void say_host_id(const struct doctor *doctor, int rank, struct text *words)
 {
-    struct variable id = variables_find(&doctor_machine(doctor, rank)->variables, "NCCL_HOSTID");
+    struct variable id =
+        variables_find(&doctor_machine(doctor, rank)->variables, doctor->library->host_id_variable);
     if (id.name)
-        text_add(words, "NCCL_HOSTID=%s", id.value);
+        text_add(words, "%s=%s", id.name, id.value);
 }
 
 enum { SAME_HOSTNAME = 1, SAME_SHORT_NAME = 2, SAME_HOST_ID = 4 };
@@ -192,7 +156,7 @@ static void confusing_name(const struct doctor *doctor, int rank, struct text *w
     int marks = ((const int *)doctor->subject)[rank];
     if (marks & SAME_HOST_ID) {
         say_host_id(doctor, rank, words);
-        text_add(words, " on several nodes, which NCCL takes for one");
+        text_add(words, " on several nodes, which %s takes for one", doctor->library->name);
     } else if (marks & SAME_HOSTNAME) {
         text_add(words,
                  "several nodes are called %s. mpirun takes them for one, and so does NCCL "

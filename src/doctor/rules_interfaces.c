@@ -58,11 +58,6 @@ static bool is_ambiguous(const struct doctor *doctor, const struct interface *in
                                             sizeof wanted, by_address) != NULL;
 }
 
-static const char *interface_variable(const struct doctor *doctor)
-{
-    return doctor->library == LIBRARY_HCCL ? "HCCL_SOCKET_IFNAME" : "NCCL_SOCKET_IFNAME";
-}
-
 // The one over which the library sets up its communicators; NULL if none, or unknown.
 static const struct interface *first_choice(const struct machine *machine)
 {
@@ -72,9 +67,10 @@ static const struct interface *first_choice(const struct machine *machine)
     return NULL;
 }
 
-static void say_ambiguous(const char *user, const struct interface *interface, struct text *words)
+static void say_ambiguous(const char *user, const char *verb, const struct interface *interface,
+                          struct text *words)
 {
-    text_add(words, "%s takes %s, %s", user, interface->name,
+    text_add(words, "%s %s %s, %s", user, verb, interface->name,
              interface->is_loopback ? "the loopback" : "whose address ");
     if (!interface->is_loopback)
         text_add(words, "%s another node has too", interface->address);
@@ -87,10 +83,11 @@ static void unusable_interface(const struct doctor *doctor, int rank, struct tex
     if (!machine->knows_library_interface || (choice && !is_ambiguous(doctor, choice)))
         return;
     if (choice)
-        say_ambiguous(software_name(doctor, SOFTWARE_LIBRARY), choice, words);
+        say_ambiguous(doctor->library->name, "takes", choice, words);
     else
         text_add(words, "no running interface is eligible");
-    struct variable setting = variables_find(&machine->variables, interface_variable(doctor));
+    struct variable setting =
+        variables_find(&machine->variables, doctor->library->interface_variable);
     if (setting.name)
         text_add(words, ", with %s=%s", setting.name, setting.value);
 }
@@ -99,14 +96,15 @@ static void doubtful_interface(const struct doctor *doctor, int rank, struct tex
 {
     const struct machine *machine = doctor_machine(doctor, rank);
     const struct interface *choice = first_choice(machine);
-    // Without RDMA, NCCL spreads its data over every eligible interface.
-    bool uses_all = doctor->library == LIBRARY_NCCL && active_ports(machine) == 0 && choice &&
-                    !is_ambiguous(doctor, choice);
+
+    bool uses_all = doctor->library->uses_all_interfaces && active_ports(doctor, rank) == 0 &&
+                    choice && !is_ambiguous(doctor, choice);
     for (int i = 0; i < machine->interface_count && words->length == 0; i++) {
         const struct interface *interface = &machine->interfaces[i];
-        bool is_nccls = uses_all && interface->is_for_library && !interface->is_ipv6;
-        if ((is_nccls || interface->is_for_mpi) && is_ambiguous(doctor, interface))
-            say_ambiguous(is_nccls ? "NCCL also" : "Open MPI also", interface, words);
+        bool is_librarys = uses_all && interface->is_for_library && !interface->is_ipv6;
+        if ((is_librarys || interface->is_for_mpi) && is_ambiguous(doctor, interface))
+            say_ambiguous(is_librarys ? doctor->library->name : "Open MPI", "also takes", interface,
+                          words);
     }
 }
 
@@ -125,8 +123,8 @@ static void advise_on_interface(const struct doctor *doctor, int rank, struct te
 {
     const char *name = likely_interface(doctor, doctor_machine(doctor, rank));
     text_add(remedy, "mpirun --mca btl_tcp_if_include %s", name);
-    if (doctor->library != LIBRARY_MPI)
-        text_add(remedy, " -x %s=%s", interface_variable(doctor), name);
+    if (doctor->library->interface_variable)
+        text_add(remedy, " -x %s=%s", doctor->library->interface_variable, name);
     text_add(remedy, " ... (and drop any btl_tcp_if_exclude)");
 }
 
@@ -162,7 +160,8 @@ bool check_interfaces(const struct doctor *doctor)
          "The library has no interface over which the ranks can reach each other.",
          NAME_THE_INTERFACE, advise_on_interface},
         {FINDING_INTERFACE, SEVERITY_WARN, doubtful_interface,
-         "Connections between nodes may be tried over an interface that leads nowhere, and hang.",
+         "Connections between nodes may be tried over an interface that does not reach them, and "
+         "hang.",
          NAME_THE_INTERFACE, advise_on_interface},
     };
     struct ambiguity ambiguity = find_ambiguous_addresses(doctor);

@@ -45,7 +45,7 @@ static void say_options(const struct doctor *doctor, int rank, struct text *word
     text_add(words, "%s", *options ? options : "the defaults");
 }
 
-bool rules_check_options(const struct doctor *doctor)
+bool check_options(const struct doctor *doctor)
 {
     struct new_finding finding = finding_start(FINDING_OPTION_MISMATCH, NONE);
     bool differ =
@@ -76,7 +76,7 @@ void check_variables(const struct doctor *doctor)
     int count, differing = 0;
     const char **names = variable_names(doctor, &count);
     for (int i = 0; i < count; i++) {
-        if (variable_may_differ(names[i]))
+        if (variable_may_differ(doctor->library, names[i]))
             continue;
         struct doctor about = doctor_about(doctor, names[i]);
         struct grouping values = group_by_key(&about, variable_key);
@@ -92,10 +92,10 @@ void check_variables(const struct doctor *doctor)
     }
     free((void *)names);
     text_add(&finding.remedy, " ..., or srun --export=ALL.");
-    conclude(doctor, &finding,
-             doctor->library == LIBRARY_NCCL
-                 ? " Keep /etc/nccl.conf and ~/.nccl.conf the same on every node."
-                 : "");
+    const char *file = doctor->library->settings_file;
+    if (file)
+        text_add(&finding.remedy, " Keep /etc/%s and ~/.%s the same on every node.", file, file);
+    conclude(doctor, &finding, "");
 }
 
 static void second_copy(const struct doctor *doctor, int rank, struct text *words)
@@ -110,7 +110,7 @@ static void say_injected(const struct doctor *doctor, int rank, struct text *wor
     char list[SENTENCE_BYTES], *rest = NULL;
     PUT(list, "%s", doctor_machine(doctor, rank)->preloaded);
     for (char *path = strtok_r(list, ", ", &rest); path; path = strtok_r(NULL, ", ", &rest))
-        if (!nccl_list_selects(HARMLESS, basename(path), 0))
+        if (!name_list_selects(HARMLESS, basename(path), 0))
             text_add(words, "%s%s", words->length ? ", " : "", path);
 }
 
@@ -149,7 +149,7 @@ static void say_port_count(const struct doctor *doctor, int rank, struct text *w
 static uint64_t wanted_ports_key(const struct doctor *doctor, int rank)
 {
     const struct machine *machine = doctor_machine(doctor, rank);
-    return machine->knows_ports ? (uint64_t)wanted_ports(machine) + 1 : 0;
+    return machine->knows_ports ? (uint64_t)wanted_ports(doctor, rank) + 1 : 0;
 }
 
 // An adapter more or less is of no account if the settings keep the library off it.
@@ -223,9 +223,9 @@ bool check_versions(const struct doctor *doctor)
         "mpirun -x LD_LIBRARY_PATH ...";
     struct new_finding fatal = finding_start(FINDING_VERSION_MISMATCH, NONE);
     struct new_finding doubtful = finding_start_warning(FINDING_VERSION_MISMATCH);
-    bool is_nccl = doctor->library == LIBRARY_NCCL;
+    bool is_fatal = doctor->library->needs_one_version;
     bool must_stop =
-        tell_versions(doctor, SOFTWARE_LIBRARY, is_nccl ? &fatal : &doubtful) && is_nccl;
+        tell_versions(doctor, SOFTWARE_LIBRARY, is_fatal ? &fatal : &doubtful) && is_fatal;
     must_stop |= tell_plugins(doctor, &fatal, &doubtful);
     for (int kind = SOFTWARE_DRIVER; kind < SOFTWARE_COUNT; kind++)
         tell_versions(doctor, kind, &doubtful);

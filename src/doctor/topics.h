@@ -1,4 +1,5 @@
-// The rules by topic, for rules.c. Those that can stop the run return whether it can go on.
+// The rules by topic, for rules.c and the vendors' own. Those that can stop the run return whether
+// it can go on.
 #ifndef DOCTOR_TOPICS_H
 #define DOCTOR_TOPICS_H
 
@@ -18,35 +19,26 @@ bool check_interfaces(const struct doctor *doctor);
 
 // rules_rdma.c
 void check_ports(const struct doctor *doctor);
-void check_device_ports(const struct doctor *doctor);
 void check_ports_after_tests(const struct doctor *doctor);
-void check_chosen_network(const struct doctor *doctor);
-// Those that the settings leave to the library: none if the user has asked for sockets.
-int wanted_ports(const struct machine *machine);
-int active_ports(const struct machine *machine);
-
-// rules_paths.c
 void check_mpi_path(const struct doctor *doctor);
-void check_chosen_paths(const struct doctor *doctor);
-void check_used_paths(const struct doctor *doctor);
+bool asks_for_sockets(const struct doctor *doctor, int rank);
+// Those that the settings leave to the library: none if the user has asked for sockets.
+int wanted_ports(const struct doctor *doctor, int rank);
+int active_ports(const struct doctor *doctor, int rank);
 
 // rules_peers.c
+bool check_options(const struct doctor *doctor);
 void check_variables(const struct doctor *doctor);
 void check_preloads(const struct doctor *doctor);
 void check_hardware(const struct doctor *doctor);
 bool check_versions(const struct doctor *doctor);
 
-// rules_health.c
-bool health_is_known(const struct health *health);
-void check_health(const struct doctor *doctor);
-void check_health_after_tests(const struct doctor *doctor);
-
 // inventory.c
 void list_machines(const struct doctor *doctor);
 void list_software(const struct doctor *doctor);
-void list_network(const struct doctor *doctor);
-void list_nvml_failures(const struct doctor *doctor, bool is_after_tests);
-void list_paths(const struct doctor *doctor);
+// Where a fact could not be read it is listed as `otherwise`, or left out if that is NULL.
+void list_fact(const struct doctor *doctor, const char *name, rank_words *words_of,
+               const char *otherwise);
 
 // Words that both the inventory and the rules use. The subject is an enum software_kind, or the
 // name of a variable.

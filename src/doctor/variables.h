@@ -4,12 +4,9 @@
 #define DOCTOR_VARIABLES_H
 
 #include "base/text.h"
+#include "doctor/library.h"
 
 #include <stdbool.h>
-
-// What moves the data of the back end in use.
-enum library { LIBRARY_MPI, LIBRARY_NCCL, LIBRARY_HCCL };
-enum library library_of_backend(const char *backend);
 
 struct variables {
     char packed[3072];
@@ -25,7 +22,7 @@ struct variable {
 };
 
 // Ignores a variable that does not bear on this library, and one that is there already.
-void variables_add(struct variables *variables, enum library library, const char *name,
+void variables_add(struct variables *variables, const struct library *library, const char *name,
                    const char *value, bool is_from_file);
 
 // Steps through them, with `*at` 0 at first.
@@ -36,9 +33,9 @@ struct variable variables_find(const struct variables *variables, const char *na
 bool variables_say(const struct variables *variables, const char *name, const char *value);
 
 // Whether its value may be shown. Only such variables are ever looked up by a rule.
-bool variable_is_harmless(const char *name);
+bool variable_is_harmless(const struct library *library, const char *name);
 
 // Whether it describes one node or rank, or only logging.
-bool variable_may_differ(const char *name);
+bool variable_may_differ(const struct library *library, const char *name);
 
 #endif

@@ -62,6 +62,7 @@ struct job_state {
     bool could_talk;
     bool data_uses_mpi_network; // so the probes took the same paths as the calls under test
     struct rank_state *states;
+    const char *log_hint;       // how a user gets its log; or NULL
     const char *library_status; // what the library says of a hang, in whole sentences; or NULL
 };
 

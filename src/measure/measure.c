@@ -91,10 +91,12 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
     bool is_first = outcome->calls == 0 || session->pace.bytes != agreed_bytes(session, trial);
     struct batch batch = {trial, outcome->calls, calls,
                           .may_connect = is_first && !hooks && connects_lazily(session)};
-    bool tells_method = trial->comm && trial->comm->rank == 0 && timing != TIMED_IN_PAIRS;
-    // NCCL reopens its log in its next call, which must not be a timed one.
-    if (tells_method && log_tap_log_calls(session->log, timing == UNTIMED || outcome->calls == 0))
-        session_require(session, trial->comm->transport->ops->exchange(trial->comm, NULL, NULL, 0));
+    const struct transport_ops *ops = session->backend->transport->ops;
+    bool tells_method =
+        ops->read_log && trial->comm && trial->comm->rank == 0 && timing != TIMED_IN_PAIRS;
+    if (tells_method)
+        session_require(session,
+                        ops->log_calls(trial->comm, timing == UNTIMED || outcome->calls == 0));
     char subject[sizeof job->progress->state.subject];
     trial_describe(trial, trial->comm ? trial->comm->size : job->size, subject, sizeof subject);
     progress_subject(job->progress, subject, batch.first_call, trial->partner,
@@ -119,7 +121,7 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
     session_agree(session, agreed, COUNT_OF(agreed));
     session->pace = (struct pace){agreed_bytes(session, trial), agreed[0], agreed[1]};
     struct method chosen =
-        tells_method ? log_tap_read(session->log).tuning.chosen : (struct method){0};
+        tells_method ? ops->read_log(trial->comm->transport).method : (struct method){0};
     outcome->method = chosen.algorithm[0] ? chosen : outcome->method;
     outcome->calls += calls;
     outcome->wrong += mismatch.wrong;

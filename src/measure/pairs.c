@@ -17,7 +17,8 @@ static int place_in_group(const struct job *job, enum link_scope scope, int rank
 // NCCL's log tells how many channels it really gave.
 static void note_channels(struct session *session)
 {
-    double negated = -log_tap_read(session->log).choice.channels_per_peer;
+    struct transport *transport = session->backend->transport;
+    double negated = -transport->ops->read_log(transport).channels_per_peer;
     if (session->pairs && session->pairs->size == 1)
         negated = -RAIL_CHANNELS;
     job_max(session->job, &negated, 1);
@@ -50,7 +51,7 @@ void pairs_connect(struct session *session, enum link_scope scope)
         (is_inside && job->node_count == job->size))
         return;
     session->pair_scope = scope;
-    if (!session->has_one_address)
+    if (!session->backend->transport->has_one_address)
         session->pairs = session_connect(session, group_of(job, scope, job->rank),
                                          is_inside ? PURPOSE_NODE : PURPOSE_RAIL, NULL);
     if (!is_inside)

@@ -9,7 +9,6 @@
 #include "measure/judge/wrong_data.h"
 #include "measure/soak.h"
 #include "record/shared_record.h"
-#include "vendor/nvidia/nccl/log_tap.h"
 
 // In place of a signal's number: --duration is over.
 enum { STOP_AT_DEADLINE = 1000 };
@@ -39,10 +38,7 @@ struct session {
     struct comm *world;
     struct comm *pairs; // of the node or the rail, while `links` has one; else NULL
     enum link_scope pair_scope;
-    bool has_one_address; // every communicator would start at the same, so no two can at once
-    struct log_tap *log;
-    struct nccl_tuning tuning; // of the world, on its rank 0
-    int device_sharers;        // the most ranks on one device; 1 on a host
+    int device_sharers; // the most ranks on one device; 1 on a host
     uint64_t seed;
 
     unsigned char *arena;

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "limits/baseline.h"
 #include "record/json.h"
-#include "run/inputs.h"
 
 #include <errno.h>
 #include <string.h>
@@ -66,6 +65,25 @@ bool input_guard_refuse_clashes(const struct options *options, struct output_fil
     return refuse_shared_files(files, why) && are_apart;
 }
 
+bool stored_report_parse(const char *path, const struct input_file *file, struct record *record,
+                         struct text *complaint)
+{
+    // An editor may have added a byte-order mark.
+    size_t skipped = file->size >= 3 && memcmp(file->bytes, "\ufeff", 3) == 0 ? 3 : 0;
+    if (file->size == skipped) {
+        text_add(complaint, "%s: is empty", path);
+        return false;
+    }
+    FILE *in = alloc_checked(fmemopen(file->bytes + skipped, file->size - skipped, "r"));
+    struct text why = {0};
+    bool is_read = record_read_json(record, in, &why);
+    (void)fclose(in); // of memory
+    if (!is_read)
+        text_add(complaint, "%s: cannot be read as a JSON report: %s", path, why.chars);
+    text_free(&why);
+    return is_read;
+}
+
 static bool read_or_explain(struct input_file *file, const char *path, struct text *why)
 {
     input_file_free(file);
@@ -88,7 +106,7 @@ static bool supersedes(const struct record *newer, const char *path)
     record_init(&older);
     struct text why = {0};
     bool is_better = !input_file_read(&file, path, REPORT_MAX_BYTES) ||
-                     !inputs_parse_report(path, &file, &older, &why) ||
+                     !stored_report_parse(path, &file, &older, &why) ||
                      !baseline_is_like(&older, newer, &why) || baseline_is_covered(&older, newer);
     text_free(&why);
     record_free(&older);
@@ -104,7 +122,7 @@ static enum worth worth_of(const struct input_file *file, const char *copy)
     struct record record;
     record_init(&record);
     struct text why = {0};
-    enum worth worth = !inputs_parse_report("", file, &record, &why)
+    enum worth worth = !stored_report_parse("", file, &record, &why)
                            ? (file->size > 0 ? WORTH_LESS_THAN_THE_COPY : WORTH_NOTHING)
                        : !baseline_has_figures(&record) ? WORTH_NOTHING
                        : supersedes(&record, copy)      ? WORTH_MORE

@@ -15,6 +15,10 @@ struct input_guard {
     struct input_file baseline; // what that holds
 };
 
+// False, with the complaint, if the file is no JSON report.
+bool stored_report_parse(const char *path, const struct input_file *file, struct record *record,
+                         struct text *complaint);
+
 // Takes the path from each of `files` that is an input or another output, and is then false. Here
 // and below, a reason goes into `why` only if that is empty.
 bool input_guard_refuse_clashes(const struct options *options, struct output_file *files,

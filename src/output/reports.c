@@ -118,7 +118,7 @@ void reports_show_findings(struct reports *reports)
 }
 
 void reports_init(struct reports *reports, const struct options *options,
-                  const struct catalog *catalog, const struct inputs *inputs)
+                  const struct catalog *catalog)
 {
     static const struct output_file KINDS[FILE_COUNT] = {
         [FILE_JSON] = {.render = record_write_json, .sign_of_pass = "\"verdict\": \"pass\""},
@@ -135,7 +135,7 @@ void reports_init(struct reports *reports, const struct options *options,
         .view = {.verbose = options->verbose, .average = options->average},
         .out = stdout,
         .options = options,
-        .inputs = inputs,
+
     };
     for (int i = 0; i < FILE_COUNT; i++) {
         reports->files[i] = KINDS[i];
@@ -224,7 +224,7 @@ static void apply_marks(struct reports *reports)
     if (reports->has_applied_marks || reports->shared.record.usage_error[0])
         return;
     reports->has_applied_marks = true;
-    inputs_judge(reports->inputs, reports->options, &reports->shared.record);
+    reports->judge(reports->judge_context, &reports->shared.record);
     judge_mean_busbw(&reports->shared.record);
 }
 

@@ -6,7 +6,6 @@
 #include "output/input_guard.h"
 #include "record/shared_record.h"
 #include "report/text/text.h"
-#include "run/inputs.h"
 
 // All under the shared's lock.
 struct reports {
@@ -19,12 +18,13 @@ struct reports {
     struct output_file files[FILE_COUNT]; // without a path where none was asked for
     struct input_guard guard;
     const struct options *options;
-    const struct inputs *inputs; // the pass marks, applied at the end
-    bool is_stored;              // the record comes from a file, and keeps its own times
+    void (*judge)(void *context, struct record *record); // by the pass marks, at the end
+    void *judge_context;
+    bool is_stored; // the record comes from a file, and keeps its own times
 };
 
 void reports_init(struct reports *reports, const struct options *options,
-                  const struct catalog *catalog, const struct inputs *inputs);
+                  const struct catalog *catalog);
 void reports_free(struct reports *reports);
 
 // Adds to an empty `complaint` if an output would destroy an input. No such file is ever written.

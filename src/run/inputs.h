@@ -1,40 +1,34 @@
-// The files that a run is judged by: --criteria and --baseline.
+// The files that a run reads: --criteria, --baseline and --model.
 #ifndef RUN_INPUTS_H
 #define RUN_INPUTS_H
 
-#include "base/input_file.h"
-#include "cli/options.h"
 #include "limits/criteria.h"
+#include "measure/session.h"
+#include "output/input_guard.h"
 
-struct run;
-
-// Zero is empty. Only the recorders of the record hold the criteria and the baseline.
+// Only the recorders hold the criteria and the baseline.
 struct inputs {
+    const struct options *options;
+    const struct catalog *catalog;
+    struct text *complaint; // gets what is wrong with them
+
     struct criteria criteria;
     struct record baseline;
     struct text baseline_path; // of the copy, where --json has replaced the file itself
     bool is_applied;           // they suit the run, which is to be judged by them
 };
 
-// Collective. Each is false, with the usage error on record (see setup_agree_on_usage), if the run
-// cannot go on. The first comes before the back end is opened, the second once the devices are
-// known.
-bool inputs_load(struct run *run);
-bool inputs_apply(struct run *run);
-
+// Collective. False, with the first rank's complaint on record, if any rank has one.
+bool inputs_agree(const struct inputs *inputs, struct session *session);
+// Likewise. The first comes before the back end is opened, the second once the devices are known.
+bool inputs_load(struct inputs *inputs, struct session *session, struct input_guard *guard);
+bool inputs_apply(struct inputs *inputs, struct session *session);
 // Local, on the rank that reports, whether or not the run has finished. May be on the watchdog's
 // thread.
-void inputs_judge(const struct inputs *inputs, const struct options *options,
-                  struct record *record);
-
-// Without MPI: replaces a stored record's judgement. False, with the run's complaint, if the
-// inputs cannot be read or do not suit it.
-bool inputs_judge_stored(struct run *run, struct record *record);
-
-// Reads a JSON report. False, with the complaint, if it is not one.
-bool inputs_parse_report(const char *path, const struct input_file *file, struct record *record,
-                         struct text *complaint);
-
-void inputs_free(struct run *run);
+void inputs_judge(void *inputs, struct record *record);
+// Without MPI: replaces a stored record's judgement. False, with a complaint, if the inputs cannot
+// be read or do not suit it.
+bool inputs_judge_stored(struct inputs *inputs, struct record *record);
+void inputs_free(struct inputs *inputs, struct session *session);
 
 #endif

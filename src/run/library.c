@@ -85,16 +85,16 @@ static int run_on(struct run *run, MPI_Comm comm, struct launch place)
 {
     bool is_armed = run_arm(run, place);
     progress_phase(&run->progress, PHASE_FIRST_EXCHANGE, NONE);
-    MPI_Comm own = MPI_COMM_NULL, refuge = MPI_COMM_NULL;
+    MPI_Comm own = MPI_COMM_NULL, spare = MPI_COMM_NULL;
     struct error error = {0};
     int exit_code = EXIT_ERROR;
-    if (copy_comm(comm, &own, &error) && copy_comm(own, &refuge, &error) &&
+    if (copy_comm(comm, &own, &error) && copy_comm(own, &spare, &error) &&
         all_are_armed(own, is_armed, &error)) {
-        recovery_run_job(run, own, refuge);
-        exit_code = share_verdict(run, refuge, place.rank, &error);
+        recovery_run_job(run, own, spare);
+        exit_code = share_verdict(run, spare, place.rank, &error);
     }
-    if (refuge != MPI_COMM_NULL)
-        (void)CHECK_MPI(&error, MPI_Comm_free, &refuge);
+    if (spare != MPI_COMM_NULL)
+        (void)CHECK_MPI(&error, MPI_Comm_free, &spare);
     if (own != MPI_COMM_NULL)
         (void)CHECK_MPI(&error, MPI_Comm_free, &own);
     if (is_armed)

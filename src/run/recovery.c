@@ -15,15 +15,15 @@ static const double IDLE_WITHIN_SECONDS = 1;
 
 struct recovery {
     struct run *run;
-    MPI_Comm refuge;
-    jmp_buf landing;
+    MPI_Comm spare;
+    jmp_buf resume_at;
 };
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): a barrier that stays open ends with the job
-static bool all_arrive(MPI_Comm refuge)
+static bool all_arrive(MPI_Comm spare)
 {
     MPI_Request request;
-    if (MPI_Ibarrier(refuge, &request) != MPI_SUCCESS)
+    if (MPI_Ibarrier(spare, &request) != MPI_SUCCESS)
         return false;
     struct backoff backoff = backoff_start();
     int done = 0;
@@ -49,8 +49,8 @@ static bool falls_idle(struct memory *memory)
 static void escape(void *context)
 {
     struct recovery *recovery = context;
-    if (falls_idle(recovery->run->backend.memory) && all_arrive(recovery->refuge))
-        longjmp(recovery->landing, 1);
+    if (falls_idle(recovery->run->backend.memory) && all_arrive(recovery->spare))
+        longjmp(recovery->resume_at, 1);
 }
 
 // After a first error, more are expected and say nothing new. If any of this hangs, the watchdog
@@ -58,7 +58,7 @@ static void escape(void *context)
 static void release_all(struct run *run, enum phase failed_in)
 {
     struct session *session = &run->session;
-    struct memory *memory = run->backend.memory;
+
     watchdog_set_device(&run->watchdog, NULL, NULL);
     if (session->pairs)
         (void)session->pairs->transport->ops->disconnect(session->pairs);
@@ -66,22 +66,24 @@ static void release_all(struct run *run, enum phase failed_in)
         (void)session->world->transport->ops->disconnect(session->world);
     if (failed_in < PHASE_TEARDOWN && session->arena)
         (void)backend_release(&run->backend, session->arena, session->arena_bytes);
-    if (memory)
-        memory->is_guest = true;
+
     (void)backend_close(&run->backend);
     if (run->job.node_count > 0)
         job_leave(&run->job);
 }
 
-static void put_on_record(struct run *run, MPI_Comm refuge, struct rank_state *own)
+static void put_on_record(struct run *run, MPI_Comm spare, struct rank_state *own)
 {
-    struct job_state job_state = {.judge = REPORTER, .could_talk = true};
-    if (MPI_Comm_size(refuge, &job_state.rank_count) != MPI_SUCCESS ||
-        MPI_Comm_rank(refuge, &own->rank) != MPI_SUCCESS)
+    struct job_state job_state = {
+        .judge = REPORTER,
+        .could_talk = true,
+        .log_hint = run->emergency.transport ? run->emergency.transport->log_hint : NULL};
+    if (MPI_Comm_size(spare, &job_state.rank_count) != MPI_SUCCESS ||
+        MPI_Comm_rank(spare, &own->rank) != MPI_SUCCESS)
         progress_fail(&run->progress, &own->error);
     bool is_reporter = own->rank == REPORTER;
     job_state.states = NEW_ARRAY(struct rank_state, is_reporter ? job_state.rank_count : 0);
-    if (!tree_gather(refuge, own, job_state.states, sizeof *own, &own->error))
+    if (!tree_gather(spare, own, job_state.states, sizeof *own, &own->error))
         progress_fail(&run->progress, &own->error);
     if (is_reporter) {
         lock(&run->reports.shared.lock);
@@ -91,27 +93,27 @@ static void put_on_record(struct run *run, MPI_Comm refuge, struct rank_state *o
     free(job_state.states);
 }
 
-static void withdraw(struct run *run, MPI_Comm refuge)
+static void recover(struct run *run, MPI_Comm spare)
 {
     struct rank_state own = progress_read(&run->progress);
     run->is_complete = false;
     release_all(run, own.phase);
-    put_on_record(run, refuge, &own);
+    put_on_record(run, spare, &own);
     struct channel channel = run->watchdog.channel;
     watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, channel.rank, channel.size, channel.backup);
 }
 
-void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm refuge)
+void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm spare)
 {
-    struct recovery recovery = {.run = run, .refuge = refuge};
+    struct recovery recovery = {.run = run, .spare = spare};
     run->progress.escape_context = &recovery;
-    if (setjmp(recovery.landing) == 0) {
+    if (setjmp(recovery.resume_at) == 0) {
         run->progress.escape = escape;
         run_job(run, comm, comm);
         run->progress.escape = NULL;
     } else {
         run->progress.escape = NULL;
-        withdraw(run, refuge);
+        recover(run, spare);
     }
     run->progress.escape_context = NULL;
 }

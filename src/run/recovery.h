@@ -6,7 +6,7 @@
 #include "run/run.h"
 
 // run_job() on `comm`, except that it also returns, with the findings on record, if every rank
-// fails. They learn that on `refuge`, which has the same ranks and no other use.
-void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm refuge);
+// fails. They learn that on `spare`, which has the same ranks and no other use.
+void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm spare);
 
 #endif

@@ -12,11 +12,11 @@ static bool read_stored(struct run *run, struct record *stored)
     const char *path = run->options.stored_run;
     struct input_file file;
     bool is_read = input_file_load(&file, path, REPORT_MAX_BYTES, &run->complaint) &&
-                   inputs_parse_report(path, &file, stored, &run->complaint);
+                   stored_report_parse(path, &file, stored, &run->complaint);
     input_file_free(&file);
-    for (int i = 0; i < backend_kind_count; i++)
-        if (backend_kinds[i]->terms && strcmp(backend_kinds[i]->name, stored->backend) == 0)
-            stored->terms = backend_kinds[i]->terms;
+    for (int i = 0; backend_kind_at(i); i++)
+        if (strcmp(backend_kind_at(i)->name, stored->backend) == 0)
+            stored->terms = backend_kind_at(i)->vendor->rules->terms;
     if (is_read && stored->usage_error[0])
         text_add(&run->complaint, "%s: that run was refused: %s", path, stored->usage_error);
     return run->complaint.length == 0;
@@ -57,7 +57,7 @@ enum exit_code report_command(struct run *run)
     bool is_judged = run->complaint.length == 0 && read_stored(run, &stored);
     if (is_judged) {
         marks_reweigh_findings(&stored, options->strict, options->waived);
-        is_judged = inputs_judge_stored(run, &stored);
+        is_judged = inputs_judge_stored(&run->inputs, &stored);
     }
     if (!is_judged) {
         record_free(&stored);

@@ -1,24 +1,26 @@
 #include "run/run.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/lock.h"
 #include "base/version.h"
+#include "doctor/probe/launch.h"
+#include "doctor/rules.h"
 #include "job/mpi_check.h"
 #include "job/signals.h"
 #include "measure/sizes.h"
 #include "measure/timeline.h"
-#include "run/checkup.h"
-#include "run/emergency.h"
-#include "run/model_input.h"
-#include "run/nccl_setup.h"
-#include "run/setup.h"
 #include "suite/tests.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+#include <unistd.h>
 
 static void init(struct run *run, int argc, char **argv, bool heeds_name)
 {
     *run = (struct run){.backend_names = {[BACKEND_AUTO] = "auto"}};
-    for (int i = 0; i < backend_kind_count; i++)
-        run->backend_names[i + 1] = backend_kinds[i]->name;
+    for (int i = 0; backend_kind_at(i); i++)
+        run->backend_names[i + 1] = backend_kind_at(i)->name;
     for (int i = 0; i < collective_count; i++) {
         run->collective_names[i] = collectives[i]->name;
         run->program_names[i] = collectives[i]->program ? collectives[i]->program : "";
@@ -26,7 +28,11 @@ static void init(struct run *run, int argc, char **argv, bool heeds_name)
     run->catalog = (struct catalog){run->backend_names, run->collective_names,
                                     heeds_name ? run->program_names : NULL};
     options_parse(&run->options, &run->catalog, argc, argv, &run->complaint);
-    reports_init(&run->reports, &run->options, &run->catalog, &run->inputs);
+    run->inputs = (struct inputs){&run->options, &run->catalog, &run->complaint};
+    reports_init(&run->reports, &run->options, &run->catalog);
+    run->reports.judge = inputs_judge;
+    run->reports.judge_context = &run->inputs;
+    run->emergency.reports = &run->reports;
     progress_init(&run->progress, run->options.timeout);
     run->session = (struct session){
         .options = &run->options,
@@ -49,9 +55,8 @@ void run_init_program(struct run *run, int argc, char **argv)
 
 void run_free(struct run *run)
 {
-    checkup_free(run);
-    inputs_free(run);
-    model_input_free(run);
+    setup_free(&run->setup);
+    inputs_free(&run->inputs, &run->session);
     wrong_case_free(&run->session.wrong_case);
     reports_free(&run->reports);
     text_free(&run->complaint);
@@ -78,7 +83,8 @@ bool run_arm(struct run *run, struct launch launch)
 {
     run->launch = launch;
     run->reports.is_reporter = launch.rank == REPORTER;
-    struct watchdog_client client = emergency_client(run);
+    setup_start(&run->setup, &run->session, &run->catalog, run->is_library);
+    struct watchdog_client client = emergency_client(&run->emergency);
     // The watchdog first, since a file system can hang too.
     lock(&run->reports.shared.lock);
     bool is_armed = watchdog_start(&run->watchdog, &run->progress, launch, &client);
@@ -119,7 +125,9 @@ static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
     watchdog_set_channel(&run->watchdog, *channel, rank, size, size - 1);
     job_join(&run->job, comm, &run->progress);
     watchdog_set_channel(&run->watchdog, *channel, rank, size, run->job.backup);
-    atomic_store(&run->keeps_record, job_keeps_record(&run->job));
+    lock(&shared->lock);
+    run->emergency.keeps_record = job_keeps_record(&run->job);
+    unlock(&shared->lock);
 }
 
 static void mark_set_up(struct session *session)
@@ -131,43 +139,129 @@ static void mark_set_up(struct session *session)
     }
 }
 
+// Small enough for a reader that keeps JSON numbers in doubles, and for a person to type.
+static int64_t random_number(void)
+{
+    uint32_t number;
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
+        number = (uint32_t)hash_number((uint64_t)getpid(), (uint64_t)(1e9 * clock_now()));
+    return number;
+}
+
+// False if the launcher started many processes and MPI joined none of them. All but the launcher's
+// first then fall silent.
+static bool is_one_job(struct run *run)
+{
+    if (run->is_library || run->job.size > 1)
+        return true;
+    struct launch_facts facts;
+    probe_launch(run->launch, &facts);
+    facts.world_size = run->job.size;
+    struct shared_record *shared = &run->reports.shared;
+    lock(&shared->lock);
+    bool was_waived = false;
+    for (int i = 0; i < shared->record.finding_count; i++)
+        was_waived |= shared->record.findings[i].id == FINDING_LAUNCHER_MISMATCH;
+    bool can_run = was_waived || launch_check(&facts, &shared->record);
+    if (!can_run)
+        run->reports.is_reporter = facts.speaks;
+    unlock(&shared->lock);
+    return can_run;
+}
+
+static bool agree_on_options(struct run *run)
+{
+    if (run->complaint.length == 0 && run->options.root >= run->job.size)
+        text_add(&run->complaint, "-r, --root: there is no rank %" PRId64 " among %d",
+                 run->options.root, run->job.size);
+    if (!inputs_agree(&run->inputs, &run->session))
+        return false;
+    // First, since lone ranks all take themselves for the reporter until then.
+    bool can_run = is_one_job(run);
+    int64_t numbers[] = {run->options.seed == NONE ? random_number() : run->options.seed,
+                         random_number()};
+    job_broadcast(&run->job, REPORTER, numbers, sizeof numbers);
+    run->session.seed = (uint64_t)numbers[0];
+    struct shared_record *shared = &run->reports.shared;
+    lock(&shared->lock);
+    shared->record.seed = numbers[0];
+    shared->record.run_id = numbers[1];
+    unlock(&shared->lock);
+    can_run &= setup_check(&run->setup, CHECK_OPTIONS);
+    lock(&shared->lock);
+    rules_drop_foresight(&shared->record);
+    unlock(&shared->lock);
+    return can_run;
+}
+
+static bool device_answers(void *memory)
+{
+    return ((struct memory *)memory)->ops->answers(memory);
+}
+
+static bool open_backend(struct run *run)
+{
+    struct setup *setup = &run->setup;
+    progress_phase(&run->progress, PHASE_DEVICE_SETUP, NONE);
+    setup_place(setup);
+    lock(&run->reports.shared.lock);
+    run->emergency.transport = setup->choice.kind->transport;
+    unlock(&run->reports.shared.lock);
+    if (!setup_check(setup, CHECK_BEFORE_OPENING))
+        return false;
+    setup_open(setup);
+    if (run->backend.memory && run->backend.memory->ops->answers)
+        watchdog_set_device(&run->watchdog, device_answers, run->backend.memory);
+    run->progress.explain = setup_explain_error;
+    run->progress.explain_context = setup;
+    return setup_check(setup, CHECK_AFTER_OPENING);
+}
+
 // With `auto`, this cannot be known any earlier.
 static bool suits_backend(struct run *run)
 {
     const struct options *options = &run->options;
-    const char *need =
-        options->graph_launches > 0 ? "-G, --cudagraph: only the nccl back end has CUDA graphs"
-        : options->registration > 0
-            ? "-R, --local_register: only the nccl back end registers buffers"
-        : options->variants ? "--variants: only the nccl back end has a choice of algorithms"
-                            : NULL;
-    if (!need)
-        return true;
-    if (run->backend.kind != &nccl_backend)
-        text_add(&run->complaint, "%s, and this run's is %s", need, run->backend.kind->name);
+    const struct backend_kind *kind = run->setup.choice.kind;
+    const char *need = options->graph_launches > 0 && !kind->transport->has_graphs
+                           ? "-G, --cudagraph: only the nccl back end has CUDA graphs"
+                       : options->registration > 0 && !kind->transport->register_buffer
+                           ? "-R, --local_register: only the nccl back end registers buffers"
+                       : options->variants && !kind->transport->has_variants
+                           ? "--variants: only the nccl back end has a choice of algorithms"
+                           : NULL;
+    if (need)
+        text_add(&run->complaint, "%s, and this run's is %s", need, kind->name);
     else if (options->variants && run->is_library)
         text_add(&run->complaint, "--variants: has to set NCCL_ALGO, and ddpbench_run() sets no "
                                   "variable; use the program");
-    return setup_agree_on_usage(run);
+    return run->complaint.length == 0 || inputs_agree(&run->inputs, &run->session);
 }
 
 // Whether the run can go on. If not, there is a finding or a usage error.
 static bool prepare(struct run *run, double mpi_ready_at)
 {
-    if (!setup_agree_on_usage(run) || !setup_agree_on_options(run))
+    if (!agree_on_options(run))
         return false;
     timeline_begin(&run->session, run->reports.started_at, mpi_ready_at);
-    return inputs_load(run) && model_input_load(run) && setup_open_backend(run) &&
-           suits_backend(run) && inputs_apply(run);
+    return inputs_load(&run->inputs, &run->session, &run->reports.guard) && open_backend(run) &&
+           suits_backend(run) && inputs_apply(&run->inputs, &run->session);
 }
 
-// What they warn of may kill the job while it connects, as a small /dev/shm does. No rank goes on
-// before the reporter has, since connecting starts with a meeting.
-static void show_set_up_findings(struct run *run)
+static void prepare_library(struct session *session)
 {
-    lock(&run->reports.shared.lock);
-    reports_show_findings(&run->reports);
-    unlock(&run->reports.shared.lock);
+    const struct options *options = session->options;
+    struct transport *transport = session->backend->transport;
+    // Not if sends and receives are timed, which would then no longer run as they do in training.
+    bool widens_pairs = is_chosen(options->tests, TEST_LINKS) && session->job->node_count > 1;
+    for (int i = 0; i < collective_count && is_chosen(options->tests, TEST_BANDWIDTH); i++)
+        widens_pairs &= !is_chosen(options->collectives, i) || !collectives[i]->compose;
+    struct text note = {0};
+    session_require(session,
+                    !transport->ops->prepare ||
+                        transport->ops->prepare(transport, session->job, widens_pairs, &note));
+    if (note.length > 0)
+        session_note(session, TEST_LINKS, "%s", note.chars);
+    text_free(&note);
 }
 
 static void test(struct run *run)
@@ -175,18 +269,19 @@ static void test(struct run *run)
     struct session *session = &run->session;
     session->widest = session->narrowest = run->job.size;
     timeline_end_span(session, "devices and set-up checks");
-    bool is_nccl = run->backend.kind == &nccl_backend;
-    if (is_nccl)
-        nccl_setup_before_connect(run);
-    show_set_up_findings(run);
+    prepare_library(session);
+    // What the findings warn of may kill the job while it connects, as a small /dev/shm does. No
+    // rank goes on before the reporter has, since connecting starts with a meeting.
+    lock(&run->reports.shared.lock);
+    PUT(run->emergency.status_address, "%s", run->backend.transport->status_address);
+    reports_show_findings(&run->reports);
+    unlock(&run->reports.shared.lock);
     session->world = session_connect(session, 0, PURPOSE_WORLD, NULL);
-    if (is_nccl)
-        nccl_setup_after_connect(run);
     timeline_end_span(session, "communicator");
     // After the communicator, which takes memory of its own.
     progress_phase(&run->progress, PHASE_DEVICE_SETUP, NONE);
-    bool can_test = checkup_after_connect(run) && run->options.command == COMMAND_RUN &&
-                    sizes_allocate(session);
+    bool can_test = setup_check(&run->setup, CHECK_AFTER_CONNECTING) &&
+                    run->options.command == COMMAND_RUN && sizes_allocate(session);
     if (can_test)
         session_register(session, session->world);
     timeline_end_span(session, "buffers");
@@ -197,7 +292,7 @@ static void test(struct run *run)
         if (session->cycle > (run->options.cycles == 1) || !run->is_complete)
             timeline_end_span(session,
                               session->cycle > 0 ? "later cycles" : test_names[session->test]);
-        checkup_after_tests(run);
+        setup_check(&run->setup, CHECK_AFTER_TESTS);
     }
     progress_phase(&run->progress, PHASE_TEARDOWN, NONE);
     session_disconnect(session, session->world);
@@ -216,8 +311,7 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
         mark_set_up(session);
     progress_phase(&run->progress, PHASE_TEARDOWN, NONE);
     watchdog_set_device(&run->watchdog, NULL, NULL);
-    if (run->backend.memory)
-        run->backend.memory->is_guest = run->is_library;
+
     session_require(session, backend_close(&run->backend));
 
     struct record *record = session_edit(session);

@@ -2,10 +2,9 @@
 #ifndef RUN_RUN_H
 #define RUN_RUN_H
 
-#include "hang/watchdog.h"
-#include "measure/session.h"
-#include "output/reports.h"
-#include "vendor/nvidia/nccl/ras.h"
+#include "run/emergency.h"
+#include "run/inputs.h"
+#include "setup/setup.h"
 
 enum { MOST_CHOICES = 64 };
 
@@ -19,16 +18,15 @@ struct run {
     bool is_library;      // the host program owns MPI, the signals and the environment
     struct launch launch; // as it was before MPI_Init, which may set a launcher's variables
     struct inputs inputs;
-    struct checkup *checkup; // what the set-up checks keep until after the tests
-    struct nccl_ras ras;     // under the shared's lock
+    struct setup setup;
+    struct emergency emergency;
     struct reports reports;
     struct progress progress;
     struct watchdog watchdog;
     struct job job;
     struct backend backend;
     struct session session;
-    atomic_bool keeps_record; // this rank's record is as full as the reporter's
-    bool is_complete;         // no signal cut the tests short
+    bool is_complete; // no signal cut the tests short
 };
 
 // Reads the options. A bad one is only noted, so that the job can report it once.

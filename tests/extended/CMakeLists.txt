@@ -8,11 +8,11 @@ function(extend_list header list name)
 endfunction()
 
 extend_list(measure/collective.h EACH_COLLECTIVE mirror)
-extend_list(backend/backend.h EACH_BACKEND messages)
+extend_list(vendor/vendor.h EACH_VENDOR acme)
 
 # The two files that expand the lists take the place of the engine's own.
-add_executable(ddpbench_extended mirror.c messages.c ${PROJECT_SOURCE_DIR}/src/main.c
-    ${PROJECT_SOURCE_DIR}/src/measure/collective.c ${PROJECT_SOURCE_DIR}/src/backend/backend.c)
+add_executable(ddpbench_extended mirror.c vendor/acme/transport.c vendor/acme/vendor.c ${PROJECT_SOURCE_DIR}/src/main.c
+    ${PROJECT_SOURCE_DIR}/src/measure/collective.c ${PROJECT_SOURCE_DIR}/src/vendor/vendor.c)
 target_include_directories(ddpbench_extended BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/lists)
 target_link_libraries(ddpbench_extended PRIVATE engine)
 # Beside the GPU module.

@@ -44,7 +44,7 @@ static inline void describe_healthy_node(struct machine *machine, int node)
         .port_count = 2,
     };
     PUT(machine->interfaces[0].address, "10.0.%d.%d", node / 256, node % 256);
-    variables_add(&machine->variables, LIBRARY_NCCL, "NCCL_ALGO", "Ring", false);
+    variables_add(&machine->variables, &nccl_library, "NCCL_ALGO", "Ring", false);
 }
 
 static inline struct cluster *healthy(int nodes)
@@ -56,15 +56,16 @@ static inline struct cluster *healthy(int nodes)
         struct facts *facts = &cluster->facts[rank];
         *facts = (struct facts){
             .needs_device = true,
-            .seat = {PER_NODE, rank % PER_NODE, PER_NODE},
+            .assignment = {PER_NODE, rank % PER_NODE, PER_NODE},
             .device = {true, rank % PER_NODE, .name = "H100"},
             .software = {[SOFTWARE_LIBRARY] = {"NCCL 2.28.9", "/usr/lib/libnccl.so.2"},
                          [SOFTWARE_PLUGIN] = {"none"},
                          [SOFTWARE_DRIVER] = {"580.1"}},
-            .health = {.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18},
-            .nccl = {"IB"},
         };
-        facts->health_after = facts->health;
+        nvidia_facts(facts)->health =
+            (struct health){.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18};
+        PUT(nvidia_facts(facts)->nccl.network, "IB");
+        nvidia_facts(facts)->health_after = nvidia_facts(facts)->health;
         PUT(facts->host, "gpu%02d", rank / PER_NODE + 1);
         PUT(facts->device.bus_id, "0000:%02x:00.0", rank % PER_NODE);
         describe_healthy_node(&facts->machine, rank / PER_NODE);
@@ -72,7 +73,8 @@ static inline struct cluster *healthy(int nodes)
     record_init(&cluster->record);
     cluster->record.nodes = nodes;
     cluster->record.terms = &nvidia_terms;
-    cluster->doctor = (struct doctor){cluster->facts, &cluster->record, LIBRARY_NCCL};
+    cluster->doctor =
+        (struct doctor){cluster->facts, &cluster->record, &nvidia_rules, &nccl_library};
     return cluster;
 }
 
@@ -85,9 +87,10 @@ static inline bool examine(struct cluster *cluster)
         cluster->record.ranks[rank].local_rank = rank % PER_NODE;
     }
     const struct doctor *doctor = &cluster->doctor;
-    return rules_check_options(doctor) && rules_before_opening(doctor) &&
-           rules_after_opening(doctor) && rules_after_connecting(doctor) &&
-           rules_after_tests(doctor);
+    bool can_run = true;
+    for (enum check_stage stage = 0; can_run && stage <= CHECK_AFTER_TESTS; stage++)
+        can_run = rules_check(doctor, stage);
+    return can_run;
 }
 
 static inline void discard(struct cluster *cluster)
@@ -133,7 +136,7 @@ static inline void expect(struct cluster *cluster, enum finding_id id, enum outc
 
 static inline void set(struct facts *facts, const char *name, const char *value)
 {
-    variables_add(&facts->machine.variables, LIBRARY_NCCL, name, value, false);
+    variables_add(&facts->machine.variables, &nccl_library, name, value, false);
 }
 
 #endif

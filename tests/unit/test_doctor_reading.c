@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "doctor/facts.h"
 #include "doctor/launch.h"
+#include "vendor/nvidia/rules/rules.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -70,12 +71,12 @@ static void launches_that_cannot_work_are_refused(void **state)
 static void lists_follow_nccls_syntax(void **state)
 {
     (void)state;
-    assert_true(nccl_list_selects("mlx5_1", "mlx5_10", 1));
-    assert_false(nccl_list_selects("=mlx5_1", "mlx5_10", 1));
-    assert_true(nccl_list_selects("=mlx5_0:1,mlx5_1:2", "mlx5_1", 2));
-    assert_false(nccl_list_selects("=mlx5_0:1,mlx5_1:2", "mlx5_1", 1));
-    assert_false(nccl_list_selects("^docker,lo", "docker0", 0));
-    assert_true(nccl_list_selects("^=docker,lo", "docker0", 0));
+    assert_true(name_list_selects("mlx5_1", "mlx5_10", 1));
+    assert_false(name_list_selects("=mlx5_1", "mlx5_10", 1));
+    assert_true(name_list_selects("=mlx5_0:1,mlx5_1:2", "mlx5_1", 2));
+    assert_false(name_list_selects("=mlx5_0:1,mlx5_1:2", "mlx5_1", 1));
+    assert_false(name_list_selects("^docker,lo", "docker0", 0));
+    assert_true(name_list_selects("^=docker,lo", "docker0", 0));
 }
 
 // One letter for each interface: its initial if it is chosen.
@@ -86,7 +87,7 @@ static void expect_chosen(const char *ifname, const char *include, const char *e
                               {"docker0", "172.17.0.1", .is_running = true},
                               {"eth0", "10.1.2.3", .is_running = true},
                               {"ib0", "10.2.0.3"}};
-    interfaces_choose_for_nccl(all, COUNT_OF(all), ifname, NULL);
+    nccl_choose_interfaces(all, COUNT_OF(all), ifname, NULL);
     interfaces_choose_for_mpi(all, COUNT_OF(all), include, exclude);
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         assert_int_equal(all[i].is_for_library, by_nccl[i] != '-');
@@ -109,17 +110,17 @@ static void long_and_many_settings(void **state)
     char value[400] = "";
     memset(value, 'a', sizeof value - 1);
     struct variables first = {0}, second = {0};
-    variables_add(&first, LIBRARY_NCCL, "NCCL_ALGO", value, false);
+    variables_add(&first, &nccl_library, "NCCL_ALGO", value, false);
     value[sizeof value - 2] = 'b';
-    variables_add(&second, LIBRARY_NCCL, "NCCL_ALGO", value, false);
+    variables_add(&second, &nccl_library, "NCCL_ALGO", value, false);
     assert_true(variables_find(&first, "NCCL_ALGO").fingerprint !=
                 variables_find(&second, "NCCL_ALGO").fingerprint);
 
-    variables_add(&first, LIBRARY_MPI, "NCCL_PROTO", "LL", false);
+    variables_add(&first, &plain_mpi, "NCCL_PROTO", "LL", false);
     assert_null(variables_find(&first, "NCCL_PROTO").name);
     for (int i = 0; i < 1000; i++) {
         PUT(value, "UCX_%d", i);
-        variables_add(&first, LIBRARY_MPI, value, "", false);
+        variables_add(&first, &plain_mpi, value, "", false);
     }
     assert_true(first.is_partial);
     assert_non_null(variables_find(&first, "UCX_0").name);

@@ -17,11 +17,12 @@ static void unknown_facts_are_neither_odd_nor_at_fault(void **state)
     ON_NODES(cluster, 1, 1, {
         facts->machine = (struct machine){.variables.is_partial = true, .local_size = PER_NODE};
         memset(facts->software, 0, sizeof facts->software);
-        facts->health = facts->health_after = (struct health){0};
-        facts->nccl = (struct nccl_choice){0};
+        nvidia_facts(facts)->health = nvidia_facts(facts)->health_after = (struct health){0};
+        nvidia_facts(facts)->nccl = (struct nccl_choice){0};
     })
     ON_NODES(cluster, 2, 2,
-             facts->health = (struct health){true, false, NONE, NONE, NONE, NONE, NONE, NONE})
+             nvidia_facts(facts)->health =
+                 (struct health){true, false, NONE, NONE, NONE, NONE, NONE, NONE})
     expect_silence(cluster);
 }
 
@@ -43,7 +44,7 @@ static void only_some_versions_stop_the_run(void **state)
     expect(cluster, FINDING_VERSION_MISMATCH, WARNS, 0, "570.0"); // either node may be the odd one
 
     cluster = healthy(3);
-    cluster->doctor.library = LIBRARY_HCCL;
+    cluster->doctor.library = &hccl_library;
     ON_NODES(cluster, 0, 0, PUT(facts->software[SOFTWARE_LIBRARY].version, "1.20"))
     expect(cluster, FINDING_VERSION_MISMATCH, WARNS, PER_NODE, "HCCL");
 
@@ -80,7 +81,7 @@ static void a_fault_shared_by_512_ranks_is_one_message(void **state)
     expect(cluster, FINDING_SMALL_SHM, WARNS, 512, "On ranks 0-511 (gpu[01-64]): it holds 64 MiB");
 
     cluster = healthy(64);
-    ON_NODES(cluster, 0, 63, facts->health_after.uncorrected_errors = rank + 1)
+    ON_NODES(cluster, 0, 63, nvidia_facts(facts)->health_after.uncorrected_errors = rank + 1)
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 512, "507 more cases");
 
     cluster = healthy(64);
@@ -172,23 +173,25 @@ static void sockets_are_a_fault_only_between_nodes_with_rdma(void **state)
 {
     (void)state;
     struct cluster *cluster = healthy(64);
-    ON_NODES(cluster, 3, 3, facts->nccl = (struct nccl_choice){"Socket", "No device found."})
+    ON_NODES(cluster, 3, 3,
+             nvidia_facts(facts)->nccl = (struct nccl_choice){"Socket", "No device found."})
     expect(cluster, FINDING_SOCKET_FALLBACK, FAILS, PER_NODE, "No device found.");
 
     cluster = healthy(2);
     ON_NODES(cluster, 0, 1, {
-        PUT(facts->nccl.network, "Socket");
-        PUT(facts->plugin_error, "libfabric.so.1: cannot open");
+        PUT(nvidia_facts(facts)->nccl.network, "Socket");
+        PUT(nvidia_facts(facts)->plugin_error, "libfabric.so.1: cannot open");
         facts->machine.port_count = 0;
     })
     expect(cluster, FINDING_SOCKET_FALLBACK, WARNS, 2 * PER_NODE, "libfabric.so.1");
 
     cluster = healthy(2);
-    ON_NODES(cluster, 0, 1, PUT(facts->nccl.network, "Socket"); set(facts, "NCCL_NET", "socket"))
+    ON_NODES(cluster, 0, 1, PUT(nvidia_facts(facts)->nccl.network, "Socket");
+             set(facts, "NCCL_NET", "socket"))
     expect_silence(cluster);
 
     cluster = healthy(1);
-    ON_NODES(cluster, 0, 0, PUT(facts->nccl.network, "Socket"))
+    ON_NODES(cluster, 0, 0, PUT(nvidia_facts(facts)->nccl.network, "Socket"))
     ON_NODES(cluster, 0, 0, facts->machine.memlock = LIMIT_FINITE)
     expect_silence(cluster);
 }
@@ -225,20 +228,21 @@ static void links_are_counted_among_like_gpus(void **state)
 {
     (void)state;
     struct cluster *cluster = healthy(64);
-    cluster->facts[300].health.nvlinks = 17;
+    nvidia_facts(&cluster->facts[300])->health.nvlinks = 17;
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 1, "rank 300 (gpu38, GPU 4): it has 17 active");
 
     cluster = healthy(3);
-    ON_NODES(cluster, 0, 0, PUT(facts->device.name, "A100"); facts->health.nvlinks = 12)
+    ON_NODES(cluster, 0, 0, PUT(facts->device.name, "A100");
+             nvidia_facts(facts)->health.nvlinks = 12)
     expect(cluster, FINDING_HARDWARE_MISMATCH, WARNS, PER_NODE, "A100");
 
     cluster = healthy(1);
-    cluster->facts[3].health_after.nvlinks = 16;
+    nvidia_facts(&cluster->facts[3])->health_after.nvlinks = 16;
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 1, "from 18 to 16");
 
     cluster = healthy(1);
-    cluster->facts[3].health.uncorrected_errors = 2;
-    cluster->facts[3].health_after.uncorrected_errors = 2;
+    nvidia_facts(&cluster->facts[3])->health.uncorrected_errors = 2;
+    nvidia_facts(&cluster->facts[3])->health_after.uncorrected_errors = 2;
     expect(cluster, FINDING_DEVICE_HEALTH, WARNS, 1, "before this run");
 }
 
@@ -262,7 +266,8 @@ static void the_callers_own_devices_can_clash(void **state)
 {
     (void)state;
     struct cluster *cluster = healthy(1);
-    ON_NODES(cluster, 0, 0, facts->seat.is_callers = true; facts->device = cluster->facts->device)
+    ON_NODES(cluster, 0, 0, facts->assignment.is_callers = true;
+             facts->device = cluster->facts->device)
     expect(cluster, FINDING_DUPLICATE_DEVICE, STOPS, PER_NODE, "current device");
 }
 
@@ -291,7 +296,7 @@ static void what_real_sites_do_is_no_fault(void **state)
 
     // MIG slices, which MPI can use.
     cluster = healthy(1);
-    cluster->doctor.library = LIBRARY_MPI;
+    cluster->doctor.library = &plain_mpi;
     ON_NODES(cluster, 0, 0, PUT(facts->device.bus_id, "0000:01:00.0");
              PUT(facts->device.uuid, "MIG-%d", rank))
     expect_silence(cluster);
@@ -320,7 +325,7 @@ static void scattered_and_varied_faults_stay_one_short_message(void **state)
     expect(cluster, FINDING_NO_DEVICE, STOPS, 16384, "16379 more cases");
 
     cluster = healthy(256);
-    ON_NODES(cluster, 0, 255, facts->health.remap_failed = rank % (2 * PER_NODE) == 3)
+    ON_NODES(cluster, 0, 255, nvidia_facts(facts)->health.remap_failed = rank % (2 * PER_NODE) == 3)
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 128, ",...], 128 in all)");
 }
 
@@ -329,8 +334,9 @@ static void the_summary_says_what_was_not_seen(void **state)
     (void)state;
     struct cluster *cluster = healthy(2);
     ON_NODES(cluster, 0, 1, facts->machine.node_devices = 16)
-    cluster->facts[1].health.is_read = false;
-    cluster->facts[2].health = (struct health){true, false, NONE, NONE, NONE, NONE, NONE, NONE};
+    nvidia_facts(&cluster->facts[1])->health.is_read = false;
+    nvidia_facts(&cluster->facts[2])->health =
+        (struct health){true, false, NONE, NONE, NONE, NONE, NONE, NONE};
     cluster->facts[3].machine.variables.is_partial = true;
     assert_true(examine(cluster));
     assert_string_equal(cluster->record.set_up_summary,
@@ -343,14 +349,15 @@ static void a_gaudi_is_never_called_a_gpu(void **state)
 {
     (void)state;
     struct cluster *cluster = healthy(2);
-    cluster->doctor.library = LIBRARY_HCCL;
+    cluster->doctor.library = &hccl_library;
     cluster->record.terms = &gaudi_terms;
+    cluster->doctor.vendor = &gaudi_rules;
     ON_NODES(cluster, 0, 1, {
         PUT(facts->host, "node%d", rank / PER_NODE);
         PUT(facts->visibility, "HABANA_VISIBLE_MODULES=0,1");
         PUT(facts->device.uuid, "module-%d", rank);
         PUT(facts->device.bus_id, "0000:01:00.0");
-        facts->seat.visible = 2;
+        facts->assignment.visible = 2;
         facts->machine.affinity.is_far = true;
     })
     assert_false(examine(cluster));

@@ -196,9 +196,9 @@ static bool open_mpi_lacks_slurm_pmi(void)
         if (MPI_T_cvar_get_info(i, name, &size, &verbosity, &type, &choices, NULL, &no_description,
                                 &binding, &scope) != MPI_SUCCESS)
             continue;
-        lists_components |= nccl_list_selects("pmix_isolated_", name, 0);
-        knows_slurm |= nccl_list_selects("plm_slurm_,schizo_slurm_", name, 0);
-        has_pmi |= nccl_list_selects("pmix_s1_,pmix_s2_,pmix_cray_", name, 0);
+        lists_components |= name_list_selects("pmix_isolated_", name, 0);
+        knows_slurm |= name_list_selects("plm_slurm_,schizo_slurm_", name, 0);
+        has_pmi |= name_list_selects("pmix_s1_,pmix_s2_,pmix_cray_", name, 0);
     }
     return lists_components && knows_slurm && !has_pmi;
 }

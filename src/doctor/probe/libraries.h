@@ -2,7 +2,7 @@
 #ifndef DOCTOR_PROBE_LIBRARIES_H
 #define DOCTOR_PROBE_LIBRARIES_H
 
-#include "doctor/probe/settings.h"
+#include "doctor/settings.h"
 
 #include "doctor/facts.h"
 
@@ -21,9 +21,12 @@ void probe_mpirun(char *command, size_t size);
 
 void probe_preloads(struct machine *machine);
 
-// Versions and paths, once the back end is open. `library` is the transport's name for itself, or
-// NULL if it would not load.
-void probe_software(const struct settings *settings, const struct device_survey *survey,
-                    const char *library, struct facts *facts);
+struct settings probe_settings(const struct library *library);
+
+// Where the first loaded library is whose name starts with one of `files`, a list with commas.
+void probe_locate(struct facts *facts, enum software_kind kind, const char *files);
+void software_set_path(struct software *software, const char *path);
+// Of MPI, and of the library. `version` is its name for itself, or NULL if it would not load.
+void probe_software(const struct library *library, const char *version, struct facts *facts);
 
 #endif

@@ -47,19 +47,13 @@ static void add_ports_of(const char *device, const char *wanted, bool are_wanted
     // Numbered from 1, and from 0 on a switch.
     for (int number = 1; number <= MOST_PORTS_OF_A_DEVICE && machine->port_count < MOST_PORTS;
          number++) {
-        struct port port = {.is_wanted = nccl_list_selects(wanted, device, number)};
+        struct port port = {.is_wanted = name_list_selects(wanted, device, number)};
         PUT(port.name, "%s:%d", device, number);
         if (!read_port(&port))
             return;
         if (port.is_wanted == are_wanted)
             machine->ports[machine->port_count++] = port;
     }
-}
-
-// The ports on a Gaudi itself, most of which lead to the other Gaudis of its node.
-static bool is_gaudis(const char *device)
-{
-    return strncmp(device, "hbl_", strlen("hbl_")) == 0;
 }
 
 static bool is_at(const char *device, const char *bus_id)
@@ -69,14 +63,14 @@ static bool is_at(const char *device, const char *bus_id)
     return realpath(path, target) && strcasecmp(strrchr(target, '/') + 1, bus_id) == 0;
 }
 
-struct device_ports probe_gaudi_ports(const char *bus_id)
+struct device_ports probe_device_ports(const char *prefix, const char *bus_id)
 {
     struct device_ports ports = {0};
     DIR *folder = opendir(RDMA_DEVICES);
     if (!folder)
         return ports;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (!is_gaudis(entry->d_name) || !is_at(entry->d_name, bus_id))
+        if (!name_list_selects(prefix, entry->d_name, 0) || !is_at(entry->d_name, bus_id))
             continue;
         for (int number = 1; number <= MOST_PORTS_OF_A_DEVICE; number++) {
             struct port port = {0};
@@ -89,18 +83,19 @@ struct device_ports probe_gaudi_ports(const char *bus_id)
     return ports;
 }
 
-// In NCCL's syntax, in which an empty list selects all. UCX takes whole names.
+// An empty list selects all. UCX takes whole names.
 static void list_wanted_ports(const struct settings *settings, struct text *list)
 {
-    bool is_nccl = settings->library == LIBRARY_NCCL;
-    const char *names = settings_get(settings, is_nccl ? "NCCL_IB_HCA" : "UCX_NET_DEVICES");
+    const char *own = settings->library->port_variable;
+    const char *names = settings_get(settings, own ? own : "UCX_NET_DEVICES");
     if (!names || strcmp(names, "all") == 0)
         return;
     bool excludes = *names == '^';
-    text_add(list, "%s%s%s", excludes ? "^" : "", is_nccl ? "" : "=", names + excludes);
+    text_add(list, "%s%s%s", excludes ? "^" : "", own ? "" : "=", names + excludes);
 }
 
-static void probe_ports(const struct settings *settings, struct machine *machine)
+static void probe_ports(const struct settings *settings, const char *ignored,
+                        struct machine *machine)
 {
     struct dirent **entries;
     int count = scandir(RDMA_DEVICES, &entries, NULL, versionsort);
@@ -114,7 +109,7 @@ static void probe_ports(const struct settings *settings, struct machine *machine
     // The wanted ones first: with virtual functions there can be more than fit.
     for (int are_wanted = 1; are_wanted >= 0; are_wanted--)
         for (int i = 0; i < count; i++)
-            if (entries[i]->d_name[0] != '.' && !is_gaudis(entries[i]->d_name))
+            if (!name_list_selects(ignored, entries[i]->d_name, 0))
                 add_ports_of(entries[i]->d_name, text_chars(&wanted), are_wanted, machine);
     text_free(&wanted);
     for (int i = 0; i < count; i++)
@@ -179,30 +174,17 @@ static bool mpi_may_use_tcp(const struct settings *settings, const struct machin
     bool has_rdma = false;
     for (int i = 0; i < machine->port_count; i++)
         has_rdma |= machine->ports[i].is_active;
-    return open_mpi_major(mpi) && (!btl || nccl_list_selects(btl, "tcp", 0)) &&
-           (!pml || nccl_list_selects(pml, "ob1", 0)) &&
-           (!has_rdma || (pml && !nccl_list_selects(pml, "ucx", 0)));
+    return open_mpi_major(mpi) && (!btl || name_list_selects(btl, "tcp", 0)) &&
+           (!pml || name_list_selects(pml, "ob1", 0)) &&
+           (!has_rdma || (pml && !name_list_selects(pml, "ucx", 0)));
 }
 
 static void choose_interfaces(const struct settings *settings, struct interface *all, int count,
                               struct machine *machine)
 {
-    // A root address that is given outright decides the interface by its subnet. With the other
-    // settings, NCCL does not use the addresses that are listed here.
-    const char *family = settings_get(settings, "NCCL_SOCKET_FAMILY");
-    bool is_foreseeable = !settings_get(settings, "NCCL_COMM_ID") &&
-                          !settings_get(settings, "NCCL_OOB_NET_ENABLE") &&
-                          !(family && strcmp(family, "AF_INET6") == 0);
-    const char *hccl_names = settings_get(settings, "HCCL_SOCKET_IFNAME");
-    if (settings->library == LIBRARY_NCCL && is_foreseeable) {
-        interfaces_choose_for_nccl(all, count, settings_get(settings, "NCCL_SOCKET_IFNAME"),
-                                   family);
-        machine->knows_library_interface = true;
-    } else if (settings->library == LIBRARY_HCCL && hccl_names && *hccl_names &&
-               !settings_get(settings, "HCCL_COMM_ID")) {
-        interfaces_choose_for_hccl(all, count, hccl_names);
-        machine->knows_library_interface = true;
-    }
+    const struct library *library = settings->library;
+    machine->knows_library_interface =
+        library->choose_interfaces && library->choose_interfaces(settings, all, count);
     if (mpi_may_use_tcp(settings, machine))
         interfaces_choose_for_mpi(all, count, settings_get(settings, "OMPI_MCA_btl_tcp_if_include"),
                                   settings_get(settings, "OMPI_MCA_btl_tcp_if_exclude"));
@@ -238,9 +220,9 @@ static void keep_interfaces(const struct interface *all, int count, struct machi
     }
 }
 
-void probe_network(const struct settings *settings, struct machine *machine)
+void probe_network(const struct settings *settings, const char *ignored, struct machine *machine)
 {
-    probe_ports(settings, machine);
+    probe_ports(settings, ignored, machine);
     struct ifaddrs *entries;
     if (getifaddrs(&entries) != 0)
         return;

@@ -12,11 +12,6 @@ static const char MEND_MPI_START[] =
     "Check that every rank started, and that the launcher and the MPI library match. If MPI lacks "
     "threads, try --mpi-threads single.";
 
-static bool is_on_gaudi(const struct diagnosis *diagnosis)
-{
-    return strcmp(diagnosis->record->memory, "gaudi") == 0;
-}
-
 // A symptom that most ranks share is no one rank's fault.
 static void spare_a_crowd(const struct diagnosis *diagnosis, struct new_finding *finding)
 {
@@ -101,15 +96,14 @@ static bool judge_other_errors(struct diagnosis *diagnosis)
         text_add(&finding.message, ": %s. It was raised on ", first->error.message);
         record_name_ranks(diagnosis->record, &finding.message, ranks, count);
         text_add(&finding.message, ", which need not be where the fault is.");
+        const char *hint = diagnosis->job_state->log_hint;
         if (first->phase == PHASE_MPI_INIT)
             text_add(&finding.remedy, "%s", MEND_MPI_START);
         else
             text_add(&finding.remedy,
-                     "Run again with the library's own log on%s, "
-                     "and read it for that rank and its peers.",
-                     is_on_gaudi(diagnosis) ? " (Synapse writes to $HABANA_LOGS)"
-                     : strcmp(diagnosis->record->backend, "nccl") == 0 ? " (NCCL_DEBUG=WARN)"
-                                                                       : "");
+                     "Run again with the library's own log on%s%s%s, and read it for that rank and "
+                     "its peers.",
+                     hint ? " (" : "", hint ? hint : "", hint ? ")" : "");
         record_add_finding(diagnosis->record, &finding);
     }
     free(ranks);
@@ -278,8 +272,8 @@ static void judge_nobody(struct diagnosis *diagnosis)
     else
         text_add(&finding.remedy,
                  "Run --tests links --partners all to look for a dead path. Check the "
-                 "interface that the library uses%s. If the job was only slow, raise --timeout.",
-                 is_on_gaudi(diagnosis) ? "" : ", and on GPUs that ACS and the IOMMU are off");
+                 "interface that the library uses, and on GPUs that ACS and the IOMMU are off. If "
+                 "the job was only slow, raise --timeout.");
     diagnosis_add(diagnosis, &finding);
 }
 

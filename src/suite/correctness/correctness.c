@@ -45,20 +45,14 @@ static void check_counts(struct session *session, struct trial trial)
     trace_if_wrong(session, &first_wrong, &outcome);
 }
 
-// One bit for each of nccl_function_names that the world can run in that way.
-static unsigned functions_under(const struct nccl_tuning *tuning, const struct method *variant)
-{
-    for (int i = 0; i < MOST_ALGORITHMS; i++)
-        if (strcmp(tuning->algorithms[i], variant->algorithm) == 0)
-            return tuning->functions[i][name_index(nccl_protocol_names, variant->protocol)];
-    return 0;
-}
-
 static bool has_variant(const struct session *session, const struct collective *collective,
-                        const struct method *variant)
+                        const struct method *method)
 {
-    int function = name_index(nccl_function_names, collective->name);
-    return function != NONE && functions_under(&session->tuning, variant) >> function & 1;
+    const struct variants *all = &session->backend->transport->variants;
+    for (const struct variant *variant = all->list; variant < all->list + all->count; variant++)
+        if (strcmp(label_method(&variant->method).chars, label_method(method).chars) == 0)
+            return variant->calls >> collective->kind & 1;
+    return false;
 }
 
 static void check_choice(struct session *session, struct trial trial)
@@ -92,7 +86,7 @@ static bool check_variant(struct session *session, const struct method *variant)
     if (!is_usable || session->stop_signal)
         return is_usable;
     struct comm *comm = session_connect(session, 0, PURPOSE_VARIANT, variant);
-    comm->crosses_network = session->tuning.crosses_network;
+    comm->crosses_network = session->job->node_count > 1 && !comm->transport->variants.is_one_node;
     check_all(session, comm);
     session_disconnect(session, comm);
     return true;
@@ -102,18 +96,15 @@ static bool check_variant(struct session *session, const struct method *variant)
 // hardware.
 static void check_variants(struct session *session)
 {
-    job_broadcast(session->job, REPORTER, &session->tuning, sizeof session->tuning);
+    struct variants *all = &session->backend->transport->variants;
+    job_broadcast(session->job, REPORTER, all, sizeof *all);
     bool has_any = false;
-    for (int i = 0; i < MOST_ALGORITHMS * NCCL_PROTOCOLS && session->job->size > 1; i++) {
-        struct method variant;
-        PUT(variant.algorithm, "%s", session->tuning.algorithms[i / NCCL_PROTOCOLS]);
-        PUT(variant.protocol, "%s", nccl_protocol_names[i % NCCL_PROTOCOLS]);
-        has_any |= check_variant(session, &variant);
-    }
+    for (int i = 0; i < all->count && session->job->size > 1; i++)
+        has_any |= check_variant(session, &all->list[i].method);
     if (!has_any)
         session_note(session, TEST_CORRECTNESS, "--variants was skipped: %s.",
                      session->job->size == 1 ? "one rank uses no algorithm"
-                     : session->tuning.algorithms[0][0]
+                     : all->count > 0
                          ? "NCCL has no choice of algorithm for these collectives"
                          : "NCCL's log did not list its algorithms; see that NCCL_DEBUG_SUBSYS "
                            "does not exclude TUNING");

@@ -1,7 +1,6 @@
-#include "doctor/probe/settings.h"
+#include "doctor/settings.h"
 
 #include "base/alloc.h"
-#include "doctor/probe/libraries.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -17,8 +16,8 @@ static char *trimmed(char *text)
     return text;
 }
 
-// Lines of NAME=VALUE. Open MPI allows spaces around both, and NCCL does not.
-static void read_file(struct settings *settings, const char *folder, const char *name, bool is_mpis)
+void settings_read_file(struct settings *settings, const char *folder, const char *name,
+                        bool is_mpis)
 {
     char path[PATH_MAX];
     PUT(path, "%s%s", folder ? folder : "", name);
@@ -37,33 +36,6 @@ static void read_file(struct settings *settings, const char *folder, const char 
             alloc_string(variable), alloc_string(is_mpis ? trimmed(equals + 1) : equals + 1)};
     }
     (void)fclose(file); // only read
-}
-
-static void read_open_mpi_files(struct settings *settings)
-{
-    char folder[PATH_MAX];
-    if (!mpi_library_folder(folder) || !library_is_loaded("libopen-pal"))
-        return;
-    read_file(settings, getenv("HOME"), "/.openmpi/mca-params.conf", true);
-    if (strncmp(folder, "/usr/lib", strlen("/usr/lib")) == 0)
-        read_file(settings, "/etc/openmpi", "/openmpi-mca-params.conf", true);
-    else
-        read_file(settings, folder, "/../etc/openmpi-mca-params.conf", true);
-}
-
-struct settings settings_read(enum library library)
-{
-    struct settings settings = {library};
-    if (library == LIBRARY_NCCL) {
-        const char *own = getenv("NCCL_CONF_FILE");
-        if (own && *own)
-            read_file(&settings, "", own, false);
-        else
-            read_file(&settings, getenv("HOME"), "/.nccl.conf", false);
-        read_file(&settings, "/etc", "/nccl.conf", false);
-    }
-    read_open_mpi_files(&settings);
-    return settings;
 }
 
 void settings_free(struct settings *settings)
@@ -92,12 +64,13 @@ static void add_variables(const struct settings *settings, bool harmless,
         const char *equals = strchr(*entry, '=');
         char name[128];
         PUT(name, "%.*s", equals ? (int)(equals - *entry) : 0, *entry);
-        if (equals && variable_is_harmless(name) == harmless)
+        if (equals && variable_is_harmless(settings->library, name) == harmless)
             variables_add(variables, settings->library, name, equals + 1, false);
     }
     for (int i = 0; i < settings->count; i++) {
         const struct file_setting *setting = &settings->from_files[i];
-        if (!getenv(setting->name) && variable_is_harmless(setting->name) == harmless)
+        if (!getenv(setting->name) &&
+            variable_is_harmless(settings->library, setting->name) == harmless)
             variables_add(variables, settings->library, setting->name, setting->value, true);
     }
 }

@@ -1,6 +1,6 @@
 // The settings that the libraries will see: the environment, then their configuration files.
-#ifndef DOCTOR_PROBE_SETTINGS_H
-#define DOCTOR_PROBE_SETTINGS_H
+#ifndef DOCTOR_SETTINGS_H
+#define DOCTOR_SETTINGS_H
 
 #include "doctor/variables.h"
 
@@ -9,12 +9,14 @@ struct file_setting {
 };
 
 struct settings {
-    enum library library;
+    const struct library *library;
     struct file_setting *from_files; // the first of a name wins
     int count;
 };
 
-struct settings settings_read(enum library library);
+// Adds the lines NAME=VALUE of a file, if there is such a folder. Only Open MPI allows spaces.
+void settings_read_file(struct settings *settings, const char *folder, const char *name,
+                        bool is_mpis);
 void settings_free(struct settings *settings);
 
 // NULL if it is not set.

@@ -1,32 +1,33 @@
-#include "run/candidate.h"
+#include "setup/device.h"
 
 #include "backend/pci.h"
-#include "base/lock.h"
+#include "doctor/probe/network.h"
 
 #include <unistd.h>
 
 void candidate_survey(struct candidate *candidate, const struct backend_kind *kind)
 {
     *candidate = (struct candidate){.kind = kind};
-    candidate->memory = kind->load_memory(&candidate->survey);
+    candidate->memory = kind->vendor->load_memory(&candidate->survey);
     if (candidate->memory && candidate->memory->survey)
         candidate->memory->survey(&candidate->survey);
     text_make_printable(candidate->survey.obstacle.cause);
 }
 
-bool candidate_is_on_this_node(const struct candidate *candidate)
+bool candidate_suits_node(const struct candidate *candidate)
 {
-    const struct backend_kind *kind = candidate->kind;
-    return candidate->survey.is_installed || pci_accelerator_count(kind->pci_vendor) > 0 ||
-           (kind->device_file && access(kind->device_file, F_OK) == 0);
+    const struct vendor *vendor = candidate->kind->vendor;
+    return !vendor->pci_id || candidate->survey.is_installed ||
+           pci_accelerator_count(vendor->pci_id) > 0 ||
+           (vendor->device_file && access(vendor->device_file, F_OK) == 0);
 }
 
-void candidate_seat(const struct candidate *candidate, struct seat seat, int position,
-                    struct facts *facts)
+void candidate_assign(const struct candidate *candidate, struct assignment assignment, int position,
+                      struct facts *facts)
 {
     const struct device_survey *seen = &candidate->survey;
     facts->needs_device = !candidate->memory || candidate->memory->is_device;
-    facts->seat = seat;
+    facts->assignment = assignment;
     PUT(facts->visibility, "%s", seen->visibility);
     if (position != NONE)
         facts->device = seen->devices[position];
@@ -56,18 +57,13 @@ bool candidate_open(const struct candidate *candidate, struct backend *backend, 
     return false;
 }
 
-void candidate_record(const struct candidate *candidate, struct run *run)
+void probe_nics(const struct settings *settings, struct machine *machine)
 {
-    struct shared_record *shared = &run->reports.shared;
-    struct record *record = &shared->record;
-    lock(&shared->lock);
-    run->backend.kind = candidate->kind;
-    record->terms = candidate->kind->terms ? candidate->kind->terms : &host_terms;
-    PUT(record->backend, "%s", candidate->kind->name);
-    PUT(record->memory, "%s", candidate->memory ? candidate->memory->name : "");
-    if (run->backend.transport)
-        PUT(record->library, "%s", run->backend.transport->library);
-    if (run->options.backend == BACKEND_AUTO && !candidate->kind->pci_vendor)
-        PUT(record->backend_reason, "no accelerator was found");
-    unlock(&shared->lock);
+    struct text ignored = {0};
+    text_add(&ignored, ".");
+    for (const struct vendor *const *vendor = vendors; *vendor; vendor++)
+        if ((*vendor)->own_ports)
+            text_add(&ignored, ",%s", (*vendor)->own_ports);
+    probe_network(settings, ignored.chars, machine);
+    text_free(&ignored);
 }
