@@ -53,25 +53,28 @@ def test_an_interface_that_we_refuse_is_one_that_nccl_refuses(ddpbench, nccl, ra
     assert "Bootstrap : no socket interface found" in finding["message"]
 
 
+# NCCL's first kernel follows six of ours. Which later ones are its own depends on how many calls
+# a batch has, and so on the machine's load.
 @pytest.mark.parametrize(
-    ("nccl", "call"), [(RealNccl, "cudaLaunchKernel"), (simulated, "ncclAllReduce")]
+    ("nccl", "call", "number"),
+    [(RealNccl, "cudaLaunchKernel", 7), (simulated, "ncclAllReduce", 60)],
 )
 def test_a_killed_peer_is_named_and_gives_its_neighbours_a_remote_error(
-    ddpbench, testbed, monkeypatch, nccl, call
+    ddpbench, testbed, monkeypatch, nccl, call, number
 ):
     # Or mpirun would end the others before NCCL could tell them anything.
     monkeypatch.setenv("OMPI_MCA_orte_enable_recovery", "1")
-    # Rank 1 dies in the middle of a batch, where the others can only be waiting in NCCL.
+    # Rank 1 dies in a collective, where the others can only be waiting in NCCL.
     job = ddpbench.start(
         f"{FOREVER} -n 200",
         bed=testbed(3),
-        sim=nccl(1, f"stall:rank=1,in={call},call=60"),
+        sim=nccl(1, f"stall:rank=1,in={call},call={number}"),
         env=SOCKETS,
         rank_env={1: {"DDPSIM_CALL_LOG": "calls"}},
         grace=False,
     )
     calls = job.folder / "calls"
-    job.wait_until(lambda _: calls.exists() and calls.read_text().count(call) >= 60)
+    job.wait_until(lambda _: calls.exists() and calls.read_text().count(call) >= number)
     job.signal_rank(1, signal.SIGKILL)
     result = job.wait(compare_exit_codes=False)
     assert (result.report["exit_code"], result.blamed("hang")) == (6, [1])
