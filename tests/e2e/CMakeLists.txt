@@ -21,7 +21,7 @@ endif()
 
 # A launch waits for most of its time, so it takes several to keep a core busy.
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
-math(EXPR workers "3 * ${cores}")
+math(EXPR workers "4 * ${cores}")
 if(workers GREATER 16)
     set(workers 16)
 endif()
@@ -41,7 +41,7 @@ function(add_pytest name labels markers)
 endfunction()
 
 if(DDPBENCH_SANITIZE)
-    add_pytest(e2e.sanitize e2e sanitize ${overlap} . leaks.py)
+    add_pytest(e2e.sanitize e2e sanitize ${overlap} leaks.py .)
     return()
 endif()
 
