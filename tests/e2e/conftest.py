@@ -33,7 +33,7 @@ def testbed():
 
 def applies(mark, item):
     """A mark such as portable(ranks=3) is only for the cases that have those parameters."""
-    return mark.name not in ("long", "portable", "portable_cuda") or all(
+    return mark.name not in ("large", "long", "portable", "portable_cuda") or all(
         item.callspec.params[name] == value for name, value in mark.kwargs.items()
     )
 

@@ -69,7 +69,7 @@ def assert_follows_the_formulas(row, ranks):
 @pytest.mark.portable(backend="mpi", ranks=3)
 @pytest.mark.portable_cuda(backend="nccl", ranks=3)
 @pytest.mark.long(ranks=4)
-@pytest.mark.long(ranks=7)
+@pytest.mark.large(ranks=7)
 def test_the_whole_matrix_passes(ddpbench, backend, ranks):
     options = f"--tests correctness --collective all -r {ranks - 1} -e 16"
     result = run(ddpbench, backend, options, ranks)
@@ -158,7 +158,7 @@ def test_mpi_makes_the_plain_call_of_each_collective(ddpbench):
 
 
 @pytest.mark.xdist_group("gibibytes")
-@pytest.mark.long
+@pytest.mark.large
 def test_mpi_splits_the_shares_of_a_call_above_a_gibibyte(ddpbench):
     options = "--tests bandwidth --collective allgather,reducescatter,alltoall,gather,scatter"
     options += " --placement in-place -r 1 -d int32 -b 1025M -e 1025M -n 1 -w 0 -T 2000"

@@ -65,7 +65,7 @@ def test_text_fits_80_columns(default_run):
 
 
 @pytest.mark.parametrize("ranks", [1, 2, pytest.param(3, marks=pytest.mark.sanitize), 5, 16])
-@pytest.mark.long(ranks=16)
+@pytest.mark.large(ranks=16)
 def test_rank_counts(ddpbench, ranks):
     assert_healthy(ddpbench.run(QUICK, ranks=ranks), ranks, "mpi")
 

@@ -19,14 +19,14 @@ def verdicts(result):
     ]
 
 
-@pytest.mark.long
+@pytest.mark.large
 def test_16_hosts_of_4_ranks_pass_with_64_descriptors(ddpbench, testbed):
     result = ddpbench.run(SMALL, bed=testbed(16, 4), wrapper=limited("-n 64"), timeout=300)
     assert (result.exit_code, verdicts(result)) == (0, [])
     assert result.rows(test="barrier")[0]["verified_iterations"] == 16
 
 
-@pytest.mark.long
+@pytest.mark.large
 def test_a_hang_is_traced_with_64_descriptors(ddpbench, testbed):
     """Rank 42 is no neighbour of rank 0's or of the deputy's, so the evidence is relayed."""
     result = ddpbench.run(

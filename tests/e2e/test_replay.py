@@ -81,7 +81,7 @@ def test_the_default_model_makes_the_recorded_calls_in_under_1_gib(ddpbench):
     assert [peak < GIB for peak in peaks(result)] == [True, True]
 
 
-@pytest.mark.long
+@pytest.mark.large
 def test_its_largest_calls_in_float32_stay_under_2_gib(ddpbench, tmp_path):
     """The root and one block of it, since the other blocks only repeat that one."""
     lines = (MODELS / "gpt-neox-1.4b.csv").read_text().splitlines(keepends=True)

@@ -30,7 +30,7 @@ def test_a_size_that_cannot_fit(ddpbench, size, sim):
 
 
 @pytest.mark.xdist_group("gibibytes")
-@pytest.mark.long
+@pytest.mark.large
 def test_more_than_2_to_the_31_elements(ddpbench):
     result = ddpbench.run(HUGE_CALL, ranks=2, shim=True, timeout=240)
     assert result.exit_code == 0
@@ -41,7 +41,7 @@ def test_more_than_2_to_the_31_elements(ddpbench):
 
 
 @pytest.mark.xdist_group("gibibytes")
-@pytest.mark.long
+@pytest.mark.large
 def test_a_later_piece_of_a_split_call_is_verified(ddpbench):
     # The second of three pieces, and again in the first repeat, or a dozen more would look for it.
     fault = "flip:in=MPI_Allreduce,rank=1,call=2;flip:in=MPI_Allreduce,rank=1,call=5"
