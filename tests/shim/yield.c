@@ -33,9 +33,14 @@ static _Thread_local struct {
 
 static void *find_next(void *_Atomic *found, const char *name)
 {
-    if (!*found && !(*found = dlsym(RTLD_NEXT, name)))
-        abort();
-    return *found;
+    void *function = atomic_load(found);
+    if (!function) {
+        function = dlsym(RTLD_NEXT, name);
+        if (!function)
+            abort();
+        atomic_store(found, function);
+    }
+    return function;
 }
 
 // It is first in LD_PRELOAD, and no part of the set-up that a test gives the product to judge.
