@@ -2,9 +2,10 @@
 #include "report/files.h"
 
 #include "base/alloc.h"
+#include "record/curves.h"
 #include "report/escape.h"
+#include "report/outcome.h"
 #include "report/summary.h"
-#include "report/sweeps.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -21,204 +22,170 @@ static const char HEADER[] =
     "findings,"
     "peer,time_us,wrong,variant,algorithm,protocol\n";
 
-struct table {
+// The strictest limits and the worst status of the marks that judge a row.
+struct limits {
+    int status; // enum mark_status
+    double min_busbw_gb_s, max_time_us, baseline_busbw_gb_s;
+};
+static const struct limits NO_LIMITS = {NONE, NAN, NAN, NAN};
+
+struct sheet {
     const struct record *record;
     FILE *out;
     bool ok;
-    struct text lead;   // the cells before the rank's
-    struct text tail;   // and those after its figures
-    struct text *ranks; // the cells of each rank, and at the end those of no rank
+    struct text lead, tail; // the cells before the rank's, and those after its figures
+    struct text *ranks;     // the cells of no rank, and then of each
 };
 
-struct measurement {
-    struct result row;
-    const char *status, *model;
-    double bucket_mb;
-    struct mark mark;
-};
-
-static void add_text(struct text *cells, const char *chars)
+static const char *name_of(const char *const *names, int index)
 {
-    csv_add_field(cells, chars);
-    text_add(cells, ",");
-}
-
-static void add_name(struct text *cells, const char *const *names, int index)
-{
-    add_text(cells, index == NONE ? "" : names[index]);
-}
-
-static struct label integer(int64_t value)
-{
-    struct label label = {""};
-    if (value != NONE)
-        PUT(label.chars, "%" PRId64, value);
-    return label;
-}
-
-static struct label real(double value)
-{
-    struct label label = {""};
-    if (isfinite(value))
-        PUT(label.chars, "%.9g", value);
-    return label;
+    return index == NONE ? "" : names[index];
 }
 
 static struct text rank_cells(const struct rank_record *rank, uint64_t findings)
 {
     struct text cells = {0}, ids = {0};
-    text_add(&cells, "%s,", integer(rank->rank).chars);
-    add_text(&cells, rank->host);
-    add_text(&cells, rank->slurm_node);
-    text_add(&cells, "%s,%s,", integer(rank->node).chars, integer(rank->local_rank).chars);
-    add_text(&cells, rank->device.uuid);
-    add_text(&cells, rank->device.bus_id);
-    add_text(&cells, rank->device.name);
-    add_name(&cells, rank_status_names, rank->status);
     summary_name_findings(&ids, findings);
-    add_text(&cells, text_chars(&ids));
+    csv_add(&cells, "%d,%s,%s,%d,%d,%s,%s,%s,%s,%s,", rank->rank, rank->host, rank->slurm_node,
+            rank->node, rank->local_rank, rank->device.uuid, rank->device.bus_id, rank->device.name,
+            name_of(rank_status_names, rank->status), text_chars(&ids));
     text_free(&ids);
     return cells;
 }
 
-static struct measurement measurement_of(int test, int64_t bytes)
+// `workload` is NULL for any other row.
+static void begin_rows(struct sheet *sheet, const struct result *row, const char *status,
+                       const struct workload *workload, const struct limits *limits)
 {
-    struct result_key key = {test, "", NONE, NONE, false, NONE, NONE, bytes, NONE};
-    struct measurement measurement = {result_blank(&key), "", "", NAN, marks_none()};
-    measurement.row.iterations = measurement.row.verified_iterations = NONE;
-    return measurement;
-}
-
-static void begin_rows(struct table *table, const struct measurement *measurement)
-{
-    const struct record *record = table->record;
-    const struct result *row = &measurement->row;
+    const struct record *record = sheet->record;
     const struct result_key *key = &row->key;
-    const struct mark *mark = &measurement->mark;
-    struct text *cells = &table->lead;
-    text_free(cells);
-    text_add(cells, "%s,%s,", verdict_names[record->verdict], integer(record->exit_code).chars);
-    add_text(cells, record->started);
-    add_text(cells, record->slurm_job_id);
-    add_text(cells, record->backend);
-    add_text(cells, record->verified ? "true" : "false");
-    add_name(cells, test_names, key->test);
-    add_text(cells, key->collective);
-    add_name(cells, dtype_names, key->dtype);
-    add_name(cells, op_names, key->op);
-    add_text(cells, !key->collective[0] ? "" : key->in_place ? "true" : "false");
-    text_add(cells, "%s,%s,%s,%s,", integer(key->root).chars, integer(key->group).chars,
-             integer(key->bytes).chars, integer(key->count).chars);
-    add_text(cells, measurement->model);
-    text_add(cells, "%s,%s,", real(measurement->bucket_mb).chars, measurement->status);
-    add_text(cells, row->reason);
-    text_add(cells, "%s,%s,%s,%s,", integer(row->iterations).chars,
-             integer(row->verified_iterations).chars, real(row->algbw_gb_s).chars,
-             real(row->busbw_gb_s).chars);
-    add_name(cells, mark_status_names, mark->status);
-    text_add(cells, "%s,%s,%s,", real(mark->min_busbw_gb_s).chars, real(mark->max_time_us).chars,
-             real(mark->baseline_busbw_gb_s).chars);
-    text_free(&table->tail);
-    add_text(&table->tail, key->variant);
-    add_text(&table->tail, row->method.algorithm);
-    csv_add_field(&table->tail, row->method.protocol);
+    const char *in_place = key->in_place ? "true" : "false";
+    text_free(&sheet->lead);
+    text_free(&sheet->tail);
+    csv_add(&sheet->lead, "%s,%d,%s,%s,%s,%s,", verdict_names[record->verdict], record->exit_code,
+            record->started, record->slurm_job_id, record->backend,
+            record->verified ? "true" : "false");
+    csv_add(&sheet->lead, "%s,%s,%s,%s,%s,%d,%d,%" PRId64 ",%" PRId64 ",%s,%.9g,",
+            name_of(test_names, key->test), key->collective, name_of(dtype_names, key->dtype),
+            name_of(op_names, key->op), key->collective[0] ? in_place : "", key->root, key->group,
+            key->bytes, key->count, workload ? workload->model : "",
+            workload ? workload->bucket_mb : NAN);
+    csv_add(&sheet->lead, "%s,%s,%" PRId64 ",%" PRId64 ",%.9g,%.9g,", status, row->reason,
+            row->iterations, row->verified_iterations, row->algbw_gb_s, row->busbw_gb_s);
+    csv_add(&sheet->lead, "%s,%.9g,%.9g,%.9g,", name_of(mark_status_names, limits->status),
+            limits->min_busbw_gb_s, limits->max_time_us, limits->baseline_busbw_gb_s);
+    csv_add(&sheet->tail, "%s,%s,%s", key->variant, row->method.algorithm, row->method.protocol);
 }
 
-static void write_row(struct table *table, struct rank_figures figures, int peer)
+static void write_row(struct sheet *sheet, struct rank_figures figures, int peer)
 {
-    int at = figures.rank == NONE ? table->record->rank_count : figures.rank;
-    table->ok = table->ok &&
-                fprintf(table->out, "%s%s%s,%s,%s,%s\n", table->lead.chars, table->ranks[at].chars,
-                        integer(peer).chars, real(figures.time_us).chars,
-                        integer(figures.wrong).chars, table->tail.chars) > 0;
+    struct text own = {0};
+    csv_add(&own, "%d,%.9g,%" PRId64 ",", peer, figures.time_us, figures.wrong);
+    sheet->ok &= fprintf(sheet->out, "%s%s%s%s\n", sheet->lead.chars,
+                         sheet->ranks[figures.rank + 1].chars, own.chars, sheet->tail.chars) > 0;
+    text_free(&own);
 }
 
 // For what holds for all ranks alike.
-static void write_each_rank(struct table *table, int64_t wrong)
+static void write_each_rank(struct sheet *sheet, double time_us, int64_t wrong)
 {
-    for (int rank = 0; rank < table->record->rank_count; rank++)
-        write_row(table, (struct rank_figures){rank, NAN, wrong}, NONE);
-    if (table->record->rank_count == 0)
-        write_row(table, (struct rank_figures){NONE, NAN, wrong}, NONE);
+    int count = sheet->record->rank_count;
+    for (int rank = count > 0 ? 0 : NONE; rank < count; rank++)
+        write_row(sheet, (struct rank_figures){rank, time_us, wrong}, NONE);
 }
 
-static void write_results(struct table *table)
+// One for each row. The caller frees them.
+static struct limits *limits_of_rows(const struct record *record)
 {
-    struct mark_index marks = mark_index_of(table->record);
-    for (int i = 0; i < table->record->result_count; i++) {
-        const struct result *row = &table->record->results[i];
-        begin_rows(table, &(struct measurement){*row, result_status_names[row->status], "", NAN,
-                                                marks_for(&marks, &row->key)});
-        for (int k = 0; k < row->rank_count; k++)
-            write_row(table, row->per_rank[k], NONE);
-        if (row->rank_count == 0)
-            write_each_rank(table, row->wrong == 0 ? 0 : NONE);
+    struct limits *all = NEW_ARRAY(struct limits, summary_row_count(record));
+    for (int i = 0; i < summary_row_count(record); i++)
+        all[i] = NO_LIMITS;
+    struct curves curves = curves_of(record);
+    for (int i = 0; i < record->mark_count; i++) {
+        const struct mark *mark = &record->marks[i];
+        const struct curve *curve = curves_find(&curves, &mark->key);
+        const struct result *row = curve ? curve_at(curve, mark->key.bytes) : NULL;
+        if (!row || mark->kind == MARK_FOR_INFORMATION)
+            continue;
+        struct limits *limits = &all[row - record->results];
+        limits->status = mark->status > limits->status ? mark->status : limits->status;
+        limits->min_busbw_gb_s = fmax(limits->min_busbw_gb_s, mark->min_busbw_gb_s);
+        limits->max_time_us = fmin(limits->max_time_us, mark->max_time_us);
+        limits->baseline_busbw_gb_s = fmax(limits->baseline_busbw_gb_s, mark->baseline_busbw_gb_s);
     }
-    mark_index_free(&marks);
+    curves_free(&curves);
+    return all;
 }
 
-static void write_link(struct table *table, const struct link *link)
+static void write_rows(struct sheet *sheet)
 {
-    struct measurement measurement = measurement_of(TEST_LINKS, link->bytes);
-    measurement.status = link_status_names[link->status];
-    measurement.row.algbw_gb_s = measurement.row.busbw_gb_s = link->bandwidth_gb_s;
-    begin_rows(table, &measurement);
+    const struct record *record = sheet->record;
+    struct limits *limits = limits_of_rows(record);
+    for (int i = 0; i < summary_row_count(record); i++) {
+        struct result row = summary_row(record, i);
+        const struct workload *workload =
+            i < record->result_count ? NULL : &record->workloads[i - record->result_count];
+        begin_rows(sheet, &row, result_status_names[row.status], workload, &limits[i]);
+        for (int k = 0; k < row.rank_count; k++)
+            write_row(sheet, row.per_rank[k], NONE);
+        if (workload)
+            write_row(sheet, (struct rank_figures){NONE, row.time_us, row.wrong}, NONE);
+        else if (row.rank_count == 0)
+            write_each_rank(sheet, row.time_us, row.wrong == 0 ? 0 : NONE);
+    }
+    free(limits);
+}
+
+static struct result row_without_calls(int test, int64_t bytes)
+{
+    struct result row =
+        result_blank(&(struct result_key){test, "", NONE, NONE, false, NONE, NONE, bytes, NONE});
+    row.iterations = row.verified_iterations = NONE;
+    return row;
+}
+
+static void write_link(struct sheet *sheet, const struct link *link)
+{
+    struct result row = row_without_calls(TEST_LINKS, link->bytes);
+    row.algbw_gb_s = row.busbw_gb_s = link->bandwidth_gb_s;
+    begin_rows(sheet, &row, link_status_names[link->status], NULL, &NO_LIMITS);
     double time_us = (double)link->bytes / link->bandwidth_gb_s / 1e3;
-    write_row(table, (struct rank_figures){link->ranks[0], time_us, NONE}, link->ranks[1]);
-}
-
-static void write_workload(struct table *table, const struct workload *workload)
-{
-    struct measurement measurement = measurement_of(workload->test, workload->bytes);
-    measurement.status = result_status_names[workload->status];
-    measurement.model = workload->model;
-    measurement.bucket_mb = workload->bucket_mb;
-    struct result *row = &measurement.row;
-    row->key.dtype = workload->dtype;
-    PUT(row->reason, "%s", workload->reason);
-    row->iterations = workload->steps;
-    row->verified_iterations = workload->verified_steps;
-    row->algbw_gb_s = workload->algbw_gb_s;
-    row->busbw_gb_s = workload->busbw_gb_s;
-    begin_rows(table, &measurement);
-    write_row(table, (struct rank_figures){NONE, workload->step_time_us, workload->wrong}, NONE);
+    write_row(sheet, (struct rank_figures){link->ranks[0], time_us, NONE}, link->ranks[1]);
 }
 
 // So that a run that measured nothing still gives its verdict and its ranks.
-static void write_verdict(struct table *table)
+static void write_verdict(struct sheet *sheet)
 {
-    struct measurement measurement = measurement_of(NONE, NONE);
+    struct result row = row_without_calls(NONE, NONE);
     struct text headline = {0};
-    summary_headline(&headline, table->record);
-    PUT(measurement.row.reason, "%s", text_chars(&headline));
+    outcome_headline(&headline, sheet->record);
+    PUT(row.reason, "%s", text_chars(&headline));
     text_free(&headline);
-    begin_rows(table, &measurement);
-    write_each_rank(table, NONE);
+    begin_rows(sheet, &row, "", NULL, &NO_LIMITS);
+    write_each_rank(sheet, NAN, NONE);
 }
 
 bool render_csv(const struct record *record, FILE *out)
 {
-    struct table table = {record, out, .ok = fputs(HEADER, out) != EOF,
+    struct sheet sheet = {record, out, .ok = fputs(HEADER, out) != EOF,
                           .ranks = NEW_ARRAY(struct text, record->rank_count + 1)};
     struct rank_summary *summaries = summary_ranks(record);
-    for (int rank = 0; rank < record->rank_count; rank++)
-        table.ranks[rank] = rank_cells(&record->ranks[rank], summaries[rank].findings);
-    free(summaries);
-    table.ranks[record->rank_count] = rank_cells(
+    sheet.ranks[0] = rank_cells(
         &(struct rank_record){.rank = NONE, .node = NONE, .local_rank = NONE, .status = NONE}, 0);
+    for (int rank = 0; rank < record->rank_count; rank++)
+        sheet.ranks[rank + 1] = rank_cells(&record->ranks[rank], summaries[rank].findings);
+    free(summaries);
 
     for (int i = 0; i < record->link_count; i++)
-        write_link(&table, &record->links[i]);
-    write_results(&table);
-    for (int i = 0; i < record->workload_count; i++)
-        write_workload(&table, &record->workloads[i]);
-    if (table.lead.length == 0)
-        write_verdict(&table);
+        write_link(&sheet, &record->links[i]);
+    write_rows(&sheet);
+    if (sheet.lead.length == 0)
+        write_verdict(&sheet);
 
     for (int at = 0; at <= record->rank_count; at++)
-        text_free(&table.ranks[at]);
-    free(table.ranks);
-    text_free(&table.lead);
-    text_free(&table.tail);
-    return table.ok;
+        text_free(&sheet.ranks[at]);
+    free(sheet.ranks);
+    text_free(&sheet.lead);
+    text_free(&sheet.tail);
+    return sheet.ok;
 }

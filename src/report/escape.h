@@ -4,18 +4,19 @@
 
 #include "base/text.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 
-// Like text_add(), but every %s is escaped, so that none can be forgotten. Bytes that are not UTF-8
-// become U+FFFD, as do control characters other than tab and newline. The other conversions are
-// %%, %d, PRId64, and %f and %g with a precision; there are no widths.
+// A copy that is printable but for its tabs and newlines, which every file format can hold.
+char *escape_printable(const char *chars);
+
+// Like text_add(), but every %s is made printable and escaped, so that none can be forgotten. The
+// other conversions are %%, %d, PRId64, and %f and %g with a precision; there are no widths.
 void markup_add(struct text *text, const char *format, ...) PRINTF_LIKE(2); // HTML and XML
-void json_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void labels_add(struct text *text, const char *format, ...) PRINTF_LIKE(2); // Prometheus
 
-// One field: quoted if need be, and with an apostrophe wherever a formula could begin.
-void csv_add_field(struct text *text, const char *chars);
+// Likewise. Each %s is one field: quoted if need be, and with an apostrophe wherever a formula
+// could begin. NONE and NaN are empty fields.
+void csv_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 
 // Writes `text` and empties it. False if the stream failed.
 bool text_flush(struct text *text, FILE *out);

@@ -3,127 +3,59 @@
 #include "base/alloc.h"
 #include "base/sort.h"
 #include "record/history.h"
-#include "report/text/parts.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-const char *const standing_names[] = {"not-asked", "not-run", "unfinished", "skipped",
-                                      "pass",      "fail",    NULL};
+const char *const scope_words[] = {"inside nodes", "between nodes"};
 
-static uint64_t failures_of(const struct record *record)
+uint64_t summary_findings(const struct record *record, enum severity severity)
 {
     uint64_t ids = 0;
     for (int i = 0; i < record->finding_count; i++)
-        if (record->findings[i].severity == SEVERITY_FAIL)
+        if (record->findings[i].severity == (int)severity)
             ids |= UINT64_C(1) << record->findings[i].id;
     return ids;
 }
 
-bool summary_mark_fails(const struct record *record, const struct mark *mark)
+int summary_count_findings(const struct record *record, enum severity severity)
 {
-    int id = mark->kind == MARK_CRITERIA ? FINDING_BELOW_CRITERIA : FINDING_REGRESSION;
-    return mark->status == MARK_MISSED && mark->kind != MARK_FOR_INFORMATION &&
-           failures_of(record) >> id & 1;
+    int count = 0;
+    for (int i = 0; i < record->finding_count; i++)
+        count += record->findings[i].severity == (int)severity;
+    return count;
 }
 
-// A whole run that compared nothing has a finding for that.
-bool summary_has_baseline(const struct record *record)
+void summary_name_findings(struct text *text, uint64_t findings)
 {
-    return record_setting(record, "baseline") && record->finished &&
-           !record_devices_are_shared(record);
+    for (int id = 0; findings >> id; id++)
+        if (findings >> id & 1)
+            text_add(text, "%s%s", finding_names[id], findings >> id == 1 ? "" : ", ");
 }
 
-static void describe_pass(struct text *body, const struct record *record)
+struct result summary_row(const struct record *record, int index)
 {
-    if (record->command == COMMAND_DOCTOR) {
-        text_add(body, "The set-up checks found no fault. No test was run.");
-        return;
-    }
-    bool has_marks = false, has_baseline = summary_has_baseline(record);
-    for (int i = 0; i < record->mark_count; i++)
-        has_marks |=
-            record->marks[i].kind == MARK_CRITERIA && record->marks[i].status != MARK_NOT_MEASURED;
-    bool has_data = record->link_count > 0 || record->workload_count > 0,
-         has_speeds = groups_were_compared(record);
-    for (int i = 0; i < record->result_count; i++)
-        has_data |=
-            record->results[i].status == RESULT_PASS && record->results[i].key.test != TEST_BARRIER;
-    for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        has_speeds |= record->coverage[scope].resolution_percent <= HOPELESS_RESOLUTION_PERCENT;
-    text_add(body, "%s%s",
-             !record->verified ? "Verification was off, so no data was checked. "
-             : has_data        ? "Every byte was verified on every rank. "
-                               : "The barrier held. ",
-             has_marks && has_baseline ? "Speed was judged by the pass marks and the baseline."
-             : has_marks               ? "Speed was judged by the pass marks."
-             : has_baseline            ? "Speed was judged by the baseline."
-             : has_speeds              ? "Speed was compared among peers only, with no pass marks."
-                                       : "Speed was not judged.");
-    if (record->interrupted_by[0] && record->epoch_count > 0)
-        text_add(body, " %s ended the soak after %s.", record->interrupted_by,
-                 summary_clock(record->history[record->epoch_count - 1].elapsed_s).chars);
+    if (index < record->result_count)
+        return record->results[index];
+    const struct workload *workload = &record->workloads[index - record->result_count];
+    struct result row = result_blank(&(struct result_key){
+        workload->test, "", workload->dtype, NONE, false, NONE, NONE, workload->bytes, NONE});
+    row.status = workload->status;
+    PUT(row.reason, "%s", workload->reason);
+    row.iterations = workload->steps;
+    row.verified_iterations = workload->verified_steps;
+    row.wrong = workload->wrong;
+    row.time_us = workload->step_time_us;
+    row.algbw_gb_s = workload->algbw_gb_s;
+    row.busbw_gb_s = workload->busbw_gb_s;
+    return row;
 }
 
-void summary_verdict(struct text *body, const struct record *record)
+bool summary_has_data(const struct result_key *key)
 {
-    if (record->verdict == VERDICT_PASS)
-        describe_pass(body, record);
-    else if (record->verdict == VERDICT_INCOMPLETE && !record->was_stopped &&
-             !record->interrupted_by[0])
-        text_add(body, "The run had not finished when this was written. Nothing had failed so "
-                       "far, but this is not a pass.");
-    else if (record->verdict == VERDICT_INCOMPLETE)
-        text_add(body,
-                 "The run was ended%s%s before it finished. Nothing had failed so far, but this "
-                 "is not a pass.",
-                 record->interrupted_by[0] ? " by " : "", record->interrupted_by);
-    else if (record->usage_error[0] || record->output_error[0])
-        text_add(body, "%s", record->usage_error[0] ? record->usage_error : record->output_error);
-    else if (!failures_of(record))
-        text_add(body, "Nothing that was asked for could run, so nothing has passed.");
-}
-
-void summary_headline(struct text *body, const struct record *record)
-{
-    uint64_t failures = failures_of(record);
-    int left = __builtin_popcountll(failures);
-    text_add(body, "%s", failures ? "The run failed with " : "");
-    for (int id = 0; id < FINDING_COUNT; id++) {
-        if (failures >> id & 1) {
-            left--;
-            text_add(body, "%s%s", finding_names[id], left > 1 ? ", " : left ? " and " : ".");
-        }
-    }
-    if (failures && (record->usage_error[0] || record->output_error[0]))
-        text_add(body, " ");
-    summary_verdict(body, record);
-}
-
-enum standing summary_standing(const struct record *record, int test)
-{
-    const char *status = text_status(record, test);
-    if (strcmp(status, "FAIL") == 0)
-        return STANDING_FAIL;
-    if (test == NONE)
-        return record->set_up ? STANDING_PASS : STANDING_NOT_RUN;
-    switch (record->tests[test]) {
-    case TEST_FINISHED:
-        return strcmp(status, "ok") == 0 ? STANDING_PASS : STANDING_SKIPPED;
-    case TEST_STARTED:
-        return STANDING_UNFINISHED;
-    case TEST_NOT_RUN:
-        return record->command == COMMAND_DOCTOR ? STANDING_NOT_ASKED : STANDING_NOT_RUN;
-    default:
-        return STANDING_NOT_ASKED;
-    }
-}
-
-const char *summary_test_name(int test)
-{
-    return test == NONE ? "set-up" : test_names[test];
+    return key->dtype != NONE || key->bytes > 0;
 }
 
 // Rounded, two sizes could get one name.
@@ -137,7 +69,7 @@ static struct label exact_size(int64_t bytes)
 }
 
 // The search starts where the node is if ranks lie in equal blocks.
-const char *summary_group_host(const struct record *record, int node)
+static const char *group_host(const struct record *record, int node)
 {
     if (record->split != SPLIT_NODE || node == NONE)
         return "";
@@ -154,24 +86,98 @@ void summary_name_result(struct text *text, const struct record *record,
                          const struct result_key *key)
 {
     result_name_case(text, key);
-    if (key->test >= TEST_BANDWIDTH && key->bytes != NONE)
+    // A row of the correctness test covers several sizes.
+    if (summary_has_data(key) && key->bytes != NONE && key->test != TEST_CORRECTNESS)
         text_add(text, ", %s", exact_size(key->bytes).chars);
-    if (key->test != TEST_BARRIER)
+    if (key->dtype != NONE || key->in_place)
         text_add(text, ", %s", key->in_place ? "in place" : "out of place");
     if (key->root != NONE)
         text_add(text, ", root %d", key->root);
     if (key->group != NONE)
         text_add(text, ", %s %d", split_names[record->split], key->group);
-    const char *host = summary_group_host(record, key->group);
+    const char *host = group_host(record, key->group);
     if (*host)
         text_add(text, " (%s)", host);
 }
 
-void summary_name_workload(struct text *text, const struct workload *workload)
+void summary_name_row(struct text *text, const struct record *record, int index)
 {
+    if (index < record->result_count) {
+        summary_name_result(text, record, &record->results[index].key);
+        return;
+    }
+    const struct workload *workload = &record->workloads[index - record->result_count];
     text_add(text, "%s %s", workload->model, dtype_names[workload->dtype]);
     if (!isnan(workload->bucket_mb))
         text_add(text, ", buckets of %g MiB", workload->bucket_mb);
+}
+
+bool summary_has_workloads(const struct record *record, int test)
+{
+    for (int i = 0; i < record->workload_count; i++)
+        if (record->workloads[i].test == test)
+            return true;
+    return false;
+}
+
+// The sweep's own rows belong to it even if they were skipped, or failed before they were timed.
+bool summary_is_in_sweep(const struct record *record, const struct result *row)
+{
+    return row->key.test == TEST_BANDWIDTH || (row->key.bytes > 0 && row->time_us > 0 &&
+                                               !summary_has_workloads(record, row->key.test));
+}
+
+bool summary_same_sweep(const struct result_key *a, const struct result_key *b)
+{
+    return a->test == b->test && strcmp(a->collective, b->collective) == 0 &&
+           a->dtype == b->dtype && a->op == b->op && strcmp(a->variant, b->variant) == 0;
+}
+
+struct sweep_point summary_point(const struct record *record, int first)
+{
+    const struct result *rows = &record->results[first];
+    struct sweep_point point = {rows, 1, rows, rows, rows->wrong};
+    for (; first + point.count < record->result_count; point.count++) {
+        const struct result *row = &rows[point.count];
+        if (row->key.group <= 0 || row->key.test != rows->key.test)
+            break;
+        if (row->time_us > point.slowest->time_us || isnan(point.slowest->time_us))
+            point.slowest = row;
+        if (row->time_us < point.fastest->time_us || isnan(point.fastest->time_us))
+            point.fastest = row;
+        point.wrong += row->wrong > 0 ? row->wrong : 0;
+    }
+    return point;
+}
+
+struct mark_counts summary_marks(const struct record *record, enum mark_kind kind)
+{
+    struct mark_counts counts = {0};
+    for (int i = 0; i < record->mark_count; i++) {
+        if (record->marks[i].kind == (int)kind) {
+            counts.all++;
+            counts.of_status[record->marks[i].status]++;
+        }
+    }
+    for (int i = 0; kind == MARK_BASELINE && i < record->result_count; i++)
+        counts.unmarked +=
+            record->results[i].key.test == TEST_BANDWIDTH && record->results[i].time_us > 0;
+    counts.unmarked = counts.unmarked > counts.all ? counts.unmarked - counts.all : 0;
+    return counts;
+}
+
+bool summary_mark_fails(const struct record *record, const struct mark *mark)
+{
+    int id = mark->kind == MARK_CRITERIA ? FINDING_BELOW_CRITERIA : FINDING_REGRESSION;
+    return mark->status == MARK_MISSED && mark->kind != MARK_FOR_INFORMATION &&
+           summary_findings(record, SEVERITY_FAIL) >> id & 1;
+}
+
+// Links get no marks. But a whole run fails if its baseline applies to neither them nor the sweep.
+bool summary_links_had_baseline(const struct record *record)
+{
+    return record_setting(record, "baseline") && record->link_count > 0 && record->finished &&
+           !record_devices_are_shared(record);
 }
 
 double summary_link_quantile(const struct record *record, int scope, double share)
@@ -186,36 +192,6 @@ double summary_link_quantile(const struct record *record, int scope, double shar
     return speed;
 }
 
-void summary_links(struct text *body, const struct record *record, int scope)
-{
-    const struct link_coverage *coverage = &record->coverage[scope];
-    int count = 0;
-    int64_t bytes = 0;
-    for (int i = 0; i < record->link_count; i++) {
-        if (record->links[i].scope == scope && !isnan(record->links[i].bandwidth_gb_s)) {
-            count++;
-            bytes = record->links[i].bytes;
-        }
-    }
-    if (count == 0)
-        return;
-    text_add(body, "%s: ", scope == SCOPE_INTRA_NODE ? "inside nodes" : "between nodes");
-    if (coverage->pairs > 0)
-        text_add(body, "%" PRId64 " of %" PRId64, coverage->pairs, coverage->possible_pairs);
-    else
-        text_add(body, "%d", count / 2);
-    text_add(body, " %spairs, %s GB/s at %s", scope == SCOPE_INTER_NODE ? "same-rail " : "",
-             label_figure(summary_link_quantile(record, scope, 0.5)).chars,
-             label_bytes((uint64_t)bytes).chars);
-    if (coverage->not_judged[0])
-        text_add(body, "; speed not judged: %s", coverage->not_judged);
-    else if (coverage->resolution_percent > HOPELESS_RESOLUTION_PERCENT)
-        text_add(body, "; too noisy to show any deficit");
-    else if (!isnan(coverage->resolution_percent))
-        text_add(body, "; would show a deficit of %.0f%%",
-                 ceil(coverage->resolution_percent - 0.01));
-}
-
 struct label summary_clock(double seconds)
 {
     struct label label;
@@ -225,8 +201,11 @@ struct label summary_clock(double seconds)
     return label;
 }
 
-static void add_drift(struct text *body, const struct record *record)
+void summary_soak(struct text *body, const struct record *record)
 {
+    struct epoch all = history_sum(record->history, record->epoch_count);
+    text_add(body, "%" PRId64 " cycle%s in %s, %" PRId64 " with a fault", all.cycles,
+             plural(all.cycles), summary_clock(all.elapsed_s).chars, all.faulty_cycles);
     int third = record->epoch_count / 3;
     if (third == 0)
         return;
@@ -240,14 +219,6 @@ static void add_drift(struct text *body, const struct record *record)
         text_add(body, " busbw %+.1f%%%s", busbw, isfinite(latency) ? "," : "");
     if (isfinite(latency))
         text_add(body, " latency %+.1f%%", latency);
-}
-
-void summary_soak(struct text *body, const struct record *record)
-{
-    struct epoch all = history_sum(record->history, record->epoch_count);
-    text_add(body, "%" PRId64 " cycle%s in %s, %" PRId64 " with a fault", all.cycles,
-             plural(all.cycles), summary_clock(all.elapsed_s).chars, all.faulty_cycles);
-    add_drift(body, record);
 }
 
 // A neighbour may seem to start a little early, since stored times are rounded.
@@ -266,25 +237,20 @@ const struct span *summary_enclosing_span(const struct record *record, int index
     return is_wait ? &record->timeline[index - 1] : NULL;
 }
 
-static void note_link(struct rank_summary *all, const struct link *link)
-{
-    struct rank_summary *sender = &all[link->ranks[0]], *receiver = &all[link->ranks[1]];
-    int scope = link->scope;
-    sender->sent[scope] = fmax(sender->sent[scope], link->bandwidth_gb_s);
-    receiver->received[scope] = fmax(receiver->received[scope], link->bandwidth_gb_s);
-    for (int end = 0; end < 2; end++)
-        if (link->status > all[link->ranks[end]].worst_link[scope])
-            all[link->ranks[end]].worst_link[scope] = link->status;
-}
-
 struct rank_summary *summary_ranks(const struct record *record)
 {
     struct rank_summary *all = NEW_ARRAY(struct rank_summary, record->rank_count);
     for (int rank = 0; rank < record->rank_count; rank++)
-        all[rank] =
-            (struct rank_summary){.sent = {NAN, NAN}, .received = {NAN, NAN}, .time_us = NAN};
-    for (int i = 0; i < record->link_count; i++)
-        note_link(all, &record->links[i]);
+        all[rank] = (struct rank_summary){.best = {{NAN, NAN}, {NAN, NAN}}, .time_us = NAN};
+    for (int i = 0; i < record->link_count; i++) {
+        const struct link *link = &record->links[i];
+        for (int end = 0; end < 2; end++) {
+            struct rank_summary *rank = &all[link->ranks[end]];
+            rank->best[link->scope][end] = fmax(rank->best[link->scope][end], link->bandwidth_gb_s);
+            if (link->status > rank->worst_link[link->scope])
+                rank->worst_link[link->scope] = link->status;
+        }
+    }
     for (int i = 0; i < record->result_count; i++) {
         const struct result *row = &record->results[i];
         for (int k = 0; row->key.test == TEST_BANDWIDTH && k < row->rank_count; k++)
@@ -300,20 +266,13 @@ struct rank_summary *summary_ranks(const struct record *record)
 
 double summary_scope_speed(const struct rank_summary *rank, int scope)
 {
-    return fmin(rank->sent[scope], rank->received[scope]);
+    return fmin(rank->best[scope][0], rank->best[scope][1]);
 }
 
 double summary_link_speed(const struct rank_summary *rank)
 {
-    return summary_scope_speed(rank, isnan(rank->sent[SCOPE_INTER_NODE]) ? SCOPE_INTRA_NODE
-                                                                         : SCOPE_INTER_NODE);
-}
-
-void summary_name_findings(struct text *text, uint64_t findings)
-{
-    for (int id = 0; findings >> id; id++)
-        if (findings >> id & 1)
-            text_add(text, "%s%s", finding_names[id], findings >> id == 1 ? "" : ", ");
+    bool is_inside = isnan(rank->best[SCOPE_INTER_NODE][0]);
+    return summary_scope_speed(rank, is_inside ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE);
 }
 
 static int compare_nodes(const struct rank_record *a, const struct rank_record *b)
@@ -341,6 +300,7 @@ struct node_list summary_nodes(const struct record *record)
         if (i == 0 || compare_nodes(list.by_node[i - 1], list.by_node[i]) != 0)
             APPEND(list.nodes, list.count)->ranks = &list.by_node[i];
         list.nodes[list.count - 1].rank_count++;
+        list.nodes[list.count - 1].has_status[list.by_node[i]->status] = true;
     }
     return list;
 }
@@ -356,4 +316,26 @@ void summary_name_node(struct text *text, const struct rank_record *rank)
     text_add(text, "%s", rank->host[0] ? rank->host : "unknown host");
     if (rank->slurm_node[0] && strcmp(rank->slurm_node, rank->host) != 0)
         text_add(text, " (Slurm: %s)", rank->slurm_node);
+}
+
+void summary_name_scale(struct text *text, const struct record *record)
+{
+    text_add(text, "%d rank%s", record->rank_count, plural(record->rank_count));
+    if (record->nodes != NONE)
+        text_add(text, " on %d node%s", record->nodes, plural(record->nodes));
+}
+
+void summary_name_devices(struct text *text, const struct record *record)
+{
+    const char *name = NULL;
+    bool are_alike = true;
+    for (int rank = 0; rank < record->rank_count; rank++) {
+        const struct device_identity *device = &record->ranks[rank].device;
+        name = !name && device->is_present ? device->name : name;
+        are_alike &= !device->is_present || strcmp(name, device->name) == 0;
+    }
+    if (name)
+        text_add(text, "%s%s", name, are_alike ? "" : " and others");
+    else if (record->memory[0])
+        text_add(text, "%s memory", record->memory);
 }

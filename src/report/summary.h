@@ -4,44 +4,59 @@
 
 #include "record/record.h"
 
-// Adds what the verdict means, or nothing if the findings say it all.
-void summary_verdict(struct text *body, const struct record *record);
+extern const char *const scope_words[]; // "inside nodes"
 
-// The same, but for a failure it also names the findings that caused it.
-void summary_headline(struct text *body, const struct record *record);
+// The findings of one severity: a bit for each id, and how many there are.
+uint64_t summary_findings(const struct record *record, enum severity severity);
+int summary_count_findings(const struct record *record, enum severity severity);
 
-enum standing {
-    STANDING_NOT_ASKED,
-    STANDING_NOT_RUN,
-    STANDING_UNFINISHED,
-    STANDING_SKIPPED,
-    STANDING_PASS,
-    STANDING_FAIL,
+// "wrong-data, slow-rank"
+void summary_name_findings(struct text *text, uint64_t findings);
+
+// The rows of all tests in one shape: the results, and then the workloads.
+static inline int summary_row_count(const struct record *record)
+{
+    return record->result_count + record->workload_count;
+}
+struct result summary_row(const struct record *record, int index);
+
+// "allreduce float32 sum" or "gpt-neox-1.4b float32", with all else that tells rows apart.
+void summary_name_row(struct text *text, const struct record *record, int index);
+void summary_name_result(struct text *text, const struct record *record,
+                         const struct result_key *key);
+
+// False for a barrier.
+bool summary_has_data(const struct result_key *key);
+
+// If so, they stand for its results that passed, which are only their calls.
+bool summary_has_workloads(const struct record *record, int test);
+
+// Other results with a size and a time, of whatever test, get the table and curves of a sweep.
+bool summary_is_in_sweep(const struct record *record, const struct result *row);
+bool summary_same_sweep(const struct result_key *a, const struct result_key *b);
+
+// One size of a sweep. Its groups are recorded together, from group 0 up.
+struct sweep_point {
+    const struct result *rows;
+    int count;
+    const struct result *slowest, *fastest;
+    int64_t wrong;
 };
-extern const char *const standing_names[];
+struct sweep_point summary_point(const struct record *record, int first);
 
-// How a test came out, or the set-up checks for NONE.
-enum standing summary_standing(const struct record *record, int test);
-const char *summary_test_name(int test);
-
-// Whether the run was compared with one.
-bool summary_has_baseline(const struct record *record);
+struct mark_counts {
+    int all, of_status[MARK_MISSED + 1];
+    int unmarked; // sizes that the baseline lacks
+};
+struct mark_counts summary_marks(const struct record *record, enum mark_kind kind);
 
 // Whether it was missed, in a run that fails by marks of its kind. A lone shortfall only warns.
 bool summary_mark_fails(const struct record *record, const struct mark *mark);
 
-// "allreduce float32 sum", with all else that tells one result from another.
-void summary_name_result(struct text *text, const struct record *record,
-                         const struct result_key *key);
+bool summary_links_had_baseline(const struct record *record);
 
-// The host of a result's group in a run split by node; else "".
-const char *summary_group_host(const struct record *record, int node);
-
-// "gpt-neox-1.4b float32, buckets of 25 MiB"
-void summary_name_workload(struct text *text, const struct workload *workload);
-
-// How many pairs were measured, how fast they were and how finely they were judged.
-void summary_links(struct text *body, const struct record *record, int scope);
+// Of the bandwidths of one scope's links, from 0 for the least to 1 for the most. NaN if none.
+double summary_link_quantile(const struct record *record, int scope, double share);
 
 // "1:02:03"
 struct label summary_clock(double seconds);
@@ -49,17 +64,14 @@ struct label summary_clock(double seconds);
 // How many cycles ran, how many had a fault, and how the figures drifted. There must be a history.
 void summary_soak(struct text *body, const struct record *record);
 
-// Of the bandwidths of one scope's links, from 0 for the least to 1 for the most. NaN if none.
-double summary_link_quantile(const struct record *record, int scope, double share);
-
 // The phase or test that a span of the timeline is part of, as a wait is; else NULL.
 const struct span *summary_enclosing_span(const struct record *record, int index);
 
 struct rank_summary {
-    double sent[SCOPE_COUNT], received[SCOPE_COUNT]; // its best, in GB/s
-    int worst_link[SCOPE_COUNT];                     // enum link_status
-    double time_us;                                  // at the sweep's last size
-    uint64_t findings;                               // a bit for each id that names it
+    double best[SCOPE_COUNT][2]; // in GB/s, as the sender and as the receiver
+    int worst_link[SCOPE_COUNT]; // enum link_status
+    double time_us;              // at the sweep's last size
+    uint64_t findings;           // a bit for each id that names it
 };
 
 // One for each rank. The caller frees them.
@@ -71,13 +83,11 @@ double summary_scope_speed(const struct rank_summary *rank, int scope);
 // Between nodes if it has been measured there, else inside its own.
 double summary_link_speed(const struct rank_summary *rank);
 
-// "wrong-data, slow-rank"
-void summary_name_findings(struct text *text, uint64_t findings);
-
 // The ranks of one node, or of one host name if the job stopped before its nodes were known.
 struct node_summary {
     const struct rank_record **ranks;
     int rank_count;
+    bool has_status[RANK_FAULTY + 1]; // whether any of its ranks has
 };
 
 struct node_list {
@@ -90,5 +100,11 @@ void node_list_free(struct node_list *list);
 
 // "gpu03", or "gpu03.site (Slurm: gpu03)" where the names differ.
 void summary_name_node(struct text *text, const struct rank_record *rank);
+
+// "16 ranks on 2 nodes"
+void summary_name_scale(struct text *text, const struct record *record);
+
+// "NVIDIA H100", "NVIDIA H100 and others", "host memory"; nothing until a back end is chosen.
+void summary_name_devices(struct text *text, const struct record *record);
 
 #endif

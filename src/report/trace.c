@@ -3,9 +3,10 @@
 
 #include "base/alloc.h"
 #include "report/escape.h"
+#include "report/outcome.h"
 #include "report/summary.h"
 
-#include <inttypes.h>
+#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,10 +19,15 @@ struct track {
     int pid, tid;
 };
 
-static struct track run_track(const struct record *record)
-{
-    return (struct track){record->rank_count + 1, record->rank_count + 1};
-}
+// Events are written one by one, since a tree of them all would take a kilobyte for each.
+struct trace {
+    const struct record *record;
+    FILE *out;
+    struct track run;
+    double end_us;
+    int events;
+    bool ok;
+};
 
 // Whole, so that rounding cannot make neighbours overlap, which makes a viewer drop one.
 static double whole_us(double us)
@@ -29,81 +35,87 @@ static double whole_us(double us)
     return isfinite(us) ? round(fmin(fmax(us, 0), 0x1p53)) : 0;
 }
 
-// The caller adds any further keys, and the closing brace.
-static void open_event(struct text *out, const char *phase, const char *name, struct track track,
-                       double at_us)
+static json_t *string_of(const char *raw)
 {
-    json_add(out, ",\n{\"ph\":\"%s\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%.0f", phase,
-             name, track.pid, track.tid, whole_us(at_us));
+    char *chars = escape_printable(raw);
+    // Perfetto takes the quote after a backslash for an escaped one, and refuses the whole file.
+    json_t *string = json_sprintf("%s%s", chars, *raw && raw[strlen(raw) - 1] == '\\' ? " " : "");
+    free(chars);
+    return string;
 }
 
-// Empties `name`.
-static void add_name(struct text *out, const char *of, struct track track, struct text *name)
+// Empties `text`.
+static json_t *string_from(struct text *text)
 {
-    open_event(out, "M", of, track, 0);
-    json_add(out, ",\"args\":{\"name\":\"%s\"}}", text_chars(name));
-    text_free(name);
+    json_t *string = string_of(text_chars(text));
+    text_free(text);
+    return string;
+}
+
+// Takes over `value`, which is NULL if it could not be made.
+static void write_value(struct trace *trace, const char *lead, json_t *value)
+{
+    trace->ok &= fputs(lead, trace->out) != EOF &&
+                 json_dumpf(value, trace->out, JSON_COMPACT | JSON_REAL_PRECISION(9)) == 0;
+    json_decref(value);
+}
+
+// Takes over `rest`, which holds the keys that are particular to the phase.
+static void add_event(struct trace *trace, const char *phase, const char *name, struct track track,
+                      double at_us, json_t *rest)
+{
+    json_t *event = json_pack("{ss so si si sI}", "ph", phase, "name", string_of(name), "pid",
+                              track.pid, "tid", track.tid, "ts", (json_int_t)whole_us(at_us));
+    trace->ok &= json_object_update(event, rest) == 0;
+    json_decref(rest);
+    write_value(trace, trace->events++ ? ",\n" : "{\"traceEvents\":[\n", event);
+}
+
+static void name_track(struct trace *trace, const char *of, struct track track, json_t *name)
+{
+    add_event(trace, "M", of, track, 0, json_pack("{s{so}}", "args", "name", name));
 }
 
 // Without an order, Perfetto puts the busiest process first.
-static void add_order(struct text *out, struct track track)
+static void add_process(struct trace *trace, int pid, json_t *name)
 {
-    open_event(out, "M", "process_sort_index", track, 0);
-    json_add(out, ",\"args\":{\"sort_index\":%d}}", track.pid);
+    name_track(trace, "process_name", (struct track){pid, pid}, name);
+    add_event(trace, "M", "process_sort_index", (struct track){pid, pid}, 0,
+              json_pack("{s{si}}", "args", "sort_index", pid));
 }
 
 // Returns the track of each rank.
-static struct track *add_tracks(struct text *out, const struct record *record)
+static struct track *add_tracks(struct trace *trace)
 {
-    struct track *tracks = NEW_ARRAY(struct track, record->rank_count);
-    struct node_list nodes = summary_nodes(record);
-    struct text name = {0};
-    text_add(&name, "the run");
-    add_name(out, "thread_name", run_track(record), &name);
-    add_order(out, run_track(record));
+    struct track *tracks = NEW_ARRAY(struct track, trace->record->rank_count);
+    struct node_list nodes = summary_nodes(trace->record);
     for (int node = 0; node < nodes.count; node++) {
-        int pid = run_track(record).pid + 1 + node;
+        int pid = trace->run.pid + 1 + node;
+        struct text name = {0};
         summary_name_node(&name, nodes.nodes[node].ranks[0]);
-        add_name(out, "process_name", (struct track){pid, pid}, &name);
-        add_order(out, (struct track){pid, pid});
+        add_process(trace, pid, string_from(&name));
         for (int i = 0; i < nodes.nodes[node].rank_count; i++) {
             const struct rank_record *rank = nodes.nodes[node].ranks[i];
             tracks[rank->rank] = (struct track){pid, rank->rank + 1};
-            text_add(&name, "rank %d (%s)", rank->rank, rank_status_names[rank->status]);
-            add_name(out, "thread_name", tracks[rank->rank], &name);
+            name_track(trace, "thread_name", tracks[rank->rank],
+                       json_sprintf("rank %d (%s)", rank->rank, rank_status_names[rank->status]));
         }
     }
     node_list_free(&nodes);
     return tracks;
 }
 
-static double end_of_run_us(const struct record *record)
+static void add_span(struct trace *trace, const char *name, const char *kind, struct track track,
+                     double start_us, double end_us)
 {
-    double end_us = fmax(1e6 * record->elapsed_s, 1);
-    for (int i = 0; i < record->span_count; i++)
-        end_us = fmax(end_us, record->timeline[i].start_us + record->timeline[i].duration_us);
-    return whole_us(end_us);
+    add_event(trace, "X", name, track, start_us,
+              json_pack("{sI ss s{si}}", "dur", (json_int_t)whole_us(end_us - start_us), "cat",
+                        kind, "args", "rank", track.tid - 1));
 }
 
-static void add_span(struct text *out, const char *name, const char *kind, int rank,
-                     struct track track, double start_us, double end_us)
+static void add_spans(struct trace *trace, const struct record *record)
 {
-    open_event(out, "X", name, track, start_us);
-    json_add(out, ",\"dur\":%.0f,\"cat\":\"%s\",\"args\":{\"rank\":%d}}",
-             fmax(end_us - start_us, 0), kind, rank);
-}
-
-// A span is recorded at its end, so the one in which a job was stopped is not in the timeline.
-static void name_unfinished(struct text *name, const struct record *record)
-{
-    text_add(name, "unfinished");
-    for (int test = 0; test < TEST_COUNT; test++)
-        if (record->tests[test] == TEST_STARTED)
-            text_add(name, " %s", test_names[test]);
-}
-
-static void add_spans(struct text *out, const struct record *record, const struct track *tracks)
-{
+    struct track *tracks = add_tracks(trace);
     struct {
         int spans;
         double end_us;
@@ -125,16 +137,21 @@ static void add_spans(struct text *out, const struct record *record, const struc
         const char *kind = is_part                                      ? "wait"
                            : name_index(test_names, span->name) == NONE ? "phase"
                                                                         : "test";
-        add_span(out, span->name, kind, span->rank, tracks[span->rank], start_us, end_us);
+        add_span(trace, span->name, kind, tracks[span->rank], start_us, end_us);
     }
+    // A span is recorded at its end, so the one in which a job was stopped is not in the timeline.
     struct text name = {0};
-    name_unfinished(&name, record);
-    double end_us = end_of_run_us(record);
+    text_add(&name, "unfinished");
+    for (int test = 0; test < TEST_COUNT; test++)
+        if (record->tests[test] == TEST_STARTED)
+            text_add(&name, " %s", test_names[test]);
     for (int rank = 0; record->was_stopped && rank < record->rank_count; rank++)
-        if (ranks[rank].spans < MOST_SPANS_A_RANK && ranks[rank].end_us < end_us)
-            add_span(out, name.chars, "unfinished", rank, tracks[rank], ranks[rank].end_us, end_us);
+        if (ranks[rank].spans < MOST_SPANS_A_RANK && ranks[rank].end_us < trace->end_us)
+            add_span(trace, name.chars, "unfinished", tracks[rank], ranks[rank].end_us,
+                     trace->end_us);
     text_free(&name);
     free(ranks);
+    free(tracks);
 }
 
 // A soak counts its time from there.
@@ -164,65 +181,73 @@ static double time_found_us(const struct record *record, const struct finding *f
     return end_us;
 }
 
-static void add_counter(struct text *out, const struct record *record, const char *name,
-                        double at_us, double value)
+static void add_counter(struct trace *trace, const char *name, double at_us, double value)
 {
-    if (!isfinite(value))
-        return;
-    open_event(out, "C", name, run_track(record), at_us);
-    json_add(out, ",\"args\":{\"value\":%.9g}}", value);
+    if (isfinite(value))
+        add_event(trace, "C", name, trace->run, at_us,
+                  json_pack("{s{sf}}", "args", "value", value));
 }
 
-static void add_run(struct text *out, const struct record *record)
+// The verdict in words, and under each test's name its outcome, rows and notes.
+static json_t *describe_run(struct trace *trace, const struct record *record)
 {
-    double end_us = end_of_run_us(record);
-    struct text name = {0}, headline = {0};
-    text_add(&name, "verdict: %s", verdict_names[record->verdict]);
-    summary_headline(&headline, record);
-    open_event(out, "X", name.chars, run_track(record), 0);
-    json_add(out, ",\"dur\":%.0f,\"cat\":\"run\",\"args\":{\"summary\":\"%s\"}}", end_us,
-             text_chars(&headline));
-    text_free(&name);
-    text_free(&headline);
+    struct text words = {0};
+    outcome_headline(&words, record);
+    json_t *args = json_pack("{so}", "summary", string_from(&words));
+    for (int test = NONE; test < TEST_COUNT; test++) {
+        enum outcome outcome = outcome_of(record, test);
+        if (outcome == OUTCOME_NOT_ASKED)
+            continue;
+        text_add(&words, "%s\n", outcome_names[outcome]);
+        outcome_describe(&words, record, test, false);
+        outcome_notes(&words, record, test);
+        trace->ok &= json_object_set_new(args, outcome_test_name(test), string_from(&words)) == 0;
+    }
+    return args;
+}
 
+static void add_run(struct trace *trace, const struct record *record)
+{
+    add_process(trace, trace->run.pid, json_string("ddpbench"));
+    name_track(trace, "thread_name", trace->run, json_string("the run"));
+    struct label name;
+    PUT(name.chars, "verdict: %s", verdict_names[record->verdict]);
+    add_event(trace, "X", name.chars, trace->run, 0,
+              json_pack("{sI ss so}", "dur", (json_int_t)whole_us(trace->end_us), "cat", "run",
+                        "args", describe_run(trace, record)));
     for (int i = 0; i < record->finding_count; i++) {
         const struct finding *finding = &record->findings[i];
-        open_event(out, "i", finding_names[finding->id], run_track(record),
-                   time_found_us(record, finding, end_us));
-        json_add(out,
-                 ",\"s\":\"p\",\"cat\":\"finding\",\"args\":{\"severity\":\"%s\","
-                 "\"message\":\"%s\",\"remedy\":\"%s\"}}",
-                 severity_names[finding->severity], finding->message, finding->remedy);
+        add_event(trace, "i", finding_names[finding->id], trace->run,
+                  time_found_us(record, finding, trace->end_us),
+                  json_pack("{ss ss s{ss so so}}", "s", "p", "cat", "finding", "args", "severity",
+                            severity_names[finding->severity], "message",
+                            string_of(finding->message), "remedy", string_of(finding->remedy)));
     }
     // A viewer holds a value until the next, so each stands at the start of its stretch.
     double soak_start_us = start_of_tests_us(record);
     for (int i = 0; i < record->epoch_count; i++) {
         const struct epoch *epoch = &record->history[i];
         double at_us = soak_start_us + (i > 0 ? 1e6 * epoch[-1].elapsed_s : 0);
-        add_counter(out, record, "busbw_gb_s", at_us, epoch->busbw_gb_s);
-        add_counter(out, record, "latency_us", at_us, epoch->latency_us);
-        add_counter(out, record, "faulty_cycles", at_us, (double)epoch->faulty_cycles);
+        add_counter(trace, "busbw_gb_s", at_us, epoch->busbw_gb_s);
+        add_counter(trace, "latency_us", at_us, epoch->latency_us);
+        add_counter(trace, "faulty_cycles", at_us, (double)epoch->faulty_cycles);
     }
 }
 
 bool render_trace(const struct record *record, FILE *out)
 {
-    struct text json = {0};
-    struct track run = run_track(record);
-    json_add(&json,
-             "{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"tid\":%d,"
-             "\"ts\":0,\"args\":{\"name\":\"ddpbench\"}}",
-             run.pid, run.tid);
-    add_run(&json, record);
-    struct track *tracks = add_tracks(&json, record);
-    add_spans(&json, record, tracks);
-    free(tracks);
-    json_add(
-        &json,
-        "\n],\n\"displayTimeUnit\":\"ms\",\n\"otherData\":{\"verdict\":\"%s\",\"exit_code\":%d,"
-        "\"verified\":%s,\"version\":\"%s\",\"backend\":\"%s\",\"started\":\"%s\","
-        "\"slurm_job_id\":\"%s\"}}\n",
-        verdict_names[record->verdict], record->exit_code, record->verified ? "true" : "false",
-        record->version, record->backend, record->started, record->slurm_job_id);
-    return text_flush(&json, out);
+    double end_us = fmax(1e6 * record->elapsed_s, 1);
+    for (int i = 0; i < record->span_count; i++)
+        end_us = fmax(end_us, record->timeline[i].start_us + record->timeline[i].duration_us);
+    int run = record->rank_count + 1;
+    struct trace trace = {record, out, {run, run}, whole_us(end_us), .ok = true};
+    add_run(&trace, record);
+    add_spans(&trace, record);
+    write_value(&trace, "\n],\n\"displayTimeUnit\":\"ms\",\n\"otherData\":",
+                json_pack("{ss si sb so so so so}", "verdict", verdict_names[record->verdict],
+                          "exit_code", record->exit_code, "verified", record->verified, "version",
+                          string_of(record->version), "backend", string_of(record->backend),
+                          "started", string_of(record->started), "slurm_job_id",
+                          string_of(record->slurm_job_id)));
+    return fputs("}\n", out) != EOF && trace.ok;
 }

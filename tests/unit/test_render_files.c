@@ -12,8 +12,6 @@
 #include <math.h>
 #include <string.h>
 
-#define BAD "\xef\xbf\xbd"
-
 typedef bool renderer(const struct record *, FILE *);
 static renderer *const RENDERERS[] = {render_csv, render_junit, render_prometheus, render_html,
                                       render_trace};
@@ -32,8 +30,6 @@ static void only_the_arguments_are_escaped(void **state)
     markup_add(&text, "<p>%s</p> %d %" PRId64 " %.1f %.2g 5%%", name, -1, INT64_MAX, 0.75, 1234.0);
     expect(&text,
            "<p>&lt;a&amp;&quot;&#39;\\&#10;&#9;%s&gt;</p> -1 9223372036854775807 0.8 1.2e+03 5%");
-    json_add(&text, "\"%s\"", name);
-    expect(&text, "\"<a&\\\"'\\\\\\n\\t%s>\"");
     labels_add(&text, "a=\"%s\"", name);
     expect(&text, "a=\"<a&\\\"'\\\\\\n\t%s>\"");
 }
@@ -43,15 +39,15 @@ static void what_is_not_text_is_replaced(void **state)
     (void)state;
     static const char *const CASES[][2] = {
         {"n\xc5\x93ud \xe2\x82\xac \xf0\x9f\x98\x80", "n\xc5\x93ud \xe2\x82\xac \xf0\x9f\x98\x80"},
-        {"\x01\r\x1b\x7f", BAD BAD BAD BAD},
-        {"\xc2\x9b", BAD},         // a control character of the upper range
-        {"\x80\xff", BAD BAD},     // no first byte
-        {"\xc0\xbc", BAD},         // "<", in too many bytes
-        {"\xe2\x82<", BAD "&lt;"}, // cut short, and must not swallow what follows
-        {"\xf0\x9f\x98", BAD},     // cut short by the end
-        {"\xed\xa0\x80", BAD},     // a surrogate
-        {"\xef\xbf\xbe", BAD},     // not allowed in XML
-        {"\xf4\x90\x80\x80", BAD}, // beyond Unicode
+        {"\x01\r\x1b\x7f", "    "},
+        {"\xc2\x9b", "??"},           // a control character of the upper range
+        {"\x80\xff", "??"},           // no first byte
+        {"\xc0\xbc", "??"},           // "<", in too many bytes
+        {"\xe2\x82<", "??&lt;"},      // cut short, and must not swallow what follows
+        {"\xf0\x9f\x98", "???"},      // cut short by the end
+        {"\xed\xa0\x80", "???"},      // a surrogate
+        {"\xef\xbf\xbe", "???"},      // not allowed in XML
+        {"\xf4\x90\x80\x80", "????"}, // beyond Unicode
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         struct text text = {0};
@@ -73,12 +69,12 @@ static void no_cell_begins_a_formula(void **state)
         {"  @a", "'  @a"},
         {"\uff1da", "'\uff1da"},
         {"\ta", "\"'\ta\""},
-        {"\r=1", BAD "=1"},
+        {"\r=1", "' =1"},
         {"a;=1\n+2;", "\"a;'=1\n'+2;\""},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         struct text text = {0};
-        csv_add_field(&text, CASES[i][0]);
+        csv_add(&text, "%s", CASES[i][0]);
         expect(&text, CASES[i][1]);
     }
 }

@@ -114,14 +114,9 @@ static struct label tick_label(enum unit unit, double at)
     struct label label;
     if (unit == UNIT_BYTES || (unit == UNIT_SECONDS && at >= 60))
         return value_label(unit, unit == UNIT_BYTES ? exp2(at) : at);
+    int power = at >= 6 ? 6 : at >= 3 ? 3 : 0;
     if (unit == UNIT_MICROSECONDS)
-        PUT(label.chars, "%g %s",
-            pow(10, at >= 6   ? at - 6
-                    : at >= 3 ? at - 3
-                              : at),
-            at >= 6   ? "s"
-            : at >= 3 ? "ms"
-                      : "us");
+        PUT(label.chars, "%g %s", pow(10, at - power), power == 6 ? "s" : power ? "ms" : "us");
     else
         PUT(label.chars, unit == UNIT_SECONDS ? "%g s" : "%g", at);
     return label;
@@ -235,7 +230,7 @@ static void add_legend(struct text *out, const struct chart *chart)
     markup_add(out, "</p>\n");
 }
 
-void chart_draw(struct text *out, struct chart *chart)
+static void draw(struct text *out, struct chart *chart)
 {
     int points = 0;
     for (int stroke = 0; stroke < STROKE_COUNT; stroke++)
@@ -255,8 +250,14 @@ void chart_draw(struct text *out, struct chart *chart)
     markup_add(out, "</svg>\n");
     add_legend(out, chart);
     markup_add(out, "</figure>\n");
-    for (int stroke = 0; stroke < STROKE_COUNT; stroke++) {
+    for (int stroke = 0; stroke < STROKE_COUNT; stroke++)
         free(chart->series[stroke].points);
-        chart->series[stroke] = (struct series){0};
-    }
+}
+
+void chart_draw_pair(struct text *out, struct chart *left, struct chart *right)
+{
+    markup_add(out, "<div class=\"charts\">\n");
+    draw(out, left);
+    draw(out, right);
+    markup_add(out, "</div>\n");
 }

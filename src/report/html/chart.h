@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 
-#include <stdbool.h>
-
 // The axes of sizes and of call times are logarithmic.
 enum unit { UNIT_BYTES, UNIT_MICROSECONDS, UNIT_GB_S, UNIT_SECONDS };
 
@@ -42,7 +40,7 @@ struct chart {
 // In any order. A point that the axes cannot show is left out.
 void chart_add(struct chart *chart, enum stroke stroke, const char *label, double x, double y);
 
-// Empties `chart`. Adds nothing if it has no point.
-void chart_draw(struct text *out, struct chart *chart);
+// Side by side. Frees the points of both, and leaves out one that has no point.
+void chart_draw_pair(struct text *out, struct chart *left, struct chart *right);
 
 #endif

@@ -9,8 +9,6 @@
 
 enum { MATRIX_UP_TO = 32, FIGURES_UP_TO = 16, MOST_CELLS = 8192, MOST_NODES = 1024 };
 
-static const char *const SCOPE_WORDS[] = {"inside nodes", "between nodes"};
-
 // The least percentage of the median that gets each shade.
 static const int SHADES[] = {95, 90, 80, 65, 50, 0};
 
@@ -83,7 +81,7 @@ static void add_matrix(const struct map *map)
         starts_node[i] = i > 0 && !record_same_node(record, order[i - 1]->rank, order[i]->rank);
         markup_add(out, "<th class=\"%s\">%d</th>", starts_node[i] ? "edge" : "", order[i]->rank);
     }
-    html_close_row(out);
+    markup_add(out, "</tr>\n");
     for (int row = 0; row < record->rank_count; row++) {
         markup_add(out, "<tr class=\"%s\"><th><span>%s</span> %d</th>",
                    starts_node[row] ? "edge" : "",
@@ -91,7 +89,7 @@ static void add_matrix(const struct map *map)
                    order[row]->rank);
         for (int column = 0; column < record->rank_count; column++)
             add_matrix_cell(map, links[order[row]->rank][order[column]->rank], starts_node[column]);
-        html_close_row(out);
+        markup_add(out, "</tr>\n");
     }
     markup_add(out, "</table></div>\n");
 }
@@ -168,7 +166,7 @@ static void add_node_map(const struct map *map, int scope, bool is_main)
         is_open |= graded[i].worst_link >= LINK_SLOW;
     }
     markup_add(out, "<details%s><summary>Map %s: the median is %s GB/s", is_open ? " open" : "",
-               SCOPE_WORDS[scope], label_figure(map->medians[scope]).chars);
+               scope_words[scope], label_figure(map->medians[scope]).chars);
     if (count < map->page->nodes.count)
         markup_add(out, "; the slowest %d of %d nodes", count, map->page->nodes.count);
     markup_add(out, "</summary>\n<div class=\"nodes%s\" style=\"--ranks:%d\">\n",
@@ -177,18 +175,6 @@ static void add_node_map(const struct map *map, int scope, bool is_main)
         add_node(map, graded[i].node, scope);
     markup_add(out, "</div></details>\n");
     free(graded);
-}
-
-static void add_node_maps(const struct map *map, const int counts[SCOPE_COUNT])
-{
-    markup_add(&map->page->body,
-               "<p class=\"note\">A row for each node, and a cell for each of its ranks: its speed "
-               "with its best partner, in the slower direction. A dot marks a rank that is not "
-               "blamed for a bad link that it has.</p>\n");
-    if (counts[SCOPE_INTER_NODE] > 0)
-        add_node_map(map, SCOPE_INTER_NODE, true);
-    if (counts[SCOPE_INTRA_NODE] > 0)
-        add_node_map(map, SCOPE_INTRA_NODE, counts[SCOPE_INTER_NODE] == 0);
 }
 
 struct graded_link {
@@ -208,7 +194,6 @@ static void add_link_table(const struct map *map)
 {
     static const enum tone TONES[] = {TONE_NEUTRAL, TONE_GOOD, TONE_BAD, TONE_BAD};
     const struct record *record = map->page->record;
-    struct text *out = &map->page->body;
     struct graded_link *graded = NEW_ARRAY(struct graded_link, record->link_count);
     for (int i = 0; i < record->link_count; i++) {
         const struct link *link = &record->links[i];
@@ -216,24 +201,19 @@ static void add_link_table(const struct map *map)
             (struct graded_link){link, 100 * link->bandwidth_gb_s / map->medians[link->scope]};
     }
     qsort(graded, (size_t)record->link_count, sizeof *graded, worst_link_first);
-    markup_add(out, "<details%s><summary>Links, the slowest first</summary>\n",
-               graded[0].link->status >= LINK_SLOW ? " open" : "");
-    html_open_table(out, "Status|Sender|Receiver|Scope|#Size|#GB/s|#% of median");
-    int shown = 0;
-    for (; shown < record->link_count && shown < MOST_ROWS; shown++) {
-        const struct link *link = graded[shown].link;
-        html_open_row(out);
-        html_status(out, TONES[link->status], link_status_names[link->status]);
-        html_rank_cell(out, record, link->ranks[0]);
-        html_rank_cell(out, record, link->ranks[1]);
-        html_cell(out, SCOPE_WORDS[link->scope]);
-        html_bytes(out, link->bytes);
-        html_figure(out, link->bandwidth_gb_s);
-        html_figure(out, graded[shown].percent);
-        html_close_row(out);
+    struct grid grid = {0};
+    for (int i = 0; i < record->link_count && i < MOST_ROWS; i++) {
+        const struct link *link = graded[i].link;
+        grid_status(&grid, PAGE_ONLY, TONES[link->status], link_status_names[link->status]);
+        grid_rank(&grid, "Sender", PAGE_ONLY, link->ranks[0]);
+        grid_rank(&grid, "Receiver", PAGE_ONLY, link->ranks[1]);
+        grid_words(&grid, "Scope", PAGE_ONLY, scope_words[link->scope]);
+        grid_bytes(&grid, "Size", PAGE_ONLY, link->bytes);
+        grid_figure(&grid, "GB/s", PAGE_ONLY, link->bandwidth_gb_s);
+        grid_figure(&grid, "% of median", PAGE_ONLY, graded[i].percent);
     }
-    html_close_table(out, shown, record->link_count);
-    markup_add(out, "</details>\n");
+    html_folded(map->page, &grid, record->link_count, graded[0].link->status >= LINK_SLOW,
+                "Links, the slowest first");
     free(graded);
 }
 
@@ -246,18 +226,23 @@ void html_links(struct page *page)
     int counts[SCOPE_COUNT] = {0};
     for (int i = 0; i < record->link_count; i++)
         counts[record->links[i].scope]++;
-    html_open_section(page, "links", "Links");
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
         map.medians[scope] = summary_link_quantile(record, scope, 0.5);
         if (counts[scope] > 0 && record->coverage[scope].not_judged[0])
-            markup_add(&page->body, "<p>Speed %s was not judged: %s.</p>\n", SCOPE_WORDS[scope],
+            markup_add(&page->body, "<p>Speed %s was not judged: %s.</p>\n", scope_words[scope],
                        record->coverage[scope].not_judged);
     }
     add_key(&page->body);
     if (record->rank_count <= MATRIX_UP_TO)
         add_matrix(&map);
     else
-        add_node_maps(&map, counts);
+        markup_add(
+            &page->body,
+            "<p class=\"note\">A row for each node, and a cell for each of its ranks: its speed "
+            "with its best partner, in the slower direction. A dot marks a rank that is not "
+            "blamed for a bad link that it has.</p>\n");
+    for (int scope = SCOPE_INTER_NODE; record->rank_count > MATRIX_UP_TO && scope >= 0; scope--)
+        if (counts[scope] > 0)
+            add_node_map(&map, scope, scope == SCOPE_INTER_NODE || counts[SCOPE_INTER_NODE] == 0);
     add_link_table(&map);
-    html_close_section(page);
 }

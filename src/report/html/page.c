@@ -3,15 +3,12 @@
 
 #include "base/alloc.h"
 #include "report/html/parts.h"
+#include "report/outcome.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { FINDINGS_UNFOLDED = 8, MOST_HOSTS_NAMED = 48 };
-
-static const char *const VERDICT_WORDS[] = {
-    [VERDICT_INCOMPLETE] = "INCOMPLETE", [VERDICT_PASS] = "PASS", [VERDICT_FAIL] = "FAIL"};
 
 static void add_fact(struct text *out, const char *name, const char *value)
 {
@@ -25,36 +22,14 @@ static void add_fact_of(struct text *out, const char *name, struct text *value)
     text_free(value);
 }
 
-static void name_scale(struct text *text, const struct record *record)
-{
-    if (record->rank_count > 0)
-        text_add(text, "%d rank%s", record->rank_count, plural(record->rank_count));
-    if (record->rank_count > 0 && record->nodes != NONE)
-        text_add(text, " on %d node%s", record->nodes, plural(record->nodes));
-}
-
-static void name_devices(struct text *text, const struct record *record)
-{
-    for (int rank = 0; rank < record->rank_count; rank++) {
-        const char *name = record->ranks[rank].device.name;
-        if (*name && text->length == 0) {
-            text_add(text, "%s", name);
-        } else if (*name && strcmp(name, text->chars) != 0) {
-            text_add(text, " and others");
-            return;
-        }
-    }
-    if (strcmp(record->memory, "host") == 0)
-        text_add(text, "%shost memory", text->length ? ", " : "");
-}
-
 static void add_facts(struct text *out, const struct record *record)
 {
     struct text value = {0};
     markup_add(out, "<dl class=\"facts\">\n");
-    name_scale(&value, record);
+    if (record->rank_count > 0)
+        summary_name_scale(&value, record);
     add_fact_of(out, "Job", &value);
-    name_devices(&value, record);
+    summary_name_devices(&value, record);
     add_fact_of(out, "Devices", &value);
     add_fact(out, "Back end", record->backend);
     add_fact(out, "Library", record->library);
@@ -70,14 +45,6 @@ static void add_facts(struct text *out, const struct record *record)
     markup_add(out, "</dl>\n");
 }
 
-static bool has_status(const struct node_summary *node, enum rank_status status)
-{
-    for (int i = 0; i < node->rank_count; i++)
-        if (node->ranks[i]->status == (int)status)
-            return true;
-    return false;
-}
-
 static void add_hosts(struct text *out, const struct page *page, enum rank_status status,
                       const char *lead)
 {
@@ -85,8 +52,8 @@ static void add_hosts(struct text *out, const struct page *page, enum rank_statu
     int count = 0, more = 0;
     for (int i = 0; i < page->nodes.count; i++) {
         const struct node_summary *node = &page->nodes.nodes[i];
-        if (!node->ranks[0]->host[0] || !has_status(node, status) ||
-            (status == RANK_SUSPECT && has_status(node, RANK_FAULTY)))
+        if (!node->ranks[0]->host[0] || !node->has_status[status] ||
+            (status == RANK_SUSPECT && node->has_status[RANK_FAULTY]))
             continue;
         if (count < MOST_HOSTS_NAMED)
             names[count++] = node->ranks[0]->host;
@@ -107,19 +74,17 @@ static void add_verdict(struct text *out, const struct page *page)
 {
     const struct record *record = page->record;
     struct text headline = {0};
-    summary_headline(&headline, record);
+    outcome_headline(&headline, record);
     markup_add(
         out, "<div id=\"verdict\" class=\"%s\">\n<h1>%s</h1>\n<div>\n<p class=\"lead\">%s</p>\n",
-        verdict_names[record->verdict], VERDICT_WORDS[record->verdict], text_chars(&headline));
+        verdict_names[record->verdict], verdict_words[record->verdict], text_chars(&headline));
     text_free(&headline);
     add_hosts(out, page, RANK_FAULTY, "At fault:");
     add_hosts(out, page, RANK_SUSPECT, "Under suspicion:");
     if (!record->verified)
         markup_add(out,
                    "<p><strong>Verification is off (-c 0): no data is checked.</strong></p>\n");
-    int warnings = 0;
-    for (int i = 0; i < record->finding_count; i++)
-        warnings += record->findings[i].severity == SEVERITY_WARN;
+    int warnings = summary_count_findings(record, SEVERITY_WARN);
     markup_add(out, "<p class=\"note\">Exit code %d", record->exit_code);
     if (warnings > 0)
         markup_add(out, ", with %d warning%s", warnings, plural(warnings));
@@ -154,9 +119,6 @@ static void add_findings(struct page *page)
 {
     const struct record *record = page->record;
     struct text *out = &page->body;
-    if (record->finding_count == 0)
-        return;
-    html_open_section(page, "findings", "Findings");
     int shown = 0;
     for (int severity = SEVERITY_FAIL; severity <= SEVERITY_INFO; severity++) {
         for (int i = 0; i < record->finding_count && shown < MOST_ROWS; i++) {
@@ -171,13 +133,13 @@ static void add_findings(struct page *page)
     html_say_cut(out, shown, record->finding_count);
     if (shown > FINDINGS_UNFOLDED)
         markup_add(out, "</details>\n");
-    html_close_section(page);
 }
 
 static void add_head(struct text *out, const struct record *record)
 {
     struct text scale = {0};
-    name_scale(&scale, record);
+    if (record->rank_count > 0)
+        summary_name_scale(&scale, record);
     // The policy keeps the page off the network even if a name in it ever escaped its quoting.
     markup_add(out,
                "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -185,31 +147,49 @@ static void add_head(struct text *out, const struct record *record)
                "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
                "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                "<title>%s: ddpbench%s%s</title>\n",
-               VERDICT_WORDS[record->verdict], scale.length ? ", " : "", text_chars(&scale));
+               verdict_words[record->verdict], scale.length ? ", " : "", text_chars(&scale));
     text_free(&scale);
     text_add(out, "<style>\n%s</style>\n<script>\n%s</script>\n</head>\n", HTML_CSS, HTML_JS);
 }
 
+static const struct {
+    const char *id, *title;
+    void (*fill)(struct page *page);
+} SECTIONS[] = {
+    {"findings", "Findings", add_findings},
+    {"tests", "Tests", html_tests},
+    {"bandwidth", "Bandwidth", html_sweeps},
+    {"marks", "Pass marks", html_marks},
+    {"links", "Links", html_links},
+    {"training", "Training", html_workloads},
+    {"soak", "Soak", html_soak},
+    {"ranks", "Ranks", html_ranks},
+    {"timeline", "Timeline", html_timeline},
+    {"inventory", "Inventory", html_inventory},
+};
+
 bool render_html(const struct record *record, FILE *out)
 {
-    static void (*const SECTIONS[])(struct page *) = {
-        add_findings,   html_tests, html_sweeps, html_marks,    html_links,
-        html_workloads, html_soak,  html_ranks,  html_timeline, html_inventory};
     struct page page = {record, summary_ranks(record), summary_nodes(record)};
-    add_verdict(&page.body, &page);
-    add_facts(&page.body, record);
-    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++)
-        SECTIONS[i](&page);
-    markup_add(&page.body, "</main>\n</body>\n</html>\n");
-
-    struct text top = {0};
+    struct text top = {0}, rest = {0};
     add_head(&top, record);
-    markup_add(&top, "<body>\n<header><a href=\"#verdict\"><strong>ddpbench</strong> %s</a>",
+    markup_add(&top, "<body>\n<header><a href=\"#verdict\"><strong>ddpbench</strong> %s</a><nav>",
                record->version);
-    text_add(&top, "<nav>%s</nav></header>\n<main>\n", text_chars(&page.contents));
-    text_free(&page.contents);
+    markup_add(&rest, "</nav></header>\n<main>\n");
+    add_verdict(&rest, &page);
+    add_facts(&rest, record);
+    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
+        SECTIONS[i].fill(&page);
+        if (page.body.length > 0) {
+            text_add(&top, "<a href=\"#%s\">%s</a>", SECTIONS[i].id, SECTIONS[i].title);
+            text_add(&rest, "<section id=\"%s\">\n<h2>%s</h2>\n%s</section>\n", SECTIONS[i].id,
+                     SECTIONS[i].title, page.body.chars);
+        }
+        text_free(&page.body);
+    }
+    markup_add(&rest, "</main>\n</body>\n</html>\n");
     node_list_free(&page.nodes);
     free(page.ranks);
     bool written = text_flush(&top, out);
-    return text_flush(&page.body, out) && written;
+    return text_flush(&rest, out) && written;
 }

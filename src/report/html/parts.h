@@ -3,7 +3,7 @@
 #define REPORT_HTML_PARTS_H
 
 #include "report/escape.h"
-#include "report/summary.h"
+#include "report/grid.h"
 
 extern const char HTML_CSS[], HTML_JS[];
 
@@ -11,14 +11,10 @@ struct page {
     const struct record *record;
     struct rank_summary *ranks;
     struct node_list nodes;
-    struct text body, contents;
+    struct text body; // of the section that is being made
 };
 
-// A section, with its entry in the table of contents.
-void html_open_section(struct page *page, const char *id, const char *title);
-void html_close_section(struct page *page);
-
-// Each adds one section, if the record has anything for it.
+// Each fills one section, if the record has anything for it.
 void html_tests(struct page *page);
 void html_sweeps(struct page *page);
 void html_marks(struct page *page);
@@ -32,30 +28,14 @@ void html_inventory(struct page *page);
 // Of any table but that of the ranks. A table says how many rows it leaves out.
 enum { MOST_ROWS = 256 };
 
-// `headings` is as "Host|#Time", where # marks a column of numbers.
-void html_open_table(struct text *out, const char *headings);
-void html_close_table(struct text *out, int shown, int total);
+// Each adds the columns that hold anything, and empties `grid`, which has some of `total` rows.
+void html_table(struct page *page, struct grid *grid, int total);
+void html_folded(struct page *page, struct grid *grid, int total, bool is_open, const char *title);
 void html_say_cut(struct text *out, int shown, int total);
 
-void html_open_row(struct text *out);
-void html_close_row(struct text *out);
-void html_cell(struct text *out, const char *chars);
-void html_cell_of(struct text *out, struct text *text); // empties it
-void html_integer(struct text *out, int64_t value);
-void html_figure(struct text *out, double value);
-void html_time(struct text *out, double us);
-void html_bytes(struct text *out, int64_t bytes);
+void html_badge(struct text *out, enum tone tone, const char *word);
 
 // "42.0 s", "3 min 20 s", "12 h 5 min"
 struct label html_duration(double seconds);
-
-// The worst sorts first.
-enum tone { TONE_BAD, TONE_DOUBT, TONE_NEUTRAL, TONE_GOOD };
-void html_badge(struct text *out, enum tone tone, const char *word);
-void html_status(struct text *out, enum tone tone, const char *word);
-void html_result_status(struct text *out, enum result_status status);
-
-// "rank 19 (gpu03, GPU 3)", or an empty cell for NONE.
-void html_rank_cell(struct text *out, const struct record *record, int rank);
 
 #endif

@@ -1,38 +1,78 @@
-// Sections, tables and cells.
+// Tables and their cells.
 #include "report/html/parts.h"
 
-#include <inttypes.h>
+#include "base/alloc.h"
+
 #include <math.h>
-#include <string.h>
+#include <stdlib.h>
 
-void html_open_section(struct page *page, const char *id, const char *title)
+static bool is_number(const struct cell *cell)
 {
-    markup_add(&page->contents, "<a href=\"#%s\">%s</a>", id, title);
-    markup_add(&page->body, "<section id=\"%s\">\n<h2>%s</h2>\n", id, title);
+    return cell->kind == CELL_COUNT || cell->kind == CELL_FIGURE;
 }
 
-void html_close_section(struct page *page)
+static bool is_empty(const struct cell *cell)
 {
-    markup_add(&page->body, "</section>\n");
+    return is_number(cell) || cell->kind == CELL_RANK ? !isfinite(cell->value) : !cell->text.length;
 }
 
-void html_open_table(struct text *out, const char *headings)
+static void add_cell(struct text *out, const struct record *record, struct cell *cell)
 {
-    markup_add(out, "<div class=\"table\"><table>\n<thead><tr>");
-    while (*headings) {
-        bool is_number = *headings == '#';
-        headings += is_number;
-        int length = (int)strcspn(headings, "|");
-        text_add(out, "<th%s>%.*s</th>", is_number ? " class=\"n\"" : "", length, headings);
-        headings += length + (headings[length] == '|');
+    if (is_empty(cell)) {
+        markup_add(out, "<td></td>");
+    } else if (cell->kind == CELL_COUNT) {
+        markup_add(out, "<td class=\"n\">%.0f</td>", cell->value);
+    } else if (cell->kind == CELL_FIGURE) {
+        markup_add(out, "<td data-v=\"%.7g\">%s</td>", cell->value, cell->text.chars);
+    } else if (cell->kind == CELL_STATUS) {
+        markup_add(out, "<td data-o=\"%.0f\">", cell->value);
+        html_badge(out, (enum tone)cell->value, cell->text.chars);
+        markup_add(out, "</td>");
+    } else if (cell->kind == CELL_MARKUP) {
+        text_add(out, "%s", cell->text.chars);
+    } else {
+        if (cell->kind == CELL_RANK) {
+            text_free(&cell->text);
+            record_name_rank(record, &cell->text, (int)cell->value);
+        }
+        markup_add(out, cell->kind == CELL_ID ? "<td class=\"id\">%s</td>" : "<td>%s</td>",
+                   cell->text.chars);
     }
-    markup_add(out, "</tr></thead>\n<tbody>\n");
 }
 
-void html_close_table(struct text *out, int shown, int total)
+void html_table(struct page *page, struct grid *grid, int total)
 {
-    markup_add(out, "</tbody></table></div>\n");
-    html_say_cut(out, shown, total);
+    struct text *out = &page->body;
+    if (grid->count == 0)
+        return;
+    bool *is_used = NEW_ARRAY(bool, grid->columns);
+    for (int i = 0; i < grid->count; i++)
+        is_used[i % grid->columns] |= !is_empty(&grid->cells[i]);
+    markup_add(out, "<div class=\"table\"><table>\n<thead><tr>");
+    for (int i = 0; i < grid->columns; i++)
+        if (is_used[i])
+            markup_add(out, is_number(&grid->cells[i]) ? "<th class=\"n\">%s</th>" : "<th>%s</th>",
+                       grid->cells[i].heading);
+    markup_add(out, "</tr></thead>\n<tbody>\n<tr>");
+    for (int i = 0; i < grid->count; i++) {
+        if (i > 0 && i % grid->columns == 0)
+            markup_add(out, "</tr>\n<tr>");
+        if (is_used[i % grid->columns])
+            add_cell(out, page->record, &grid->cells[i]);
+    }
+    markup_add(out, "</tr>\n</tbody></table></div>\n");
+    html_say_cut(out, grid->count / grid->columns, total);
+    free(is_used);
+    grid_free(grid);
+}
+
+void html_folded(struct page *page, struct grid *grid, int total, bool is_open, const char *title)
+{
+    if (grid->count == 0)
+        return;
+    markup_add(&page->body, "<details%s><summary>%s</summary>\n", is_open ? " open" : "", title);
+    html_table(page, grid, total);
+    markup_add(&page->body, "</details>\n");
 }
 
 void html_say_cut(struct text *out, int shown, int total)
@@ -41,58 +81,6 @@ void html_say_cut(struct text *out, int shown, int total)
         markup_add(out,
                    "<p class=\"note\">This page lists %d of %d. The JSON report has all.</p>\n",
                    shown, total);
-}
-
-void html_open_row(struct text *out)
-{
-    markup_add(out, "<tr>");
-}
-
-void html_close_row(struct text *out)
-{
-    markup_add(out, "</tr>\n");
-}
-
-void html_cell(struct text *out, const char *chars)
-{
-    markup_add(out, "<td>%s</td>", chars);
-}
-
-void html_cell_of(struct text *out, struct text *text)
-{
-    html_cell(out, text_chars(text));
-    text_free(text);
-}
-
-static void add_number(struct text *out, double value, struct label label)
-{
-    if (isfinite(value))
-        markup_add(out, "<td data-v=\"%.7g\">%s</td>", value, label.chars);
-    else
-        markup_add(out, "<td class=\"n\"></td>");
-}
-
-void html_integer(struct text *out, int64_t value)
-{
-    if (value == NONE)
-        markup_add(out, "<td class=\"n\"></td>");
-    else
-        markup_add(out, "<td class=\"n\">%" PRId64 "</td>", value);
-}
-
-void html_figure(struct text *out, double value)
-{
-    add_number(out, value, label_figure(value));
-}
-
-void html_time(struct text *out, double us)
-{
-    add_number(out, us, label_microseconds(us));
-}
-
-void html_bytes(struct text *out, int64_t bytes)
-{
-    add_number(out, bytes == NONE ? NAN : (double)bytes, label_bytes((uint64_t)bytes));
 }
 
 struct label html_duration(double seconds)
@@ -114,26 +102,4 @@ void html_badge(struct text *out, enum tone tone, const char *word)
 {
     static const char *const CLASSES[] = {"bad", "doubt", "neutral", "good"};
     markup_add(out, "<b class=\"%s\">%s</b>", CLASSES[tone], word);
-}
-
-void html_status(struct text *out, enum tone tone, const char *word)
-{
-    markup_add(out, "<td data-o=\"%d\">", (int)tone);
-    html_badge(out, tone, word);
-    markup_add(out, "</td>");
-}
-
-void html_result_status(struct text *out, enum result_status status)
-{
-    static const enum tone TONES[] = {
-        [RESULT_PASS] = TONE_GOOD, [RESULT_FAIL] = TONE_BAD, [RESULT_SKIPPED] = TONE_NEUTRAL};
-    html_status(out, TONES[status], result_status_names[status]);
-}
-
-void html_rank_cell(struct text *out, const struct record *record, int rank)
-{
-    struct text name = {0};
-    if (rank != NONE)
-        record_name_rank(record, &name, rank);
-    html_cell_of(out, &name);
 }

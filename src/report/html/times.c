@@ -19,32 +19,9 @@ static void plot_epoch(struct chart *chart, const struct epoch *epoch, double me
         chart_add(chart, STROKE_FAULT, "a fault was found", epoch->elapsed_s, mean);
 }
 
-static void add_epochs(struct text *out, const struct record *record, bool is_open)
-{
-    markup_add(out, "<details%s><summary>Figures</summary>\n", is_open ? " open" : "");
-    html_open_table(out, "Until|#From cycle|#Cycles|#Faulty|#Busbw GB/s|#Worst|#Latency|#Worst");
-    int shown = 0;
-    for (; shown < record->epoch_count && shown < MOST_ROWS; shown++) {
-        const struct epoch *epoch = &record->history[shown];
-        html_open_row(out);
-        html_cell(out, epoch->ended);
-        html_integer(out, epoch->first_cycle);
-        html_integer(out, epoch->cycles);
-        html_integer(out, epoch->faulty_cycles);
-        html_figure(out, epoch->busbw_gb_s);
-        html_figure(out, epoch->worst_busbw_gb_s);
-        html_time(out, epoch->latency_us);
-        html_time(out, epoch->worst_latency_us);
-        html_close_row(out);
-    }
-    html_close_table(out, shown, record->epoch_count);
-    markup_add(out, "</details>\n");
-}
-
 void html_soak(struct page *page)
 {
     const struct record *record = page->record;
-    struct text *out = &page->body;
     if (record->epoch_count == 0 || record->cycles < 2)
         return;
     struct chart bandwidth = {"Bus bandwidth at the largest size, in GB/s", UNIT_SECONDS,
@@ -55,17 +32,15 @@ void html_soak(struct page *page)
         plot_epoch(&bandwidth, epoch, epoch->busbw_gb_s, epoch->worst_busbw_gb_s);
         plot_epoch(&latency, epoch, epoch->latency_us, epoch->worst_latency_us);
     }
-    html_open_section(page, "soak", "Soak");
     struct text course = {0};
     summary_soak(&course, record);
-    markup_add(out, "<p>%s.</p>\n<div class=\"charts\">\n", course.chars);
+    markup_add(&page->body, "<p>%s.</p>\n", course.chars);
     text_free(&course);
     bool has_curve = latency.series[STROKE_MAIN].count > 0;
-    chart_draw(out, &bandwidth);
-    chart_draw(out, &latency);
-    markup_add(out, "</div>\n");
-    add_epochs(out, record, !has_curve);
-    html_close_section(page);
+    chart_draw_pair(&page->body, &bandwidth, &latency);
+    struct grid grid = {0};
+    grid_of_soak(&grid, record, MOST_ROWS);
+    html_folded(page, &grid, 0, !has_curve, "Figures");
 }
 
 struct phase {
@@ -100,34 +75,27 @@ static double percent_of(double us, double whole_us)
 void html_timeline(struct page *page)
 {
     const struct record *record = page->record;
-    struct text *out = &page->body;
     struct phase phases[MOST_PHASES];
     int count = 0;
     for (int i = 0; i < record->span_count; i++)
         if (!summary_enclosing_span(record, i))
             add_span(phases, &count, &record->timeline[i]);
-    if (count == 0)
-        return;
     double end_us = 1;
     for (int i = 0; i < count; i++)
         end_us = fmax(end_us, phases[i].end_us);
-    html_open_section(page, "timeline", "Timeline");
-    html_open_table(out, "Phase|From the first rank's start to the last one's end|#Median|#Longest|"
-                         "Longest on");
+    struct grid grid = {0};
     for (struct phase *phase = phases; phase < phases + count; phase++) {
-        html_open_row(out);
-        html_cell(out, phase->name);
-        markup_add(out,
+        grid_words(&grid, "Phase", PAGE_ONLY, phase->name);
+        markup_add(grid_add(&grid, "From the first rank's start to the last one's end", PAGE_ONLY,
+                            CELL_MARKUP, NAN),
                    "<td class=\"bar\" data-o=\"%.0f\"><i style=\"margin-left:%.1f%%;width:%.1f%%\">"
                    "</i></td>",
                    phase->start_us, percent_of(phase->start_us, end_us),
                    percent_of(phase->end_us - phase->start_us, end_us));
-        html_time(out, sort_quantile(phase->durations, phase->count, 0.5));
-        html_time(out, phase->longest->duration_us);
-        html_rank_cell(out, record, phase->longest->rank);
-        html_close_row(out);
+        grid_time(&grid, "Median", PAGE_ONLY, sort_quantile(phase->durations, phase->count, 0.5));
+        grid_time(&grid, "Longest", PAGE_ONLY, phase->longest->duration_us);
+        grid_rank(&grid, "Longest on", PAGE_ONLY, phase->longest->rank);
         free(phase->durations);
     }
-    html_close_table(out, count, count);
-    html_close_section(page);
+    html_table(page, &grid, count);
 }

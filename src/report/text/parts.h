@@ -2,44 +2,38 @@
 #ifndef REPORT_TEXT_PARTS_H
 #define REPORT_TEXT_PARTS_H
 
+#include "report/grid.h"
+#include "report/outcome.h"
 #include "report/text/text.h"
 
-enum { HOPELESS_RESOLUTION_PERCENT = 99 };
+extern const char *const text_outcomes[]; // "ok", by enum outcome
 
-// "name  status  body", with the body wrapped under itself. Empties `body`.
+// "name  status  body", with each line of the body wrapped under the first. Empties `body`.
 void text_section(struct text *out, const char *name, const char *status, struct text *body);
 void text_notes(struct text *out, const struct record *record, int test);
 
-// "FAIL" if the test, or the set-up for NONE, has a failure; else "ok", or why there is neither.
-const char *text_status(const struct record *record, int test);
+// Adds the headings, or the rows. The second empties `grid`, and so does the third, which is both.
+void text_headings(struct text *out, const struct grid *grid);
+void text_rows(struct text *out, struct grid *grid);
+void text_table(struct text *out, struct grid *grid);
 
-// "FAIL" or "warn"; NULL if there is no such finding.
-const char *text_status_of_findings(const struct record *record, enum finding_id id);
+// "FAIL" or "warn" if there is such a finding.
+const char *text_status_by(const struct record *record, enum finding_id id, const char *otherwise);
 
 void text_header(struct text *out, const struct record *record);
 // The findings so far, which the conclusion then only recalls, unless they fail the run.
 void text_early_findings(struct text *out, const struct record *record, struct text_view *view);
+// A line every few seconds of a soak.
+void text_soak_progress(struct text *out, const struct record *record, struct text_view *view);
 // The findings, and the verdict.
 void text_conclusion(struct text *out, const struct record *record, const struct text_view *view);
 
-// A line every few seconds; and the tails, the drift and the course of the whole soak.
-void text_soak_progress(struct text *out, const struct record *record, struct text_view *view);
-void text_soak(struct text *out, const struct record *record);
+// Adds what is new and final of the tests; if the run is over, also what is unfinished.
+void text_tests(struct text *out, const struct record *record, struct text_view *view,
+                bool is_over);
 
-void text_links(struct text *out, const struct record *record);
-void text_correctness(struct text *out, const struct record *record, bool verbose);
-void text_barrier(struct text *out, const struct record *record);
-
-// Adds the rows that the view has not shown; and what follows the last of them.
-void text_bandwidth_rows(struct text *out, const struct record *record, struct text_view *view);
-void text_bandwidth_end(struct text *out, const struct record *record,
-                        const struct text_view *view);
-
-// For TEST_DDP or TEST_FSDP.
 void text_workloads(struct text *out, const struct record *record, int test, bool verbose);
-
 void text_marks(struct text *out, const struct record *record, bool verbose);
-void text_inventory(struct text *out, const struct record *record);
 void text_ranks(struct text *out, const struct record *record, bool verbose);
 
 #endif

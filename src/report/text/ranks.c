@@ -1,44 +1,35 @@
 // The table of ranks.
 #include "report/text/parts.h"
 
-#include "report/summary.h"
-
 #include "base/alloc.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { EVERY_RANK_UP_TO = 32, WIDEST_HOST = 30, DEVICE_WIDTH = 12 };
+enum { EVERY_RANK_UP_TO = 32, WIDEST_HOST = 30, DEVICE_WIDTH = 12, OTHER_COLUMNS = 43 };
 
-struct table {
-    const struct record *record;
+struct rank_table {
+    struct grid grid;
     struct rank_summary *figures;
     int *line_of_node; // one more than the first rank of the last line that named it
     int rank_width, host_width, device_width;
 };
 
-static void add_line(struct text *out, const struct table *table, const char *const cells[8])
+// The end of a name is what tells it from its neighbours; its domain is not.
+static void add_hosts(struct grid *grid, const char *hosts, int width)
 {
-    // The end of a name is what tells it from its neighbours; its domain is not.
-    const char *host = cells[1];
-    int length = (int)strlen(host);
-    if (length > table->host_width && !strchr(host + strcspn(host, "."), ','))
-        length = (int)strcspn(host, ".");
-    int cut = length > table->host_width ? length - table->host_width + 1 : 0;
-    struct text line = {0};
-    text_add(&line, "%*s  %s%-*.*s %5s", table->rank_width, cells[0], cut ? "~" : "",
-             table->host_width - (cut > 0), length - cut, host + cut, cells[2]);
-    if (table->device_width > 0)
-        text_add(&line, "  %-*s", table->device_width, cells[3]);
-    text_add_line(out, "%s %9s %8s %6s  %s", line.chars, cells[4], cells[5], cells[6], cells[7]);
-    text_free(&line);
+    int length = (int)strlen(hosts);
+    if (length > width && !strchr(hosts + strcspn(hosts, "."), ','))
+        length = text_short_host_length(hosts);
+    int cut = length > width ? length - width + 1 : 0;
+    text_add(grid_add(grid, "Host", -width, CELL_WORDS, NAN), "%s%.*s", cut ? "~" : "",
+             length - cut, hosts + cut);
 }
 
 // One line for the ranks from `first` to `last`, with the worst of their figures.
-static void add_ranks(struct text *out, const struct table *table, int first, int last)
+static void add_ranks(struct rank_table *table, const struct record *record, int first, int last)
 {
-    const struct record *record = table->record;
     const struct rank_record *rank = &record->ranks[first];
     const char **names = NULL;
     int name_count = 0;
@@ -54,15 +45,17 @@ static void add_ranks(struct text *out, const struct table *table, int first, in
     }
     struct text hosts = {0};
     text_add_hosts(&hosts, names, name_count);
-    char range[NAME_BYTES];
-    PUT(range, first == last ? "%d" : "%d-%d", first, last);
-    struct label local = label_count(first == last ? rank->local_rank : NONE),
-                 link = label_figure(speed), time = label_microseconds(time_us),
-                 wrong = label_count(record->verified ? rank->wrong : NONE);
-    const char *device = first == last && rank->device.is_present ? rank->device.bus_id : "-";
-    add_line(out, table,
-             (const char *const[]){range, text_chars(&hosts), local.chars, device, link.chars,
-                                   time.chars, wrong.chars, rank_status_names[rank->status]});
+    struct grid *grid = &table->grid;
+    text_add(grid_add(grid, "Rank", table->rank_width, CELL_WORDS, NAN),
+             first == last ? "%d" : "%d-%d", first, last);
+    add_hosts(grid, text_chars(&hosts), table->host_width);
+    grid_count(grid, "Local", 5, first == last ? rank->local_rank : NONE);
+    grid_words(grid, "Device", -table->device_width,
+               first == last && rank->device.is_present ? rank->device.bus_id : "-");
+    grid_figure(grid, "Link GB/s", 9, speed);
+    grid_time(grid, "Time", 8, time_us);
+    grid_count(grid, "Wrong", 6, record->verified ? rank->wrong : NONE);
+    grid_words(grid, "Status", -1, rank_status_names[rank->status]);
     text_free(&hosts);
     free((void *)names);
 }
@@ -76,32 +69,27 @@ void text_ranks(struct text *out, const struct record *record, bool verbose)
 {
     bool folds = !verbose && record->rank_count > EVERY_RANK_UP_TO;
     int digits = (int)strlen(label_count(record->rank_count - 1).chars);
-    struct table table = {record, summary_ranks(record),
-                          .line_of_node = NEW_ARRAY(int, record->rank_count),
-                          .rank_width = folds        ? 2 * digits + 1
-                                        : digits > 4 ? digits
-                                                     : 4,
-                          .host_width = folds ? WIDEST_HOST : 4};
+    struct rank_table table = {.figures = summary_ranks(record),
+                               .line_of_node = NEW_ARRAY(int, record->rank_count),
+                               .rank_width = folds ? 2 * digits + 1 : (int)fmax(digits, 4),
+                               .host_width = folds ? WIDEST_HOST : 4};
     for (int rank = 0; rank < record->rank_count; rank++) {
         table.host_width = (int)fmax(table.host_width, (double)strlen(record->ranks[rank].host));
         table.device_width =
             record->ranks[rank].device.is_present ? DEVICE_WIDTH : table.device_width;
     }
-    enum { OTHER_COLUMNS = 43 };
     int room = TERMINAL_COLUMNS - OTHER_COLUMNS - table.rank_width -
                (table.device_width ? DEVICE_WIDTH + 2 : 0);
     table.host_width = (int)fmin(table.host_width, room);
 
-    text_add(out, "\n");
-    add_line(out, &table,
-             (const char *const[]){"rank", "host", "local", "device", "link GB/s", "time", "wrong",
-                                   "status"});
     for (int first = 0, last = 0; first < record->rank_count; first = ++last) {
         while (folds && last + 1 < record->rank_count && is_unremarkable(&record->ranks[first]) &&
                is_unremarkable(&record->ranks[last + 1]))
             last++;
-        add_ranks(out, &table, first, last);
+        add_ranks(&table, record, first, last);
     }
+    text_add(out, "\n");
+    text_table(out, &table.grid);
     free(table.figures);
     free(table.line_of_node);
 }

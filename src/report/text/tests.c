@@ -1,134 +1,103 @@
-// The lines that sum up the links, correctness and barrier tests.
+// Each test in turn: its sweeps row by row as they are measured, then its outcome and its notes.
 #include "report/text/parts.h"
 
-#include "report/summary.h"
-
-#include "base/alloc.h"
-
-#include <inttypes.h>
-
-#include <stdlib.h>
 #include <string.h>
 
-void text_links(struct text *out, const struct record *record)
-{
-    const char *name = test_names[TEST_LINKS];
-    struct text body = {0};
-    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        summary_links(&body, record, scope);
-        if (body.length > 0) {
-            text_section(out, name, text_status(record, TEST_LINKS), &body);
-            name = "";
-        }
-    }
-    if (*name) {
-        text_add(&body, record->rank_count == 1 ? "skipped: one rank has no partner"
-                                                : "no pair was measured");
-        text_section(out, name, text_status(record, TEST_LINKS), &body);
-    }
-}
+enum { MOST_GROUPS_LISTED = 32 };
 
-static void describe_row(struct text *body, const struct result *row)
+static void add_title(struct text *out, const struct record *record, const struct result *row)
 {
-    result_name_case(body, &row->key);
+    bool is_skipped = row->status == RESULT_SKIPPED;
+    struct text body = {0};
+    result_name_case(&body, &row->key);
     if (row->key.root != NONE)
-        text_add(body, ", root %d", row->key.root);
-    text_add(body, ", %s: %s", row->key.in_place ? "in place" : "out of place",
-             row->status == RESULT_PASS ? "ok" : row->reason);
+        text_add(&body, ", root %d", row->key.root);
+    if (is_skipped)
+        text_add(&body, ", %s: %s", row->key.in_place ? "in place" : "out of place", row->reason);
+    else if (row->key.group != NONE)
+        text_add(&body, ", in GB/s; the slowest %s at each size", split_names[record->split]);
+    else
+        text_add(&body, ", in GB/s");
+    text_section(out, test_names[row->key.test], is_skipped ? "skip" : "", &body);
 }
 
-static bool is_skipped_for(const struct result *row, const char *reason)
+// `before` is the row above it, if there is one.
+static void add_point(struct text *out, const struct record *record,
+                      const struct sweep_point *point, const struct result *before)
 {
-    return row->key.test == TEST_CORRECTNESS && row->status == RESULT_SKIPPED &&
-           strcmp(row->reason, reason) == 0;
+    const struct result *row = point->slowest;
+    bool is_first = !before || !summary_same_sweep(&before->key, &row->key) ||
+                    before->key.root != row->key.root || before->status == RESULT_SKIPPED;
+    if (is_first)
+        add_title(out, record, row);
+    if (row->status == RESULT_SKIPPED)
+        return;
+    struct grid grid = {0};
+    grid_of_point(&grid, point);
+    if (is_first)
+        text_headings(out, &grid);
+    struct label method = label_method(&row->method);
+    if (method.chars[0] &&
+        (is_first || strcmp(label_method(&before->method).chars, method.chars) != 0))
+        text_add_line(out, "%9s by %s:", "", method.chars);
+    text_rows(out, &grid);
 }
 
-// One line for each reason.
-static void add_skips(struct text *out, const struct record *record)
+static void add_new_points(struct text *out, const struct record *record, struct text_view *view)
 {
-    bool *is_told = NEW_ARRAY(bool, record->result_count);
-    for (int i = 0; i < record->result_count; i++) {
-        const char *reason = record->results[i].reason;
-        if (!*reason || is_told[i] || !is_skipped_for(&record->results[i], reason))
-            continue;
-        int count = 0;
-        for (int k = i; k < record->result_count; k++) {
-            if (is_skipped_for(&record->results[k], reason)) {
-                is_told[k] = true;
-                count++;
-            }
+    while (view->next_row < record->result_count) {
+        struct sweep_point point = summary_point(record, view->next_row);
+        if (point.rows->key.test == view->next_test && summary_is_in_sweep(record, point.slowest)) {
+            add_point(out, record, &point,
+                      view->last_table_row ? &record->results[view->last_table_row - 1] : NULL);
+            view->last_table_row = view->next_row + 1;
         }
+        view->next_row += point.count;
+    }
+}
+
+static void add_groups(struct text *out, const struct record *record, int first, bool verbose)
+{
+    struct sweep_point point = summary_point(record, first);
+    if (point.rows->key.group == NONE)
+        return;
+    text_add(out, "\nEach %s at %s, the slowest first:\n", split_names[record->split],
+             label_bytes((uint64_t)point.rows->key.bytes).chars);
+    struct grid grid = {0};
+    grid_of_groups(&grid, record, &point, verbose ? point.count : MOST_GROUPS_LISTED);
+    text_table(out, &grid);
+    if (!verbose && point.count > MOST_GROUPS_LISTED)
+        text_add(out, "%9s   (-v lists them all)\n", "...");
+}
+
+static void end_test(struct text *out, const struct record *record, const struct text_view *view)
+{
+    int test = view->next_test;
+    if (view->last_table_row > 0)
+        add_groups(out, record, view->last_table_row - 1, view->verbose);
+    // Pass marks judge the sweep only when the run is over, so "ok" here could prove false.
+    bool awaits_marks = test == TEST_BANDWIDTH && view->last_table_row > 0;
+    if (summary_has_workloads(record, test)) {
+        text_workloads(out, record, test, view->verbose);
+    } else if (!awaits_marks) {
         struct text body = {0};
-        text_add(&body, "%d skipped: %s", count, reason);
-        text_section(out, "", "", &body);
+        outcome_describe(&body, record, test, view->verbose);
+        text_add(&body, "%s", body.length == 0 ? "nothing was measured" : "");
+        text_section(out, test_names[test], text_outcomes[outcome_of(record, test)], &body);
     }
-    free(is_told);
+    text_notes(out, record, test);
 }
 
-void text_correctness(struct text *out, const struct record *record, bool verbose)
+void text_tests(struct text *out, const struct record *record, struct text_view *view, bool is_over)
 {
-    enum { MOST_FAILURES_LISTED = 5 };
-    unsigned dtypes = 0, ops = 0;
-    int cases = 0, failures = 0, collectives = 0;
-    const char *collective = "", *variant = "";
-    struct text variants = {0};
-    int64_t calls = 0;
-    for (int i = 0; i < record->result_count; i++) {
-        const struct result *row = &record->results[i];
-        if (row->key.test != TEST_CORRECTNESS || row->status == RESULT_SKIPPED)
+    for (; view->next_test < TEST_COUNT; view->next_test++) {
+        int state = record->tests[view->next_test];
+        if (state == TEST_NOT_ASKED || (state == TEST_NOT_RUN && is_over))
             continue;
-        dtypes |= 1U << row->key.dtype;
-        ops |= row->key.op == NONE ? 0 : 1U << row->key.op;
-        cases++;
-        collectives += !row->key.variant[0] && strcmp(collective, row->key.collective) != 0;
-        if (strcmp(variant, row->key.variant) != 0)
-            text_add(&variants, "%s%s", variants.length ? ", " : "also under ", row->key.variant);
-        variant = row->key.variant;
-        collective = row->key.collective;
-        failures += row->status == RESULT_FAIL;
-        calls += row->iterations;
+        add_new_points(out, record, view);
+        if (state != TEST_FINISHED && !is_over)
+            return;
+        end_test(out, record, view);
+        view->next_row = view->last_table_row = 0;
     }
-    struct text body = {0};
-    int dtype_count = __builtin_popcount(dtypes), op_count = __builtin_popcount(ops);
-    if (failures > 0)
-        text_add(&body, "%d of %d cases failed; ", failures, cases);
-    if (cases > 0) {
-        if (collectives > 1)
-            text_add(&body, "%d collectives x ", collectives);
-        text_add(&body, "%d type%s", dtype_count, plural(dtype_count));
-        if (op_count > 0)
-            text_add(&body, " x %d operation%s", op_count, plural(op_count));
-        text_add(&body, ", in and out of place; %" PRId64 " calls", calls);
-    } else {
-        text_add(&body, "no case was run");
-    }
-    text_section(out, test_names[TEST_CORRECTNESS], text_status(record, TEST_CORRECTNESS), &body);
-    if (variants.length > 0)
-        text_section(out, "", "", &variants);
-
-    for (int i = 0, listed = 0; i < record->result_count; i++) {
-        const struct result *row = &record->results[i];
-        if (row->key.test == TEST_CORRECTNESS &&
-            (verbose || (row->status == RESULT_FAIL && listed++ < MOST_FAILURES_LISTED))) {
-            describe_row(&body, row);
-            text_section(out, "", "", &body);
-        }
-    }
-    add_skips(out, record);
-}
-
-void text_barrier(struct text *out, const struct record *record)
-{
-    struct text body = {0};
-    for (int i = 0; i < record->result_count; i++) {
-        const struct result *row = &record->results[i];
-        if (row->key.test == TEST_BARRIER && row->status == RESULT_PASS)
-            text_add(&body, "%s; nobody left before a late rank arrived",
-                     label_microseconds(row->time_us).chars);
-        else if (row->key.test == TEST_BARRIER)
-            text_add(&body, "%s", row->reason);
-    }
-    if (body.length == 0)
-        text_add(&body, "not measured");
-    text_section(out, test_names[TEST_BARRIER], text_status(record, TEST_BARRIER), &body);
 }

@@ -4,169 +4,110 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { REMARK_INDENT = 19 };
-
 // Neighbours in the record that differ only in their bucket size.
 struct series {
-    const struct workload *workloads;
-    int count;
+    const struct workload *first, *end;
+    const struct workload *fastest; // NULL if none was timed
+    bool has_status[RESULT_SKIPPED + 1];
 };
 
-static struct label label_bucket(const struct workload *workload)
+static bool was_timed(const struct workload *workload)
 {
-    struct label label;
-    if (isnan(workload->bucket_mb))
-        PUT(label.chars, "%s", workload->test == TEST_DDP ? "default" : "-");
-    else
-        PUT(label.chars, workload->bucket_mb < 1e4 ? "%.4g MiB" : "%.0f MiB", workload->bucket_mb);
-    return label;
+    return workload->slowest_call >= 0;
 }
 
-static const struct workload_call *slowest_call(const struct workload *workload)
+static struct series series_from(const struct record *record, const struct workload *first)
 {
-    return workload->slowest_call < 0 ? NULL : &workload->calls[workload->slowest_call];
-}
-
-static const struct workload *fastest_of(const struct series *series)
-{
-    const struct workload *fastest = NULL;
-    for (int i = 0; i < series->count; i++) {
-        const struct workload *workload = &series->workloads[i];
-        if (slowest_call(workload) && (!fastest || workload->step_time_us < fastest->step_time_us))
-            fastest = workload;
+    struct series series = {first, first};
+    for (; series.end < record->workloads + record->workload_count; series.end++) {
+        const struct workload *next = series.end;
+        if (next->test != first->test || next->dtype != first->dtype)
+            break;
+        series.has_status[next->status] = true;
+        if (was_timed(next) &&
+            (!series.fastest || next->step_time_us < series.fastest->step_time_us))
+            series.fastest = next;
     }
-    return fastest;
-}
-
-static void add_remark(struct text *out, struct text *remark)
-{
-    if (remark->length > 0)
-        text_add_paragraph(out, "", REMARK_INDENT, remark->chars);
-    text_free(remark);
+    return series;
 }
 
 static void add_title(struct text *out, const struct record *record, const struct series *series)
 {
-    const struct workload *first = series->workloads, *timed = fastest_of(series);
-    bool has_failed = false, has_run = false;
-    for (int i = 0; i < series->count; i++) {
-        has_failed |= series->workloads[i].status == RESULT_FAIL;
-        has_run |= series->workloads[i].status != RESULT_SKIPPED;
-    }
+    const struct workload *first = series->first, *timed = series->fastest;
     struct text body = {0};
     text_add(&body, "%s in %s: %s a step", first->model, dtype_names[first->dtype],
              label_bytes((uint64_t)first->bytes).chars);
     if (timed)
         text_add(&body, ", %" PRId64 " step%s, in GB/s", timed->steps, plural(timed->steps));
-    const char *status = has_failed                                    ? "FAIL"
-                         : !has_run                                    ? "skip"
-                         : record->tests[first->test] == TEST_FINISHED ? "ok"
-                                                                       : "part";
-    text_section(out, test_names[first->test], status, &body);
+    enum outcome outcome = series->has_status[RESULT_FAIL]               ? OUTCOME_FAIL
+                           : !series->has_status[RESULT_PASS]            ? OUTCOME_SKIPPED
+                           : record->tests[first->test] == TEST_FINISHED ? OUTCOME_PASS
+                                                                         : OUTCOME_UNFINISHED;
+    text_section(out, test_names[first->test], text_outcomes[outcome], &body);
 }
 
-static void add_row(struct text *out, const struct workload *workload)
+static void add_remark(struct text *remarks, const struct workload *workload)
 {
-    double spread =
-        workload->step_time_us > 0 ? 1 - workload->fastest_rank_us / workload->step_time_us : 0;
-    text_add(out, "%9s %5d %8s %8s %8s %5.0f%% %7s %7s %7s %5s\n", label_bucket(workload).chars,
-             workload->call_count, label_microseconds(workload->step_time_us).chars,
-             label_microseconds(workload->fastest_step_us).chars,
-             label_microseconds(workload->slowest_step_us).chars, 100 * spread,
-             label_count(workload->slowest_rank).chars, label_figure(workload->algbw_gb_s).chars,
-             label_figure(workload->busbw_gb_s).chars, label_count(workload->wrong).chars);
-}
-
-static void add_table(struct text *out, const struct series *series)
-{
-    if (!fastest_of(series))
-        return;
-    text_add(out, "%9s %5s %8s %8s %8s %6s %7s %7s %7s %5s\n",
-             series->workloads->test == TEST_DDP ? "bucket" : "", "calls", "step", "min", "max",
-             "spread", "slowest", "algbw", "busbw", "wrong");
-    for (int i = 0; i < series->count; i++)
-        if (slowest_call(&series->workloads[i]))
-            add_row(out, &series->workloads[i]);
-}
-
-static void add_outcome(struct text *out, const struct workload *workload, bool names_bucket)
-{
-    const struct workload_call *call = slowest_call(workload);
-    struct text remark = {0};
-    if (names_bucket)
-        text_add(&remark, "%s: ", label_bucket(workload).chars);
-    if (call)
-        text_add(&remark, "slowest call: #%d, %s %s, %s", workload->slowest_call + 1,
-                 call->collective, label_bytes((uint64_t)call->bytes).chars,
-                 label_microseconds(call->time_us).chars);
-    else
-        text_add(&remark, "%s: %s", workload->status == RESULT_SKIPPED ? "skipped" : "not timed",
+    if (!was_timed(workload)) {
+        text_add(remarks, "%s: %s\n", workload->status == RESULT_SKIPPED ? "skipped" : "not timed",
                  workload->reason);
-    add_remark(out, &remark);
+        return;
+    }
+    const struct workload_call *call = &workload->calls[workload->slowest_call];
+    text_add(remarks, "slowest call: #%d, %s %s, %s\n", workload->slowest_call + 1,
+             call->collective, label_bytes((uint64_t)call->bytes).chars,
+             label_microseconds(call->time_us).chars);
 }
 
 // A size is called slower only if its every step was slower than every step of the best.
-static void add_comparison(struct text *out, const struct series *series)
+static void add_comparison(struct text *remarks, const struct series *series)
 {
-    const struct workload *best = fastest_of(series);
-    struct text remark = {0};
-    for (int i = 0; best && i < series->count; i++) {
-        const struct workload *other = &series->workloads[i];
-        if (other == best || !slowest_call(other) || !(best->step_time_us > 0))
+    const struct workload *best = series->fastest;
+    int compared = 0;
+    for (const struct workload *other = series->first; best && other < series->end; other++) {
+        if (other == best || !was_timed(other) || !(best->step_time_us > 0))
             continue;
-        if (remark.length == 0)
-            text_add(&remark, "Buckets of %s took the least time.", label_bucket(best).chars);
+        if (compared++ == 0)
+            text_add(remarks, "Buckets of %s took the least time.", label_bucket(best).chars);
         bool is_apart = other->steps > 1 && other->fastest_step_us > best->slowest_step_us;
-        text_add(&remark, " %s took %.0f%% more%s.", label_bucket(other).chars,
+        text_add(remarks, " %s took %.0f%% more%s.", label_bucket(other).chars,
                  100 * (other->step_time_us / best->step_time_us - 1),
                  is_apart ? "" : ", which may be noise");
     }
-    if (remark.length > 0)
-        text_add(&remark, " Overlap with compute, which favours small buckets, is not modelled.");
-    add_remark(out, &remark);
+    if (compared > 0)
+        text_add(remarks, " Overlap with compute, which favours small buckets, is not modelled.");
 }
 
-static void add_calls(struct text *out, const struct workload *workload)
+static void add_series(struct text *out, const struct series *series, bool verbose)
 {
-    text_add(out, "\n%9s  %-13s %9s %8s", "call", "collective", "size", "time");
-    if (!isnan(workload->bucket_mb))
-        text_add(out, "   with buckets of %s", label_bucket(workload).chars);
-    text_add(out, "\n");
-    for (int i = 0; i < workload->call_count; i++) {
-        const struct workload_call *call = &workload->calls[i];
-        text_add(out, "%9d  %-13s %9s %8s\n", i + 1, call->collective,
-                 label_bytes((uint64_t)call->bytes).chars, label_microseconds(call->time_us).chars);
+    struct grid grid = {0};
+    struct text remarks = {0};
+    for (const struct workload *workload = series->first; workload < series->end; workload++) {
+        if (was_timed(workload))
+            grid_of_workload(&grid, workload);
+        if (series->end - series->first > 1)
+            text_add(&remarks, "%s: ", label_bucket(workload).chars);
+        add_remark(&remarks, workload);
     }
-}
-
-static void add_series(struct text *out, const struct record *record, const struct series *series,
-                       bool verbose)
-{
-    add_title(out, record, series);
-    add_table(out, series);
-    for (int i = 0; i < series->count; i++)
-        add_outcome(out, &series->workloads[i], series->count > 1);
-    add_comparison(out, series);
-    for (int i = 0; verbose && i < series->count; i++)
-        add_calls(out, &series->workloads[i]);
+    add_comparison(&remarks, series);
+    text_table(out, &grid);
+    text_section(out, "", "", &remarks);
+    for (const struct workload *each = series->first; verbose && each < series->end; each++) {
+        text_add(out, isnan(each->bucket_mb) ? "\n" : "\nWith buckets of %s:\n",
+                 label_bucket(each).chars);
+        grid_of_calls(&grid, each, each->call_count);
+        text_table(out, &grid);
+    }
 }
 
 void text_workloads(struct text *out, const struct record *record, int test, bool verbose)
 {
-    bool has_any = false;
-    for (int first = 0, end = 0; first < record->workload_count; first = end) {
-        const struct workload *workloads = record->workloads;
-        while (end < record->workload_count && workloads[end].test == workloads[first].test &&
-               workloads[end].dtype == workloads[first].dtype)
-            end++;
-        if (workloads[first].test != test)
-            continue;
-        add_series(out, record, &(struct series){&workloads[first], end - first}, verbose);
-        has_any = true;
-    }
-    if (!has_any) {
-        struct text body = {0};
-        text_add(&body, "no step was completed");
-        text_section(out, test_names[test], text_status(record, test), &body);
+    for (int at = 0; at < record->workload_count;) {
+        struct series series = series_from(record, &record->workloads[at]);
+        if (series.first->test == test) {
+            add_title(out, record, &series);
+            add_series(out, &series, verbose);
+        }
+        at = (int)(series.end - record->workloads);
     }
 }
