@@ -1,11 +1,11 @@
 #include "base/clock.h"
 
-#include <fcntl.h>
+#include "base/sysfile.h"
+
 #include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 static const double SPIN_SECONDS = 200e-6;
 static const double LONGEST_SLEEP_SECONDS = 1e-3;
@@ -36,14 +36,9 @@ void clock_sleep(double seconds)
 
 double clock_cpu_wait(void)
 {
-    int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    char line[96], *second_field = NULL;
+    if (!sysfile_line("/proc/thread-self/schedstat", "", line, sizeof line))
         return 0;
-    char line[96] = "";
-    ssize_t length = read(file, line, sizeof line - 1);
-    if (close(file) != 0 || length <= 0)
-        return 0;
-    char *second_field = NULL;
     (void)strtoull(line, &second_field, 10);
     return 1e-9 * (double)strtoull(second_field, NULL, 10);
 }

@@ -1,6 +1,5 @@
 #include "base/names.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +27,13 @@ int name_index(const char *const *names, const char *name)
         if (strcmp(names[i], name) == 0)
             return i;
     return NONE;
+}
+
+bool name_is_among(const char *const *names, const char *name)
+{
+    while (*names && strcasecmp(*names, name) != 0)
+        names++;
+    return *names;
 }
 
 int open_mpi_major(const char *mpi_library)

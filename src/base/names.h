@@ -41,6 +41,7 @@ extern const char *const command_names[];
 
 // The index of `name`, or NONE.
 int name_index(const char *const *names, const char *name);
+bool name_is_among(const char *const *names, const char *name); // in any case of letters
 
 // Of an MPI that calls itself, say, "Open MPI v4.1.4"; 0 for any other.
 int open_mpi_major(const char *mpi_library);

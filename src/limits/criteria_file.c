@@ -2,21 +2,34 @@
 
 #include "base/alloc.h"
 #include "cli/table.h"
+#include "table/heading.h"
 #include "table/table.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 enum column { COLLECTIVE, BYTES, MIN_BUSBW, MAX_TIME, RANKS, NODES, DEVICE, DTYPE, OP, SOURCE };
 
-// Wide, since a limit that is ignored is a pass that was not earned.
+// These patterns are wide, since a limit that is ignored is a pass that was not earned.
 static const char LIKE_MIN_BUSBW[] = "!*measured* !*mem* !*hbm* min*bw* min*bandwidth* min*gb* "
                                      "min*gib* busbw* required*bw* target*bw*";
 static const char LIKE_MAX_TIME[] =
     "!*[cg]pus !*status !*runtime !*walltime !*timestamp* max*time* max*lat* max*us latency*max* "
     "time*max* latencylimit* timelimit?s";
+static const char LIMIT_WORDS[] =
+    "!*admin !minute* !minor !mini !maxwell !limitation* min* max* *min *max *minimum *maximum "
+    "limit* *limit *limits *thresh* *tolerance* tol ceiling cutoff bound bounds *erbound";
+static const char LIMIT_PHRASES[] =
+    "*atleast* *atmost* *lessthan* *morethan* *greaterthan* *exceed*";
+// These set a limit only beside something that a run measures: "Target cluster" does not.
+static const char AIM_WORDS[] =
+    "target* req required* expect* accept* allow* goal floor cap budget "
+    "spec sl[ao] pass lower upper low* high* worst under over below above";
+static const char FIGURE_WORDS[] = "*bw* *bandwidth* *latency* lat time us ms gb* gib* speed "
+                                   "throughput spread jitter error* wrong";
+// Remarks about a limit, and minutes.
+static const char REMARKS[] = "*source *note *notes *comment *comments *owner *reason *date *setby "
+                              "*timemin *durationmin *mins";
 
 static const struct table_column COLUMNS[] = {
     [COLLECTIVE] = {"collective", .required = true},
@@ -31,159 +44,169 @@ static const struct table_column COLUMNS[] = {
     [SOURCE] = {"source"},
 };
 
-struct reader {
-    struct table table;
-    const struct catalog *catalog;
-    struct text *problem;
-    int row;
-};
+static const char BITS[] = "Gb/s"; // which differs from GB/s by more than its case
+static const char IN_BITS[] = "is in bits; divide it by 8, for GB/s";
 
-// NULL if it is empty, or says in words that it sets nothing.
-static const struct table_cell *filled_cell(const struct reader *reader, enum column column)
+static const char *check_heading(const char *heading, bool is_known)
 {
-    static const char *const blanks[] = {"",   "-",   "\u2013", "\u2014", "*",   "n/a",
-                                         "na", "any", "all",    "none",   "null"};
-    const struct table_cell *cell = table_cell(&reader->table, reader->row, column);
-    for (size_t i = 0; i < COUNT_OF(blanks); i++)
-        if (strcasecmp(cell->text, blanks[i]) == 0)
-            return NULL;
-    return cell;
+    if (is_known)
+        return strstr(heading, BITS) ? IN_BITS : NULL;
+    bool is_aim = heading_has_word(heading, AIM_WORDS) || strpbrk(heading, "<>") ||
+                  strstr(heading, "\u2264") || strstr(heading, "\u2265");
+    bool is_limit = heading_has_word(heading, LIMIT_WORDS) ||
+                    heading_matches(heading, LIMIT_PHRASES) ||
+                    (is_aim && heading_has_word(heading, FIGURE_WORDS));
+    if (!is_limit || heading_matches(heading, REMARKS))
+        return NULL;
+    return "looks like a limit, but only min_busbw_gb_s and max_time_us can be checked; remove it, "
+           "or rename it 'note'";
 }
 
-static bool refuse(const struct reader *reader, const struct table_cell *cell, const char *cause)
+// Also as nccl-tests and PyTorch spell it: all_reduce_perf, all_reduce, AllReduce.
+static const char *find_collective(const struct catalog *catalog, const char *text)
 {
-    return table_refuse_cell(&reader->table, cell, reader->problem, cause);
+    for (const char *const *name = catalog->collectives; *name; name++) {
+        char patterns[2 * NAME_BYTES + 8];
+        PUT(patterns, "%s %sperf", *name, *name);
+        if (heading_matches(text, patterns))
+            return *name;
+    }
+    return NULL;
 }
 
-static bool refuse_name(const struct reader *reader, const struct table_cell *cell,
+static bool is_row(const struct table_cell *cells, const void *catalog)
+{
+    return find_collective(catalog, cells[COLLECTIVE].text) &&
+           strspn(cells[BYTES].text, "0123456789") > 0 &&
+           (*cells[MIN_BUSBW].text || *cells[MAX_TIME].text);
+}
+
+// Empty, or it says in words that it sets nothing.
+static bool is_blank(const struct table_cell *cell)
+{
+    static const char *const blanks[] = {"",   "-",   "\u2013", "\u2014", "*",    "n/a",
+                                         "na", "any", "all",    "none",   "null", NULL};
+    return name_is_among(blanks, cell->text);
+}
+
+static bool refuse_name(const struct table *table, const struct table_cell *cell,
                         const char *const *names)
 {
     struct text cause = {0};
     text_add(&cause, "is not one of ");
     option_list_offers(&(struct option_spec){0}, names, ", ", &cause);
-    refuse(reader, cell, cause.chars);
+    table_check(table, cell, cause.chars);
     text_free(&cause);
     return false;
 }
 
-// Also as nccl-tests and PyTorch spell it: all_reduce_perf, all_reduce, AllReduce.
-static bool name_collective(const struct catalog *catalog, const char *text, char name[NAME_BYTES])
+// An unquoted 228,5 shifts the rest of its row. If the last cell is empty, that shows only as a row
+// that is wider than the others. In a short row, 0,5 would be a limit of 0, which all runs meet.
+static bool is_split(const struct table *table, const struct table_cell *cell)
 {
-    size_t length = 0;
-    for (; *text && length + 1 < NAME_BYTES; text++)
-        if (!strchr("_- ", *text))
-            name[length++] = (char)tolower((unsigned char)*text);
-    name[length] = '\0';
-    if (length > 4 && strcmp(name + length - 4, "perf") == 0)
-        name[length - 4] = '\0';
-    return name_index(catalog->collectives, name) != NONE;
-}
-
-static bool is_row(const char *const *cells, const void *catalog)
-{
-    char name[NAME_BYTES];
-    return name_collective(catalog, cells[COLLECTIVE], name) &&
-           isdigit((unsigned char)cells[BYTES][0]) && (*cells[MIN_BUSBW] || *cells[MAX_TIME]);
-}
-
-static bool read_collective(const struct reader *reader, struct criterion *row)
-{
-    const struct table_cell *cell = table_cell(&reader->table, reader->row, COLLECTIVE);
-    return name_collective(reader->catalog, cell->text, row->collective) ||
-           refuse_name(reader, cell, reader->catalog->collectives);
-}
-
-static bool read_bytes(const struct reader *reader, struct criterion *row)
-{
-    const struct table_cell *cell = table_cell(&reader->table, reader->row, BYTES);
-    return table_size(&reader->table, cell, &row->bytes, reader->problem) &&
-           (row->bytes > 0 || refuse(reader, cell, "is not above 0"));
-}
-
-static bool read_limit(const struct reader *reader, enum column column, const char *unit,
-                       double *limit)
-{
-    const struct table_cell *cell = filled_cell(reader, column);
-    *limit = NAN;
-    if (cell && !table_number(&reader->table, cell, unit, limit, reader->problem))
+    if (table->separator != ',' || !cell->is_digits || !cell->next_is_digits)
         return false;
-    return column != MAX_TIME || *limit != 0 ||
-           refuse(reader, cell, "can never be met; leave the cell empty for no limit");
+    bool may_be_fraction = strcmp(cell->text, "0") == 0;
+    for (size_t i = 0; i < COUNT_OF(COLUMNS); i++)
+        if (COLUMNS[i].numeric && table->positions[i] == table->positions[cell->column] + 1)
+            may_be_fraction = false;
+    return may_be_fraction ||
+           (cell->row_width > table->header_width && cell->row_width > table->narrowest_row);
 }
 
-static bool read_count(const struct reader *reader, enum column column, int64_t *count)
+// These two return NULL, or what is wrong.
+static const char *read_limit(const struct table *table, const struct table_cell *cell,
+                              const char *unit, double *limit)
 {
-    const struct table_cell *cell = filled_cell(reader, column);
-    *count = NONE;
-    if (cell && !table_integer(&reader->table, cell, count, reader->problem))
-        return false;
-    return *count != 0 || refuse(reader, cell, "fits no run; leave the cell empty for any number");
+    if (is_blank(cell))
+        return NULL;
+    if (is_split(table, cell))
+        return "and the next cell may be one number; write a decimal point, or put it in quotes";
+    const char *cause =
+        strstr(cell->text, BITS) ? IN_BITS : number_real(&table->style, cell->text, unit, limit);
+    bool is_impossible = !cause && cell->column == MAX_TIME && *limit == 0;
+    return is_impossible ? "can never be met; leave the cell empty for no limit" : cause;
+}
+
+static const char *read_count(const struct table *table, const struct table_cell *cell,
+                              int64_t *count)
+{
+    const char *cause = is_blank(cell) ? NULL : number_whole(&table->style, cell->text, count);
+    return !cause && *count == 0 ? "fits no run; leave the cell empty for any number" : cause;
 }
 
 // Whatever the option with this letter takes.
-static bool read_choices(const struct reader *reader, enum column column, char letter,
+static bool read_choices(const struct table *table, const struct table_cell *cell, char letter,
                          uint64_t *set)
 {
-    const struct table_cell *cell = filled_cell(reader, column);
-    if (!cell)
+    if (is_blank(cell))
         return true;
     const struct option_spec *spec = option_table;
     while (spec->letter != letter)
         spec++;
     struct options options = {0};
     struct text why = {0};
-    bool known = option_read(spec, reader->catalog, cell->text, &options, &why);
+    bool known = option_read(spec, table->format->context, cell->text, &options, &why);
     text_free(&why);
-    *set = column == DTYPE ? options.dtypes : options.ops;
-    return known || refuse_name(reader, cell, spec->names);
+    *set = cell->column == DTYPE ? options.dtypes : options.ops;
+    return known || refuse_name(table, cell, spec->names);
 }
 
-static bool read_words(const struct reader *reader, struct criterion *row)
+static bool read_row(const struct table *table, const struct table_cell *cells,
+                     struct criterion *row)
 {
-    const struct table_cell *device = filled_cell(reader, DEVICE);
-    if (device && strlen(device->text) >= sizeof row->device)
-        return refuse(reader, device, "is longer than any device's name");
-    PUT(row->device, "%s", device ? device->text : "");
-    // It leaves room for the file's name.
-    const char *source = table_cell(&reader->table, reader->row, SOURCE)->text;
-    PUT(row->source, "%.*s", table_text_within(source, 140), source);
-    return true;
-}
+    enum { SOURCE_BYTES = 140 }; // which leaves room for the file's name
+    const struct catalog *catalog = table->format->context;
+    const char *collective = find_collective(catalog, cells[COLLECTIVE].text);
+    if (!collective)
+        return refuse_name(table, &cells[COLLECTIVE], catalog->collectives);
+    *row = (struct criterion){.line = cells[COLLECTIVE].line,
+                              .min_busbw_gb_s = NAN,
+                              .max_time_us = NAN,
+                              .ranks = NONE,
+                              .nodes = NONE};
+    PUT(row->collective, "%s", collective);
+    PUT(row->device, "%s", is_blank(&cells[DEVICE]) ? "" : cells[DEVICE].text);
+    text_put(row->source, SOURCE_BYTES + 1, "%s", cells[SOURCE].text);
 
-static bool read_row(const struct reader *reader, struct criterion *row)
-{
-    row->line = table_cell(&reader->table, reader->row, COLLECTIVE)->line;
-    bool read = read_collective(reader, row) && read_bytes(reader, row) &&
-                read_limit(reader, MIN_BUSBW, "GB/s", &row->min_busbw_gb_s) &&
-                read_limit(reader, MAX_TIME, "us", &row->max_time_us) &&
-                read_count(reader, RANKS, &row->ranks) && read_count(reader, NODES, &row->nodes) &&
-                read_choices(reader, DTYPE, 'd', &row->dtypes) &&
-                read_choices(reader, OP, 'o', &row->ops) && read_words(reader, row);
-    if (read && isnan(row->min_busbw_gb_s) && isnan(row->max_time_us))
-        return table_refuse_line(&reader->table, row->line, reader->problem,
-                                 "the row gives neither min_busbw_gb_s nor max_time_us");
-    if (read && row->ranks != NONE && row->nodes > row->ranks)
-        return table_refuse_line(&reader->table, row->line, reader->problem,
-                                 "the row has more nodes than ranks, and so fits no run");
-    return read;
+    const char *size_cause = number_size(&table->style, cells[BYTES].text, &row->bytes);
+    bool device_fits = strlen(cells[DEVICE].text) < sizeof row->device;
+    const char *const causes[] = {
+        [BYTES] = size_cause || row->bytes > 0 ? size_cause : "is not above 0",
+        [MIN_BUSBW] = read_limit(table, &cells[MIN_BUSBW], "GB/s", &row->min_busbw_gb_s),
+        [MAX_TIME] = read_limit(table, &cells[MAX_TIME], "us", &row->max_time_us),
+        [RANKS] = read_count(table, &cells[RANKS], &row->ranks),
+        [NODES] = read_count(table, &cells[NODES], &row->nodes),
+        [DEVICE] = device_fits ? NULL : "is longer than any device's name",
+    };
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        if (!table_check(table, &cells[i], causes[i]))
+            return false;
+    if (isnan(row->min_busbw_gb_s) && isnan(row->max_time_us))
+        return table_refuse(table, row->line,
+                            "the row gives neither min_busbw_gb_s nor max_time_us");
+    if (row->ranks != NONE && row->nodes > row->ranks)
+        return table_refuse(table, row->line,
+                            "the row has more nodes than ranks, and so fits no run");
+    return read_choices(table, &cells[DTYPE], 'd', &row->dtypes) &&
+           read_choices(table, &cells[OP], 'o', &row->ops);
 }
 
 bool criteria_read(struct criteria *criteria, const struct catalog *catalog, const char *file,
                    const char *bytes, size_t size, struct text *problem)
 {
     *criteria = (struct criteria){.name = file};
-    struct reader reader = {.catalog = catalog, .problem = problem};
-    struct table *table = &reader.table;
-    const struct table_format format = {COLUMNS, COUNT_OF(COLUMNS), CRITERIA_MAX_ROWS, is_row,
-                                        catalog};
-    bool read = table_read(table, &format, file, bytes, size, problem);
-    if (read && !table_has_column(table, MIN_BUSBW) && !table_has_column(table, MAX_TIME))
-        read = table_refuse_line(table, table->header_line, problem,
-                                 "the header has neither 'min_busbw_gb_s' nor 'max_time_us'");
-    for (; read && reader.row < table->row_count; reader.row++)
-        read = read_row(&reader, APPEND(criteria->rows, criteria->count));
-    table_free(table);
-    if (!read)
+    const struct table_format format = {COLUMNS, COUNT_OF(COLUMNS), CRITERIA_MAX_ROWS,
+                                        is_row,  catalog,           check_heading};
+    struct table table = {&format, file, problem};
+    bool ok = table_read(&table, bytes, size);
+    if (ok && table.positions[MIN_BUSBW] == NONE && table.positions[MAX_TIME] == NONE)
+        ok = table_refuse(&table, table.header_line,
+                          "the header has neither 'min_busbw_gb_s' nor 'max_time_us'");
+    for (int row = 0; ok && row < table.row_count; row++)
+        ok = read_row(&table, table_row(&table, row), APPEND(criteria->rows, criteria->count));
+    table_free(&table);
+    if (!ok)
         criteria_free(criteria);
-    return read;
+    return ok;
 }

@@ -3,84 +3,71 @@
 #include "base/alloc.h"
 
 #include <iconv.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unictype.h>
+#include <uninorm.h>
+#include <unistr.h>
 
-// NULL unless the bytes are text in that encoding.
-static char *convert(const char *bytes, size_t size, const char *encoding)
+// The encoding of whatever is not UTF-8. Every library that guesses it misreads some short tables:
+// docs/dev/criteria.md has the figures.
+static const char *other_encoding(const char *bytes, size_t size)
 {
+    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || bytes[1] == '\0'))
+        return "UTF-16LE";
+    if (size >= 2 && (memcmp(bytes, "\xfe\xff", 2) == 0 || bytes[0] == '\0'))
+        return "UTF-16BE";
+    return "CP1252";
+}
+
+// Each run of bytes beyond ASCII is decoded by itself, so a stray one spoils nothing else.
+static bool decode(char *in, size_t size, char *out)
+{
+    const char *encoding = other_encoding(in, size), *start = out, *end = in + size;
+    bool is_wide = encoding[0] == 'U', ok = true;
     iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return NULL;
-    size_t room = 3 * size;
-    char *chars = NEW_ARRAY(char, room + 1);
-    char *in = (char *)bytes, *out = chars;
-    bool converted = iconv(converter, &in, &size, &out, &room) != (size_t)-1;
-    if (iconv_close(converter) == 0 && converted && strlen(chars) == (size_t)(out - chars))
-        return chars;
-    free(chars);
-    return NULL;
-}
-
-static bool begins(const char *bytes, size_t size, const char *start)
-{
-    return size >= strlen(start) && memcmp(bytes, start, strlen(start)) == 0;
-}
-
-static char *decode(const char *bytes, size_t size)
-{
-    if (size >= 2 && (begins(bytes, size, "\xff\xfe") || bytes[1] == '\0'))
-        return convert(bytes, size, "UTF-16LE");
-    if (size >= 2 && (begins(bytes, size, "\xfe\xff") || bytes[0] == '\0'))
-        return convert(bytes, size, "UTF-16BE");
-    // Excel's plain CSV is in a code page. Which one matters only to descriptions.
-    static const char *const encodings[] = {"UTF-8", "CP1252", "ISO-8859-1"};
-    char *chars = NULL;
-    for (size_t i = 0; i < COUNT_OF(encodings) && !chars; i++)
-        chars = convert(bytes, size, encodings[i]);
-    return chars;
-}
-
-static void simplify(char *chars)
-{
-    static const struct {
-        const char *from;
-        char to;
-    } swaps[] = {
-        {"\r\n", '\n'},  {"\r", '\n'},     {"\u00a0", ' '},  {"\u2009", ' '},  {"\u202f", ' '},
-        {"\u3000", ' '}, {"\u2019", '\''}, {"\u200b", '\0'}, {"\ufeff", '\0'}, {"\x1a", '\0'},
-    };
-    char *out = chars;
-    for (const char *in = chars; *in;) {
-        char next = *in;
-        size_t length = 1;
-        bool plain = next >= ' ' && next <= '~';
-        for (size_t i = 0; !plain && i < COUNT_OF(swaps); i++) {
-            if (*in == swaps[i].from[0] && strncmp(in, swaps[i].from, strlen(swaps[i].from)) == 0) {
-                next = swaps[i].to;
-                length = strlen(swaps[i].from);
-                break;
-            }
+    bool can_convert = (intptr_t)converter != -1;
+    while (ok && in < end) {
+        size_t run = is_wide ? size : 1;
+        while (in + run < end && (*in & in[run] & 0x80))
+            run++;
+        if (!is_wide && !u8_check((const uint8_t *)in, run)) {
+            out = mempcpy(out, in, run);
+            in += run;
+        } else if (!can_convert || iconv(converter, &in, &run, &out, &(size_t){3 * run}) != 0) {
+            ok = can_convert && !is_wide; // five bytes mean nothing in Windows-1252
+            for (; run > 0; run--, in++)
+                *out++ = '?';
         }
-        in += length;
-        if (next)
-            *out++ = next;
     }
-    *out = '\0';
+    return (!can_convert || iconv_close(converter) == 0) && ok && start + strlen(start) == out;
 }
 
-char *encoding_to_utf8(const char *bytes, size_t size, const char **why)
+// What a character stands for in a table; 0 for nothing.
+static ucs4_t plain_form(ucs4_t code)
 {
-    if (begins(bytes, size, "PK\3\4") || begins(bytes, size, "\xd0\xcf\x11\xe0")) {
-        *why = "is a workbook or an archive; save the sheet as CSV";
+    if (code < 0x80)
+        return code == '\r' ? '\n' : code == 0x1a ? 0 : code; // DOS ends a file with 0x1a
+    int tag;
+    ucs4_t narrow[UC_DECOMPOSITION_MAX_LENGTH];
+    if (uc_decomposition(code, &tag, narrow) == 1 && tag == UC_DECOMP_WIDE && *narrow < 0x80)
+        return strchr(",;|\"#", (int)*narrow) ? code : *narrow; // those would split or hide a row
+    if (uc_is_property_default_ignorable_code_point(code))
+        return 0;
+    return uc_is_property_white_space(code) ? ' ' : code == 0x2019 ? '\'' : code;
+}
+
+char *encoding_to_utf8(const char *bytes, size_t size)
+{
+    uint8_t *chars = NEW_ARRAY(uint8_t, 3 * size + 1), *out = chars;
+    if (!decode((char *)bytes, size, (char *)chars)) {
+        free(chars);
         return NULL;
     }
-    char *chars = decode(bytes, size);
-    if (chars)
-        simplify(chars);
-    else
-        *why = "is not text, or is cut short; save it as CSV in UTF-8";
-    return chars;
+    ucs4_t code;
+    for (const uint8_t *in = chars; (in = u8_next(&code, in));)
+        if (!(code == '\r' && *in == '\n') && (code = plain_form(code)))
+            out += u8_uctomb(out, code, (int)(in - out));
+    *out = '\0';
+    return (char *)chars;
 }

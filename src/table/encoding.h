@@ -3,8 +3,8 @@
 
 #include <stddef.h>
 
-// A text file's bytes as UTF-8 that the caller frees. Every line ends in \n alone, a no-break space
-// is a space, and byte-order marks are gone. NULL, with the reason in `why`, if it is not text.
-char *encoding_to_utf8(const char *bytes, size_t size, const char **why);
+// A text file's bytes as UTF-8 that the caller frees, or NULL if they are not text. Every line ends
+// in \n alone, every kind of space is a plain one, and invisible characters are gone.
+char *encoding_to_utf8(const char *bytes, size_t size);
 
 #endif

@@ -2,44 +2,38 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <unicase.h>
+#include <unictype.h>
+#include <unistr.h>
 
 struct word {
     char chars[96]; // far more than any known name, so one that is cut short matches none
 };
 
-const char *after_micro_sign(const char *text)
+// Takes the letters and digits up to the end, or of the next word alone. A micro sign is a u.
+static struct word take_letters(const char **at, bool is_one_word)
 {
-    bool is_micro = strncmp(text, "\u00b5", 2) == 0 || strncmp(text, "\u03bc", 2) == 0;
-    return is_micro ? text + 2 : NULL;
-}
-
-static struct word plain_word(const char *text)
-{
+    enum { CAPITAL_MU = 0x39c };
     struct word word = {""};
-    for (size_t length = 0; *text && length + 1 < sizeof word.chars;) {
-        const char *rest = after_micro_sign(text);
-        unsigned char next = rest ? 'u' : (unsigned char)*text;
-        text = rest ? rest : text + 1;
-        if (next >= 0x80)
-            word.chars[length++] = '~';
-        else if (isalnum(next))
-            word.chars[length++] = (char)tolower(next);
+    size_t length = 0;
+    ucs4_t code;
+    for (const uint8_t *next; (next = u8_next(&code, (const uint8_t *)*at));) {
+        *at = (const char *)next;
+        if (!uc_is_alnum(code) && is_one_word)
+            break;
+        code = uc_toupper(code) == CAPITAL_MU ? 'u' : uc_tolower(code);
+        if ((code >= 0x80 || uc_is_alnum(code)) && length + 1 < sizeof word.chars)
+            word.chars[length++] = (char)(code < 0x80 ? code : '~');
     }
     return word;
 }
 
-bool heading_is(const char *heading, const char *name)
+static bool fits(struct word word, const char *patterns)
 {
-    return strcmp(plain_word(heading).chars, plain_word(name).chars) == 0;
-}
-
-bool heading_matches(const char *heading, const char *patterns)
-{
-    struct word word = plain_word(heading), pattern;
     for (const char *at = patterns; *at; at += strspn(at, " ")) {
+        struct word pattern;
         int length = (int)strcspn(at, " ");
         PUT(pattern.chars, "%.*s", length, at);
         bool rules_out = *at == '!';
@@ -47,5 +41,23 @@ bool heading_matches(const char *heading, const char *patterns)
             return !rules_out;
         at += length;
     }
+    return false;
+}
+
+bool heading_is(const char *heading, const char *name)
+{
+    return strcmp(take_letters(&heading, false).chars, take_letters(&name, false).chars) == 0;
+}
+
+bool heading_matches(const char *heading, const char *patterns)
+{
+    return fits(take_letters(&heading, false), patterns);
+}
+
+bool heading_has_word(const char *heading, const char *patterns)
+{
+    while (*heading)
+        if (fits(take_letters(&heading, true), patterns))
+            return true;
     return false;
 }

@@ -7,10 +7,8 @@
 bool heading_is(const char *heading, const char *name);
 
 // `patterns` are a shell's, in lower case, with spaces between them. The first that fits decides,
-// and one that starts with ! rules the heading out.
+// and one that starts with ! rules the text out. They apply to the whole heading, or to each word.
 bool heading_matches(const char *heading, const char *patterns);
-
-// What follows a micro sign at the start of `text`, which stands for the u of a unit; else NULL.
-const char *after_micro_sign(const char *text);
+bool heading_has_word(const char *heading, const char *patterns);
 
 #endif

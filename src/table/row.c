@@ -1,9 +1,7 @@
 #include "table/row.h"
 
-#include "base/alloc.h"
-#include "table/table.h"
+#include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const char TOO_LONG[] = "the row is longer than the limit of 64 KiB";
@@ -30,25 +28,24 @@ static const char *skip_padding(const struct splitter *splitter, const char *at)
 
 static const char *copy_plain(struct splitter *splitter)
 {
-    for (; !ends_field(splitter, *splitter->cursor.at); splitter->cursor.at++) {
-        if (splitter->cursor.at >= splitter->end)
-            return TOO_LONG;
-        *splitter->out++ = *splitter->cursor.at;
+    const char *start = splitter->cursor.at, *at = start;
+    for (; at <= splitter->end && !ends_field(splitter, *at); at++) {
+        // A list of numbers in brackets, as Python prints a shape, is one value without quotes too.
+        const char *closer =
+            *at == '[' || *at == '(' ? at + 1 + strspn(at + 1, "0123456789, ") : at;
+        at = *closer == ']' || *closer == ')' ? closer : at;
     }
+    if (at > splitter->end)
+        return TOO_LONG;
+    splitter->out = mempcpy(splitter->out, start, (size_t)(at - start));
+    splitter->cursor.at = at;
     return NULL;
-}
-
-// Two lone quotes on different lines, which would swallow the rows between them.
-static bool are_ditto_marks(const struct splitter *splitter, const char *open, const char *close)
-{
-    return ends_field(splitter, open[1]) && ends_field(splitter, close[-1]) &&
-           (open[1] != '\n' || close[-1] != '\n');
 }
 
 static const char *copy_quoted(struct splitter *splitter)
 {
     char *out = splitter->out;
-    const char *at = splitter->cursor.at + 1;
+    const char *first = splitter->cursor.at + 1, *at = first;
     int lines = 0;
     for (; *at != '"' || at[1] == '"'; at++) {
         if (*at == '\0' || at >= splitter->end)
@@ -57,7 +54,9 @@ static const char *copy_quoted(struct splitter *splitter)
         lines += *at == '\n';
         *out++ = *at;
     }
-    if (lines > 0 && are_ditto_marks(splitter, splitter->cursor.at, at))
+    // Two lone quotes on different lines would swallow the rows between them.
+    if (lines > 0 && ends_field(splitter, *first) && ends_field(splitter, at[-1]) &&
+        (*first != '\n' || at[-1] != '\n'))
         return "a quote stands alone; write the cell out in place of a ditto mark";
     at = skip_padding(splitter, at + 1);
     // Text that merely starts with a quote is kept whole, unless it would swallow other rows.
@@ -79,22 +78,18 @@ static char *trim(char *text)
 
 const char *row_split(struct row *row, struct row_cursor *cursor, char separator)
 {
-    if (!row->chars) {
-        row->chars = NEW_ARRAY(char, TABLE_MAX_ROW_BYTES + 2);
-        row->fields = NEW_ARRAY(struct row_field, TABLE_MAX_ROW_BYTES + 1);
-    }
-    struct splitter splitter = {*cursor, cursor->at + TABLE_MAX_ROW_BYTES, separator, row->chars};
+    struct splitter splitter = {*cursor, cursor->at + ROW_MAX_BYTES, separator, row->chars};
     for (row->field_count = 0;; splitter.cursor.at++) {
-        if (splitter.cursor.at > splitter.end)
-            return TOO_LONG;
         struct row_field field = {splitter.out, splitter.cursor.line};
         splitter.cursor.at = skip_padding(&splitter, splitter.cursor.at);
-        const char *cause =
-            *splitter.cursor.at == '"' ? copy_quoted(&splitter) : copy_plain(&splitter);
+        bool is_quoted = *splitter.cursor.at == '"' && splitter.cursor.at < splitter.end;
+        const char *cause = is_quoted ? copy_quoted(&splitter) : copy_plain(&splitter);
         if (cause)
             return cause;
         *splitter.out++ = '\0';
         field.text = trim(field.text);
+        field.is_digits =
+            !is_quoted && *field.text && !field.text[strspn(field.text, "0123456789")];
         row->fields[row->field_count++] = field;
         if (*splitter.cursor.at != separator)
             break;
@@ -109,11 +104,4 @@ void row_skip_line(struct row_cursor *cursor)
     cursor->at += strcspn(cursor->at, "\n");
     cursor->at += *cursor->at == '\n';
     cursor->line++;
-}
-
-void row_free(struct row *row)
-{
-    free(row->fields);
-    free(row->chars);
-    *row = (struct row){0};
 }

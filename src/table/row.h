@@ -2,16 +2,19 @@
 #ifndef TABLE_ROW_H
 #define TABLE_ROW_H
 
-struct row_field {
-    char *text;
-    int line;
-};
+#include <stdbool.h>
 
-// Zero is ready for use, and a row can be used again.
+enum { ROW_MAX_BYTES = 64 << 10 };
+
+// Too large for the stack.
 struct row {
-    struct row_field *fields;
+    struct row_field {
+        char *text;
+        int line;
+        bool is_digits; // and not in quotes, so it may be a piece of a longer number
+    } fields[ROW_MAX_BYTES + 1];
     int field_count;
-    char *chars;
+    char chars[ROW_MAX_BYTES + 2];
 };
 
 struct row_cursor {
@@ -22,6 +25,5 @@ struct row_cursor {
 // Moves the cursor past the row. Returns NULL, or what is wrong with it.
 const char *row_split(struct row *row, struct row_cursor *cursor, char separator);
 void row_skip_line(struct row_cursor *cursor);
-void row_free(struct row *row);
 
 #endif

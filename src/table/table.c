@@ -4,367 +4,284 @@
 #include "base/names.h"
 #include "table/encoding.h"
 #include "table/heading.h"
-#include "table/numeral.h"
 #include "table/row.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { QUOTED_BYTES = 60 };
 
 struct reader {
-    struct table *table;
-    struct text *problem;
     struct row_cursor cursor;
     struct row row;
-    int header_width;
-    char *kept; // the free part of the table's characters
+    struct table_cell cells[TABLE_MAX_COLUMNS]; // the row's, in the format's order
+    char *kept;                                 // the free part of the table's characters
     size_t cell_count;
 };
 
-bool table_refuse_line(const struct table *table, int line, struct text *problem,
-                       const char *format, ...)
+bool table_refuse(const struct table *table, int line, const char *format, ...)
 {
     char cause[512];
     va_list arguments;
     va_start(arguments, format);
     text_put_list(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    if (line > 0)
-        text_add(problem, "%s:%d: %s", table->file, line, cause);
-    else
-        text_add(problem, "%s: %s", table->file, cause);
-    text_make_printable(problem->chars);
+    text_add(table->problem, "%s%s%.0d: %s", table->file, line ? ":" : "", line, cause);
+    text_make_printable(table->problem->chars);
     return false;
 }
 
-int table_text_within(const char *text, int bytes)
+static bool refuse_text(const struct table *table, int line, const char *what, const char *text,
+                        const char *cause)
 {
-    int length = (int)strnlen(text, (size_t)bytes);
-    while (length > 0 && (text[length] & 0xc0) == 0x80)
-        length--;
-    return length;
+    if (!*text)
+        return table_refuse(table, line, "%s is empty", what);
+    int length = text_length_within(text, QUOTED_BYTES);
+    return table_refuse(table, line, "%s '%.*s%s' %s", what, length, text,
+                        text[length] ? "..." : "", cause);
 }
 
-bool table_refuse_cell(const struct table *table, const struct table_cell *cell,
-                       struct text *problem, const char *cause)
+bool table_check(const struct table *table, const struct table_cell *cell, const char *cause)
 {
     const char *name = table->format->columns[cell->column].name;
-    if (!*cell->text)
-        return table_refuse_line(table, cell->line, problem, "%s is empty", name);
-    int length = table_text_within(cell->text, QUOTED_BYTES);
-    return table_refuse_line(table, cell->line, problem, "%s '%.*s%s' %s", name, length, cell->text,
-                             cell->text[length] ? "..." : "", cause);
+    return !cause || refuse_text(table, cell->line, name, cell->text, cause);
 }
 
-static int find_heading(const struct row *row, const char *name, int from)
+static int find_heading(const struct row *row, const char *name)
 {
-    for (int at = from; at < row->field_count; at++)
+    for (int at = 0; at < row->field_count; at++)
         if (heading_is(row->fields[at].text, name))
             return at;
     return NONE;
 }
 
-// How many required columns the row names. `missing` gets one that it lacks, or NULL.
+// Lists the required columns that the row lacks, and returns how many it has.
 static int count_required(const struct table_format *format, const struct row *row,
-                          const char **missing)
+                          struct text *missing)
 {
     int found = 0;
-    *missing = NULL;
-    for (int i = format->column_count; i-- > 0;) {
-        if (!format->columns[i].required)
-            continue;
-        if (find_heading(row, format->columns[i].name, 0) == NONE)
-            *missing = format->columns[i].name;
+    for (int i = 0; i < format->column_count; i++) {
+        const struct table_column *column = &format->columns[i];
+        if (column->required && find_heading(row, column->name) == NONE)
+            text_add(missing, "%s%s", missing->length ? ", " : "", column->name);
         else
-            found++;
+            found += column->required;
     }
     return found;
 }
 
-static bool refuse_headless(const struct reader *reader)
-{
-    const struct table_format *format = reader->table->format;
-    struct text names = {0};
-    for (int i = 0; i < format->column_count; i++)
-        if (format->columns[i].required)
-            text_add(&names, "%s%s", names.length ? ", " : "", format->columns[i].name);
-    table_refuse_line(reader->table, 1, reader->problem,
-                      "no header%s names the columns %s, separated by commas, semicolons or tabs",
-                      *reader->cursor.at ? " in the first 200 lines" : "", text_chars(&names));
-    text_free(&names);
-    return false;
-}
-
 // Tries every separator on each line, since a title says nothing of the one that the table uses.
-static bool find_header(struct reader *reader)
+static bool find_header(struct table *table, struct reader *reader)
 {
-    struct table *table = reader->table;
-    int most = 0;
-    const char *lacking = NULL;
+    int most = -1;
+    char lacking[128] = "";
     for (; *reader->cursor.at && reader->cursor.line <= TABLE_MAX_TITLE_LINES;
          row_skip_line(&reader->cursor)) {
         for (const char *separator = ",;\t|"; *separator; separator++) {
             struct row_cursor after = reader->cursor;
             if (row_split(&reader->row, &after, *separator))
-                continue;
-            const char *missing = NULL;
+                reader->row.field_count = 0;
+            struct text missing = {0};
             int found = count_required(table->format, &reader->row, &missing);
-            if (found <= most)
-                continue;
-            most = found;
-            lacking = missing;
-            table->header_line = reader->cursor.line;
-            table->separator = *separator;
-            if (!missing) {
+            if (found > most) {
+                most = found;
+                PUT(lacking, "%s", text_chars(&missing));
+                table->header_line = reader->cursor.line;
+                table->separator = *separator;
+            }
+            text_free(&missing);
+            if (!*lacking) {
                 reader->cursor = after;
                 return true;
             }
         }
     }
-    if (!lacking)
-        return refuse_headless(reader);
-    return table_refuse_line(table, table->header_line, reader->problem,
-                             "the header has no column '%s'", lacking);
+    if (most > 0)
+        return table_refuse(table, table->header_line, "the header has no column '%s'", lacking);
+    return table_refuse(table, 1,
+                        "no header%s names the columns %s, separated by commas, semicolons or tabs",
+                        *reader->cursor.at ? " in the first 200 lines" : "", lacking);
 }
 
-static bool place_column(const struct reader *reader, int index)
+static bool check_heading(const struct table *table, const char *heading, int position)
 {
-    const struct table *table = reader->table;
-    const struct table_column *column = &table->format->columns[index];
-    const struct row *header = &reader->row;
-    int position = find_heading(header, column->name, 0);
-    table->positions[index] = position;
-    if (position != NONE && find_heading(header, column->name, position + 1) != NONE)
-        return table_refuse_line(table, table->header_line, reader->problem,
-                                 "the header has two columns '%s'", column->name);
-    if (position != NONE && table_speaks_of_bits(header->fields[position].text))
-        return table_refuse_line(table, table->header_line, reader->problem,
-                                 "the column '%s' is in gigabytes, GB/s, and not in Gb/s",
-                                 column->name);
-    for (int at = 0; position == NONE && column->lookalikes && at < header->field_count; at++) {
-        const char *heading = header->fields[at].text;
-        if (heading_matches(heading, column->lookalikes))
-            return table_refuse_line(table, table->header_line, reader->problem,
-                                     "the column '%.*s' is not known; is '%s' meant? If not, "
-                                     "rename it",
-                                     table_text_within(heading, QUOTED_BYTES), heading,
-                                     column->name);
-    }
-    return true;
-}
-
-static const char *field_text(const struct row *row, int position)
-{
-    return position != NONE && position < row->field_count ? row->fields[position].text : "";
-}
-
-static bool is_row_at(struct reader *reader, struct row_cursor cursor)
-{
-    const struct table *table = reader->table;
     const struct table_format *format = table->format;
-    if (!format->is_row || row_split(&reader->row, &cursor, table->separator))
-        return false;
-    const char *cells[TABLE_MAX_COLUMNS];
-    for (int i = 0; i < format->column_count; i++)
-        cells[i] = field_text(&reader->row, table->positions[i]);
-    return format->is_row(cells, format->context);
+    bool is_known = false;
+    for (int i = 0; i < format->column_count; i++) {
+        const struct table_column *column = &format->columns[i];
+        is_known |= table->positions[i] == position;
+        if (table->positions[i] != position && heading_is(heading, column->name))
+            return table_refuse(table, table->header_line, "the header has two columns '%s'",
+                                column->name);
+        if (table->positions[i] == NONE && column->lookalikes &&
+            heading_matches(heading, column->lookalikes))
+            return table_refuse(table, table->header_line,
+                                "the column '%.*s' is not known; is '%s' meant? If not, rename it",
+                                text_length_within(heading, QUOTED_BYTES), heading, column->name);
+    }
+    const char *cause = format->check_heading ? format->check_heading(heading, is_known) : NULL;
+    return !cause || refuse_text(table, table->header_line, "the column", heading, cause);
 }
 
-// As in a sheet that was sorted with its header.
-static bool check_title(struct reader *reader, struct row_cursor title)
+// Splits the row at the cursor, and picks out its cells. Returns NULL, or what is wrong.
+static const char *take_row(const struct table *table, struct reader *reader,
+                            struct row_cursor *cursor)
 {
-    for (; title.line < reader->table->header_line; row_skip_line(&title))
-        if (title.at[strspn(title.at, " ")] != '#' && is_row_at(reader, title))
-            return table_refuse_line(reader->table, title.line, reader->problem,
-                                     "a row stands above the header, which is on line %d",
-                                     reader->table->header_line);
-    return true;
-}
-
-static bool read_header(struct reader *reader)
-{
-    struct row_cursor start = reader->cursor;
-    if (!find_header(reader))
-        return false;
-    reader->header_width = reader->row.field_count;
-    for (int i = 0; i < reader->table->format->column_count; i++)
-        if (!place_column(reader, i))
-            return false;
-    return check_title(reader, start);
-}
-
-// Files that were joined end to end have their header more than once.
-static bool repeats_header(const struct table *table, const struct row *row)
-{
-    for (int i = 0; i < table->format->column_count; i++)
-        if (table_has_column(table, i) &&
-            !heading_is(field_text(row, table->positions[i]), table->format->columns[i].name))
-            return false;
-    return true;
-}
-
-// A row with text in extra columns alone is a note. But one that was typed with another separator
-// is kept, so that the caller refuses it.
-static bool has_content(const struct reader *reader, const char *line)
-{
-    const struct table *table = reader->table;
     const struct row *row = &reader->row;
+    const char *cause = row_split(&reader->row, cursor, table->separator);
+    for (int i = 0; !cause && i < table->format->column_count; i++) {
+        int at = table->positions[i], width = row->field_count;
+        bool is_there = at != NONE && at < width;
+        struct row_field field = is_there ? row->fields[at] : (struct row_field){""};
+        int line = *field.text ? field.line : row->fields[0].line;
+        bool next_is_digits = is_there && at + 1 < width && row->fields[at + 1].is_digits;
+        reader->cells[i] =
+            (struct table_cell){field.text, line, i, width, field.is_digits, next_is_digits};
+    }
+    return cause;
+}
+
+static bool is_row_at(const struct table *table, struct reader *reader, struct row_cursor cursor)
+{
+    const struct table_format *format = table->format;
+    return format->is_row && !take_row(table, reader, &cursor) &&
+           format->is_row(reader->cells, format->context);
+}
+
+static bool read_header(struct table *table, struct reader *reader)
+{
+    struct row_cursor title = reader->cursor;
+    if (!find_header(table, reader))
+        return false;
+    table->header_width = reader->row.field_count;
+    // Spreadsheets separate with semicolons where the comma is the decimal mark.
+    table->style.usual_mark = table->separator == ';' ? ',' : '.';
     for (int i = 0; i < table->format->column_count; i++)
-        if (*field_text(row, table->positions[i]))
-            return !repeats_header(table, row);
+        table->positions[i] = find_heading(&reader->row, table->format->columns[i].name);
+    for (int at = 0; at < table->header_width; at++)
+        if (*reader->row.fields[at].text && !check_heading(table, reader->row.fields[at].text, at))
+            return false;
+    // As in a sheet that was sorted with its header.
+    for (; title.line < table->header_line; row_skip_line(&title))
+        if (title.at[strspn(title.at, " ")] != '#' && is_row_at(table, reader, title))
+            return table_refuse(table, title.line,
+                                "a row stands above the header, which is on line %d; move it "
+                                "below, or start it with # if it is a title",
+                                table->header_line);
+    return true;
+}
+
+// A row with text in extra columns alone is a note, and files that were joined end to end repeat
+// their header. But a row that was typed with another separator is kept, for the caller to refuse.
+static bool has_content(const struct table *table, const struct reader *reader, const char *line)
+{
+    bool has_text = false, is_header = true;
+    for (int i = 0; i < table->format->column_count; i++) {
+        const char *text = reader->cells[i].text, *name = table->format->columns[i].name;
+        has_text |= *text != '\0';
+        is_header = is_header && (table->positions[i] == NONE || heading_is(text, name));
+    }
+    if (has_text || reader->row.field_count > 1)
+        return has_text && !is_header;
     line += strspn(line, " \t");
     line += strcspn(line, "\t\n");
     bool has_inner_tab = *line == '\t' && !strchr("\n", line[strspn(line, " \t")]);
-    return row->field_count == 1 && (has_inner_tab || strpbrk(row->fields[0].text, ",;|"));
+    return has_inner_tab || strpbrk(reader->row.fields[0].text, ",;|");
 }
 
 // "#N/A" and "#REF!" are a spreadsheet's errors, and "#1" can be the value of an extra column.
-static bool at_comment(const struct reader *reader)
+static bool is_comment(const char *line)
 {
-    const char *at = reader->cursor.at + strspn(reader->cursor.at, " ");
-    if (*at != '#')
-        return strncmp(at, "```", 3) == 0; // pasted from Markdown
-    size_t capitals = strspn(at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
-    char after = at[1 + capitals];
-    return after != '!' && after != '?' && strncmp(at, "#N/A", 4) != 0 &&
-           !isdigit((unsigned char)at[1]);
+    if (*line != '#')
+        return *line == '\n' || strncmp(line, "```", 3) == 0; // pasted from Markdown
+    char after = line[1 + strspn(line + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0")];
+    return after != '!' && after != '?' && strncmp(line, "#N/A", 4) != 0 &&
+           !isdigit((unsigned char)line[1]);
 }
 
 // In a column of free text, "#PO-4411" may be a cell. In a required one it has put the row aside.
-static bool skip_comment(struct reader *reader)
+static bool skip_comment(const struct table *table, struct reader *reader, const char *line)
 {
-    const struct table *table = reader->table;
-    const char *at = reader->cursor.at + strspn(reader->cursor.at, " ");
-    bool is_plain = *at != '#' || at[1] == ' ';
+    bool is_plain = *line != '#' || line[1] == ' ';
     for (int i = 0; i < table->format->column_count; i++)
         is_plain |= table->format->columns[i].required && table->positions[i] == 0;
-    if (!is_plain && is_row_at(reader, reader->cursor))
-        return table_refuse_line(table, reader->cursor.line, reader->problem,
-                                 "this could be a row or a comment; put quotes around its first "
-                                 "cell, or a space after the #");
+    if (!is_plain && is_row_at(table, reader, reader->cursor))
+        return table_refuse(table, reader->cursor.line,
+                            "this could be a row or a comment; put quotes around its first cell, "
+                            "or a space after the #");
     row_skip_line(&reader->cursor);
     return true;
 }
 
-// An unquoted 0,5 in a row that leaves out its last cells would be a limit of 0, which all runs
-// meet.
-static bool may_be_split_fraction(const struct reader *reader, int column)
+static bool keep_row(struct table *table, struct reader *reader, int line)
 {
-    const struct table *table = reader->table;
-    int position = table->positions[column];
-    if (table->separator != ',' || !table->format->columns[column].numeric ||
-        strcmp(field_text(&reader->row, position), "0") != 0)
-        return false;
-    for (int i = 0; i < table->format->column_count; i++)
-        if (table->positions[i] == position + 1 && table->format->columns[i].numeric)
-            return false;
-    const char *next = field_text(&reader->row, position + 1);
-    return *next && !next[strspn(next, "0123456789")];
-}
-
-static void note_decimal_mark(struct table *table, const char *text)
-{
-    struct numeral numeral;
-    if (!numeral_read(text, &numeral) || numeral.may_group)
-        return;
-    table->point.before_decimals |= numeral.mark == '.';
-    table->comma.before_decimals |= numeral.mark == ',';
-    table->point.between_thousands |= numeral.group_mark == '.';
-    table->comma.between_thousands |= numeral.group_mark == ',';
-}
-
-static bool keep_row(struct reader *reader)
-{
-    struct table *table = reader->table;
     const struct row *row = &reader->row;
-    int line = row->fields[0].line;
-    for (int at = reader->header_width; at < row->field_count; at++)
+    for (int at = table->header_width; at < row->field_count; at++)
         if (*row->fields[at].text)
-            return table_refuse_line(table, line, reader->problem,
-                                     "the row has more cells than the header's %d; put quotes "
-                                     "around a value that holds the separator",
-                                     reader->header_width);
+            return table_refuse(table, line,
+                                "the row has more cells than the header's %d; put quotes around a "
+                                "value that holds the separator",
+                                table->header_width);
     if (table->row_count == table->format->max_rows)
-        return table_refuse_line(table, line, reader->problem, "more rows than the limit of %d",
-                                 table->format->max_rows);
-    table->row_count++;
+        return table_refuse(table, line, "more rows than the limit of %d", table->format->max_rows);
+    if (table->row_count++ == 0 || row->field_count < table->narrowest_row)
+        table->narrowest_row = row->field_count;
     for (int i = 0; i < table->format->column_count; i++) {
-        const char *text = field_text(row, table->positions[i]);
-        struct table_cell cell = {"", line, i};
-        if (*text) {
-            cell = (struct table_cell){reader->kept, row->fields[table->positions[i]].line, i};
-            reader->kept = stpcpy(reader->kept, text) + 1;
-        }
-        *APPEND(table->cells, reader->cell_count) = cell;
-        if (may_be_split_fraction(reader, i))
-            return table_refuse_cell(table, &cell, reader->problem,
-                                     "and the next cell may be one number; write a decimal point");
+        struct table_cell *cell = APPEND(table->cells, reader->cell_count);
+        *cell = reader->cells[i];
+        cell->text = *cell->text ? reader->kept : "";
+        if (*reader->cells[i].text)
+            reader->kept = stpcpy(reader->kept, reader->cells[i].text) + 1;
         if (table->format->columns[i].numeric)
-            note_decimal_mark(table, text);
+            number_note_style(&table->style, cell->text);
     }
     return true;
 }
 
-static bool read_rows(struct reader *reader)
+static bool read_line(struct table *table, struct reader *reader)
 {
-    struct table *table = reader->table;
-    while (*reader->cursor.at) {
-        if (*reader->cursor.at == '\n' || at_comment(reader)) {
-            if (!skip_comment(reader))
-                return false;
-            continue;
-        }
-        const char *line = reader->cursor.at;
-        const char *cause = row_split(&reader->row, &reader->cursor, table->separator);
-        if (cause)
-            return table_refuse_line(table, reader->cursor.line, reader->problem, "%s", cause);
-        if (has_content(reader, line) && !keep_row(reader))
-            return false;
-    }
-    return table->row_count > 0 || table_refuse_line(table, table->header_line, reader->problem,
-                                                     "no rows follow the header");
+    struct row_cursor start = reader->cursor;
+    start.at += strspn(start.at, " ");
+    if (is_comment(start.at))
+        return skip_comment(table, reader, start.at);
+    const char *cause = take_row(table, reader, &reader->cursor);
+    if (cause)
+        return table_refuse(table, start.line, "%s", cause);
+    return !has_content(table, reader, start.at) || keep_row(table, reader, start.line);
 }
 
-bool table_read(struct table *table, const struct table_format *format, const char *file,
-                const char *bytes, size_t size, struct text *problem)
+bool table_read(struct table *table, const char *bytes, size_t size)
 {
-    *table = (struct table){.file = file, .format = format};
     if (size > TABLE_MAX_BYTES)
-        return table_refuse_line(table, 0, problem, "is larger than the limit of %s",
-                                 label_bytes(TABLE_MAX_BYTES).chars);
-    if (size == 0)
-        return table_refuse_line(table, 0, problem, "is empty");
-    const char *why = NULL;
-    char *text = encoding_to_utf8(bytes, size, &why);
+        return table_refuse(table, 0, "is larger than the limit of %s",
+                            label_bytes(TABLE_MAX_BYTES).chars);
+    if (size >= 4 && (memcmp(bytes, "PK\3\4", 4) == 0 || memcmp(bytes, "\xd0\xcf\x11\xe0", 4) == 0))
+        return table_refuse(table, 0, "is a workbook or an archive; save the sheet as CSV");
+    char *text = encoding_to_utf8(bytes, size);
     if (!text)
-        return table_refuse_line(table, 0, problem, "%s", why);
+        return table_refuse(table, 0, "is not text, or is cut short; save it as CSV in UTF-8");
 
-    table->positions = NEW_ARRAY(int, format->column_count);
-    table->chars = NEW_ARRAY(char, strlen(text) + 1);
-    struct reader reader = {table, problem, {text, 1}, .kept = table->chars};
-    bool read = read_header(&reader) && read_rows(&reader);
-    row_free(&reader.row);
+    struct reader *reader = NEW_ARRAY(struct reader, 1);
+    reader->cursor = (struct row_cursor){text, 1};
+    reader->kept = table->chars = NEW_ARRAY(char, strlen(text) + 1);
+    bool ok = *text ? read_header(table, reader) : table_refuse(table, 0, "is empty");
+    while (ok && *reader->cursor.at)
+        ok = read_line(table, reader);
+    free(reader);
     free(text);
-    return read;
+    return ok && (table->row_count > 0 ||
+                  table_refuse(table, table->header_line, "no rows follow the header"));
 }
 
 void table_free(struct table *table)
 {
-    free(table->positions);
     free(table->cells);
     free(table->chars);
     *table = (struct table){0};
 }
 
-bool table_has_column(const struct table *table, int column)
+const struct table_cell *table_row(const struct table *table, int row)
 {
-    return table->positions[column] != NONE;
-}
-
-const struct table_cell *table_cell(const struct table *table, int row, int column)
-{
-    return &table->cells[(size_t)row * (size_t)table->format->column_count + (size_t)column];
+    return &table->cells[(size_t)row * (size_t)table->format->column_count];
 }

@@ -30,10 +30,17 @@ static void judge(struct record *record, const char *text)
 static void test_a_micro_sign_is_a_u(void **state)
 {
     (void)state;
-    struct criteria criteria =
-        parse("Collective;Bytes;Max time (\u00b5s)\nallreduce;8;60,5 \u03bcs");
-    assert_true(criteria.rows[0].max_time_us == 60.5);
-    criteria_free(&criteria);
+    static const char *const files[] = {
+        "Collective;Bytes;Max time (\u00b5s)\nallreduce;8;60,5 \u03bcs",
+        "COLLECTIVE;BYTES;MAX TIME \uff08\u039cS\uff09\nALLREDUCE;8;60,5",
+        "Collective;Bytes;Max time (\xb5s)\nallreduce;8;60,5\xa0\xb5s",
+        "Collective;Bytes;Max time (\u00b5s);Caf\xe9\nallreduce;8;60,5",
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct criteria criteria = parse(files[i]);
+        assert_true(criteria.rows[0].max_time_us == 60.5);
+        criteria_free(&criteria);
+    }
 }
 
 static void test_a_spreadsheet_reads_as_a_clean_file(void **state)
@@ -68,7 +75,7 @@ static void test_titles_comments_and_extra_columns_are_not_taken_for_marks(void 
         "#allreduce,4M,450\n" HEADER "#allreduce,4M,450\nallreduce,8,0,5",
         "id,collective,bytes,max_time_us\n# old,allreduce,4M,1\nnote\t\nx,allreduce,8,5",
         "collective,bytes,max_time_us,Last busbw,timestamp,node list\nallreduce,8,5,1,2,3",
-        "collective,bytes,max_time_us,busbw measured,Min memory (GB)\nallreduce,8,5,1,80",
+        "collective,bytes,max_time_us,busbw measured,Memory (GB)\nallreduce,8,5,1,80",
         "collective,bytes,max_time_us,source\nallreduce,8,5,\"\nThe vendor, by mail\n\"",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -76,11 +83,56 @@ static void test_titles_comments_and_extra_columns_are_not_taken_for_marks(void 
         assert_true(criteria.count == 1 && criteria.rows->max_time_us == 5);
         criteria_free(&criteria);
     }
-    struct criteria criteria =
-        parse("collective,bytes,min_busbw_gb_s,Max GPUs,Max runtime,Time limit,Timestamp max\n"
-              "allreduce,8,5,8,10,30");
-    assert_true(criteria.rows->min_busbw_gb_s == 5 && isnan(criteria.rows->max_time_us));
+}
+
+static bool takes_column(const char *known, const char *heading, struct text *problem)
+{
+    char file[256];
+    PUT(file, "collective,bytes,%s,%s\nallreduce,8,5,5\n", known, heading);
+    struct criteria criteria;
+    bool is_read = criteria_read(&criteria, &CATALOG, "m.csv", file, strlen(file), problem);
     criteria_free(&criteria);
+    return is_read;
+}
+
+static void test_an_unknown_limit_is_refused_by_name(void **state)
+{
+    (void)state;
+    static const char *const known[] = {"min_busbw_gb_s", "max_time_us",
+                                        "min_busbw_gb_s,max_time_us"};
+    static const char *const limits[] = {
+        "max_spread",         "maxSpread",       "MAXSPREAD",
+        "spread_max",         "min_algbw_gb_s",  "Minimum algbw",
+        "algbw (min)",        "max_time_ms",     "max_time_us.1",
+        "Max GPUs",           "Min memory (GB)", "min_ranks",
+        "Time limit",         "ErrorLimit",      "threshold",
+        "Tolerance %",        "algbw at least",  "At most",
+        "No more than",       "upper_bound",     "algbw floor",
+        "Required bandwidth", "Target latency",  "expected_algbw",
+        "algbw >=",           "jitter \u2264",   "Not to exceed",
+    };
+    static const char *const harmless[] = {
+        "comment",       "owner",           "Admin",        "Minutes",         "Duration (min)",
+        "Minor version", "Terminal",        "Limitations",  "Delimiter",       "Target cluster",
+        "Required by",   "Floor",           "Limit source", "Threshold notes", "Measured time",
+        "Last busbw",    "Most recent run", "Inbound port", "Passed",          "Expected date",
+        "Unnamed: 0",    "\u5907\u6ce8",
+    };
+    for (size_t k = 0; k < COUNT_OF(known); k++) {
+        for (size_t i = 0; i < COUNT_OF(limits); i++) {
+            struct text problem = {0};
+            char named[64];
+            PUT(named, "m.csv:1: the column '%s' ", limits[i]);
+            (void)takes_column(known[k], limits[i], &problem);
+            expect_within(text_chars(&problem), named);
+            text_free(&problem);
+        }
+        for (size_t i = 0; i < COUNT_OF(harmless); i++) {
+            struct text problem = {0};
+            if (!takes_column(known[k], harmless[i], &problem))
+                fail_msg("%s", problem.chars);
+        }
+    }
 }
 
 static void test_a_wrong_row_gets_its_line_and_cause(void **state)
@@ -106,7 +158,9 @@ static void test_a_wrong_row_gets_its_line_and_cause(void **state)
         {"collective,bytes,min_busbw_gb_s,rank\nallreduce,8,1,8", "is 'ranks' meant"},
         {"collective,bytes,min_busbw_gb_s,Devices\nallreduce,8,1,H100", "is 'device' meant"},
         {"collective,bytes,Min busbw (Gb/s)\nallreduce,8,400",
-         "m.csv:1: the column 'min_busbw_gb_s' is in gigabytes"},
+         "m.csv:1: the column 'Min busbw (Gb/s)' is in bits"},
+        {"collective,bytes,min_busbw_gb_s,ranks\nallreduce,8,100,\nallreduce,16,228,5,",
+         "m.csv:3: min_busbw_gb_s '228' and the next cell"},
         {HEADER "allreduce,8,400 Gb/s", "m.csv:2: min_busbw_gb_s '400 Gb/s' is in bits"},
         {"Title\nallreduce,4M,450\n" HEADER "allreduce,8,1",
          "m.csv:2: a row stands above the header"},
@@ -290,6 +344,7 @@ int main(void)
         cmocka_unit_test(test_a_micro_sign_is_a_u),
         cmocka_unit_test(test_a_spreadsheet_reads_as_a_clean_file),
         cmocka_unit_test(test_titles_comments_and_extra_columns_are_not_taken_for_marks),
+        cmocka_unit_test(test_an_unknown_limit_is_refused_by_name),
         cmocka_unit_test(test_a_wrong_row_gets_its_line_and_cause),
         cmocka_unit_test(test_each_limit_is_exact_and_a_whole_job_names_nobody),
         cmocka_unit_test(test_columns_restrict_a_row),

@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+#include "table/row.h"
 #include "table/table.h"
 
 #include <setjmp.h>
@@ -19,13 +20,13 @@ static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), 3};
 // Each row as "LINE:name=value", or the problem.
 static void expect_bytes(const char *bytes, size_t size, const char *expected)
 {
-    struct table table;
     struct text seen = {0};
-    bool read = table_read(&table, &FORMAT, "f.csv", bytes, size, &seen);
+    struct table table = {&FORMAT, "f.csv", &seen};
+    bool read = table_read(&table, bytes, size);
     for (int row = 0; read && row < table.row_count; row++) {
-        const struct table_cell *value = table_cell(&table, row, VALUE);
+        const struct table_cell *value = &table_row(&table, row)[VALUE];
         text_add(&seen, "%s%d:%s=%s", row ? " " : "", value->line,
-                 table_cell(&table, row, NAME)->text, value->text);
+                 table_row(&table, row)[NAME].text, value->text);
     }
     assert_string_equal(text_chars(&seen), expected);
     text_free(&seen);
@@ -71,6 +72,26 @@ static void test_encodings(void **state)
     }
 }
 
+static void test_a_stray_byte_spoils_nothing_else(void **state)
+{
+    (void)state;
+    EXPECT("name,value\ncaf\xe9 M\u00fcller,60\u00a0\u00b5s\n\u8282,\x81\n",
+           "2:caf\u00e9 M\u00fcller=60 \u00b5s 3:\u8282=?");
+    EXPECT("\ufeffname,value\n# \xff\na,1\xe2\x82", "3:a=1\u00e2\u201a");
+    // In Windows-1252, the last two of these three bytes happen to be UTF-8.
+    EXPECT("name,value\nw,5\xa0\xd7\xa0"
+           "8\n",
+           "2:w=5 \u00d7 8");
+}
+
+static void test_wide_and_invisible_characters_read_as_plain_ones(void **state)
+{
+    (void)state;
+    EXPECT("\uff4eame,\u200evalue\na\uff0cb\u00ad,\u2007\uff11\uff0e\uff15\u2060\n\x1a",
+           "2:a\uff0cb=1.5");
+    EXPECT("name,value\na\xc2\x9bK\u2028x,1\n", "2:a??K x=1");
+}
+
 static void test_what_is_wrong_gets_its_line_and_cause(void **state)
 {
     (void)state;
@@ -98,7 +119,7 @@ static void test_limits(void **state)
     char *bytes = NEW_ARRAY(char, TABLE_MAX_BYTES + 1);
     expect_bytes(bytes, TABLE_MAX_BYTES + 1, "f.csv: is larger than the limit of 32 MiB");
     for (const char *filler = "x, "; *filler; filler++) {
-        memset(stpcpy(bytes, "name,value\n"), *filler, TABLE_MAX_ROW_BYTES + 1);
+        memset(stpcpy(bytes, "name,value\n"), *filler, ROW_MAX_BYTES + 1);
         expect_bytes(bytes, strlen(bytes), "f.csv:2: the row is longer than the limit of 64 KiB");
     }
     free(bytes);
@@ -113,14 +134,15 @@ static void expect_cell(enum kind kind, char separator, const char *text, const 
     struct text file = {0}, problem = {0};
     text_add(&file, "name%cvalue\na%c\"%s\"\nb%c\"%s\"\n", separator, separator, text, separator,
              other);
-    struct table table;
-    assert_true(table_read(&table, &FORMAT, "f.csv", file.chars, file.length, &problem));
-    const struct table_cell *cell = table_cell(&table, 0, VALUE);
+    struct table table = {&FORMAT, "f.csv", &problem};
+    assert_true(table_read(&table, file.chars, file.length));
+    const struct table_cell *cell = &table_row(&table, 0)[VALUE];
     double number = 0;
     int64_t whole = 0;
-    bool read = kind == NUMBER    ? table_number(&table, cell, "us", &number, &problem)
-                : kind == INTEGER ? table_integer(&table, cell, &whole, &problem)
-                                  : table_size(&table, cell, &whole, &problem);
+    const char *cause = kind == NUMBER    ? number_real(&table.style, cell->text, "us", &number)
+                        : kind == INTEGER ? number_whole(&table.style, cell->text, &whole)
+                                          : number_size(&table.style, cell->text, &whole);
+    bool read = table_check(&table, cell, cause);
     char seen[200], wanted[200];
     PUT(seen, "%.15g", number + (double)whole);
     PUT(wanted, "f.csv:2: value '%s' %s", text, expected);
@@ -197,6 +219,8 @@ int main(void)
         cmocka_unit_test(test_layouts_give_the_same_cells),
         cmocka_unit_test(test_quotes_hold_separators_quotes_and_lines),
         cmocka_unit_test(test_encodings),
+        cmocka_unit_test(test_a_stray_byte_spoils_nothing_else),
+        cmocka_unit_test(test_wide_and_invisible_characters_read_as_plain_ones),
         cmocka_unit_test(test_what_is_wrong_gets_its_line_and_cause),
         cmocka_unit_test(test_limits),
         cmocka_unit_test(test_numbers_that_mean_one_thing),

@@ -252,6 +252,64 @@ static void test_a_bad_shape_gets_its_line_and_cause(void **state)
     }
 }
 
+static void test_a_shape_that_the_separator_may_have_split_is_refused(void **state)
+{
+    (void)state;
+    static const char *const TABLES[] = {
+        "name,shape,group\nw,512,128,\n",
+        "name,shape,group\nw,512,128,\nv,128,512,\n",
+        "name,shape,group\nw,512, 128,\nb,512,\n",
+        "name,shape,group\nw,512,128,\nv,4x4,0\n",
+        "name,shape,group\nw,512,128\nb,512\n",
+        "name,shape,group\nw,512,128\nv,4x4,layers.0\n",
+        "name,shape,group,note\nw,512,128,layers.0\nb,512,layers.0\n",
+        "name;shape;group;\nw;512;128;layers.0\nb;512;layers.0;\n",
+        "name,shape,note\nw,512,000,\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+        assert_refused(TABLES[i], "m.csv:2: shape '512' and the number after it may be one shape");
+}
+
+static void assert_first_tensor(const char *table, uint64_t row_elements, const char *group)
+{
+    struct model model = model_of(table);
+    assert_string_equal(model.tensors[0].name, "w");
+    assert_int_equal(model.tensors[0].rows, 512);
+    assert_int_equal(model.tensors[0].row_elements, row_elements);
+    assert_string_equal(model.tensors[0].group, group);
+    model_free(&model);
+}
+
+static void test_numbered_groups_and_unquoted_lists_are_read(void **state)
+{
+    (void)state;
+    assert_first_tensor("name,shape,group\nw,512,3\nb,8,\n", 1, "3");
+    assert_first_tensor("name,shape,group\nw,512,1\nv,8,0\nhead,8\n", 1, "1");
+    assert_first_tensor("name,shape,group\nw,512,3,\nv,4x4,3,\n", 1, "3");
+    assert_first_tensor("name,shape,group\nw,512,3\nv,4x4,3\nu,8,tail\nhead,8\n", 1, "3");
+    assert_first_tensor("name,shape,group\nw,\"512\",3,\n", 1, "3");
+    assert_first_tensor("name,shape,numel,group\nw,512,512,a\n", 1, "a");
+    assert_first_tensor("name,shape,group\nw,[512,128],\n", 128, "");
+    assert_first_tensor("name,shape,group\nw,(512,),a\n", 1, "a");
+    assert_first_tensor("name,shape,group\nw,torch.Size([512, 2, 64]),a\n", 128, "a");
+}
+
+static void test_a_title_with_a_shape_is_not_a_tensor(void **state)
+{
+    (void)state;
+    static const char *const TITLES[] = {"Cluster,4x8", "gpus,4x8,H100", "Input,\"[1, 3, 224]\"",
+                                         "llama-3.1,8x8", "Batch,32x2048\nLayers,24"};
+    static const char *const ROWS[] = {"fc,4x8", "w,4x8", "layers.0.wq,4x8", "tok_embeddings,4x8",
+                                       "gate,4x8,layers.0"};
+    for (size_t i = 0; i < COUNT_OF(TITLES); i++) {
+        char table[128];
+        PUT(table, "%s\nname,shape,group\nw,512x128,\n", TITLES[i]);
+        assert_first_tensor(table, 128, "");
+        PUT(table, "%s\nname,shape,group\nw,512x128,\n", ROWS[i]);
+        assert_refused(table, "m.csv:1: a row stands above the header");
+    }
+}
+
 static void test_other_faults_get_their_line_and_cause(void **state)
 {
     (void)state;
@@ -280,6 +338,9 @@ int main(void)
         cmocka_unit_test(test_shapes_as_people_and_programs_write_them),
         cmocka_unit_test(test_a_spreadsheet_gives_the_same_model),
         cmocka_unit_test(test_a_bad_shape_gets_its_line_and_cause),
+        cmocka_unit_test(test_a_shape_that_the_separator_may_have_split_is_refused),
+        cmocka_unit_test(test_numbered_groups_and_unquoted_lists_are_read),
+        cmocka_unit_test(test_a_title_with_a_shape_is_not_a_tensor),
         cmocka_unit_test(test_other_faults_get_their_line_and_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

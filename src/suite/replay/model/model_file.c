@@ -3,26 +3,28 @@
 #include "base/alloc.h"
 #include "base/names.h"
 #include "table/heading.h"
-#include "table/numeral.h"
 #include "table/table.h"
 
-#include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-enum { COLUMN_NAME, COLUMN_SHAPE, COLUMN_GROUP };
+enum { NAME, SHAPE, GROUP };
 static const struct table_column COLUMNS[] = {
-    [COLUMN_NAME] = {"name", .required = true},
-    [COLUMN_SHAPE] = {"shape", .required = true, .numeric = true},
-    [COLUMN_GROUP] = {"group", .lookalikes = "group*"},
+    [NAME] = {"name", .required = true},
+    [SHAPE] = {"shape", .required = true, .numeric = true},
+    [GROUP] = {"group", .lookalikes = "group*"},
 };
 
+static const char DIGITS[] = "0123456789";
 static const char NOT_A_SHAPE[] = "is not a shape such as 2048 or 8192x2048";
-static const char HAS_NO_ELEMENTS[] = "has a dimension of 0";
 static const char TOO_LARGE[] = "overflows: a model can have 2^50 parameters at most";
+static const char *const TOTALS[] = {"total", "sum", NULL};
+// Taken for a block, the root would be gathered twice.
+static const char *const ROOTS[] = {"", "root", "none", "null", "nan", "na", "n/a", "-", NULL};
 
-struct dimensions {
-    int count;
+struct shape {
+    int dimensions;
     uint64_t rows, row_elements;
 };
 
@@ -33,160 +35,144 @@ static bool take(const char **at, const char *word)
 }
 
 // These return NULL, or what is wrong.
-static const char *take_dimension(const char **at, struct dimensions *shape)
+static const char *add_dimension(struct shape *shape, uint64_t length)
 {
-    if (take(at, "-"))
-        return isdigit((unsigned char)**at) ? "has a negative dimension" : NOT_A_SHAPE;
-    if (!isdigit((unsigned char)**at))
+    uint64_t *product = shape->dimensions++ == 0 ? &shape->rows : &shape->row_elements;
+    if (__builtin_mul_overflow(*product, length, product) || *product > MOST_MODEL_PARAMETERS)
+        return TOO_LARGE;
+    return length == 0 ? "has a dimension of 0" : NULL;
+}
+
+static const char *take_dimension(const char **at, struct shape *shape)
+{
+    bool is_negative = take(at, "-");
+    if (strspn(*at, DIGITS) == 0)
         return NOT_A_SHAPE;
-    uint64_t length = 0;
-    for (; isdigit((unsigned char)**at) && length <= MOST_MODEL_PARAMETERS; ++*at)
-        length = 10 * length + (uint64_t)(**at - '0');
-    if (length == 0)
-        return HAS_NO_ELEMENTS;
-    uint64_t *product = shape->count++ == 0 ? &shape->rows : &shape->row_elements;
-    return __builtin_mul_overflow(*product, length, product) || *product > MOST_MODEL_PARAMETERS
-               ? TOO_LARGE
-               : NULL;
+    return is_negative ? "has a negative dimension"
+                       : add_dimension(shape, strtoull(*at, (char **)at, 10));
 }
 
-static const char *read_product(const char *at, struct dimensions *shape)
-{
-    const char *cause;
-    do
-        cause = take_dimension(&at, shape);
-    while (!cause && (take(&at, "x") || take(&at, "*") || take(&at, "\u00d7")));
-    return cause ? cause : *at ? NOT_A_SHAPE : NULL;
-}
-
-// As Python prints it: [8192, 2048], (2048,) or torch.Size([]).
-static const char *read_sequence(const char *at, struct dimensions *shape)
+// 8192x2048, or as Python prints it: [8192, 2048], (2048,) or torch.Size([]).
+static const char *read_dimensions(const char *at, struct shape *shape)
 {
     bool is_wrapped = take(&at, "torch.Size(");
     const char *closer = take(&at, "[") ? "]" : take(&at, "(") ? ")" : NULL;
-    if (!closer)
-        return NOT_A_SHAPE;
-    for (bool has_comma = true; !take(&at, closer); has_comma = take(&at, ",")) {
-        const char *cause = has_comma ? take_dimension(&at, shape) : NOT_A_SHAPE;
+    for (bool has_more = true; closer ? !take(&at, closer) : has_more;) {
+        const char *cause = has_more ? take_dimension(&at, shape) : NOT_A_SHAPE;
         if (cause)
             return cause;
+        has_more =
+            closer ? take(&at, ",") : take(&at, "x") || take(&at, "*") || take(&at, "\u00d7");
     }
     return (is_wrapped && !take(&at, ")")) || *at ? NOT_A_SHAPE : NULL;
 }
 
-static const char *read_dimensions(const char *text, struct dimensions *shape)
-{
-    return (strpbrk(text, "[(") ? read_sequence : read_product)(text, shape);
-}
-
-// A title such as "Layers,24" must not count, so it takes two dimensions or a name like "fc.bias".
-static bool is_row(const char *const *cells, const void *unused)
+// A title such as "Cluster,4x8" has a shape too, so only a name like a tensor's makes a row.
+static bool is_row(const struct table_cell *cells, const void *unused)
 {
     (void)unused;
-    const char *name = cells[COLUMN_NAME];
-    struct dimensions shape = {.rows = 1, .row_elements = 1};
-    return *name && !strchr(name, ' ') && !read_dimensions(cells[COLUMN_SHAPE], &shape) &&
-           (shape.count > 1 || heading_matches(name, "*weight *bias"));
+    static const char MATRICES[] =
+        "? w? wte wpe emb *embed* head lmhead fc* conv conv? linear* *proj";
+    const char *name = cells[NAME].text;
+    struct shape shape = {0, 1, 1};
+    if (!*name || strchr(name, ' ') || read_dimensions(cells[SHAPE].text, &shape))
+        return false;
+    bool is_matrix = heading_matches(name, MATRICES) || fnmatch("*.[A-Za-z_]*", name, 0) == 0 ||
+                     fnmatch("*[a-z].[0-9]*", cells[GROUP].text, 0) == 0;
+    return heading_matches(name, "*weight *bias") || (is_matrix && shape.dimensions > 1);
 }
 
 static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), .max_rows = 1000000, is_row};
 
-// To a spreadsheet, a shape of one dimension is a number, which it may save as 2,048 or 2048.0.
-static bool is_formatted_number(const char *text)
+// What the whole file shows, which settles rows that could be read in two ways.
+struct habits {
+    bool writes_products;    // so a comma in a shape does not separate dimensions
+    bool names_groups;       // with more than digits
+    int widest_numbered_row; // of those where a shape that is surely whole comes before a number
+};
+
+static struct habits habits_of(const struct table *table)
 {
-    struct numeral numeral;
-    return text[strspn(text, "0123456789")] && numeral_read(text, &numeral) && !*numeral.suffix;
+    struct habits habits = {0};
+    for (int row = 0; row < table->row_count; row++) {
+        const struct table_cell *cells = table_row(table, row), *shape = &cells[SHAPE];
+        habits.writes_products |= strchr(shape->text, 'x') != NULL;
+        habits.names_groups |= !cells[GROUP].is_digits && !name_is_among(ROOTS, cells[GROUP].text);
+        int width = shape->row_width > table->header_width ? shape->row_width : table->header_width;
+        bool is_whole =
+            !shape->is_digits || strcmp(cells[GROUP].text, "0") == 0; // no dimension is 0
+        if (is_whole && shape->next_is_digits && width > habits.widest_numbered_row)
+            habits.widest_numbered_row = width;
+    }
+    return habits;
+}
+
+// In w,512,128 the 128 is a group or a second dimension. It is a group if other rows show numbers
+// there, or if the table is regular and names no group.
+static bool may_be_split(const struct table *table, const struct habits *habits,
+                         const struct table_cell *cells)
+{
+    const struct table_cell *shape = &cells[SHAPE];
+    bool is_regular =
+        shape->row_width <= table->header_width && shape->row_width == table->narrowest_row;
+    return shape->is_digits && shape->next_is_digits &&
+           shape->row_width > habits->widest_numbered_row &&
+           (!is_regular || (habits->names_groups && cells[GROUP].is_digits));
 }
 
 // "64,128" is a length to a spreadsheet, and two dimensions to a programmer.
 static bool could_be_a_list(const char *text)
 {
-    bool has_mark = false;
-    for (const char *at = text; (at = strpbrk(at, ", ")); at++) {
-        if (at[1] == '0')
-            return false;
-        has_mark = true;
-    }
-    return has_mark && !strchr(text, '.');
+    return strpbrk(text, ", ") && !strchr(text, '.') && !strstr(text, ",0") && !strstr(text, " 0");
 }
 
-struct reader {
-    struct table table;
-    bool writes_products; // so a comma in this file does not separate dimensions
-    struct text *problem;
-};
-
-static bool read_shape(const struct reader *reader, const struct table_cell *cell,
-                       struct dimensions *shape)
+static const char *read_shape(const struct table *table, const struct habits *habits,
+                              const struct table_cell *cells, struct shape *shape)
 {
-    const struct table *table = &reader->table;
-    struct text *problem = reader->problem;
-    *shape = (struct dimensions){.rows = 1, .row_elements = 1};
-    const char *cause;
-    if (is_formatted_number(cell->text) && could_be_a_list(cell->text) &&
-        !reader->writes_products) {
-        cause = "could be one dimension or several; drop the separator, or write x in its place";
-    } else if (is_formatted_number(cell->text)) {
-        int64_t length = 0;
-        if (!table_integer(table, cell, &length, problem))
-            return false;
-        shape->rows = (uint64_t)length;
-        cause = length == 0 ? HAS_NO_ELEMENTS : NULL;
-    } else {
-        cause = read_dimensions(cell->text, shape);
-    }
-    return !cause || table_refuse_cell(table, cell, problem, cause);
+    const char *text = cells[SHAPE].text;
+    if (may_be_split(table, habits, cells))
+        return "and the number after it may be one shape; join them with x, as in 512x128, or put "
+               "the shape in quotes";
+    if (!text[strspn(text, DIGITS)] || !number_is_bare(text))
+        return read_dimensions(text, shape);
+    if (could_be_a_list(text) && !habits->writes_products)
+        return "could be one dimension or several; drop the separator, or write x in its place";
+    // To a spreadsheet, a shape of one dimension is a number, which it may save as 2,048 or 2048.0.
+    int64_t length = 0;
+    const char *cause = number_whole(&table->style, text, &length);
+    return cause ? cause : add_dimension(shape, (uint64_t)length);
 }
 
-static bool is_total(const char *name)
+static bool read_tensor(struct model *model, const struct table *table, const struct habits *habits,
+                        const struct table_cell *cells)
 {
-    return strcasecmp(name, "total") == 0 || strcasecmp(name, "sum") == 0;
-}
-
-// Taken for a block, the root would be gathered twice.
-static const char *block_of(const char *group)
-{
-    static const char *const NO_BLOCK[] = {"root", "none", "null", "nan", "na", "n/a", "-"};
-    for (size_t i = 0; i < COUNT_OF(NO_BLOCK); i++)
-        if (strcasecmp(group, NO_BLOCK[i]) == 0)
-            return "";
-    return group;
-}
-
-static bool read_tensor(struct model *model, const struct reader *reader, int row)
-{
-    const struct table *table = &reader->table;
-    const struct table_cell *cell = table_cell(table, row, COLUMN_SHAPE);
-    const struct table_cell *name = table_cell(table, row, COLUMN_NAME);
-    if (is_total(name->text) && !cell->text[0])
+    const char *name = cells[NAME].text, *group = cells[GROUP].text;
+    bool is_total = name_is_among(TOTALS, name);
+    if (is_total && !*cells[SHAPE].text)
         return true;
-    struct dimensions shape;
-    if (!read_shape(reader, cell, &shape))
+    struct shape shape = {0, 1, 1};
+    if (!table_check(table, &cells[SHAPE], read_shape(table, habits, cells, &shape)) ||
+        !table_check(table, &cells[NAME], *name ? NULL : "is empty"))
         return false;
-    if (!name->text[0])
-        return table_refuse_cell(table, name, reader->problem, "");
-    if (is_total(name->text) && shape.row_elements == 1)
+    if (is_total && shape.row_elements == 1)
         return shape.rows == model->parameters ||
-               table_refuse_cell(
-                   table, name, reader->problem,
-                   "looks like a total, but not of the rows above; remove or rename it");
-    return model_add(model, name->text, block_of(table_cell(table, row, COLUMN_GROUP)->text),
-                     shape.rows, shape.row_elements) ||
-           table_refuse_cell(table, cell, reader->problem, TOO_LARGE);
+               table_check(table, &cells[NAME],
+                           "looks like a total, but not of the rows above; remove or rename it");
+    return model_add(model, name, name_is_among(ROOTS, group) ? "" : group, shape.rows,
+                     shape.row_elements) ||
+           table_check(table, &cells[SHAPE], TOO_LARGE);
 }
 
 bool model_read(struct model *model, const char *file, const char *bytes, size_t size,
                 struct text *problem)
 {
-    struct reader reader = {.problem = problem};
-    bool ok = table_read(&reader.table, &FORMAT, file, bytes, size, problem);
-    for (int row = 0; ok && row < reader.table.row_count; row++)
-        reader.writes_products |=
-            strchr(table_cell(&reader.table, row, COLUMN_SHAPE)->text, 'x') != NULL;
-    for (int row = 0; ok && row < reader.table.row_count; row++)
-        ok = read_tensor(model, &reader, row);
+    struct table table = {&FORMAT, file, problem};
+    bool ok = table_read(&table, bytes, size);
+    struct habits habits = habits_of(&table);
+    for (int row = 0; ok && row < table.row_count; row++)
+        ok = read_tensor(model, &table, &habits, table_row(&table, row));
     if (ok && model->tensor_count == 0)
-        ok = table_refuse_line(&reader.table, 0, problem, "has a total, but no tensor");
-    table_free(&reader.table);
+        ok = table_refuse(&table, 0, "has a total, but no tensor");
+    table_free(&table);
     return ok;
 }
