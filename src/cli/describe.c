@@ -1,61 +1,10 @@
-// The options in words: for --help, for the report, and for comparing ranks.
+// The values of the options in words: for the report, and for comparing ranks.
 #include "cli/table.h"
 
 #include "base/alloc.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-enum { HELP_INDENT = 28 };
-
-const char option_synopsis[] = "mpirun -np N ddpbench [OPTIONS]\n"
-                               "srun --mpi=pmix ddpbench [OPTIONS]\n"
-                               "ddpbench doctor [OPTIONS]             the set-up checks only\n"
-                               "ddpbench report FILE.json [OPTIONS]   show or judge a stored run\n";
-const char option_purpose[] =
-    "Tests collective communication, with one process per device. Every byte is\n"
-    "verified, a hang is ended, and the rank or link at fault is named.\n";
-const char option_exit_codes[] =
-    "  0 pass         2 bad usage         3 faulty set-up   4 wrong data\n"
-    "  5 too slow     6 hang, dead link   7 library error   8 interrupted\n";
-
-void option_describe(const struct option_spec *spec, const struct catalog *catalog,
-                     struct text *flags, struct text *meaning)
-{
-    if (spec->letter)
-        text_add(flags, "-%c, ", spec->letter);
-    text_add(flags, "--%s", spec->name);
-    if (spec->placeholder)
-        text_add(flags, " %s", spec->placeholder);
-    text_add(meaning, "%s", spec->help);
-    if (option_names(spec, catalog) && !spec->accumulates) {
-        text_add(meaning, " From: ");
-        option_list_offers(spec, option_names(spec, catalog), ", ", meaning);
-        text_add(meaning, ".");
-    }
-    if (spec->initial)
-        text_add(meaning, " Default: %s.", spec->initial);
-}
-
-bool options_print_help(const struct catalog *catalog, FILE *out)
-{
-    struct text page = {0};
-    text_add(&page, "Usage:\n%s\n%s", option_synopsis, option_purpose);
-    for (const struct option_spec *spec = option_table; spec->name; spec++) {
-        if (spec->heading)
-            text_add(&page, "\n%s:\n", spec->heading);
-        struct text flags = {0}, meaning = {0};
-        text_add(&flags, "%s", spec->letter ? "  " : "      ");
-        option_describe(spec, catalog, &flags, &meaning);
-        text_add_paragraph(&page, flags.chars, HELP_INDENT, meaning.chars);
-        text_free(&flags);
-        text_free(&meaning);
-    }
-    text_add(&page, "\nExit codes:\n%s", option_exit_codes);
-    bool written = fputs(text_chars(&page), out) != EOF && fflush(out) == 0;
-    text_free(&page);
-    return written;
-}
 
 void options_echo(const struct options *options, const struct catalog *catalog,
                   struct record *record)
@@ -70,6 +19,10 @@ void options_echo(const struct options *options, const struct catalog *catalog,
         }
         text_free(&value);
     }
+    record->graph_launches = options->graph_launches;
+    record->registration = options->registration;
+    record->average = options->average;
+    record->min_mean_busbw_gb_s = options->least_mean_busbw;
     if (options->least_mean_busbw > 0) {
         struct text value = {0};
         text_add(&value, "%.10g", options->least_mean_busbw);

@@ -1,4 +1,5 @@
-#include "cli/drop_in.h"
+// Standing in for nccl-tests' programs.
+#include "cli/table.h"
 
 #include "base/alloc.h"
 

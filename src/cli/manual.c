@@ -3,6 +3,66 @@
 #include "base/version.h"
 #include "cli/table.h"
 
+static const char SYNOPSIS[] = "mpirun -np N ddpbench [OPTIONS]\n"
+                               "srun --mpi=pmix ddpbench [OPTIONS]\n"
+                               "ddpbench doctor [OPTIONS]             the set-up checks only\n"
+                               "ddpbench report FILE.json [OPTIONS]   show or judge a stored run\n";
+static const char PURPOSE[] =
+    "Tests collective communication, with one process per device. Every byte is\n"
+    "verified, a hang is ended, and the rank or link at fault is named.\n";
+static const char EXIT_CODES[] =
+    "  0 pass         2 bad usage         3 faulty set-up   4 wrong data\n"
+    "  5 too slow     6 hang, dead link   7 library error   8 interrupted\n";
+
+// Adds the option's heading if it has one, then its entry.
+typedef void layout(struct text *out, const struct option_spec *spec, const char *flags,
+                    const char *meaning);
+
+static void add_options(struct text *out, const struct catalog *catalog, layout *add)
+{
+    for (const struct option_spec *spec = option_table; spec->name; spec++) {
+        struct text flags = {0}, meaning = {0};
+        if (spec->letter)
+            text_add(&flags, "-%c, ", spec->letter);
+        text_add(&flags, "--%s", spec->name);
+        if (spec->placeholder)
+            text_add(&flags, " %s", spec->placeholder);
+        text_add(&meaning, "%s", spec->help);
+        if (option_names(spec, catalog)) {
+            text_add(&meaning, " From: ");
+            option_list_offers(spec, option_names(spec, catalog), ", ", &meaning);
+            text_add(&meaning, ".");
+        }
+        if (spec->initial)
+            text_add(&meaning, " Default: %s.", spec->initial);
+        add(out, spec, flags.chars, meaning.chars);
+        text_free(&flags);
+        text_free(&meaning);
+    }
+}
+
+static void as_help(struct text *out, const struct option_spec *spec, const char *flags,
+                    const char *meaning)
+{
+    enum { HELP_INDENT = 28 };
+    if (spec->heading)
+        text_add(out, "\n%s:\n", spec->heading);
+    char lead[TERMINAL_COLUMNS];
+    PUT(lead, "%s%s", spec->letter ? "  " : "      ", flags);
+    text_add_paragraph(out, lead, HELP_INDENT, meaning);
+}
+
+bool options_print_help(const struct catalog *catalog, FILE *out)
+{
+    struct text page = {0};
+    text_add(&page, "Usage:\n%s\n%s", SYNOPSIS, PURPOSE);
+    add_options(&page, catalog, as_help);
+    text_add(&page, "\nExit codes:\n%s", EXIT_CODES);
+    bool written = fputs(text_chars(&page), out) != EOF && fflush(out) == 0;
+    text_free(&page);
+    return written;
+}
+
 // One line of roff. A plain hyphen could be typeset as one that a shell does not take.
 static void add_roff(struct text *out, const char *line)
 {
@@ -12,28 +72,44 @@ static void add_roff(struct text *out, const char *line)
     text_add(out, "\n");
 }
 
+static void as_roff(struct text *out, const struct option_spec *spec, const char *flags,
+                    const char *meaning)
+{
+    if (spec->heading)
+        text_add(out, ".SS %s\n", spec->heading);
+    text_add(out, ".TP\n.B\n");
+    add_roff(out, flags);
+    add_roff(out, meaning);
+}
+
 void manual_page(const struct catalog *catalog, struct text *out)
 {
     text_add(out,
              ".TH DDPBENCH 1 \"\" \"ddpbench %s\"\n.nh\n.ad l\n.SH NAME\n"
              "ddpbench \\- verify and measure collective communication, and name the culprit\n"
              ".SH SYNOPSIS\n.nf\n%s.fi\n.SH DESCRIPTION\n%s.SH OPTIONS\n",
-             DDPBENCH_VERSION, option_synopsis, option_purpose);
-    for (const struct option_spec *spec = option_table; spec->name; spec++) {
-        if (spec->heading)
-            text_add(out, ".SS %s\n", spec->heading);
-        struct text flags = {0}, meaning = {0};
-        option_describe(spec, catalog, &flags, &meaning);
-        text_add(out, ".TP\n.B\n");
-        add_roff(out, flags.chars);
-        add_roff(out, meaning.chars);
-        text_free(&flags);
-        text_free(&meaning);
-    }
+             DDPBENCH_VERSION, SYNOPSIS, PURPOSE);
+    add_options(out, catalog, as_roff);
     text_add(out,
              ".SH EXIT STATUS\n.nf\n%s.fi\n.SH SEE ALSO\nThe manual in share/doc/ddpbench, "
              "mpirun(1), srun(1).\n",
-             option_exit_codes);
+             EXIT_CODES);
+}
+
+static void as_markdown(struct text *out, const struct option_spec *spec, const char *flags,
+                        const char *meaning)
+{
+    if (spec->heading)
+        text_add(out, "\n## %s\n\n", spec->heading);
+    text_add(out, "- `%s`%s: %s\n", flags, spec->suits_report ? " (also for `report`)" : "",
+             meaning);
+}
+
+void manual_options(const struct catalog *catalog, struct text *out)
+{
+    text_add(out, "# Options\n\n```\n%s```\n", SYNOPSIS);
+    add_options(out, catalog, as_markdown);
+    text_add(out, "\n## Exit codes\n\n```\n%s```\n", EXIT_CODES);
 }
 
 static void add_completion_case(const struct option_spec *spec, const struct catalog *catalog,

@@ -3,8 +3,6 @@
 
 #include "base/alloc.h"
 
-#include "cli/drop_in.h"
-
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdlib.h>

@@ -61,12 +61,16 @@ bool option_read(const struct option_spec *spec, const struct catalog *catalog, 
 void option_show(const struct option_spec *spec, const struct catalog *catalog,
                  const struct options *options, struct text *text);
 
-// For --help and the man page.
-extern const char option_synopsis[], option_purpose[], option_exit_codes[];
-void option_describe(const struct option_spec *spec, const struct catalog *catalog,
-                     struct text *flags, struct text *meaning);
-
 void option_list_offers(const struct option_spec *spec, const char *const *names,
                         const char *between, struct text *text);
+
+// Called by the name of one of nccl-tests' programs, ddpbench takes that program's defaults, as
+// words of a command line. False for any other name.
+enum { DROP_IN_WORDS = 9 };
+bool drop_in_defaults(const struct catalog *catalog, const char *program,
+                      char words[DROP_IN_WORDS][64]);
+
+// It takes that program's environment variables too. Says in `why` what is wrong with one.
+void drop_in_read_environment(struct options *options, struct text *why);
 
 #endif

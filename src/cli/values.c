@@ -8,7 +8,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -30,14 +29,14 @@ static bool refuse(struct text *why, const char *typed, const char *reason)
     return false;
 }
 
-static bool is_in_range(const struct option_spec *spec, const char *typed, int64_t value,
-                        struct text *why)
+static const char *integer_parse(const char *typed, int64_t *number)
 {
-    if (value < spec->least)
-        text_add(why, "'%s' is below the least value, %" PRId64, typed, spec->least);
-    else if (value > spec->most)
-        text_add(why, "'%s' is above the greatest value, %" PRId64, typed, spec->most);
-    return value >= spec->least && value <= spec->most;
+    char *end;
+    errno = 0;
+    *number = strtoll(typed, &end, 10);
+    if (end == typed || *end || isspace((unsigned char)*typed))
+        return "is not a whole number";
+    return errno == ERANGE && *number > 0 ? "is too large" : NULL;
 }
 
 static bool read_integer(const struct option_spec *spec, const char *typed, int64_t *value,
@@ -47,30 +46,17 @@ static bool read_integer(const struct option_spec *spec, const char *typed, int6
         *value = ALL;
         return true;
     }
-    char *end;
-    errno = 0;
-    int64_t number = strtoll(typed, &end, 10);
-    if (end == typed || *end || isspace((unsigned char)*typed))
-        return refuse(why, typed, "is not a whole number");
-    if (errno == ERANGE && number > 0)
-        return refuse(why, typed, "is too large");
-    if (!is_in_range(spec, typed, number, why))
-        return false;
-    *value = number;
-    return true;
-}
-
-static bool read_size(const struct option_spec *spec, const char *typed, int64_t *value,
-                      struct text *why)
-{
-    int64_t bytes = 0;
-    const char *problem = size_parse(typed, &bytes);
+    int64_t number = 0;
+    const char *problem = (spec->type == OPTION_SIZE ? size_parse : integer_parse)(typed, &number);
     if (problem)
         return refuse(why, typed, problem);
-    if (!is_in_range(spec, typed, bytes, why))
-        return false;
-    *value = bytes;
-    return true;
+    if (number < spec->least)
+        text_add(why, "'%s' is below the least value, %" PRId64, typed, spec->least);
+    else if (number > spec->most)
+        text_add(why, "'%s' is above the greatest value, %" PRId64, typed, spec->most);
+    else
+        *value = number;
+    return number >= spec->least && number <= spec->most;
 }
 
 static bool read_real(const struct option_spec *spec, const char *typed, double *value,
@@ -162,9 +148,8 @@ bool option_read(const struct option_spec *spec, const struct catalog *catalog, 
         *(bool *)value = true;
         return true;
     case OPTION_INTEGER:
-        return read_integer(spec, typed, value, why);
     case OPTION_SIZE:
-        return read_size(spec, typed, value, why);
+        return read_integer(spec, typed, value, why);
     case OPTION_REAL:
         return read_real(spec, typed, value, why);
     case OPTION_REALS:

@@ -21,7 +21,7 @@ struct comparison {
     bool is_sure;  // and by more than noise explains
 };
 
-struct exchange {
+struct judgement {
     struct record *record;
     const struct record *baseline;
     const char *path;
@@ -80,27 +80,27 @@ static double host_allowance(const struct result *row, const struct result *old)
     return allowance;
 }
 
-static struct comparison compare(struct exchange *exchange, const struct result *row,
+static struct comparison compare(struct judgement *judgement, const struct result *row,
                                  const struct result *old)
 {
-    double kept = 1 - exchange->tolerance;
-    struct mark *mark = marks_add(exchange->record, MARK_BASELINE, &row->key, row);
+    double kept = 1 - judgement->tolerance;
+    struct mark *mark = marks_add(judgement->record, MARK_BASELINE, &row->key, row);
     mark->baseline_busbw_gb_s = old->busbw_gb_s;
     mark->baseline_time_us = old->time_us;
     mark->min_busbw_gb_s = old->busbw_gb_s * kept;
     mark->max_time_us = kept > 0 ? old->time_us / kept : NAN;
-    PUT(mark->source, "%s", basename(exchange->path));
+    PUT(mark->source, "%s", basename(judgement->path));
     text_make_printable(mark->source);
     mark_assess(mark);
 
     struct comparison result = {row, old, .is_short = mark->status == MARK_MISSED};
     result.share = fmin(old->time_us / row->time_us, row->busbw_gb_s / old->busbw_gb_s);
-    bool is_on_device = exchange->record->ranks[0].device.is_present;
+    bool is_on_device = judgement->record->ranks[0].device.is_present;
     double allowance = is_on_device ? device_allowance(row) : host_allowance(row, old);
     result.is_sure = result.is_short && result.share * allowance < kept;
-    exchange->compared++;
-    exchange->shortfalls += result.is_short;
-    exchange->unsure += result.is_short && !result.is_sure;
+    judgement->compared++;
+    judgement->shortfalls += result.is_short;
+    judgement->unsure += result.is_short && !result.is_sure;
     return result;
 }
 
@@ -113,7 +113,7 @@ static bool keep_worse(struct comparison *worst, const struct comparison *next)
 }
 
 // Whether enough adjacent sizes are short for sure.
-static bool find_failure(struct exchange *exchange, const struct comparison *sizes, int count)
+static bool find_failure(struct judgement *judgement, const struct comparison *sizes, int count)
 {
     int first = 0;
     while (first < count && sizes[first].row->key.bytes < LARGE_BYTES)
@@ -125,16 +125,16 @@ static bool find_failure(struct exchange *exchange, const struct comparison *siz
             end++;
         for (int at = from; end - from >= needed && at < end; at++) {
             fails = true;
-            if (keep_worse(&exchange->worst_failure, &sizes[at])) {
-                exchange->failure_from = sizes[from].row->key.bytes;
-                exchange->failure_to = sizes[end - 1].row->key.bytes;
+            if (keep_worse(&judgement->worst_failure, &sizes[at])) {
+                judgement->failure_from = sizes[from].row->key.bytes;
+                judgement->failure_to = sizes[end - 1].row->key.bytes;
             }
         }
     }
     return fails;
 }
 
-static void note_uncompared(struct exchange *exchange, const struct curve *curve,
+static void note_uncompared(struct judgement *judgement, const struct curve *curve,
                             int64_t largest_compared)
 {
     const struct result *largest = NULL;
@@ -147,11 +147,11 @@ static void note_uncompared(struct exchange *exchange, const struct curve *curve
     }
     // As many as a regression could hide in.
     bool lacks_large = large_beyond >= (largest_compared < LARGE_BYTES ? 1 : ADJACENT_SIZES);
-    if (largest && (largest_compared == NONE || lacks_large) && exchange->uncompared_curves++ == 0)
-        exchange->first_uncompared = largest;
+    if (largest && (largest_compared == NONE || lacks_large) && judgement->uncompared_curves++ == 0)
+        judgement->first_uncompared = largest;
 }
 
-static void compare_curve(struct exchange *exchange, const struct curve *curve,
+static void compare_curve(struct judgement *judgement, const struct curve *curve,
                           const struct curve *old_curve)
 {
     struct comparison *sizes = NEW_ARRAY(struct comparison, curve->count);
@@ -159,16 +159,16 @@ static void compare_curve(struct exchange *exchange, const struct curve *curve,
     for (int i = 0; i < curve->count; i++) {
         const struct result *row = curve->rows[i], *old = curve_at(old_curve, row->key.bytes);
         if (row_was_measured(row) && row_was_measured(old) && row->rank_count == old->rank_count)
-            sizes[count++] = compare(exchange, row, old);
+            sizes[count++] = compare(judgement, row, old);
     }
-    note_uncompared(exchange, curve, count > 0 ? sizes[count - 1].row->key.bytes : NONE);
-    if (find_failure(exchange, sizes, count)) {
-        exchange->failed_curves++;
-        row_blame_node(&exchange->failure, exchange->record, curve->rows[0]);
+    note_uncompared(judgement, curve, count > 0 ? sizes[count - 1].row->key.bytes : NONE);
+    if (find_failure(judgement, sizes, count)) {
+        judgement->failed_curves++;
+        row_blame_node(&judgement->failure, judgement->record, curve->rows[0]);
     }
     for (int i = 0; i < count; i++)
         if (sizes[i].is_short)
-            keep_worse(&exchange->worst_lesser, &sizes[i]);
+            keep_worse(&judgement->worst_lesser, &sizes[i]);
     free(sizes);
 }
 
@@ -178,116 +178,110 @@ static void add_figures(struct text *text, const struct comparison *size)
     text_add(text, "%.0f%% slower at %s (", 100 * (1 - size->share),
              label_bytes((uint64_t)row->key.bytes).chars);
     if (row->key.bytes >= LARGE_BYTES && old->busbw_gb_s > 0)
-        text_add(text, "%s GB/s against %s)", label_figure(row->busbw_gb_s).chars,
+        text_add(text, "%s GB/s against %s).", label_figure(row->busbw_gb_s).chars,
                  label_figure(old->busbw_gb_s).chars);
     else
-        text_add(text, "%s against %s)", label_microseconds(row->time_us).chars,
+        text_add(text, "%s against %s).", label_microseconds(row->time_us).chars,
                  label_microseconds(old->time_us).chars);
 }
 
-static void report_failure(struct exchange *exchange)
+static void report_failure(struct judgement *judgement)
 {
-    struct new_finding *finding = &exchange->failure;
+    struct new_finding *finding = &judgement->failure;
     text_add(&finding->message,
-             "Slower than the baseline by more than %g%%: ", 100 * exchange->tolerance);
+             "Slower than the baseline by more than %g%%: ", 100 * judgement->tolerance);
     if (finding->rank_count > 0) {
-        record_name_blamed(exchange->record, &finding->message, finding);
+        record_name_blamed(judgement->record, &finding->message, finding);
         text_add(&finding->message, "; ");
     }
-    if (exchange->failed_curves > 1)
-        text_add(&finding->message, "%d sweeps, of which the worst is ", exchange->failed_curves);
-    row_describe(&finding->message, exchange->record, exchange->worst_failure.row);
-    if (exchange->failure_from < exchange->failure_to)
+    if (judgement->failed_curves > 1)
+        text_add(&finding->message, "%d sweeps, of which the worst is ", judgement->failed_curves);
+    row_describe(&finding->message, judgement->record, judgement->worst_failure.row);
+    if (judgement->failure_from < judgement->failure_to)
         text_add(&finding->message, " at every size from %s to %s",
-                 label_bytes((uint64_t)exchange->failure_from).chars,
-                 label_bytes((uint64_t)exchange->failure_to).chars);
+                 label_bytes((uint64_t)judgement->failure_from).chars,
+                 label_bytes((uint64_t)judgement->failure_to).chars);
     text_add(&finding->message, ", ");
-    add_figures(&finding->message, &exchange->worst_failure);
-    text_add(&finding->message, ".");
-    text_add(&finding->remedy,
-             "Compare the two reports' inventories (-v) for a changed driver, library or setting. "
-             "To find a slow member, run --tests links --partners all.");
-    record_add_finding(exchange->record, finding);
+    add_figures(&finding->message, &judgement->worst_failure);
+    record_add_finding(judgement->record, finding);
 }
 
-static void report_lesser(const struct exchange *exchange)
+static void warn(struct record *record, int test, struct text *message, const char *remedy)
 {
-    struct new_finding finding = finding_start(FINDING_REGRESSION, TEST_BANDWIDTH);
+    struct new_finding finding = finding_start(FINDING_REGRESSION, test);
     finding.severity = SEVERITY_WARN;
-    text_add(&finding.message, "%d of %d figure%s more than %g%% slower than the baseline",
-             exchange->shortfalls, exchange->compared, plural(exchange->compared),
-             100 * exchange->tolerance);
-    if (exchange->unsure > 0)
-        text_add(&finding.message, ", %d of them within the noise", exchange->unsure);
-    text_add(&finding.message, ": ");
-    row_describe(&finding.message, exchange->record, exchange->worst_lesser.row);
-    text_add(&finding.message, " is ");
-    add_figures(&finding.message, &exchange->worst_lesser);
-    text_add(&finding.message,
-             ". It takes %d adjacent sizes of 1 MiB or more to show a regression.", ADJACENT_SIZES);
-    text_add(&finding.remedy, "Run it again, with a larger -n, and see whether it repeats.");
-    record_add_finding(exchange->record, &finding);
+    finding.message = *message;
+    text_add(&finding.remedy, "%s", remedy);
+    record_add_finding(record, &finding);
 }
 
-static void compare_sweeps(struct exchange *exchange)
+static void report_lesser(const struct judgement *judgement)
 {
-    const struct record *record = exchange->record;
-    struct curves curves = curves_of(record), old_curves = curves_of(exchange->baseline);
-    int *old_rank_of = baseline_match_ranks(record, exchange->baseline, BY_HOST);
+    struct text message = {0};
+    text_add(&message, "%d of %d size%s %s over %g%% slower than the baseline, but ",
+             judgement->shortfalls, judgement->compared, plural(judgement->compared),
+             judgement->shortfalls == 1 ? "was" : "were", 100 * judgement->tolerance);
+    if (judgement->unsure > 0)
+        text_add(&message, "noise could explain %d of them", judgement->unsure);
+    else
+        text_add(&message, "not %d adjacent sizes of 1 MiB or more", ADJACENT_SIZES);
+    text_add(&message, ", so this is only a warning. The worst: ");
+    row_describe(&message, judgement->record, judgement->worst_lesser.row);
+    text_add(&message, " is ");
+    add_figures(&message, &judgement->worst_lesser);
+    warn(judgement->record, TEST_BANDWIDTH, &message,
+         "Run it again, with a larger -n, and see whether it repeats.");
+}
+
+static void compare_sweeps(struct judgement *judgement)
+{
+    const struct record *record = judgement->record;
+    struct curves curves = curves_of(record), old_curves = curves_of(judgement->baseline);
+    int *old_rank_of = baseline_match_ranks(record, judgement->baseline, BY_HOST);
     for (int i = 0; i < curves.count; i++) {
         const struct result *first = curves.list[i].rows[0];
         struct result_key key = first->key;
         int old_rank = first->rank_count > 0 ? old_rank_of[first->per_rank[0].rank] : NONE;
         if (record->split == SPLIT_NODE && old_rank != NONE)
-            key.group = exchange->baseline->ranks[old_rank].node;
+            key.group = judgement->baseline->ranks[old_rank].node;
         const struct curve *old = curves_find(&old_curves, &key);
         if (old)
-            compare_curve(exchange, &curves.list[i], old);
+            compare_curve(judgement, &curves.list[i], old);
         else
-            note_uncompared(exchange, &curves.list[i], NONE);
+            note_uncompared(judgement, &curves.list[i], NONE);
     }
     free(old_rank_of);
     curves_free(&curves);
     curves_free(&old_curves);
 }
 
-static void warn_of_uncompared(const struct exchange *exchange)
+static void warn_of_uncompared(const struct judgement *judgement)
 {
-    struct new_finding finding = finding_start(FINDING_REGRESSION, TEST_BANDWIDTH);
-    finding.severity = SEVERITY_WARN;
-    text_add(&finding.message, "The baseline cannot vouch for the bandwidth of ");
-    row_describe(&finding.message, exchange->record, exchange->first_uncompared);
-    if (exchange->uncompared_curves > 1)
-        text_add(&finding.message, " and %d more", exchange->uncompared_curves - 1);
-    text_add(&finding.message, ": it lacks the largest sizes, up to %s.",
-             label_bytes((uint64_t)exchange->first_uncompared->key.bytes).chars);
-    text_add(&finding.remedy,
-             "Run with the options of the baseline's run, or make a new baseline.");
-    record_add_finding(exchange->record, &finding);
+    struct text message = {0};
+    text_add(&message, "The bandwidth of ");
+    row_describe(&message, judgement->record, judgement->first_uncompared);
+    if (judgement->uncompared_curves > 1)
+        text_add(&message, " and %d more", judgement->uncompared_curves - 1);
+    text_add(&message, " was not compared, because the baseline lacks the largest sizes, up to %s.",
+             label_bytes((uint64_t)judgement->first_uncompared->key.bytes).chars);
+    warn(judgement->record, TEST_BANDWIDTH, &message,
+         "Run with the options of the baseline's run, or make a new baseline.");
 }
 
-// Another failure may have decided its exit code.
-static bool was_too_slow(const struct record *baseline)
+static void warn_of_slow_baseline(struct record *record, const struct record *baseline)
 {
+    // Another failure may have decided its exit code.
+    bool was_too_slow = baseline->exit_code == EXIT_SLOW;
     for (int i = 0; i < baseline->finding_count; i++)
-        if (baseline->findings[i].severity == SEVERITY_FAIL &&
-            finding_exit_codes[baseline->findings[i].id] == EXIT_SLOW)
-            return true;
-    return baseline->exit_code == EXIT_SLOW;
-}
-
-static void warn_of_slow_baseline(const struct exchange *exchange)
-{
-    if (!was_too_slow(exchange->baseline))
+        was_too_slow |= baseline->findings[i].severity == SEVERITY_FAIL &&
+                        finding_exit_codes[baseline->findings[i].id] == EXIT_SLOW;
+    if (!was_too_slow)
         return;
-    bool has_sweep = exchange->record->tests[TEST_BANDWIDTH] != TEST_NOT_ASKED;
-    struct new_finding finding =
-        finding_start(FINDING_REGRESSION, has_sweep ? TEST_BANDWIDTH : TEST_LINKS);
-    finding.severity = SEVERITY_WARN;
-    text_add(&finding.message,
-             "The baseline's own run failed as too slow, so keeping its speed shows little.");
-    text_add(&finding.remedy, "Compare with the report of a run that passed.");
-    record_add_finding(exchange->record, &finding);
+    struct text message = {0};
+    text_add(&message, "The baseline run was itself too slow, so matching it does not show that "
+                       "this run is fast enough.");
+    warn(record, record->tests[TEST_BANDWIDTH] == TEST_NOT_ASKED ? TEST_LINKS : TEST_BANDWIDTH,
+         &message, "Compare with the report of a run that passed.");
 }
 
 int judge_baseline(struct record *record, const struct record *baseline, const char *path,
@@ -295,17 +289,17 @@ int judge_baseline(struct record *record, const struct record *baseline, const c
 {
     if (record->rank_count == 0 || record_devices_are_shared(record))
         return 0;
-    struct exchange exchange = {record, baseline, path, tolerance};
-    exchange.failure = finding_start(FINDING_REGRESSION, TEST_BANDWIDTH);
-    warn_of_slow_baseline(&exchange);
-    compare_sweeps(&exchange);
-    if (exchange.failed_curves > 0)
-        report_failure(&exchange);
-    else if (exchange.shortfalls > 0)
-        report_lesser(&exchange);
-    int compared = exchange.compared + judge_baseline_links(record, baseline, tolerance);
+    struct judgement judgement = {record, baseline, path, tolerance};
+    judgement.failure = finding_start(FINDING_REGRESSION, TEST_BANDWIDTH);
+    warn_of_slow_baseline(record, baseline);
+    compare_sweeps(&judgement);
+    if (judgement.failed_curves > 0)
+        report_failure(&judgement);
+    else if (judgement.shortfalls > 0)
+        report_lesser(&judgement);
+    int compared = judgement.compared + judge_baseline_links(record, baseline, tolerance);
     // With nothing compared, the caller fails the run.
-    if (exchange.uncompared_curves > 0 && compared > 0)
-        warn_of_uncompared(&exchange);
+    if (judgement.uncompared_curves > 0 && compared > 0)
+        warn_of_uncompared(&judgement);
     return compared;
 }

@@ -55,20 +55,24 @@ static void describe_backend(struct text *text, const struct record *record)
 
 static void describe_launches(struct text *text, const struct record *record)
 {
-    const char *launches = record_setting(record, "cudagraph");
-    text_add(text, "%s",
-             launches && strcmp(launches, "0") != 0 ? "CUDA graphs (-G)" : "plain calls");
-    const char *registration = record_setting(record, "local_register");
-    if (registration && strcmp(registration, "0") != 0)
-        text_add(text, " on registered buffers (-R %s)", registration);
+    text_add(text, "%s", record->graph_launches > 0 ? "CUDA graphs (-G)" : "plain calls");
+    if (record->registration > 0)
+        text_add(text, " on registered buffers (-R %s)", label_count(record->registration).chars);
 }
 
-static void describe_devices(struct text *text, const struct record *record)
+// One for each rank. The caller frees the array.
+static const char **sorted_devices(const struct record *record)
 {
     const char **names = NEW_ARRAY(const char *, record->rank_count);
     for (int rank = 0; rank < record->rank_count; rank++)
         names[rank] = record->ranks[rank].device.name;
     qsort((void *)names, (size_t)record->rank_count, sizeof *names, by_string);
+    return names;
+}
+
+static void describe_devices(struct text *text, const struct record *record)
+{
+    const char **names = sorted_devices(record);
     for (int first = 0, end = 0; first < record->rank_count; first = end) {
         while (end < record->rank_count && strcmp(names[end], names[first]) == 0)
             end++;
@@ -78,34 +82,46 @@ static void describe_devices(struct text *text, const struct record *record)
     free((void *)names);
 }
 
+static bool devices_differ(const struct record *a, const struct record *b)
+{
+    const char **left = sorted_devices(a), **right = sorted_devices(b);
+    bool differ = a->rank_count != b->rank_count;
+    for (int rank = 0; rank < a->rank_count && !differ; rank++)
+        differ = strcmp(left[rank], right[rank]) != 0;
+    free((void *)left);
+    free((void *)right);
+    return differ;
+}
+
 bool baseline_is_like(const struct record *baseline, const struct record *record, struct text *why)
 {
-    static const struct {
+    const struct record *a = baseline, *b = record;
+    const struct {
         const char *name;
         void (*describe)(struct text *, const struct record *);
+        bool differs;
     } aspects[] = {
-        {"scale", describe_scale},
-        {"back end", describe_backend},
-        {"device", describe_devices},
-        {"kind", describe_launches},
+        {"scale", describe_scale,
+         a->rank_count != b->rank_count || a->nodes != b->nodes || a->split != b->split},
+        {"back end", describe_backend, strcmp(a->backend, b->backend) != 0},
+        {"device", describe_devices, devices_differ(a, b)},
+        {"kind", describe_launches,
+         (a->graph_launches > 0) != (b->graph_launches > 0) || a->registration != b->registration},
     };
-    bool is_like = true;
-    for (size_t i = 0; i < COUNT_OF(aspects) && is_like; i++) {
-        struct text old = {0}, new = {0};
-        aspects[i].describe(&old, baseline);
-        aspects[i].describe(&new, record);
-        is_like = strcmp(text_chars(&old), text_chars(&new)) == 0;
-        if (!is_like)
-            text_add(why, "the baseline is of another %s: it has %s, and this run has %s",
-                     aspects[i].name, text_chars(&old), text_chars(&new));
-        text_free(&old);
-        text_free(&new);
+    for (size_t i = 0; i < COUNT_OF(aspects); i++) {
+        if (!aspects[i].differs)
+            continue;
+        text_add(why, "the baseline is of another %s: it has ", aspects[i].name);
+        aspects[i].describe(why, baseline);
+        text_add(why, ", and this run has ");
+        aspects[i].describe(why, record);
+        return false;
     }
-    if (is_like && record_devices_are_shared(baseline) && !record_devices_are_shared(record)) {
+    if (record_devices_are_shared(baseline) && !record_devices_are_shared(record)) {
         text_add(why, "the baseline's ranks shared devices, so its speeds say nothing");
         return false;
     }
-    return is_like;
+    return true;
 }
 
 struct named_rank {

@@ -24,7 +24,7 @@ struct side {
     double best_share, speed, old_speed; // of its best link
 };
 
-struct exchange {
+struct judgement {
     struct record *record;
     double kept; // the share of the old speed that must be reached
     int *old_rank_of;
@@ -78,7 +78,7 @@ static int by_speed(const void *left, const void *right)
     return ORDER(a, b);
 }
 
-static void collect_old_links(struct exchange *exchange, const struct record *baseline)
+static void collect_old_links(struct judgement *judgement, const struct record *baseline)
 {
     struct link *links = NEW_ARRAY(struct link, baseline->link_count);
     size_t count = 0;
@@ -86,11 +86,11 @@ static void collect_old_links(struct exchange *exchange, const struct record *ba
         if (shows_speed(&baseline->links[i]))
             links[count++] = baseline->links[i];
     qsort(links, count, sizeof *links, by_speed);
-    int *new_rank_of = baseline_match_ranks(baseline, exchange->record, BY_UUID);
+    int *new_rank_of = baseline_match_ranks(baseline, judgement->record, BY_UUID);
     for (size_t i = 0; i < count; i++) {
         for (int role = 0; role < ROLE_COUNT; role++) {
             int rank = new_rank_of[links[i].ranks[role]];
-            struct side *side = rank == NONE ? NULL : &exchange->sides[rank][links[i].scope][role];
+            struct side *side = rank == NONE ? NULL : &judgement->sides[rank][links[i].scope][role];
             if (side)
                 *APPEND(side->old, side->old_count) = links[i];
         }
@@ -100,27 +100,27 @@ static void collect_old_links(struct exchange *exchange, const struct record *ba
 }
 
 // The link between the same two devices, or else this device's median one.
-static const struct link *old_link_for(const struct exchange *exchange, const struct link *link,
+static const struct link *old_link_for(const struct judgement *judgement, const struct link *link,
                                        int role)
 {
-    const struct side *side = &exchange->sides[link->ranks[role]][link->scope][role];
+    const struct side *side = &judgement->sides[link->ranks[role]][link->scope][role];
     for (int i = 0; i < side->old_count; i++)
-        if (side->old[i].ranks[!role] == exchange->old_rank_of[link->ranks[!role]])
+        if (side->old[i].ranks[!role] == judgement->old_rank_of[link->ranks[!role]])
             return &side->old[i];
     return side->old_count > 0 ? &side->old[(side->old_count - 1) / 2] : NULL;
 }
 
 // Of its old speed, as the device in this role sees it; NaN if they cannot be compared.
-static double weigh_link(struct exchange *exchange, const struct link *link, int role)
+static double weigh_link(struct judgement *judgement, const struct link *link, int role)
 {
-    const struct link *old = shows_speed(link) ? old_link_for(exchange, link, role) : NULL;
+    const struct link *old = shows_speed(link) ? old_link_for(judgement, link, role) : NULL;
     if (!old || !is_comparable(link, old) ||
-        (link->scope == SCOPE_INTER_NODE && exchange->channels_differ))
+        (link->scope == SCOPE_INTER_NODE && judgement->channels_differ))
         return NAN;
-    struct side *side = &exchange->sides[link->ranks[role]][link->scope][role];
+    struct side *side = &judgement->sides[link->ranks[role]][link->scope][role];
     double share = link->bandwidth_gb_s / old->bandwidth_gb_s;
     side->compared++;
-    side->shortfalls += share < exchange->kept;
+    side->shortfalls += share < judgement->kept;
     if (share > side->best_share) {
         side->best_share = share;
         side->speed = link->bandwidth_gb_s;
@@ -139,13 +139,13 @@ static bool is_cleared(const struct side *side)
     return side->shortfalls < side->compared;
 }
 
-static void count_cleared_partners(struct exchange *exchange)
+static void count_cleared_partners(struct judgement *judgement)
 {
-    for (int i = 0; i < exchange->record->link_count; i++) {
-        const struct link *link = &exchange->record->links[i];
+    for (int i = 0; i < judgement->record->link_count; i++) {
+        const struct link *link = &judgement->record->links[i];
         for (int role = 0; shows_speed(link) && role < ROLE_COUNT; role++)
-            exchange->sides[link->ranks[role]][link->scope][role].cleared_partners +=
-                is_cleared(&exchange->sides[link->ranks[!role]][link->scope][!role]);
+            judgement->sides[link->ranks[role]][link->scope][role].cleared_partners +=
+                is_cleared(&judgement->sides[link->ranks[!role]][link->scope][!role]);
     }
 }
 
@@ -158,39 +158,39 @@ static void add_speeds(struct text *text, const struct side *side, int scope)
 }
 
 // Slower with every partner, of whom at least two are as fast as ever with others.
-static void name_device(struct exchange *exchange, int rank)
+static void name_device(struct judgement *judgement, int rank)
 {
-    for (int at = 0; at < SCOPE_COUNT * ROLE_COUNT && !exchange->is_named[rank]; at++) {
+    for (int at = 0; at < SCOPE_COUNT * ROLE_COUNT && !judgement->is_named[rank]; at++) {
         int scope = at / ROLE_COUNT;
-        const struct side *side = &exchange->sides[rank][scope][at % ROLE_COUNT];
+        const struct side *side = &judgement->sides[rank][scope][at % ROLE_COUNT];
         if (!is_all_short(side) || side->compared < CLEARED_PARTNERS ||
             side->cleared_partners < CLEARED_PARTNERS)
             continue;
-        exchange->is_named[rank] = true;
+        judgement->is_named[rank] = true;
         struct new_finding finding = finding_start(FINDING_REGRESSION, TEST_LINKS);
         finding_blame(&finding, rank);
         text_add(&finding.message, "Slower than it was: ");
-        record_name_rank(exchange->record, &finding.message, rank);
-        text_add(&finding.message, ", %s, reaches ", exchange->record->ranks[rank].device.uuid);
+        record_name_rank(judgement->record, &finding.message, rank);
+        text_add(&finding.message, ", %s, reaches ", judgement->record->ranks[rank].device.uuid);
         add_speeds(&finding.message, side, scope);
         text_add(&finding.message, ". Its partners have kept their speed with others.");
         text_add(&finding.remedy, "%s",
                  scope == SCOPE_INTRA_NODE
                      ? "Check that device's clocks, its PCIe width and its links inside the node."
                      : "Check that device's NIC, its cable and its switch port.");
-        record_add_finding(exchange->record, &finding);
+        record_add_finding(judgement->record, &finding);
     }
 }
 
 // Every pair in a node is slower, while at least as many nodes are as fast as ever.
-static void name_nodes(struct exchange *exchange)
+static void name_nodes(struct judgement *judgement)
 {
-    const struct record *record = exchange->record;
+    const struct record *record = judgement->record;
     struct node {
         int width, slow, cleared;
     } *nodes = NEW_ARRAY(struct node, record->rank_count + 1); // from NONE up
     for (int rank = 0; rank < record->rank_count; rank++) {
-        const struct side *side = &exchange->sides[rank][SCOPE_INTRA_NODE][SENDER];
+        const struct side *side = &judgement->sides[rank][SCOPE_INTRA_NODE][SENDER];
         struct node *node = &nodes[record->ranks[rank].node + 1];
         node->width++;
         node->slow += is_all_short(side);
@@ -211,35 +211,35 @@ static void name_nodes(struct exchange *exchange)
     free(nodes);
     if (finding.rank_count > 0 && sound_nodes >= slow_nodes) {
         for (int i = 0; i < finding.rank_count; i++)
-            exchange->is_named[finding.ranks[i]] = true;
+            judgement->is_named[finding.ranks[i]] = true;
         text_add(&finding.message, "Slower than they were with every partner in their node: ");
         record_name_blamed(record, &finding.message, &finding);
         text_add(&finding.message, ". Rank %d reaches ", finding.ranks[0]);
-        add_speeds(&finding.message, &exchange->sides[finding.ranks[0]][SCOPE_INTRA_NODE][SENDER],
+        add_speeds(&finding.message, &judgement->sides[finding.ranks[0]][SCOPE_INTRA_NODE][SENDER],
                    SCOPE_INTRA_NODE);
         text_add(&finding.message, ". Other nodes have kept their speed.");
         text_add(&finding.remedy, "Check that node's switches, clocks and firmware settings.");
-        record_add_finding(exchange->record, &finding);
+        record_add_finding(judgement->record, &finding);
     }
     finding_discard(&finding);
 }
 
 // The slower links that no named device accounts for. They fail if a device has no other kind.
-static void report_rest(struct exchange *exchange, const double *shares, int compared)
+static void report_rest(struct judgement *judgement, const double *shares, int compared)
 {
-    const struct link *links = exchange->record->links;
+    const struct link *links = judgement->record->links;
     int count = 0, worst = NONE;
     bool fails = false;
-    for (int i = 0; i < exchange->record->link_count; i++) {
+    for (int i = 0; i < judgement->record->link_count; i++) {
         const int *ends = links[i].ranks;
-        if (!(shares[i] < exchange->kept) || exchange->is_named[ends[0]] ||
-            exchange->is_named[ends[1]])
+        if (!(shares[i] < judgement->kept) || judgement->is_named[ends[0]] ||
+            judgement->is_named[ends[1]])
             continue;
         count++;
         worst = worst == NONE || shares[i] < shares[worst] ? i : worst;
         // One figure is too few to fail on, so a lone pair must be slower both ways.
         for (int role = 0; role < ROLE_COUNT; role++) {
-            const struct side *sides = exchange->sides[ends[role]][links[i].scope];
+            const struct side *sides = judgement->sides[ends[role]][links[i].scope];
             fails |= is_all_short(&sides[role]) &&
                      (sides[role].compared > 1 || is_all_short(&sides[!role]));
         }
@@ -249,10 +249,10 @@ static void report_rest(struct exchange *exchange, const double *shares, int com
     struct new_finding finding = finding_start(FINDING_REGRESSION, TEST_LINKS);
     finding.severity = fails ? SEVERITY_FAIL : SEVERITY_WARN;
     text_add(&finding.message, "%d of %d link figures more than %g%% under the baseline. From ",
-             count, compared, 100 * (1 - exchange->kept));
-    record_name_rank(exchange->record, &finding.message, links[worst].ranks[SENDER]);
+             count, compared, 100 * (1 - judgement->kept));
+    record_name_rank(judgement->record, &finding.message, links[worst].ranks[SENDER]);
     text_add(&finding.message, " to ");
-    record_name_rank(exchange->record, &finding.message, links[worst].ranks[RECEIVER]);
+    record_name_rank(judgement->record, &finding.message, links[worst].ranks[RECEIVER]);
     text_add(&finding.message, " it is %s GB/s against %s. They single out no device.",
              label_figure(links[worst].bandwidth_gb_s).chars,
              label_figure(links[worst].bandwidth_gb_s / shares[worst]).chars);
@@ -260,36 +260,36 @@ static void report_rest(struct exchange *exchange, const double *shares, int com
              fails ? "Compare the two reports' inventories (-v) for a changed driver, library or "
                      "setting, and check what these links share."
                    : "Run --tests links --partners all, and see whether it repeats.");
-    record_add_finding(exchange->record, &finding);
+    record_add_finding(judgement->record, &finding);
 }
 
 int judge_baseline_links(struct record *record, const struct record *baseline, double tolerance)
 {
-    struct exchange exchange = {record, 1 - tolerance,
-                                baseline_match_ranks(record, baseline, BY_UUID)};
-    exchange.sides = alloc_array((size_t)record->rank_count, sizeof *exchange.sides);
-    exchange.is_named = NEW_ARRAY(bool, record->rank_count);
-    exchange.channels_differ = baseline_note_channels(record, baseline);
-    collect_old_links(&exchange, baseline);
+    struct judgement judgement = {record, 1 - tolerance,
+                                  baseline_match_ranks(record, baseline, BY_UUID)};
+    judgement.sides = alloc_array((size_t)record->rank_count, sizeof *judgement.sides);
+    judgement.is_named = NEW_ARRAY(bool, record->rank_count);
+    judgement.channels_differ = baseline_note_channels(record, baseline);
+    collect_old_links(&judgement, baseline);
     double *shares = NEW_ARRAY(double, record->link_count);
     int compared = 0;
     for (int i = 0; i < record->link_count; i++) {
-        shares[i] = fmax(weigh_link(&exchange, &record->links[i], SENDER),
-                         weigh_link(&exchange, &record->links[i], RECEIVER));
+        shares[i] = fmax(weigh_link(&judgement, &record->links[i], SENDER),
+                         weigh_link(&judgement, &record->links[i], RECEIVER));
         compared += !isnan(shares[i]);
     }
-    count_cleared_partners(&exchange);
+    count_cleared_partners(&judgement);
     for (int rank = 0; rank < record->rank_count; rank++)
-        name_device(&exchange, rank);
-    name_nodes(&exchange);
-    report_rest(&exchange, shares, compared);
+        name_device(&judgement, rank);
+    name_nodes(&judgement);
+    report_rest(&judgement, shares, compared);
 
     for (int rank = 0; rank < record->rank_count; rank++)
         for (int at = 0; at < SCOPE_COUNT * ROLE_COUNT; at++)
-            free(exchange.sides[rank][at / ROLE_COUNT][at % ROLE_COUNT].old);
+            free(judgement.sides[rank][at / ROLE_COUNT][at % ROLE_COUNT].old);
     free(shares);
-    free(exchange.is_named);
-    free(exchange.sides);
-    free(exchange.old_rank_of);
+    free(judgement.is_named);
+    free(judgement.sides);
+    free(judgement.old_rank_of);
     return compared;
 }

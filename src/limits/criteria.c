@@ -15,7 +15,7 @@ struct tally {
     const struct result *row;
 };
 
-struct exchange {
+struct judgement {
     struct record *record;
     const struct criteria *criteria;
     enum mark_kind kind;
@@ -26,13 +26,13 @@ struct exchange {
     struct new_finding failure;
 };
 
-static const struct result *row_for(const struct exchange *exchange, const struct curve *curve,
+static const struct result *row_for(const struct judgement *judgement, const struct curve *curve,
                                     const struct criterion *criterion, const struct team *team)
 {
-    size_rounding *round = exchange->criteria->round;
+    size_rounding *round = judgement->criteria->round;
     int64_t bytes = criterion->bytes;
     if (round)
-        bytes = round(&curve->rows[0]->key, bytes, team->rank_count, exchange->teams.widest);
+        bytes = round(&curve->rows[0]->key, bytes, team->rank_count, judgement->teams.widest);
     return curve_at(curve, bytes);
 }
 
@@ -42,65 +42,65 @@ static double attainment(const struct mark *mark)
     return fmin(mark->busbw_gb_s / mark->min_busbw_gb_s, mark->max_time_us / mark->time_us);
 }
 
-static void count_mark(struct exchange *exchange, const struct result *row)
+static void count_mark(struct judgement *judgement, const struct result *row)
 {
-    const struct record *record = exchange->record;
+    const struct record *record = judgement->record;
     const struct mark *mark = &record->marks[record->mark_count - 1];
-    exchange->marks++;
+    judgement->marks++;
     if (mark->status == MARK_MET)
         return;
-    struct tally *tally = mark->status == MARK_MISSED ? &exchange->missed : &exchange->unmeasured;
+    struct tally *tally = mark->status == MARK_MISSED ? &judgement->missed : &judgement->unmeasured;
     if (tally->count++ == 0 || attainment(mark) < attainment(&record->marks[tally->quoted])) {
         tally->quoted = record->mark_count - 1;
         tally->row = row;
     }
     if (mark->status == MARK_MISSED)
-        row_blame_node(&exchange->failure, record, row);
+        row_blame_node(&judgement->failure, record, row);
 }
 
-static void add_mark(struct exchange *exchange, const struct curve *curve,
+static void add_mark(struct judgement *judgement, const struct curve *curve,
                      const struct criterion *criterion, const struct team *team)
 {
-    const struct result *row = row_for(exchange, curve, criterion, team);
+    const struct result *row = row_for(judgement, curve, criterion, team);
     struct result_key key = (row ? row : curve->rows[0])->key;
     if (!row) {
         key.bytes = criterion->bytes;
         key.count = NONE;
     }
-    struct mark *mark = marks_add(exchange->record, exchange->kind, &key, row);
+    struct mark *mark = marks_add(judgement->record, judgement->kind, &key, row);
     mark->min_busbw_gb_s = criterion_min_busbw(criterion, team);
     mark->max_time_us = criterion->max_time_us;
     if (criterion->line > 0)
-        PUT(mark->source, "%.100s:%d%s%s", basename(exchange->criteria->name), criterion->line,
+        PUT(mark->source, "%.100s:%d%s%s", basename(judgement->criteria->name), criterion->line,
             criterion->source[0] ? ", " : "", criterion->source);
     else
         PUT(mark->source, "%s", criterion->source);
     text_make_printable(mark->source);
-    if (!record_devices_are_shared(exchange->record))
+    if (!record_devices_are_shared(judgement->record))
         mark_assess(mark);
-    exchange->has_mark[team - exchange->teams.list] = true;
-    count_mark(exchange, row ? row : curve->rows[0]);
+    judgement->has_mark[team - judgement->teams.list] = true;
+    count_mark(judgement, row ? row : curve->rows[0]);
 }
 
 // A sweep that was skipped has one row for all groups.
-static const struct team *team_for(const struct exchange *exchange,
+static const struct team *team_for(const struct judgement *judgement,
                                    const struct criterion *criterion, int group)
 {
     if (group == NONE)
-        return criterion_first_fit(criterion, exchange->record, &exchange->teams);
-    const struct team *team = group < exchange->teams.count ? &exchange->teams.list[group] : NULL;
-    return team && criterion_fits(criterion, exchange->record, team) ? team : NULL;
+        return criterion_first_fit(criterion, judgement->record, &judgement->teams);
+    const struct team *team = group < judgement->teams.count ? &judgement->teams.list[group] : NULL;
+    return team && criterion_fits(criterion, judgement->record, team) ? team : NULL;
 }
 
-static void mark_curve(struct exchange *exchange, const struct curve *curve)
+static void mark_curve(struct judgement *judgement, const struct curve *curve)
 {
     const struct result_key *key = &curve->rows[0]->key;
-    for (int i = 0; i < exchange->criteria->count; i++) {
-        const struct criterion *criterion = &exchange->criteria->rows[i];
+    for (int i = 0; i < judgement->criteria->count; i++) {
+        const struct criterion *criterion = &judgement->criteria->rows[i];
         const struct team *team =
-            criterion_suits(criterion, key) ? team_for(exchange, criterion, key->group) : NULL;
+            criterion_suits(criterion, key) ? team_for(judgement, criterion, key->group) : NULL;
         if (team)
-            add_mark(exchange, curve, criterion, team);
+            add_mark(judgement, curve, criterion, team);
     }
 }
 
@@ -115,42 +115,46 @@ static void add_pair(struct text *text, double figure, const char *unit, double 
              limit);
 }
 
-static void describe_missed(struct exchange *exchange)
+static void describe_missed(struct judgement *judgement)
 {
-    struct new_finding *finding = &exchange->failure;
-    const struct mark *worst = &exchange->record->marks[exchange->missed.quoted];
-    text_add(&finding->message, "%d of %d pass mark%s missed", exchange->missed.count,
-             exchange->marks, plural(exchange->marks));
+    struct new_finding *finding = &judgement->failure;
+    const struct mark *worst = &judgement->record->marks[judgement->missed.quoted];
+    text_add(&finding->message, "%d of %d pass mark%s missed", judgement->missed.count,
+             judgement->marks, plural(judgement->marks));
     if (finding->rank_count > 0) {
         text_add(&finding->message, ", by ");
-        record_name_blamed(exchange->record, &finding->message, finding);
+        record_name_blamed(judgement->record, &finding->message, finding);
     }
-    text_add(&finding->message, "%s", exchange->missed.count > 1 ? ". The furthest: " : ": ");
-    row_describe(&finding->message, exchange->record, exchange->missed.row);
+    text_add(&finding->message, "%s", judgement->missed.count > 1 ? ". The worst: " : ": ");
+    row_describe(&finding->message, judgement->record, judgement->missed.row);
     text_add(&finding->message, " at %s ", label_bytes((uint64_t)worst->key.bytes).chars);
     bool is_bandwidth = attainment(worst) == worst->busbw_gb_s / worst->min_busbw_gb_s;
     text_add(&finding->message, "%s ", is_bandwidth ? "reaches" : "takes");
     if (is_bandwidth)
         add_pair(&finding->message, worst->busbw_gb_s, "GB/s", worst->min_busbw_gb_s);
+    else if (worst->max_time_us >= 1000 && worst->time_us > 1.02 * worst->max_time_us)
+        text_add(&finding->message, "%s, and the limit is %s",
+                 label_microseconds(worst->time_us).chars,
+                 label_microseconds(worst->max_time_us).chars);
     else
         add_pair(&finding->message, worst->time_us, "us", worst->max_time_us);
     text_add(&finding->message, " (%s).", worst->source);
     text_add(&finding->remedy, "%s",
              finding->rank_count > 0
                  ? "Run --tests links --partners all there, to find the device or the path."
-                 : "One slow member slows all, so this names nobody. See the other findings, or "
-                   "run --tests links --partners all, --split node and --split rail.");
+                 : "Any one slow rank or link could cause this, so none is named. See the other "
+                   "findings, or run --tests links --partners all, --split node and --split rail.");
 }
 
-static void describe_unmeasured(struct exchange *exchange)
+static void describe_unmeasured(struct judgement *judgement)
 {
-    struct new_finding *finding = &exchange->failure;
-    const struct tally *tally = &exchange->unmeasured;
-    const struct mark *first = &exchange->record->marks[tally->quoted];
+    struct new_finding *finding = &judgement->failure;
+    const struct tally *tally = &judgement->unmeasured;
+    const struct mark *first = &judgement->record->marks[tally->quoted];
     text_add(&finding->message, "%s%d of %d pass mark%s not measured, and so not met%s",
-             finding->message.length ? " " : "", tally->count, exchange->marks,
-             plural(exchange->marks), tally->count > 1 ? ". The first: " : ": ");
-    row_describe(&finding->message, exchange->record, tally->row);
+             finding->message.length ? " " : "", tally->count, judgement->marks,
+             plural(judgement->marks), tally->count > 1 ? ". The first: " : ": ");
+    row_describe(&finding->message, judgement->record, tally->row);
     text_add(&finding->message, " at %s (%s)", label_bytes((uint64_t)first->key.bytes).chars,
              first->source);
     if (tally->row->status == RESULT_SKIPPED)
@@ -163,50 +167,50 @@ static void describe_unmeasured(struct exchange *exchange)
 }
 
 // A node that has lost a device no longer fits its row, and must not pass for that reason unseen.
-static void warn_of_unmarked_teams(const struct exchange *exchange)
+static void warn_of_unmarked_teams(const struct judgement *judgement)
 {
     struct new_finding finding = finding_start(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH);
     finding.severity = SEVERITY_WARN;
-    for (int group = 0; group < exchange->teams.count; group++)
-        for (int i = 0; !exchange->has_mark[group] && i < exchange->teams.list[group].rank_count;
+    for (int group = 0; group < judgement->teams.count; group++)
+        for (int i = 0; !judgement->has_mark[group] && i < judgement->teams.list[group].rank_count;
              i++)
-            finding_blame(&finding, exchange->teams.list[group].ranks[i]);
+            finding_blame(&finding, judgement->teams.list[group].ranks[i]);
     if (finding.rank_count == 0)
         return;
     text_add(&finding.message, "No pass mark applies to ");
-    record_name_blamed(exchange->record, &finding.message, &finding);
+    record_name_blamed(judgement->record, &finding.message, &finding);
     text_add(&finding.message, ", whose size or devices differ from the other groups'.");
     text_add(&finding.remedy, "If they are meant to differ, add a row for them.");
     finding.rank_count = 0;
-    record_add_finding(exchange->record, &finding);
+    record_add_finding(judgement->record, &finding);
 }
 
-static void report(struct exchange *exchange)
+static void report(struct judgement *judgement)
 {
     // A run that was cut short has failed for that reason.
-    bool is_whole = exchange->record->tests[TEST_BANDWIDTH] == TEST_FINISHED;
-    if (exchange->missed.count > 0)
-        describe_missed(exchange);
-    if (exchange->unmeasured.count > 0 && is_whole)
-        describe_unmeasured(exchange);
-    if (exchange->failure.message.length > 0)
-        record_add_finding(exchange->record, &exchange->failure);
-    if (is_whole && exchange->marks > exchange->unmeasured.count)
-        warn_of_unmarked_teams(exchange);
+    bool is_whole = judgement->record->tests[TEST_BANDWIDTH] == TEST_FINISHED;
+    if (judgement->missed.count > 0)
+        describe_missed(judgement);
+    if (judgement->unmeasured.count > 0 && is_whole)
+        describe_unmeasured(judgement);
+    if (judgement->failure.message.length > 0)
+        record_add_finding(judgement->record, &judgement->failure);
+    if (is_whole && judgement->marks > judgement->unmeasured.count)
+        warn_of_unmarked_teams(judgement);
 }
 
 void judge_criteria(struct record *record, const struct criteria *criteria, enum mark_kind kind)
 {
-    struct exchange exchange = {record, criteria, kind, teams_measured(record)};
-    exchange.has_mark = NEW_ARRAY(bool, exchange.teams.count);
-    exchange.failure = finding_start(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH);
+    struct judgement judgement = {record, criteria, kind, teams_measured(record)};
+    judgement.has_mark = NEW_ARRAY(bool, judgement.teams.count);
+    judgement.failure = finding_start(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH);
     struct curves curves = curves_of(record);
     for (int i = 0; i < curves.count; i++)
-        mark_curve(&exchange, &curves.list[i]);
+        mark_curve(&judgement, &curves.list[i]);
     if (kind == MARK_CRITERIA && !record_devices_are_shared(record))
-        report(&exchange);
-    finding_discard(&exchange.failure);
+        report(&judgement);
+    finding_discard(&judgement.failure);
     curves_free(&curves);
-    free(exchange.has_mark);
-    teams_free(&exchange.teams);
+    free(judgement.has_mark);
+    teams_free(&judgement.teams);
 }

@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "record/curves.h"
+#include "record/schema.h"
 
 #include <math.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 // A stored figure has 12 digits, and must meet a limit that was copied from it.
@@ -20,19 +20,14 @@ static const char *const NOTE_LEADS[] = {
 struct mark *marks_add(struct record *record, enum mark_kind kind, const struct result_key *key,
                        const struct result *row)
 {
-    bool is_measured = row_was_measured(row);
     struct mark *mark = APPEND(record->marks, record->mark_count);
-    *mark = (struct mark){
-        .kind = (int)kind,
-        .status = MARK_NOT_MEASURED,
-        .key = *key,
-        .min_busbw_gb_s = NAN,
-        .max_time_us = NAN,
-        .baseline_busbw_gb_s = NAN,
-        .baseline_time_us = NAN,
-        .busbw_gb_s = is_measured ? row->busbw_gb_s : NAN,
-        .time_us = is_measured ? row->time_us : NAN,
-    };
+    schema_set_defaults(mark_schema, mark);
+    mark->kind = (int)kind;
+    mark->key = *key;
+    if (row_was_measured(row)) {
+        mark->busbw_gb_s = row->busbw_gb_s;
+        mark->time_us = row->time_us;
+    }
     return mark;
 }
 
@@ -55,7 +50,7 @@ void marks_forget(struct record *record, enum mark_kind kind)
 
     kept = 0;
     for (int i = 0; i < record->note_count; i++)
-        if (strncmp(record->notes[i].text, NOTE_LEADS[kind], strlen(NOTE_LEADS[kind])) != 0)
+        if (record->notes[i].mark_kind != (int)kind)
             record->notes[kept++] = record->notes[i];
     record->note_count = kept;
 
@@ -67,31 +62,22 @@ void marks_forget(struct record *record, enum mark_kind kind)
 
 void marks_note(struct record *record, enum mark_kind kind, const char *format, ...)
 {
-    char text[SENTENCE_BYTES];
+    int test = record->tests[TEST_BANDWIDTH] == TEST_NOT_ASKED ? TEST_LINKS : TEST_BANDWIDTH;
+    struct note note = {.test = test, .mark_kind = (int)kind};
+    PUT(note.text, "%s", NOTE_LEADS[kind]);
+    size_t lead = strlen(note.text);
     va_list arguments;
     va_start(arguments, format);
-    text_put_list(text, sizeof text, format, arguments);
+    text_put_list(note.text + lead, sizeof note.text - lead, format, arguments);
     va_end(arguments);
-    int test = record->tests[TEST_BANDWIDTH] == TEST_NOT_ASKED ? TEST_LINKS : TEST_BANDWIDTH;
-    record_add_note(record, test, "%s%s", NOTE_LEADS[kind], text);
+    record_keep_note(record, &note);
 }
 
 void marks_reweigh_findings(struct record *record, bool strict, uint64_t waived)
 {
     record->strict |= strict;
     record->waived = waived;
-    for (int i = 0; i < record->finding_count; i++) {
-        struct finding *finding = &record->findings[i];
-        if (finding->severity != SEVERITY_INFO && record_waives(record, finding->id)) {
-            struct text message = {0};
-            text_add(&message, "%s (Waived.)", finding->message);
-            free(finding->message);
-            finding->message = message.chars;
-            finding->severity = SEVERITY_INFO;
-            finding->was_warning = false;
-        } else if (strict && finding->severity == SEVERITY_WARN) {
-            finding->severity = SEVERITY_FAIL;
-            finding->was_warning = true;
-        }
-    }
+    for (int i = 0; i < record->finding_count; i++)
+        if (record->findings[i].severity != SEVERITY_INFO)
+            record_weigh_finding(record, &record->findings[i]);
 }

@@ -2,233 +2,256 @@
 
 #include "base/alloc.h"
 #include "record/schema.h"
+#include "record/verdict.h"
 
+#include <inttypes.h>
 #include <jansson.h>
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
-// Each reader returns the field that it could not read, or NULL. A missing key reads as null.
-typedef const struct field *refusal;
+const struct json_limit json_limits[] = {
+    [JSON_CONTAINERS] = {"objects and lists", 10000, 32},
+    [JSON_STRINGS] = {"keys and strings", 100000, 8},
+    [JSON_VALUES] = {"values", 1000000, 4},
+};
 
-static refusal read_field(const struct field *field, const json_t *json, char *object);
+struct reader {
+    FILE *in;
+    struct text *why;
+    int64_t bytes, depth, items[JSON_ITEM_COUNT]; // so far
+    bool is_in_string, is_escaped, is_refused;
+    json_int_t rank_count, total; // the total of the summed counts
+};
 
-static bool is_null(const json_t *json)
+static void count_items(struct reader *reader, char next)
 {
-    return !json || json_is_null(json);
+    if (reader->is_in_string) {
+        reader->is_in_string = reader->is_escaped || next != '"';
+        reader->is_escaped = !reader->is_escaped && next == '\\';
+        return;
+    }
+    bool opens = next == '{' || next == '[';
+    reader->is_in_string = next == '"';
+    reader->depth += opens - (next == '}' || next == ']');
+    reader->items[JSON_CONTAINERS] += opens;
+    reader->items[JSON_STRINGS] += reader->is_in_string;
+    reader->items[JSON_VALUES] += next == ',';
 }
 
-static refusal read_object(const struct field *fields, const json_t *json, char *object)
+// Passes the file on to jansson, which has no limits of its own, until one of ours is passed.
+static size_t read_within_limits(void *buffer, size_t size, void *context)
+{
+    struct reader *reader = context;
+    size_t length = reader->is_refused ? 0 : fread(buffer, 1, size, reader->in);
+    for (size_t i = 0; i < length && reader->depth <= REPORT_MAX_DEPTH; i++)
+        count_items(reader, ((const char *)buffer)[i]);
+    reader->bytes += (int64_t)length;
+    if (!reader->is_refused && reader->depth > REPORT_MAX_DEPTH) {
+        text_add(reader->why, "it is nested more than %d deep", REPORT_MAX_DEPTH);
+        reader->is_refused = true;
+    }
+    for (int i = 0; i < JSON_ITEM_COUNT && !reader->is_refused; i++) {
+        const struct json_limit *limit = &json_limits[i];
+        reader->is_refused = reader->items[i] > limit->free + reader->bytes / limit->bytes_each;
+        if (reader->is_refused)
+            text_add(reader->why, "its first %" PRId64 " bytes hold more %s than a report's can",
+                     reader->bytes, limit->name);
+    }
+    return reader->is_refused ? 0 : length;
+}
+
+static bool read_count(struct reader *reader, const struct field *field, const json_t *json,
+                       void *value)
+{
+    json_int_t count = json_integer_value(json);
+    if (field->type == FIELD_INT)
+        *(int *)value = (int)count;
+    else
+        *(int64_t *)value = count;
+    if (!json_is_integer(json) || count < 0 || (field->type == FIELD_INT && count > INT_MAX))
+        return false;
+    if (field->is_rank && count >= reader->rank_count)
+        text_add(reader->why, "it refers to a rank that is not in \"ranks\"");
+    else if (field->is_summed && __builtin_add_overflow(reader->total, count, &reader->total))
+        text_add(reader->why, "its counts are too large to add up");
+    else
+        return true;
+    reader->is_refused = true;
+    return false;
+}
+
+static bool read_field(struct reader *reader, const struct field *field, const json_t *json,
+                       char *object);
+
+static bool read_object(struct reader *reader, const struct field *fields, const json_t *json,
+                        char *object)
 {
     for (const struct field *field = fields; field->type != FIELD_END; field++) {
-        refusal refused = read_field(field, json_object_get(json, field->key), object);
-        if (refused)
-            return refused->key ? refused : field;
-    }
-    return NULL;
-}
-
-static refusal read_array(const struct field *element, const json_t *json, char *elements,
-                          size_t size, int count)
-{
-    if (json_array_size(json) != (size_t)count)
-        return element;
-    for (int i = 0; i < count; i++) {
-        refusal refused =
-            read_field(element, json_array_get(json, (size_t)i), elements + (size_t)i * size);
-        if (refused)
-            return refused;
-    }
-    return NULL;
-}
-
-static refusal read_owned_array(const struct field *field, const json_t *json, char *object)
-{
-    bool in_columns = field->type == FIELD_COLUMNS;
-    const json_t *first = in_columns ? json_object_get(json, field->members->key) : json;
-    if (!is_null(json) && (!json_is_array(first) || json_array_size(first) > INT_MAX))
-        return field;
-    // Grown one by one, so that APPEND can go on from here.
-    char **elements = (char **)(object + field->offset);
-    int *count = (int *)(object + field->count_offset);
-    for (*count = 0; *count < (int)json_array_size(first); ++*count)
-        *elements = alloc_grow(*elements, (size_t)*count, field->size);
-
-    refusal refused = NULL;
-    for (const struct field *member = field->members; member->type && !refused; member++)
-        refused = read_array(member, in_columns ? json_object_get(json, member->key) : json,
-                             *elements, field->size, *count);
-    return refused;
-}
-
-static bool read_scalar(const struct field *field, const json_t *json, void *value)
-{
-    bool absent = is_null(json);
-    json_int_t integer = absent ? NONE : json_integer_value(json);
-    bool is_count = absent || (json_is_integer(json) && integer >= 0);
-    const char *string = json_is_string(json) ? json_string_value(json) : "";
-    switch (field->type) {
-    case FIELD_INT:
-        *(int *)value = (int)integer;
-        return is_count && integer <= INT_MAX;
-    case FIELD_INT64:
-        *(int64_t *)value = integer;
-        return is_count;
-    case FIELD_REAL:
-        *(double *)value = absent ? NAN : json_number_value(json);
-        return absent || json_is_number(json);
-    case FIELD_BOOL:
-        *(bool *)value = !absent && json_is_true(json);
-        return absent || json_is_boolean(json);
-    case FIELD_CHARS:
-        text_put(value, field->size, "%s", string);
-        return absent || json_is_string(json);
-    case FIELD_STRING:
-        *(char **)value = alloc_string(string);
-        return absent || json_is_string(json);
-    default:
-        *(int *)value = name_index(field->names, string);
-        return *(int *)value != NONE || (absent && field->may_be_none);
-    }
-}
-
-static refusal read_field(const struct field *field, const json_t *json, char *object)
-{
-    char *value = object + field->offset;
-    switch (field->type) {
-    case FIELD_OPTIONAL:
-        *(bool *)value = !is_null(json);
-        if (is_null(json))
-            return NULL;
-        // fall through
-    case FIELD_OBJECT:
-        return json_is_object(json) ? read_object(field->members, json, value) : field;
-    case FIELD_PAIR:
-        return read_array(field->members, json, value, field->size, 2);
-    case FIELD_LIST:
-    case FIELD_COLUMNS:
-        return read_owned_array(field, json, object);
-    default:
-        return read_scalar(field, json, value) ? NULL : field;
-    }
-}
-
-static bool is_rank(const struct record *record, int rank)
-{
-    return rank >= 0 && rank < record->rank_count;
-}
-
-// Readers of a record use these numbers as indices.
-static bool ranks_are_in_range(const struct record *record)
-{
-    bool ok = true;
-    for (int i = 0; i < record->rank_count; i++)
-        ok &= record->ranks[i].rank == i && record->ranks[i].node < record->rank_count;
-    for (int i = 0; i < record->link_count; i++)
-        ok &= is_rank(record, record->links[i].ranks[0]) &&
-              is_rank(record, record->links[i].ranks[1]);
-    for (int i = 0; i < record->finding_count; i++)
-        for (int k = 0; k < record->findings[i].rank_count; k++)
-            ok &= is_rank(record, record->findings[i].ranks[k]);
-    for (int i = 0; i < record->result_count; i++)
-        for (int k = 0; k < record->results[i].rank_count; k++)
-            ok &= is_rank(record, record->results[i].per_rank[k].rank);
-    for (int i = 0; i < record->span_count; i++)
-        ok &= is_rank(record, record->timeline[i].rank);
-    for (int i = 0; i < record->workload_count; i++)
-        ok &= record->workloads[i].slowest_rank < record->rank_count &&
-              record->workloads[i].slowest_call < record->workloads[i].call_count;
-    for (int i = 0; i < record->result_count; i++)
-        ok &= record->results[i].slowest_rank < record->rank_count;
-    return ok;
-}
-
-// Only a barrier has no type.
-static bool types_are_given(const struct record *record)
-{
-    bool ok = true;
-    for (int i = 0; i < record->result_count; i++)
-        ok &= record->results[i].key.dtype != NONE || record->results[i].key.test == TEST_BARRIER;
-    return ok;
-}
-
-static void tally(uint64_t *total, int64_t count)
-{
-    if (count > 0 && *total <= INT64_MAX)
-        *total += (uint64_t)count;
-}
-
-// Readers of a record add these up in many ways, none of which may overflow.
-static bool counts_add_up(const struct record *record)
-{
-    uint64_t total = 1; // for the cycle that follows the last
-    tally(&total, record->cycles);
-    for (int i = 0; i < record->rank_count; i++)
-        tally(&total, record->ranks[i].wrong);
-    for (int i = 0; i < record->result_count; i++) {
-        const struct result *row = &record->results[i];
-        tally(&total, row->iterations);
-        tally(&total, row->verified_iterations);
-        tally(&total, row->wrong);
-        for (int k = 0; k < row->rank_count; k++)
-            tally(&total, row->per_rank[k].wrong);
-    }
-    for (int i = 0; i < record->workload_count; i++) {
-        tally(&total, record->workloads[i].steps);
-        tally(&total, record->workloads[i].verified_steps);
-        tally(&total, record->workloads[i].wrong);
-    }
-    for (int i = 0; i < record->epoch_count; i++) {
-        tally(&total, record->history[i].first_cycle);
-        tally(&total, record->history[i].cycles);
-        tally(&total, record->history[i].faulty_cycles);
-    }
-    return total <= INT64_MAX;
-}
-
-static bool read_report(struct record *record, const json_t *json, struct text *why)
-{
-    json_int_t version = json_integer_value(json_object_get(json, "schema_version"));
-    if (version < 1) {
-        text_add(why, "it has no schema_version, so it is not a ddpbench report");
-        return false;
-    }
-    if (version > RECORD_SCHEMA_VERSION) {
-        text_add(why, "its schema_version is %lld, and this ddpbench reads up to %d",
-                 (long long)version, RECORD_SCHEMA_VERSION);
-        return false;
-    }
-    refusal refused = read_object(record_schema, json, (char *)record);
-    if (refused) {
-        text_add(why, "\"%s\" has a value that it cannot have", refused->key);
-        return false;
-    }
-    if (!types_are_given(record)) {
-        text_add(why, "a result has no \"dtype\"");
-        return false;
-    }
-    if (!counts_add_up(record)) {
-        text_add(why, "its counts are too large to add up");
-        return false;
-    }
-    if (!ranks_are_in_range(record)) {
-        text_add(why, "it refers to a rank that is not in \"ranks\"");
+        if (read_field(reader, field, json_object_get(json, field->key), object))
+            continue;
+        if (!reader->is_refused)
+            text_add(reader->why, "\"%s\" has a value that it cannot have", field->key);
+        reader->is_refused = true;
         return false;
     }
     return true;
 }
 
+// Grown one by one, so that APPEND can go on from here and a bad element costs no more memory.
+static bool read_array(struct reader *reader, const struct field *field, const json_t *json,
+                       char *object)
+{
+    char **elements = (char **)(object + field->offset);
+    int *count = (int *)(object + field->count_offset);
+    bool in_columns = field->type == FIELD_COLUMNS, is_read = true;
+    size_t length = json_array_size(in_columns ? json_object_get(json, field->members->key) : json);
+    for (const struct field *member = field->members; member->type && is_read; member++) {
+        const json_t *array = in_columns ? json_object_get(json, member->key) : json;
+        is_read = json_is_array(array) && json_array_size(array) == length;
+        for (size_t i = 0; i < length && is_read; i++) {
+            if (member == field->members)
+                *elements = alloc_grow(*elements, (size_t)(*count)++, field->size);
+            is_read =
+                read_field(reader, member, json_array_get(array, i), *elements + i * field->size);
+        }
+    }
+    return is_read;
+}
+
+static bool read_field(struct reader *reader, const struct field *field, const json_t *json,
+                       char *object)
+{
+    void *value = object + field->offset;
+    bool is_null = !json || json_is_null(json);
+    const char *string = json_is_string(json) ? json_string_value(json) : "";
+    if (!json && field->has_default) {
+        field_set_default(field, object);
+        return true;
+    }
+    switch (field->type) {
+    case FIELD_INT:
+    case FIELD_INT64:
+        if (!is_null)
+            return read_count(reader, field, json, value);
+        field_set_default(&(struct field){.type = field->type}, value);
+        return field->may_be_none;
+    case FIELD_REAL:
+        *(double *)value = is_null ? NAN : json_number_value(json);
+        return is_null || json_is_number(json);
+    case FIELD_BOOL:
+        *(bool *)value = !is_null && json_is_true(json);
+        return is_null || json_is_boolean(json);
+    case FIELD_CHARS:
+        text_put(value, field->size, "%s", string);
+        // Tables print these words as they are. Longer text is made safe by each format.
+        if (field->size <= NAME_BYTES)
+            text_make_printable(value);
+        return is_null || json_is_string(json);
+    case FIELD_STRING:
+        *(char **)value = alloc_string(string);
+        return is_null || json_is_string(json);
+    case FIELD_NAME:
+        *(int *)value = name_index(field->names, string);
+        return *(int *)value != NONE || (is_null && field->may_be_none);
+    case FIELD_OPTIONAL:
+        *(bool *)value = !is_null;
+        if (is_null)
+            return true;
+        // fall through
+    case FIELD_OBJECT:
+        return (!json || json_is_object(json)) && read_object(reader, field->members, json, value);
+    case FIELD_PAIR:
+        return json_array_size(json) == 2 &&
+               read_field(reader, field->members, json_array_get(json, 0), value) &&
+               read_field(reader, field->members, json_array_get(json, 1),
+                          (char *)value + field->size);
+    default:
+        return is_null || read_array(reader, field, json, object);
+    }
+}
+
+// What readers of a record rely on, and no one key can show. NULL if all is well.
+static const char *inconsistency(const struct record *record)
+{
+    for (int i = 0; i < record->rank_count; i++)
+        if (record->ranks[i].rank != i)
+            return "its \"ranks\" are not in order";
+    for (int i = 0; i < record->result_count; i++)
+        if (record->results[i].key.dtype == NONE && record->results[i].key.test != TEST_BARRIER)
+            return "a result has no \"dtype\"";
+    for (int i = 0; i < record->workload_count; i++)
+        if (record->workloads[i].slowest_call >= record->workloads[i].call_count)
+            return "a \"slowest_call\" is not in \"calls\"";
+    return NULL;
+}
+
+static int64_t old_setting(const struct record *record, const char *name, int64_t otherwise)
+{
+    const char *value = record_setting(record, name);
+    int64_t number = value ? strtoll(value, NULL, 10) : NONE;
+    return number < 0 ? otherwise : number;
+}
+
+// Release 0.1.0 kept these facts only as text. Its wording is fixed for good, unlike today's.
+static void migrate_from_0_1_0(struct record *record)
+{
+    static const char *const LEADS[] = {[MARK_CRITERIA] = "Pass marks: ",
+                                        [MARK_BASELINE] = "Baseline: ",
+                                        [MARK_FOR_INFORMATION] = "For information: "};
+    for (int i = 0; i < record->note_count; i++) {
+        const char *text = record->notes[i].text;
+        record->groups_not_compared |= text_take(&text, "The groups are not compared: ");
+        for (int kind = 0; kind < (int)COUNT_OF(LEADS); kind++)
+            if (text_take(&text, LEADS[kind]))
+                record->notes[i].mark_kind = kind;
+    }
+    record->graph_launches = old_setting(record, "cudagraph", 0);
+    record->registration = old_setting(record, "local_register", 0);
+    record->average = old_setting(record, "average", NONE);
+    const char *least = record_setting(record, "NCCL_TESTS_MIN_BW");
+    record->min_mean_busbw_gb_s = least ? strtod(least, NULL) : 0;
+}
+
+static bool read_report(struct reader *reader, const json_t *json, struct record *record)
+{
+    json_int_t version = json_integer_value(json_object_get(json, "schema_version"));
+    if (version < 1) {
+        text_add(reader->why, "it has no schema_version, so it is not a ddpbench report");
+        return false;
+    }
+    if (version > RECORD_SCHEMA_VERSION) {
+        text_add(reader->why, "its schema_version is %lld, and this ddpbench reads up to %d",
+                 (long long)version, RECORD_SCHEMA_VERSION);
+        return false;
+    }
+    reader->rank_count = (json_int_t)json_array_size(json_object_get(json, "ranks"));
+    if (!read_object(reader, record_schema, json, (char *)record))
+        return false;
+    if (!json_object_get(json, "groups_not_compared"))
+        migrate_from_0_1_0(record);
+    const char *problem = inconsistency(record);
+    if (!problem && !judge_stored_data(record))
+        problem = "it records a failure but not the finding behind it, so it has been altered";
+    if (problem)
+        text_add(reader->why, "%s", problem);
+    return !problem;
+}
+
 bool record_read_json(struct record *record, FILE *in, struct text *why)
 {
     record_init(record);
+    struct reader reader = {in, why, .total = 1}; // for the cycle that follows the last
     json_error_t error;
-    json_t *json = json_loadf(in, 0, &error);
-    if (!json) {
+    json_t *json = json_load_callback(read_within_limits, &reader, JSON_REJECT_DUPLICATES, &error);
+    if (!json && !reader.is_refused) {
+        text_make_printable(error.text); // it quotes the file
         text_add(why, "line %d: %s", error.line, error.text);
-        return false;
     }
-    bool ok = read_report(record, json, why);
+    bool is_read = json && !reader.is_refused && read_report(&reader, json, record);
     json_decref(json);
-    if (!ok)
+    if (!is_read)
         record_free(record);
-    return ok;
+    return is_read;
 }

@@ -7,7 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static json_t *write_object(const struct field *fields, const char *object);
 static json_t *write_field(const struct field *field, const char *object);
 
 // Names come from the system and need not be UTF-8, which JSON must be.
@@ -17,9 +16,7 @@ static json_t *write_string(const char *chars)
     if (string)
         return string;
     char *plain = alloc_string(chars);
-    for (char *at = plain; *at; at++)
-        if ((unsigned char)*at >= 0x80)
-            *at = '?';
+    text_make_printable(plain);
     string = json_string(plain);
     free(plain);
     return string;
@@ -40,18 +37,17 @@ static json_t *write_array(const struct field *element, const char *elements, si
     return array;
 }
 
-static void set_member(json_t *object, const char *key, json_t *value)
+// One struct as an object, or an array of `count` of them as an object of columns.
+static json_t *write_members(const struct field *field, const char *value, int count)
 {
-    if (json_object_set_new(object, key, value) != 0)
-        alloc_checked(NULL);
-}
-
-static json_t *write_columns(const struct field *field, const char *elements, int count)
-{
-    json_t *columns = json_object();
-    for (const struct field *column = field->members; column->type != FIELD_END; column++)
-        set_member(columns, column->key, write_array(column, elements, field->size, count));
-    return columns;
+    json_t *json = json_object();
+    for (const struct field *member = field->members; member->type != FIELD_END; member++)
+        if (json_object_set_new(json, member->key,
+                                field->type == FIELD_COLUMNS
+                                    ? write_array(member, value, field->size, count)
+                                    : write_field(member, value)) != 0)
+            alloc_checked(NULL);
+    return json;
 }
 
 static json_t *write_field(const struct field *field, const char *object)
@@ -75,27 +71,19 @@ static json_t *write_field(const struct field *field, const char *object)
         return *(const int *)value == NONE ? json_null()
                                            : json_string(field->names[*(const int *)value]);
     case FIELD_OBJECT:
-        return write_object(field->members, value);
+        return write_members(field, value, 1);
     case FIELD_OPTIONAL:
-        return *(const bool *)value ? write_object(field->members, value) : json_null();
+        return *(const bool *)value ? write_members(field, value, 1) : json_null();
     case FIELD_PAIR:
         return write_array(field->members, value, field->size, 2);
     case FIELD_LIST:
         return write_array(field->members, *(char *const *)value, field->size, *count);
     case FIELD_COLUMNS:
-        return *count ? write_columns(field, *(char *const *)value, *count) : json_null();
+        return *count ? write_members(field, *(char *const *)value, *count) : json_null();
     case FIELD_END:
         break;
     }
     return json_null();
-}
-
-static json_t *write_object(const struct field *fields, const char *object)
-{
-    json_t *json = json_object();
-    for (const struct field *field = fields; field->type != FIELD_END; field++)
-        set_member(json, field->key, write_field(field, object));
-    return json;
 }
 
 static bool dump(json_t *json, FILE *out)

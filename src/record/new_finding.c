@@ -3,13 +3,14 @@
 
 #include "base/alloc.h"
 #include "base/sort.h"
+#include "record/schema.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct new_finding finding_start(enum finding_id id, int test)
 {
-    return (struct new_finding){.id = id, .severity = SEVERITY_FAIL, .test = test};
+    return (struct new_finding){.id = id, .severity = finding_kinds[id].severity, .test = test};
 }
 
 void finding_blame(struct new_finding *finding, int rank)
@@ -117,81 +118,91 @@ void record_name_blamed(const struct record *record, struct text *text, struct n
     record_name_ranks(record, text, finding->ranks, finding->rank_count);
 }
 
-static struct finding *earlier_finding(const struct record *record,
-                                       const struct new_finding *finding)
+bool record_waives(const struct record *record, enum finding_id id)
 {
+    return record->waived & FINDING_BIT(id);
+}
+
+void record_weigh_finding(const struct record *record, struct finding *finding)
+{
+    if (record_waives(record, finding->id)) {
+        struct text message = {0};
+        text_add(&message, "%s (Waived.)", finding->message);
+        free(finding->message);
+        finding->message = message.chars;
+        finding->severity = SEVERITY_INFO;
+        finding->was_warning = false;
+    } else if (record->strict && finding->severity == SEVERITY_WARN) {
+        finding->severity = SEVERITY_FAIL;
+        finding->was_warning = true;
+    }
+}
+
+static bool are_alike(const struct finding *a, const struct finding *b)
+{
+    return a->id == b->id && a->test == b->test && a->subject == b->subject &&
+           a->severity == b->severity && a->was_warning == b->was_warning &&
+           a->names_a_path == b->names_a_path && a->rank_count == b->rank_count &&
+           (a->rank_count == 0 ||
+            memcmp(a->ranks, b->ranks, (size_t)a->rank_count * sizeof *a->ranks) == 0);
+}
+
+// Each earlier finding takes in one recurrence a cycle, so two findings of one cycle stay two.
+// Only a copy, as when a stored run is judged again, merges within a cycle.
+static struct finding *earlier_finding(const struct record *record, const struct finding *finding,
+                                       int64_t cycle)
+{
+    struct finding *recurring = NULL;
     for (int i = 0; finding->test != NONE && i < record->finding_count; i++) {
         struct finding *old = &record->findings[i];
-        if (old->id == (int)finding->id && old->test == finding->test &&
-            old->severity == (int)finding->severity && old->rank_count == finding->rank_count &&
-            (old->rank_count == 0 ||
-             memcmp(old->ranks, finding->ranks, (size_t)old->rank_count * sizeof *old->ranks) == 0))
+        if (!are_alike(old, finding))
+            continue;
+        if (strcmp(old->message, finding->message) == 0)
             return old;
+        if (!recurring && old->last_cycle != NONE && old->last_cycle < cycle)
+            recurring = old;
     }
-    return NULL;
+    return recurring;
 }
 
-static int64_t cycle_of(const struct record *record, const struct new_finding *finding)
+void record_add_finding(struct record *record, struct new_finding *fresh)
 {
-    return finding->test == NONE || record->finished ? NONE : record->cycles + 1;
-}
-
-static void append_finding(struct record *record, struct new_finding *fresh, bool was_warning)
-{
-    struct finding *finding = APPEND(record->findings, record->finding_count);
-    *finding = (struct finding){
+    int64_t cycle = fresh->test == NONE || record->finished ? NONE : record->cycles + 1;
+    struct finding finding = {
         .id = (int)fresh->id,
         .severity = (int)fresh->severity,
         .test = fresh->test,
+        .subject = fresh->subject,
         .names_a_path = fresh->names_a_path && fresh->rank_count > 0,
-        .was_warning = was_warning,
         .ranks = fresh->ranks,
-        .rank_count = fresh->rank_count,
+        .rank_count = sort_distinct(fresh->ranks, fresh->rank_count),
         .message = alloc_string(text_chars(&fresh->message)),
-        .remedy = alloc_string(text_chars(&fresh->remedy)),
-        .first_cycle = fresh->first_cycle ? fresh->first_cycle : cycle_of(record, fresh),
-        .last_cycle = fresh->last_cycle ? fresh->last_cycle : cycle_of(record, fresh),
+        .remedy = alloc_string(fresh->remedy.length ? fresh->remedy.chars
+                                                    : finding_kinds[fresh->id].remedy),
+        .first_cycle = fresh->first_cycle ? fresh->first_cycle : cycle,
+        .last_cycle = fresh->last_cycle ? fresh->last_cycle : cycle,
     };
     fresh->ranks = NULL;
-    const char **hosts =
-        hosts_of(record, finding->ranks, finding->rank_count, &finding->host_count);
-    finding->hosts = NEW_ARRAY(struct host_name, finding->host_count);
-    for (int i = 0; i < finding->host_count; i++)
-        PUT(finding->hosts[i].chars, "%s", hosts[i]);
-    free((void *)hosts);
-}
-
-bool record_waives(const struct record *record, enum finding_id id)
-{
-    return record->waived >> id & 1;
-}
-
-void record_add_finding(struct record *record, struct new_finding *finding)
-{
-    bool was_warning = false;
-    if (record_waives(record, finding->id)) {
-        finding->severity = SEVERITY_INFO;
-        text_add(&finding->message, " (Waived.)");
-    } else if (record->strict && finding->severity == SEVERITY_WARN) {
-        finding->severity = SEVERITY_FAIL;
-        was_warning = true;
+    finding_discard(fresh);
+    record_weigh_finding(record, &finding);
+    struct finding *earlier = earlier_finding(record, &finding, cycle);
+    if (earlier) {
+        earlier->last_cycle = cycle == NONE ? earlier->last_cycle : cycle;
+        schema_free(finding_schema, &finding);
+        return;
     }
-    finding->rank_count = sort_distinct(finding->ranks, finding->rank_count);
-    struct finding *earlier = earlier_finding(record, finding);
-    if (earlier)
-        earlier->last_cycle = cycle_of(record, finding);
-    else
-        append_finding(record, finding, was_warning);
-    finding_discard(finding);
+    const char **hosts = hosts_of(record, finding.ranks, finding.rank_count, &finding.host_count);
+    finding.hosts = NEW_ARRAY(struct host_name, finding.host_count);
+    for (int i = 0; i < finding.host_count; i++)
+        PUT(finding.hosts[i].chars, "%s", hosts[i]);
+    free((void *)hosts);
+    *APPEND(record->findings, record->finding_count) = finding;
 }
 
 void record_remove_finding(struct record *record, int index)
 {
     struct finding *finding = &record->findings[index];
-    free(finding->ranks);
-    free(finding->hosts);
-    free(finding->message);
-    free(finding->remedy);
+    schema_free(finding_schema, finding);
     record->finding_count--;
     memmove(finding, finding + 1, (size_t)(record->finding_count - index) * sizeof *finding);
 }

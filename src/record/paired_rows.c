@@ -1,8 +1,6 @@
 #include "record/paired_rows.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const double PASSING_SHARE = 0.9;
 
@@ -35,10 +33,9 @@ static struct placement_figures take_placement(const struct record *record, enum
 
 static bool is_in_place_twin(const struct result *first, const struct result *next)
 {
-    const struct result_key *a = &first->key, *b = &next->key;
-    return !a->in_place && b->in_place && b->test == a->test && b->bytes == a->bytes &&
-           b->dtype == a->dtype && b->op == a->op && b->root == a->root &&
-           strcmp(a->collective, b->collective) == 0;
+    struct result_key twin = first->key;
+    twin.in_place = true;
+    return !first->key.in_place && result_keys_equal(&twin, &next->key);
 }
 
 bool paired_row_next(const struct record *record, enum average average, int *at,
@@ -61,9 +58,7 @@ bool paired_row_next(const struct record *record, enum average average, int *at,
 
 enum average paired_rows_average(const struct record *record, int64_t given)
 {
-    const char *stored = record_setting(record, "average");
-    if (given == NONE && stored)
-        given = strtol(stored, NULL, 10);
+    given = given == NONE ? record->average : given;
     return given >= AVERAGE_FIRST_RANK && given <= AVERAGE_SLOWEST ? (enum average)given
                                                                    : AVERAGE_MEAN;
 }
@@ -83,8 +78,7 @@ double paired_rows_mean_busbw(const struct record *record, enum average average)
 
 double paired_rows_least_busbw(const struct record *record)
 {
-    const char *asked = record_setting(record, "NCCL_TESTS_MIN_BW");
-    return asked ? PASSING_SHARE * strtod(asked, NULL) : 0;
+    return PASSING_SHARE * record->min_mean_busbw_gb_s;
 }
 
 void judge_mean_busbw(struct record *record)
@@ -93,8 +87,8 @@ void judge_mean_busbw(struct record *record)
     if (!record->finished || !(mean < paired_rows_least_busbw(record)))
         return;
     struct new_finding finding = finding_start(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH);
-    text_add(&finding.message, "The mean busbw is %s GB/s, under 0.9 of NCCL_TESTS_MIN_BW=%s.",
-             label_figure(mean).chars, record_setting(record, "NCCL_TESTS_MIN_BW"));
+    text_add(&finding.message, "The mean busbw is %s GB/s, under 0.9 of NCCL_TESTS_MIN_BW=%.10g.",
+             label_figure(mean).chars, record->min_mean_busbw_gb_s);
     text_add(&finding.remedy,
              "Run ddpbench --tests links in the same way to find a slow rank or path.");
     record_add_finding(record, &finding);

@@ -15,13 +15,11 @@ struct placement_figures {
 
 struct paired_row {
     const struct result *first;
-    struct placement_figures
-        placements[2]; // one that was not measured repeats the other, unverified
+    struct placement_figures placements[2]; // one that is missing repeats the other, unverified
     bool has_both;
 };
 
-// Reads the sweep's next row from result number `*at` on, and moves `*at` past it. False at the
-// end.
+// Reads the sweep's next row from result `*at` on, and moves `*at` past it. False at the end.
 bool paired_row_next(const struct record *record, enum average average, int *at,
                      struct paired_row *row);
 

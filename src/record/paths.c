@@ -48,6 +48,7 @@ int paths_describe(const struct record *record, const struct paths *paths, int a
     while (at + length < paths->count && by_ends(group, group + length) == 0)
         length++;
     finding->names_a_path = true;
+    finding->subject = hash_number(hash_number(0, group->ends[0]), group->ends[1]);
     int *ranks = NEW_ARRAY(int, length);
     for (int end = 0; end < 2; end++) {
         for (int i = 0; i < length; i++) {

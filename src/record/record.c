@@ -4,22 +4,9 @@
 #include "base/version.h"
 #include "record/schema.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define TEST_NAME(ID, name) #name,
-const char *const test_names[] = {EACH_TEST(TEST_NAME) NULL};
-const char *const verdict_names[] = {"incomplete", "pass", "fail", NULL};
-const char *const rank_status_names[] = {"unknown", "ok", "suspect", "faulty", NULL};
-const char *const result_status_names[] = {"pass", "fail", "skipped", NULL};
-const char *const link_scope_names[] = {"intra-node", "inter-node", NULL};
-const char *const link_status_names[] = {"not-judged", "ok", "slow", "dead", NULL};
-const char *const test_state_names[] = {"not-asked", "not-run", "started", "finished", NULL};
-
-const char *const mark_kind_names[] = {"criteria", "baseline", "for-information", NULL};
-const char *const mark_status_names[] = {"not-measured", "met", "missed", NULL};
 
 const struct vendor_terms host_terms = {
     .device = "device",
@@ -31,18 +18,10 @@ const struct vendor_terms host_terms = {
 
 void record_init(struct record *record)
 {
-    *record = (struct record){
-        .terms = &host_terms,
-        .schema_version = RECORD_SCHEMA_VERSION,
-        .version = DDPBENCH_VERSION,
-        .exit_code = EXIT_INTERRUPTED,
-        .seed = NONE,
-        .run_id = NONE,
-        .nodes = NONE,
-        .verified = true,
-    };
-    for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        record->coverage[scope].resolution_percent = NAN;
+    *record = (struct record){.terms = &host_terms, .version = DDPBENCH_VERSION};
+    schema_set_defaults(record_schema, record);
+    record->schema_version = RECORD_SCHEMA_VERSION;
+    record->verified = true;
 }
 
 void record_free(struct record *record)
@@ -58,9 +37,10 @@ void record_set_rank_count(struct record *record, int count)
     free(record->ranks);
     record->ranks = NEW_ARRAY(struct rank_record, count);
     record->rank_count = count;
-    for (int rank = 0; rank < count; rank++)
-        record->ranks[rank] =
-            (struct rank_record){.rank = rank, .node = NONE, .local_rank = NONE, .pid = NONE};
+    for (int rank = 0; rank < count; rank++) {
+        schema_set_defaults(rank_schema, &record->ranks[rank]);
+        record->ranks[rank].rank = rank;
+    }
 }
 
 bool record_same_node(const struct record *record, int rank, int other)
@@ -83,37 +63,46 @@ struct link *record_link(struct record *record, int sender, int receiver)
 
 struct link *record_new_link(struct record *record, int sender, int receiver)
 {
-    bool same_node = record_same_node(record, sender, receiver);
     struct link *link = APPEND(record->links, record->link_count);
-    *link = (struct link){.ranks = {sender, receiver},
-                          .scope = same_node ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE,
-                          .bytes = NONE,
-                          .bandwidth_gb_s = NAN};
+    *link = (struct link){.ranks = {sender, receiver}};
+    schema_set_defaults(link_schema, link);
+    link->scope = record_same_node(record, sender, receiver) ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE;
     return link;
+}
+
+void record_keep_note(struct record *record, const struct note *note)
+{
+    for (int i = 0; i < record->note_count; i++)
+        if (record->notes[i].test == note->test && strcmp(record->notes[i].text, note->text) == 0)
+            return;
+    enum { MOST_NOTES = 256 }; // figures in a note can differ in every cycle of a soak
+    if (note->text[0] && record->note_count < MOST_NOTES)
+        *APPEND(record->notes, record->note_count) = *note;
 }
 
 void record_add_note(struct record *record, int test, const char *format, ...)
 {
-    struct note note = {.test = test};
+    struct note note = {.test = test, .mark_kind = NONE};
     va_list arguments;
     va_start(arguments, format);
     text_put_list(note.text, sizeof note.text, format, arguments);
     va_end(arguments);
-    for (int i = 0; i < record->note_count; i++)
-        if (record->notes[i].test == test && strcmp(record->notes[i].text, note.text) == 0)
-            return;
-    enum { MOST_NOTES = 256 }; // figures in a note can differ in every cycle of a soak
-    if (note.text[0] && record->note_count < MOST_NOTES)
-        *APPEND(record->notes, record->note_count) = note;
+    record_keep_note(record, &note);
+}
+
+finding_set record_findings(const struct record *record, enum severity least)
+{
+    finding_set ids = 0;
+    for (int i = 0; i < record->finding_count; i++)
+        if (record->findings[i].severity <= (int)least)
+            ids |= FINDING_BIT(record->findings[i].id);
+    return ids;
 }
 
 bool record_devices_are_shared(const struct record *record)
 {
-    for (int i = 0; i < record->finding_count; i++)
-        if (record->findings[i].id == FINDING_TOO_FEW_DEVICES ||
-            record->findings[i].id == FINDING_DUPLICATE_DEVICE)
-            return true;
-    return false;
+    return record_findings(record, SEVERITY_INFO) &
+           (FINDING_BIT(FINDING_TOO_FEW_DEVICES) | FINDING_BIT(FINDING_DUPLICATE_DEVICE));
 }
 
 const char *record_setting(const struct record *record, const char *name)
@@ -124,18 +113,14 @@ const char *record_setting(const struct record *record, const char *name)
     return NULL;
 }
 
-static const char NOT_COMPARED[] = "The groups are not compared: ";
-
 void groups_note_not_compared(struct record *record, const char *why)
 {
-    record_add_note(record, TEST_BANDWIDTH, "%s%s.", NOT_COMPARED, why);
+    record->groups_not_compared = true;
+    record_add_note(record, TEST_BANDWIDTH, "The groups are not compared: %s.", why);
 }
 
 bool groups_were_compared(const struct record *record)
 {
-    for (int i = 0; i < record->note_count; i++)
-        if (strncmp(record->notes[i].text, NOT_COMPARED, strlen(NOT_COMPARED)) == 0)
-            return false;
     return (record->split == SPLIT_NODE || record->split == SPLIT_RAIL) &&
-           record->tests[TEST_BANDWIDTH] == TEST_FINISHED;
+           record->tests[TEST_BANDWIDTH] == TEST_FINISHED && !record->groups_not_compared;
 }

@@ -1,5 +1,6 @@
 // The plain data of a run. Tests fill it, the judge reads and marks it, renderers only read it.
-// What does not exist is NONE in an integer, NaN in a double and "" in a string.
+// What does not exist is NONE in an integer, NaN in a double and "" in a string. schema.c says what
+// each stored member means.
 #ifndef RECORD_RECORD_H
 #define RECORD_RECORD_H
 
@@ -21,14 +22,9 @@ enum link_status { LINK_NOT_JUDGED, LINK_OK, LINK_SLOW, LINK_DEAD };
 enum mark_kind { MARK_CRITERIA, MARK_BASELINE, MARK_FOR_INFORMATION };
 enum mark_status { MARK_NOT_MEASURED, MARK_MET, MARK_MISSED };
 enum test_state { TEST_NOT_ASKED, TEST_NOT_RUN, TEST_STARTED, TEST_FINISHED };
-extern const char *const verdict_names[];
-extern const char *const rank_status_names[];
-extern const char *const result_status_names[];
-extern const char *const link_scope_names[];
-extern const char *const link_status_names[];
-extern const char *const test_state_names[];
-extern const char *const mark_kind_names[];
-extern const char *const mark_status_names[];
+extern const char *const verdict_names[], *const rank_status_names[], *const result_status_names[];
+extern const char *const link_scope_names[], *const link_status_names[], *const test_state_names[];
+extern const char *const mark_kind_names[], *const mark_status_names[];
 
 struct device_identity {
     bool is_present;
@@ -95,7 +91,7 @@ struct link {
 struct link_coverage {
     int64_t pairs, possible_pairs; // between nodes: of pairs on the same rail
     int rounds;
-    double resolution_percent;       // the smallest deficit that could have been confirmed
+    double resolution_percent;       // a link this much slower would have been caught
     char not_judged[SENTENCE_BYTES]; // why no speed was judged
 };
 
@@ -115,11 +111,13 @@ struct finding {
     int host_count;
     char *message, *remedy;
     int64_t first_cycle, last_cycle; // in which a test found it, from 1
+    uint64_t subject;                // as in a new_finding; not stored
 };
 
 struct note {
     int test;
     char text[SENTENCE_BYTES];
+    int mark_kind; // of the judgement that it belongs to, or NONE
 };
 
 struct setting {
@@ -213,11 +211,14 @@ struct record {
     char mpi_library[96], mpi_threads[NAME_BYTES];
     int nodes;
     bool verified, strict;
-    int split;        // enum split
-    bool set_up;      // the set-up checks have been made
-    bool finished;    // the run was not cut short
-    bool was_stopped; // by a watchdog, which has had the last word
-    int64_t cycles;   // completed
+    int split; // enum split
+    bool groups_not_compared;
+    int64_t graph_launches, registration, average; // -G, -R and -a
+    double min_mean_busbw_gb_s;                    // NCCL_TESTS_MIN_BW
+    bool set_up;                                   // the set-up checks have been made
+    bool finished;                                 // the run was not cut short
+    bool was_stopped;                              // by a watchdog, which has had the last word
+    int64_t cycles;                                // completed
     char interrupted_by[NAME_BYTES];
     char usage_error[2 * SENTENCE_BYTES];
     char output_error[2 * SENTENCE_BYTES]; // a report could not be written
@@ -240,7 +241,7 @@ struct record {
     int workload_count, mark_count, inventory_count, epoch_count, span_count;
 
     const struct vendor_terms *terms; // of the back end; not stored
-    uint64_t waived;                  // one bit for each finding id; not stored
+    finding_set waived;               // not stored
     int next_merge, next_link;        // where searches start; not stored
 };
 
@@ -277,19 +278,23 @@ struct link *record_link(struct record *record, int sender, int receiver);
 struct link *record_new_link(struct record *record, int sender, int receiver);
 
 // A note that is already there is not repeated.
+void record_keep_note(struct record *record, const struct note *note);
 void record_add_note(struct record *record, int test, const char *format, ...) PRINTF_LIKE(3);
 
 // One value of a fact, and the ranks that have it. Without ranks, it holds for the whole job.
 void record_add_inventory(struct record *record, const char *name, const char *value,
                           const int *ranks, int count);
 
-// The value of an option, as it could be typed; NULL if it had none.
+// The value of an option, as it could be typed, for showing; NULL if it had none.
 const char *record_setting(const struct record *record, const char *name);
 
 // Notes why the groups of a split run are not compared.
 void groups_note_not_compared(struct record *record, const char *why);
 
 bool groups_were_compared(const struct record *record);
+
+// The ids of the findings that are at least this grave.
+finding_set record_findings(const struct record *record, enum severity least);
 
 // Ranks that share a device slow each other, so their speed says nothing.
 bool record_devices_are_shared(const struct record *record);
@@ -302,16 +307,22 @@ struct new_finding {
     bool names_a_path;
     int *ranks; // in any order, repeats allowed
     int rank_count;
+    uint64_t subject; // tells apart those that name the same ranks or none: a group's number, say
     struct text message, remedy;
     int64_t first_cycle, last_cycle; // of a finding that this one replaces; 0 for the present cycle
 };
+
+// With the severity that the id has by default.
 struct new_finding finding_start(enum finding_id id, int test);
 void finding_blame(struct new_finding *finding, int rank);
 void finding_discard(struct new_finding *finding);
 
-// Applies --waive and --strict. A finding with the same id, test, severity and ranks as an earlier
-// run finding is dropped, so that a soak stays in constant memory.
+// Applies --waive and --strict, and the id's own remedy if it has none. One that recurs in a later
+// cycle only extends the earlier finding, so that a soak stays in constant memory.
 void record_add_finding(struct record *record, struct new_finding *finding);
+
+// Applies the record's --waive and --strict to a finding that is already in it.
+void record_weigh_finding(const struct record *record, struct finding *finding);
 
 bool record_waives(const struct record *record, enum finding_id id);
 

@@ -2,6 +2,7 @@
 #include "record/record.h"
 
 #include "base/alloc.h"
+#include "record/schema.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,19 +10,10 @@
 
 struct result result_blank(const struct result_key *key)
 {
-    return (struct result){
-        .key = *key,
-        .wrong = NONE,
-        .time_us = NAN,
-        .algbw_gb_s = NAN,
-        .busbw_gb_s = NAN,
-        .min_us = NAN,
-        .p50_us = NAN,
-        .p90_us = NAN,
-        .p99_us = NAN,
-        .max_us = NAN,
-        .slowest_rank = NONE,
-    };
+    struct result row = {0};
+    schema_set_defaults(result_schema, &row);
+    row.key = *key;
+    return row;
 }
 
 bool result_keys_equal(const struct result_key *a, const struct result_key *b)

@@ -1,274 +1,334 @@
+// A new key is a member in record.h and a line here; write_manual then documents it.
 #include "record/schema.h"
 
 #include "record/record.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-// Each table below defines OWNER as the struct that it describes.
+#define TEST_NAME(ID, name) #name,
+const char *const test_names[] = {EACH_TEST(TEST_NAME) NULL};
+const char *const verdict_names[] = {"incomplete", "pass", "fail", NULL};
+const char *const rank_status_names[] = {"unknown", "ok", "suspect", "faulty", NULL};
+const char *const result_status_names[] = {"pass", "fail", "skipped", NULL};
+const char *const link_scope_names[] = {"intra-node", "inter-node", NULL};
+const char *const link_status_names[] = {"not-judged", "ok", "slow", "dead", NULL};
+const char *const test_state_names[] = {"not-asked", "not-run", "started", "finished", NULL};
+const char *const mark_kind_names[] = {"criteria", "baseline", "for-information", NULL};
+const char *const mark_status_names[] = {"not-measured", "met", "missed", NULL};
+
+// clang-format off
+// Each table defines OWNER as its struct. A line ends with a description, then any of these:
+#define REQUIRED .is_required = true
+#define RANK .is_rank = true
+#define SUMMED .is_summed = true
+#define DEFAULT(value) .has_default = true, .initial = (value)
+
 #define MEMBER(member) (((OWNER *)0)->member)
-#define KEYED(key_, type_, member, ...)                                                      \
-    {                                                                                        \
-        .key = (key_), .type = FIELD_##type_, .offset = offsetof(OWNER, member), __VA_ARGS__ \
-    }
-#define PLAIN(type, member) KEYED(#member, type, member, .size = sizeof MEMBER(member))
-#define NAMED(member, names_) KEYED(#member, NAME, member, .names = (names_))
-#define ARRAY(key, type, member, count, members_)                                   \
-    KEYED(key, type, member, .size = sizeof *MEMBER(member), .members = (members_), \
-          .count_offset = offsetof(OWNER, count))
+#define TYPE_OF(member) _Generic(&MEMBER(member), int *: FIELD_INT, int64_t *: FIELD_INT64, \
+    double *: FIELD_REAL, bool *: FIELD_BOOL, char **: FIELD_STRING, \
+    char (*)[sizeof MEMBER(member)]: FIELD_CHARS)
+#define FIELD(key_, type_, member, ...) \
+    {.key = (key_), .type = (type_), .offset = offsetof(OWNER, member), .about = __VA_ARGS__}
+#define KEY_AS(key, member, ...) FIELD(key, TYPE_OF(member), member, __VA_ARGS__, \
+    .size = sizeof MEMBER(member), \
+    .may_be_none = TYPE_OF(member) != FIELD_BOOL && TYPE_OF(member) != FIELD_STRING)
+#define KEY(member, ...) KEY_AS(#member, member, __VA_ARGS__)
+#define NAME_AS(key, member, names_, ...) FIELD(key, FIELD_NAME, member, __VA_ARGS__, .names = (names_))
+#define NAME(member, ...) NAME_AS(#member, member, __VA_ARGS__)
+#define OR_NULL .may_be_none = true // for a name
+#define OWN_RANK(about) FIELD("rank", FIELD_INT, rank, about, REQUIRED, RANK)
+#define ARRAY(key, type, member, count, members_, ...) FIELD(key, type, member, __VA_ARGS__, \
+    .size = sizeof *MEMBER(member), .members = (members_), .count_offset = offsetof(OWNER, count))
 #define ONLY(...) ((const struct field[]){{__VA_ARGS__}, {0}})
-#define OBJECTS(members_) ONLY(.type = FIELD_OBJECT, .members = (members_))
+#define LIST(key, member, count, members_, ...) \
+    ARRAY(key, FIELD_LIST, member, count, ONLY(.type = FIELD_OBJECT, .members = (members_)), __VA_ARGS__)
+#define COLUMNS(member, ...) ARRAY(#member, FIELD_COLUMNS, member, __VA_ARGS__, OR_NULL)
 
 #define OWNER struct device_identity
-static const struct field device_fields[] = {
-    PLAIN(INT, index), PLAIN(CHARS, uuid), PLAIN(CHARS, bus_id), PLAIN(CHARS, name), {0},
-};
+static const struct field device_schema[] = {
+    KEY(index, "Among the devices that the rank sees.", REQUIRED),
+    KEY(uuid, "As in GPU-...", REQUIRED),
+    KEY(bus_id, "Its PCI address.", REQUIRED),
+    KEY(name, "Its model.", REQUIRED),
+    {0}};
 #undef OWNER
 
 #define OWNER struct rank_record
-static const struct field rank_fields[] = {
-    PLAIN(INT, rank),
-    PLAIN(CHARS, host),
-    PLAIN(CHARS, slurm_node),
-    PLAIN(INT, node),
-    PLAIN(INT, local_rank),
-    NAMED(status, rank_status_names),
-    PLAIN(INT, pid),
-    PLAIN(INT64, wrong),
-    KEYED("device", OPTIONAL, device, .members = device_fields),
-    {0},
-};
+const struct field rank_schema[] = {
+    OWN_RANK("Its place in this list."),
+    KEY(host, "The host name.", REQUIRED),
+    KEY(slurm_node, "Slurm's name for the node.", REQUIRED),
+    KEY(node, "Nodes are numbered from 0.", REQUIRED, RANK),
+    KEY(local_rank, "Its place in the node.", REQUIRED),
+    NAME(status, rank_status_names, "What the findings say of it.", REQUIRED),
+    KEY(pid, "Its process."),
+    KEY(wrong, "Elements that it saw wrong, in all tests.", SUMMED, DEFAULT(0)),
+    FIELD("device", FIELD_OPTIONAL, device, "Null on host memory.", REQUIRED, OR_NULL, .members = device_schema),
+    {0}};
 #undef OWNER
 
 #define OWNER struct rank_figures
-static const struct field figure_fields[] = {
-    PLAIN(INT, rank), PLAIN(REAL, time_us), PLAIN(INT64, wrong), {0}};
+static const struct field figure_schema[] = {
+    OWN_RANK("The ranks that took part."),
+    KEY(time_us, "The mean per call.", REQUIRED),
+    KEY(wrong, "Elements that each saw wrong.", REQUIRED, SUMMED),
+    {0}};
 #undef OWNER
 
-#define RESULT_KEY                                                                  \
-    KEYED("test", NAME, key.test, .names = test_names),                             \
-        KEYED("collective", CHARS, key.collective, .size = NAME_BYTES),             \
-        KEYED("dtype", NAME, key.dtype, .names = dtype_names, .may_be_none = true), \
-        KEYED("op", NAME, key.op, .names = op_names, .may_be_none = true),          \
-        KEYED("in_place", BOOL, key.in_place, .size = sizeof(bool)),                \
-        KEYED("root", INT, key.root, .size = sizeof(int)),                          \
-        KEYED("group", INT, key.group, .size = sizeof(int)),                        \
-        KEYED("bytes", INT64, key.bytes, .size = sizeof(int64_t)),                  \
-        KEYED("count", INT64, key.count, .size = sizeof(int64_t))
+#define RESULT_KEY(rule) \
+    NAME_AS("test", key.test, test_names, "The test that measured it.", rule), \
+    KEY_AS("collective", key.collective, "As in --collective, or barrier.", rule), \
+    NAME_AS("dtype", key.dtype, dtype_names, "Null for a barrier.", OR_NULL, rule), \
+    NAME_AS("op", key.op, op_names, "Null where nothing is reduced.", OR_NULL, rule), \
+    KEY_AS("in_place", key.in_place, "The input and the output share a buffer.", rule), \
+    KEY_AS("root", key.root, "Of a collective that has one.", rule), \
+    KEY_AS("group", key.group, "The node, rail or group of a split run.", rule), \
+    KEY_AS("bytes", key.bytes, "The size, as in nccl-tests.", rule), \
+    KEY_AS("count", key.count, "Elements, as in nccl-tests.", rule)
 
 #define OWNER struct result
-static const struct field result_fields[] = {
-    RESULT_KEY,
-    KEYED("variant", CHARS, key.variant, .size = NAME_BYTES),
-    KEYED("algorithm", CHARS, method.algorithm, .size = NAME_BYTES),
-    KEYED("protocol", CHARS, method.protocol, .size = NAME_BYTES),
-    NAMED(status, result_status_names),
-    PLAIN(CHARS, reason),
-    PLAIN(INT64, iterations),
-    PLAIN(INT64, verified_iterations),
-    PLAIN(INT64, wrong),
-    PLAIN(REAL, time_us),
-    PLAIN(REAL, algbw_gb_s),
-    PLAIN(REAL, busbw_gb_s),
-    PLAIN(REAL, min_us),
-    PLAIN(REAL, p50_us),
-    PLAIN(REAL, p90_us),
-    PLAIN(REAL, p99_us),
-    PLAIN(REAL, max_us),
-    PLAIN(INT, slowest_rank),
-    ARRAY("per_rank", COLUMNS, per_rank, rank_count, figure_fields),
-    {0},
-};
+const struct field result_schema[] = {
+    RESULT_KEY(REQUIRED),
+    KEY_AS("variant", key.variant, "Under --variants, what NCCL was held to, such as Tree/LL."),
+    KEY_AS("algorithm", method.algorithm, "The one that NCCL chose, if it said."),
+    KEY_AS("protocol", method.protocol, "The one that NCCL chose, if it said."),
+    NAME(status, result_status_names, "Of the data. Speed is judged in marks and findings.", REQUIRED),
+    KEY(reason, "Why it failed or was skipped.", REQUIRED),
+    KEY(iterations, "Calls that were measured.", REQUIRED, SUMMED, DEFAULT(0)),
+    KEY(verified_iterations, "Those whose data was checked.", REQUIRED, SUMMED, DEFAULT(0)),
+    KEY(wrong, "Wrong elements on all ranks; null if none was checked.", REQUIRED, SUMMED),
+    KEY(time_us, "The mean per call on the slowest rank.", REQUIRED),
+    KEY(algbw_gb_s, "Bytes divided by time.", REQUIRED),
+    KEY(busbw_gb_s, "The bus bandwidth, as in nccl-tests.", REQUIRED),
+    KEY(min_us, "The fastest call, where calls are long enough to be timed singly."),
+    KEY(p50_us, "Their median."),
+    KEY(p90_us, "Their 90th percentile."),
+    KEY(p99_us, "Their 99th percentile."),
+    KEY(max_us, "The slowest of them."),
+    KEY(slowest_rank, "The rank that gave time_us.", RANK),
+    COLUMNS(per_rank, rank_count, figure_schema, "Parallel arrays. Null in a correctness row that passed.", REQUIRED),
+    {0}};
 #undef OWNER
 
 #define OWNER struct link
-static const struct field link_fields[] = {
-    KEYED("ranks", PAIR, ranks, .size = sizeof(int), .members = ONLY(.type = FIELD_INT)),
-    NAMED(scope, link_scope_names),
-    PLAIN(INT64, bytes),
-    PLAIN(REAL, bandwidth_gb_s),
-    NAMED(status, link_status_names),
-    {0},
-};
+const struct field link_schema[] = {
+    FIELD("ranks", FIELD_PAIR, ranks, "The sender and the receiver.", REQUIRED,
+          .size = sizeof(int), .members = ONLY(.type = FIELD_INT, RANK)),
+    NAME(scope, link_scope_names, "Inside a node, or between two.", REQUIRED),
+    KEY(bytes, "Of one transfer.", REQUIRED),
+    KEY(bandwidth_gb_s, "In a soak: over all cycles, or in the one that showed it slow.", REQUIRED),
+    NAME(status, link_status_names, "Against its peers.", REQUIRED),
+    {0}};
 #undef OWNER
 
 #define OWNER struct link_coverage
-static const struct field coverage_fields[] = {
-    PLAIN(INT64, pairs),
-    PLAIN(INT64, possible_pairs),
-    PLAIN(INT, rounds),
-    PLAIN(REAL, resolution_percent),
-    KEYED("not_judged_reason", CHARS, not_judged, .size = SENTENCE_BYTES),
-    {0},
-};
+static const struct field coverage_schema[] = {
+    KEY(pairs, "Pairs that were measured.", DEFAULT(0)),
+    KEY(possible_pairs, "Between nodes, only pairs on one rail count.", DEFAULT(0)),
+    KEY(rounds, "Not counting retests.", DEFAULT(0)),
+    KEY(resolution_percent, "A link this much slower than its peers would have been caught."),
+    KEY_AS("not_judged_reason", not_judged, "Why no speed was judged."),
+    {0}};
 #undef OWNER
 
 #define OWNER struct finding
-static const struct field finding_fields[] = {
-    NAMED(id, finding_names),
-    NAMED(severity, severity_names),
-    KEYED("test", NAME, test, .names = test_names, .may_be_none = true),
-    ARRAY("ranks", LIST, ranks, rank_count, ONLY(.type = FIELD_INT)),
-    ARRAY("hosts", LIST, hosts, host_count, ONLY(.type = FIELD_CHARS, .size = HOST_BYTES)),
-    PLAIN(BOOL, names_a_path),
-    PLAIN(BOOL, was_warning),
-    PLAIN(STRING, message),
-    PLAIN(STRING, remedy),
-    PLAIN(INT64, first_cycle),
-    PLAIN(INT64, last_cycle),
-    {0},
-};
+const struct field finding_schema[] = {
+    NAME(id, finding_names, "As in findings.md.", REQUIRED),
+    NAME(severity, severity_names, "Only fail affects the verdict.", REQUIRED),
+    NAME(test, test_names, "The test that found it.", OR_NULL),
+    ARRAY("ranks", FIELD_LIST, ranks, rank_count, ONLY(.type = FIELD_INT, RANK),
+          "Only those at fault; empty if the evidence singles out nobody.", REQUIRED),
+    ARRAY("hosts", FIELD_LIST, hosts, host_count, ONLY(.type = FIELD_CHARS, .size = HOST_BYTES, OR_NULL),
+          "Of those ranks.", REQUIRED),
+    KEY(names_a_path, "The ranks are the ends of a link, and either may be healthy."),
+    KEY(was_warning, "--strict made it a failure."),
+    KEY(message, "What was seen. The wording may change.", REQUIRED),
+    KEY(remedy, "What to do.", REQUIRED),
+    KEY(first_cycle, "The first cycle in which a test found it, from 1."),
+    KEY(last_cycle, "The last such cycle."),
+    {0}};
 #undef OWNER
 
 #define OWNER struct note
-static const struct field note_fields[] = {
-    KEYED("test", NAME, test, .names = test_names, .may_be_none = true), PLAIN(CHARS, text), {0}};
+static const struct field note_schema[] = {
+    NAME(test, test_names, "The test that it concerns.", OR_NULL, REQUIRED),
+    KEY(text, "The wording may change.", REQUIRED),
+    NAME(mark_kind, mark_kind_names, "Judging again by marks of this kind removes it.", OR_NULL),
+    {0}};
 #undef OWNER
 
 #define OWNER struct setting
-static const struct field setting_fields[] = {PLAIN(CHARS, name), PLAIN(STRING, value), {0}};
+static const struct field setting_schema[] = {
+    KEY(name, "The option's long name.", REQUIRED),
+    KEY(value, "As it could be typed.", REQUIRED),
+    {0}};
 #undef OWNER
 
 #define OWNER struct inventory_item
-static const struct field inventory_fields[] = {
-    PLAIN(STRING, name),
-    PLAIN(STRING, value),
-    KEYED("hostlist", STRING, hosts, .size = sizeof(char *)),
-    PLAIN(INT, rank_count),
-    {0},
-};
+static const struct field inventory_schema[] = {
+    KEY(name, "Such as a library or a variable.", REQUIRED),
+    KEY(value, "One of its values.", REQUIRED),
+    KEY_AS("hostlist", hosts, "Who has it, as in gpu[01-04]; empty for the whole job.", REQUIRED),
+    KEY(rank_count, "How many ranks have it.", REQUIRED),
+    {0}};
 #undef OWNER
 
 #define OWNER struct mark
-static const struct field mark_fields[] = {
-    NAMED(kind, mark_kind_names),
-    NAMED(status, mark_status_names),
-    RESULT_KEY,
-    PLAIN(REAL, min_busbw_gb_s),
-    PLAIN(REAL, max_time_us),
-    PLAIN(REAL, baseline_busbw_gb_s),
-    PLAIN(REAL, baseline_time_us),
-    PLAIN(REAL, busbw_gb_s),
-    PLAIN(REAL, time_us),
-    PLAIN(CHARS, source),
-    {0},
-};
+const struct field mark_schema[] = {
+    NAME(kind, mark_kind_names, "A mark that is for information fails nothing.", REQUIRED),
+    NAME(status, mark_status_names, "The figures against the limits.", REQUIRED),
+    RESULT_KEY(.is_required = false),
+    KEY(min_busbw_gb_s, "The limit, after any tolerance."),
+    KEY(max_time_us, "The limit, after any tolerance."),
+    KEY(baseline_busbw_gb_s, "The baseline's figure."),
+    KEY(baseline_time_us, "The baseline's figure."),
+    KEY(busbw_gb_s, "As measured."),
+    KEY(time_us, "As measured."),
+    KEY(source, "Where the limit comes from."),
+    {0}};
 #undef OWNER
 
 #define OWNER struct workload_call
-static const struct field call_fields[] = {
-    PLAIN(CHARS, collective),
-    PLAIN(INT64, bytes),
-    PLAIN(REAL, time_us),
-    {0},
-};
+static const struct field call_schema[] = {
+    KEY(collective, "As in --collective.", REQUIRED),
+    KEY(bytes, "Of the whole, unsharded buffer.", REQUIRED),
+    KEY(time_us, "The mean over steps, on the slowest rank."),
+    {0}};
 #undef OWNER
 
 #define OWNER struct workload
-static const struct field workload_fields[] = {
-    NAMED(test, test_names),
-    PLAIN(CHARS, model),
-    NAMED(dtype, dtype_names),
-    PLAIN(REAL, bucket_mb),
-    NAMED(status, result_status_names),
-    PLAIN(CHARS, reason),
-    PLAIN(INT64, parameters),
-    PLAIN(INT64, bytes),
-    PLAIN(INT64, steps),
-    PLAIN(INT64, verified_steps),
-    PLAIN(INT64, wrong),
-    PLAIN(REAL, step_time_us),
-    PLAIN(REAL, fastest_step_us),
-    PLAIN(REAL, slowest_step_us),
-    PLAIN(REAL, fastest_rank_us),
-    PLAIN(INT, slowest_rank),
-    PLAIN(INT, slowest_call),
-    PLAIN(REAL, algbw_gb_s),
-    PLAIN(REAL, busbw_gb_s),
-    ARRAY("calls", LIST, calls, call_count, OBJECTS(call_fields)),
-    {0},
-};
+static const struct field workload_schema[] = {
+    NAME(test, test_names, "The test that replayed it.", REQUIRED),
+    KEY(model, "Its name.", REQUIRED),
+    NAME(dtype, dtype_names, "Of the gradients."),
+    KEY(bucket_mb, "In MiB; null for PyTorch's own limits, and for fsdp."),
+    NAME(status, result_status_names, "Of the data."),
+    KEY(reason, "Why it failed or was skipped."),
+    KEY(parameters, "Of the model."),
+    KEY(bytes, "Of all the calls of one step."),
+    KEY(steps, "Steps that were timed.", SUMMED),
+    KEY(verified_steps, "Those whose data was checked.", SUMMED),
+    KEY(wrong, "Wrong elements on all ranks; null if none was checked.", SUMMED),
+    KEY(step_time_us, "The mean over steps of each step's slowest rank.", REQUIRED),
+    KEY(fastest_step_us, "The least of those times."),
+    KEY(slowest_step_us, "The greatest of them."),
+    KEY(fastest_rank_us, "The mean over steps of each step's fastest rank."),
+    KEY(slowest_rank, "The rank that took longest.", RANK),
+    KEY(slowest_call, "An index into calls."),
+    KEY(algbw_gb_s, "Bytes divided by the time of a step."),
+    KEY(busbw_gb_s, "The bus bandwidth of a step."),
+    LIST("calls", calls, call_count, call_schema, "Of one step, in the order of issue.", REQUIRED),
+    {0}};
 #undef OWNER
 
 #define OWNER struct epoch
-static const struct field epoch_fields[] = {
-    PLAIN(INT64, first_cycle),   PLAIN(INT64, cycles),
-    PLAIN(CHARS, ended),         PLAIN(REAL, elapsed_s),
-    PLAIN(REAL, busbw_gb_s),     PLAIN(REAL, worst_busbw_gb_s),
-    PLAIN(REAL, latency_us),     PLAIN(REAL, worst_latency_us),
-    PLAIN(INT64, faulty_cycles), {0},
-};
+static const struct field epoch_schema[] = {
+    KEY(first_cycle, "From 1.", SUMMED),
+    KEY(cycles, "How many it holds.", SUMMED),
+    KEY(ended, "UTC."),
+    KEY(elapsed_s, "At its end, since the tests began."),
+    KEY(busbw_gb_s, "The mean at the sweep's largest size."),
+    KEY(worst_busbw_gb_s, "The same in its worst cycle."),
+    KEY(latency_us, "The mean at the sweep's smallest size, or else of the barrier."),
+    KEY(worst_latency_us, "The same in its worst cycle."),
+    KEY(faulty_cycles, "Cycles in which a test found a fault.", SUMMED),
+    {0}};
 #undef OWNER
 
 #define OWNER struct span
-static const struct field span_fields[] = {
-    PLAIN(INT, rank), PLAIN(CHARS, name), PLAIN(REAL, start_us), PLAIN(REAL, duration_us), {0},
-};
+static const struct field span_schema[] = {
+    OWN_RANK("Where it ran."),
+    KEY(name, "The phase or the test.", REQUIRED),
+    KEY(start_us, "From the start of the job.", REQUIRED),
+    KEY(duration_us, "How long it took.", REQUIRED),
+    {0}};
 #undef OWNER
 
 #define OWNER struct record
-static const struct field test_fields[] = {
-    KEYED("links", NAME, tests[TEST_LINKS], .names = test_state_names),
-    KEYED("correctness", NAME, tests[TEST_CORRECTNESS], .names = test_state_names),
-    KEYED("barrier", NAME, tests[TEST_BARRIER], .names = test_state_names),
-    KEYED("bandwidth", NAME, tests[TEST_BANDWIDTH], .names = test_state_names),
-    KEYED("ddp", NAME, tests[TEST_DDP], .names = test_state_names),
-    KEYED("fsdp", NAME, tests[TEST_FSDP], .names = test_state_names),
-    {0},
-};
+#define TEST_STATE(ID, name) \
+    NAME_AS(#name, tests[TEST_##ID], test_state_names, "How far it got.", DEFAULT(TEST_NOT_ASKED)),
+static const struct field test_schema[] = {EACH_TEST(TEST_STATE) {0}};
 
-static const struct field scope_fields[] = {
-    KEYED("intra_node", OBJECT, coverage[SCOPE_INTRA_NODE], .members = coverage_fields),
-    KEYED("inter_node", OBJECT, coverage[SCOPE_INTER_NODE], .members = coverage_fields),
-    {0},
-};
+static const struct field scope_schema[] = {
+    FIELD("intra_node", FIELD_OBJECT, coverage[SCOPE_INTRA_NODE], "Inside nodes.", .members = coverage_schema),
+    FIELD("inter_node", FIELD_OBJECT, coverage[SCOPE_INTER_NODE], "Between nodes.", .members = coverage_schema),
+    {0}};
 
 const struct field record_schema[] = {
-    PLAIN(INT, schema_version),
-    PLAIN(CHARS, version),
-    NAMED(command, command_names),
-    NAMED(verdict, verdict_names),
-    PLAIN(INT, exit_code),
-    ARRAY("findings", LIST, findings, finding_count, OBJECTS(finding_fields)),
-    ARRAY("notes", LIST, notes, note_count, OBJECTS(note_fields)),
-    PLAIN(CHARS, backend),
-    PLAIN(CHARS, backend_reason),
-    PLAIN(CHARS, library),
-    PLAIN(CHARS, memory),
-    PLAIN(CHARS, network),
-    PLAIN(CHARS, slurm_job_id),
-    PLAIN(CHARS, set_up_summary),
-    PLAIN(CHARS, mpi_library),
-    PLAIN(CHARS, mpi_threads),
-    PLAIN(INT64, seed),
-    PLAIN(INT64, run_id),
-    PLAIN(CHARS, started),
-    PLAIN(REAL, elapsed_s),
-    PLAIN(INT, nodes),
-    PLAIN(BOOL, verified),
-    PLAIN(BOOL, strict),
-    NAMED(split, split_names),
-    PLAIN(BOOL, set_up),
-    PLAIN(BOOL, finished),
-    KEYED("stopped_by_watchdog", BOOL, was_stopped, .size = sizeof(bool)),
-    PLAIN(INT64, cycles),
-    PLAIN(CHARS, interrupted_by),
-    PLAIN(CHARS, usage_error),
-    PLAIN(CHARS, output_error),
-    {.key = "tests", .type = FIELD_OBJECT, .members = test_fields},
-    {.key = "link_coverage", .type = FIELD_OBJECT, .members = scope_fields},
-    PLAIN(BOOL, links_on_few_channels),
-    ARRAY("options", LIST, settings, setting_count, OBJECTS(setting_fields)),
-    ARRAY("ranks", LIST, ranks, rank_count, OBJECTS(rank_fields)),
-    ARRAY("results", LIST, results, result_count, OBJECTS(result_fields)),
-    ARRAY("links", LIST, links, link_count, OBJECTS(link_fields)),
-    ARRAY("workloads", LIST, workloads, workload_count, OBJECTS(workload_fields)),
-    ARRAY("marks", LIST, marks, mark_count, OBJECTS(mark_fields)),
-    ARRAY("inventory", LIST, inventory, inventory_count, OBJECTS(inventory_fields)),
-    ARRAY("history", LIST, history, epoch_count, OBJECTS(epoch_fields)),
-    ARRAY("timeline", COLUMNS, timeline, span_count, span_fields),
-    {0},
-};
-#undef OWNER
+    FIELD("schema_version", FIELD_INT, schema_version, "1. A reader refuses a newer version.", REQUIRED),
+    KEY(version, "Of the ddpbench that made the run."),
+    NAME(command, command_names, "A run, or the set-up checks alone.", DEFAULT(COMMAND_RUN)),
+    NAME(verdict, verdict_names, "It is incomplete until the run has ended or failed.", REQUIRED),
+    FIELD("exit_code", FIELD_INT, exit_code, "Trust this, and not a launcher's.", REQUIRED, DEFAULT(EXIT_INTERRUPTED)),
+    LIST("findings", findings, finding_count, finding_schema, "What is wrong, and who is at fault.", REQUIRED),
+    LIST("notes", notes, note_count, note_schema, "Remarks that do not affect the verdict."),
+    KEY(backend, "The back end that really ran.", REQUIRED),
+    KEY(backend_reason, "Why auto chose it."),
+    KEY(library, "The library under test, with its version."),
+    KEY(memory, "Where the buffers were."),
+    KEY(network, "What the library chose between nodes."),
+    KEY(slurm_job_id, "Null outside Slurm."),
+    KEY(set_up_summary, "What the set-up checks saw, if they found nothing."),
+    KEY(mpi_library, "Its name and version."),
+    KEY(mpi_threads, "The thread level that MPI provided."),
+    KEY(seed, "--seed with this value repeats the data.", REQUIRED),
+    KEY(run_id, "Random, to tell runs apart."),
+    KEY(started, "UTC, as in 2026-01-31T23:59:59Z."),
+    KEY(elapsed_s, "Since then.", DEFAULT(0)),
+    KEY(nodes, "How many."),
+    KEY(verified, "False with -c 0."),
+    KEY(strict, "Warnings fail."),
+    NAME(split, split_names, "How the sweep's ranks were grouped.", DEFAULT(SPLIT_NONE)),
+    KEY(groups_not_compared, "The groups could not be compared; a note says why."),
+    KEY(graph_launches, "As -G.", DEFAULT(0)),
+    KEY(registration, "As -R.", DEFAULT(0)),
+    KEY(average, "As -a, if it was given."),
+    KEY(min_mean_busbw_gb_s, "As NCCL_TESTS_MIN_BW, or 0.", DEFAULT(0)),
+    KEY(set_up, "The set-up checks were made."),
+    KEY(finished, "The run was not cut short."),
+    KEY_AS("stopped_by_watchdog", was_stopped, "A watchdog wrote this report."),
+    KEY(cycles, "Cycles that were completed.", SUMMED, DEFAULT(0)),
+    KEY(interrupted_by, "A signal's name."),
+    KEY(usage_error, "Why the run was refused."),
+    KEY(output_error, "Why a report could not be written."),
+    {.key = "tests", .type = FIELD_OBJECT, .about = "The state of each test.", .members = test_schema},
+    {.key = "link_coverage", .type = FIELD_OBJECT, .about = "How much the links test saw.", .members = scope_schema},
+    KEY(links_on_few_channels, "NCCL gave a pair between nodes too few channels to be sure of filling a link."),
+    LIST("options", settings, setting_count, setting_schema, "Every option that has a value."),
+    LIST("ranks", ranks, rank_count, rank_schema, "Every rank, in order.", REQUIRED),
+    LIST("results", results, result_count, result_schema, "What was measured. A soak's cycles merge.", REQUIRED),
+    LIST("links", links, link_count, link_schema, "Each direction of each pair that was tested.", REQUIRED),
+    LIST("workloads", workloads, workload_count, workload_schema, "Replayed training steps.", REQUIRED),
+    LIST("marks", marks, mark_count, mark_schema, "Pass marks and baseline figures, beside what was measured."),
+    LIST("inventory", inventory, inventory_count, inventory_schema, "Facts about the machines."),
+    LIST("history", history, epoch_count, epoch_schema, "The stretches of a soak."),
+    COLUMNS(timeline, span_count, span_schema, "Parallel arrays: a phase or a test on one rank."),
+    {0}};
+// clang-format on
+
+void field_set_default(const struct field *field, void *object)
+{
+    void *value = (char *)object + field->offset;
+    int number = field->has_default ? field->initial : NONE;
+    if (field->type == FIELD_INT || field->type == FIELD_NAME)
+        *(int *)value = number;
+    else if (field->type == FIELD_INT64)
+        *(int64_t *)value = number;
+    else if (field->type == FIELD_REAL)
+        *(double *)value = field->has_default ? (double)number : NAN;
+    else if (field->type == FIELD_BOOL)
+        *(bool *)value = field->initial;
+}
+
+void schema_set_defaults(const struct field *fields, void *object)
+{
+    for (const struct field *field = fields; field->type != FIELD_END; field++)
+        if (field->type == FIELD_OBJECT)
+            schema_set_defaults(field->members, (char *)object + field->offset);
+        else if (field->has_default || field->may_be_none)
+            field_set_default(field, object);
+}
 
 void schema_free(const struct field *fields, void *object)
 {

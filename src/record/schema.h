@@ -1,4 +1,4 @@
-// The stored form of a record, declared once for writing, reading and freeing.
+// The stored form of a record, declared once for writing, reading, freeing and documenting.
 #ifndef RECORD_SCHEMA_H
 #define RECORD_SCHEMA_H
 
@@ -22,17 +22,28 @@ enum field_type {
 };
 
 struct field {
-    const char *key;
+    const char *key, *about;
     enum field_type type;
-    size_t offset;
+    size_t offset, count_offset;
     size_t size; // of the value, or of one element
     const char *const *names;
-    bool may_be_none; // of a name
     const struct field *members;
-    size_t count_offset;
+    bool may_be_none; // it may be null
+    bool is_required; // by the published schema
+    bool is_rank;     // an index into the ranks
+    bool is_summed;   // with other counts, in many ways, so their total must not overflow
+    bool has_default; // else a missing key reads as null, false or empty
+    int initial;
 };
 
-extern const struct field record_schema[];
+extern const struct field record_schema[], rank_schema[], result_schema[], link_schema[],
+    finding_schema[], mark_schema[];
+
+// Gives a number, a flag or a name its default, or else null.
+void field_set_default(const struct field *field, void *object);
+
+// The same for all the members of a zeroed `object`.
+void schema_set_defaults(const struct field *fields, void *object);
 
 // Frees all that `object` owns through `fields`.
 void schema_free(const struct field *fields, void *object);

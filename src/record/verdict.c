@@ -2,18 +2,15 @@
 
 #include "base/alloc.h"
 
+#include <stdlib.h>
+
 static const enum exit_code PRECEDENCE[] = {EXIT_USAGE, EXIT_WRONG, EXIT_HANG,       EXIT_ERROR,
                                             EXIT_SETUP, EXIT_SLOW,  EXIT_INTERRUPTED};
 
+#define ID(name) FINDING_BIT(FINDING_##name)
+
 // Waived or not, these leave the later checks unmade.
-static bool were_checks_cut_short(const struct record *record)
-{
-    for (int i = 0; i < record->finding_count; i++)
-        if (record->findings[i].id == FINDING_NO_DEVICE ||
-            record->findings[i].id == FINDING_OPTION_MISMATCH)
-            return true;
-    return false;
-}
+static const finding_set CUTS_CHECKS_SHORT = ID(NO_DEVICE) | ID(OPTION_MISMATCH);
 
 bool judge_anything_ran(const struct record *record)
 {
@@ -24,7 +21,8 @@ bool judge_anything_ran(const struct record *record)
         if (record->workloads[i].status != RESULT_SKIPPED)
             return true;
     return record->link_count > 0 ||
-           (record->command == COMMAND_DOCTOR && record->set_up && !were_checks_cut_short(record));
+           (record->command == COMMAND_DOCTOR && record->set_up &&
+            !(record_findings(record, SEVERITY_INFO) & CUTS_CHECKS_SHORT));
 }
 
 static enum exit_code exit_code_of(const struct record *record)
@@ -56,10 +54,10 @@ static void mark_ranks(struct record *record)
 
     for (int i = 0; i < record->finding_count; i++) {
         const struct finding *finding = &record->findings[i];
-        bool convicts = finding->severity == SEVERITY_FAIL && !finding->names_a_path;
+        bool is_at_fault = finding->severity == SEVERITY_FAIL && !finding->names_a_path;
         for (int k = 0; finding->severity != SEVERITY_INFO && k < finding->rank_count; k++) {
             int *status = &record->ranks[finding->ranks[k]].status;
-            *status = convicts || *status == RANK_FAULTY ? RANK_FAULTY : RANK_SUSPECT;
+            *status = is_at_fault || *status == RANK_FAULTY ? RANK_FAULTY : RANK_SUSPECT;
         }
     }
 }
@@ -71,4 +69,92 @@ void judge_verdict(struct record *record)
                       : record->exit_code == EXIT_INTERRUPTED ? VERDICT_INCOMPLETE
                                                               : VERDICT_FAIL;
     mark_ranks(record);
+}
+
+static void restore(struct record *record, enum finding_id id, finding_set reported_by, int test,
+                    const char *evidence)
+{
+    // These shortfalls may rightly have been judged to be only warnings.
+    bool may_warn = id == FINDING_REGRESSION || id == FINDING_SLOW_LINK;
+    if (record_findings(record, may_warn ? SEVERITY_WARN : SEVERITY_FAIL) &
+        (reported_by | FINDING_BIT(id)))
+        return;
+    struct new_finding finding = finding_start(id, test);
+    text_add(&finding.message,
+             "This report shows %s, but its finding is missing. The file may have been edited.",
+             evidence);
+    record_add_finding(record, &finding);
+}
+
+static void restore_wrong_data(struct record *record)
+{
+    for (int i = 0; i < record->result_count; i++) {
+        const struct result *row = &record->results[i];
+        bool is_wrong = row->wrong > 0, has_failed = row->status == RESULT_FAIL;
+        for (int k = 0; k < row->rank_count; k++)
+            is_wrong |= row->per_rank[k].wrong > 0;
+        if (is_wrong || (has_failed && row->key.test != TEST_BARRIER))
+            restore(record, FINDING_WRONG_DATA, 0, row->key.test, "wrong data in a result");
+        else if (has_failed)
+            restore(record, FINDING_BROKEN_BARRIER, 0, TEST_BARRIER, "a barrier that failed");
+    }
+    for (int i = 0; i < record->workload_count; i++) {
+        const struct workload *step = &record->workloads[i];
+        if (step->wrong > 0 || step->status == RESULT_FAIL)
+            restore(record, FINDING_WRONG_DATA, 0, step->test, "wrong data in a training step");
+    }
+    for (int rank = 0; rank < record->rank_count; rank++)
+        if (record->ranks[rank].wrong > 0)
+            restore(record, FINDING_WRONG_DATA, 0, NONE, "a rank that saw wrong data");
+}
+
+// A local rank that is slow inside several nodes may be wired that way. Its links are then marked
+// slow in a run that passes.
+static bool has_slow_link(const struct record *record)
+{
+    bool *is_slow_inside = NEW_ARRAY(bool, record->rank_count), is_found = false;
+    int *place_of = NEW_ARRAY(int, record->rank_count);
+    int *slow_nodes = NEW_ARRAY(int, record->rank_count); // by place
+    const struct link *links = record->links;
+    for (int i = 0; i < record->link_count; i++)
+        if (links[i].status == LINK_SLOW && links[i].scope == SCOPE_INTRA_NODE)
+            is_slow_inside[links[i].ranks[0]] = is_slow_inside[links[i].ranks[1]] = true;
+    for (int rank = 0; rank < record->rank_count; rank++) {
+        int local = record->ranks[rank].local_rank;
+        place_of[rank] = local >= 0 && local < record->rank_count ? local : rank;
+        slow_nodes[place_of[rank]] += is_slow_inside[rank];
+    }
+    for (int i = 0; i < record->link_count; i++)
+        is_found |= links[i].status == LINK_SLOW && slow_nodes[place_of[links[i].ranks[0]]] < 2 &&
+                    slow_nodes[place_of[links[i].ranks[1]]] < 2;
+    free(is_slow_inside);
+    free(place_of);
+    free(slow_nodes);
+    return is_found;
+}
+
+bool judge_stored_data(struct record *record)
+{
+    restore_wrong_data(record);
+    for (int i = 0; i < record->link_count; i++)
+        if (record->links[i].status == LINK_DEAD)
+            restore(record, FINDING_DEAD_LINK, 0, TEST_LINKS, "a dead link");
+    if (has_slow_link(record))
+        restore(record, FINDING_SLOW_LINK, ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY), TEST_LINKS,
+                "a slow link");
+    bool is_whole =
+        record->tests[TEST_BANDWIDTH] == TEST_FINISHED && !record_devices_are_shared(record);
+    for (int i = 0; i < record->mark_count; i++) {
+        const struct mark *mark = &record->marks[i];
+        if (mark->kind == MARK_BASELINE && mark->status == MARK_MISSED)
+            restore(record, FINDING_REGRESSION, 0, TEST_BANDWIDTH, "a figure behind its baseline");
+        if (mark->kind == MARK_CRITERIA &&
+            (mark->status == MARK_MISSED || (mark->status == MARK_NOT_MEASURED && is_whole)))
+            restore(record, FINDING_BELOW_CRITERIA, 0, TEST_BANDWIDTH, "a pass mark not met");
+    }
+    bool claims_failure = record->verdict == VERDICT_FAIL;
+    for (int rank = 0; rank < record->rank_count; rank++)
+        claims_failure |= record->ranks[rank].status == RANK_FAULTY;
+    enum exit_code code = exit_code_of(record);
+    return !claims_failure || (code != EXIT_PASS && code != EXIT_INTERRUPTED);
 }

@@ -10,4 +10,9 @@ bool judge_anything_ran(const struct record *record);
 // them, so the reports and the exit code always agree.
 void judge_verdict(struct record *record);
 
+// For a record from a file, which anyone may have edited: adds a finding for each kind of fault
+// that the data shows and no finding reports. False if it claims a failure that is still
+// unexplained.
+bool judge_stored_data(struct record *record);
+
 #endif

@@ -1,4 +1,4 @@
-// A shell script that drains the convicted nodes. scripts/slurm/acceptance.sbatch joins several of
+// A shell script that drains the faulty nodes. scripts/slurm/acceptance.sbatch joins several of
 // these, and counts their "# Looks bad:" lines.
 #include "report/files.h"
 
@@ -10,12 +10,13 @@
 #include <stdlib.h>
 
 static const char *const EXEMPTION_WORDS[EXEMPTION_COUNT] = {
-    [EXEMPTION_WARNING] = "a warning, or a waived finding, convicts no node",
+    [EXEMPTION_WARNING] = "a warning, or a waived finding, shows no node to be faulty",
     [EXEMPTION_SET_UP] = "that is a fault of the set-up or the software, not of a node",
     [EXEMPTION_OUTSIDE_TEST] = "it happened at start-up or teardown, not in a test",
     [EXEMPTION_LINK] = "it concerns a link, and the node at either end may be healthy",
     [EXEMPTION_NOBODY_NAMED] = "the evidence singles out no node",
-    [EXEMPTION_EXPLAINED] = "a set-up finding that bears on the node may be the cause",
+    [EXEMPTION_NO_NAME] = "the node has no name of its own, so find it by its rank",
+    [EXEMPTION_EXPLAINED] = "the slowness may come from the set-up finding ",
 };
 
 // A node's state is read when the script is run, which may be long after it was written.
@@ -83,6 +84,10 @@ static void add_exemptions(struct text *out, const struct drain_plan *plan)
         text_add(&sentence, "no drain for ");
         summary_name_findings(&sentence, plan->exempt[exemption]);
         text_add(&sentence, ": %s", EXEMPTION_WORDS[exemption]);
+        if (exemption == EXEMPTION_EXPLAINED) {
+            summary_name_findings(&sentence, plan->excuses);
+            text_add(&sentence, "; mend that and run again");
+        }
         add_saying(out, &sentence);
     }
 }
@@ -104,8 +109,8 @@ static void add_why_nobody(struct text *out, const struct record *record,
         text_add(&sentence, "%s",
                  record->verdict == VERDICT_PASS ? "the run passed"
                  : record->verdict == VERDICT_FAIL
-                     ? "the run failed, but convicted no node"
-                     : "the run did not finish, and convicted no node");
+                     ? "the run failed, but traced no fault to a node"
+                     : "the run did not finish, and traced no fault to a node");
     }
     add_saying(out, &sentence);
 }
@@ -133,7 +138,7 @@ bool render_drain(const struct record *record, FILE *out)
     struct text script = {0};
     add_opening(&script, record, &plan);
     add_exemptions(&script, &plan);
-    if (plan.convicted_count == 0 || plan.is_too_many) {
+    if (plan.faulty_count == 0 || plan.is_too_many) {
         add_why_nobody(&script, record, &plan);
     } else {
         text_add(&script, "%s", HELPERS);

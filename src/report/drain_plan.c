@@ -5,181 +5,182 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ID(name) ((finding_set)1 << FINDING_##name)
-_Static_assert(FINDING_COUNT <= 64, "a finding_set has a bit for each id");
+// What a rank's node is called. Where two nodes would share a name, both move down this list,
+// since going by that name could drain the healthy one.
+enum naming { BY_SLURM, BY_SHORT_HOST, BY_FULL_HOST, BY_NOTHING };
 
-static const finding_set BEHIND_PEERS = ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY);
-static const finding_set BEHIND_MARKS = ID(BELOW_CRITERIA) | ID(REGRESSION);
-// A library error names a rank only where that rank's own device failed.
-static const finding_set STOPPAGES = ID(HANG) | ID(LIBRARY_ERROR);
-static const finding_set BREAKAGES = ID(WRONG_DATA) | ID(DEVICE_HEALTH) | ID(PORT_HEALTH);
-static const finding_set LINKS = ID(SLOW_LINK) | ID(DEAD_LINK);
-// Mistakes that make sound hardware slow.
-static const finding_set HANDICAPS =
-    ID(SOCKET_FALLBACK) | ID(INTERFACE) | ID(ENV_MISMATCH) | ID(VERSION_MISMATCH) | ID(SMALL_SHM) |
-    ID(MEMLOCK) | ID(CPU_BINDING) | ID(FENCED_DEVICES) | ID(DEVICE_BUSY) | ID(SLOW_PATH);
+struct named_rank {
+    char name[HOST_BYTES];
+    const struct rank_record *rank;
+    enum naming naming;
+};
 
 struct node {
     const char *name;
     finding_set faults;
-    finding_set excused; // by a mistake in its set-up
-    bool looks_bad;      // excused or not
-    int counted_in;      // the last finding, from 1, that was seen to name it
+    finding_set excuses, own_excuses; // set-up findings that may slow it; those that not all share
+    bool looks_bad;                   // excused or not
+    int counted_in;                   // the last finding, from 1, that was seen to name it
 };
 
-struct roster {
-    char (*names)[HOST_BYTES]; // by rank
-    int *node_of;              // by rank; NONE if it has no name
-    struct node *nodes;
+struct nodes {
+    struct node *list; // by name
     int count;
+    struct node **of_rank; // NULL if it has no name
 };
 
-static finding_set set_of(const struct finding *finding)
+static int by_name(const void *left, const void *right)
 {
-    return (finding_set)1 << finding->id;
-}
-
-static int by_name(const void *left, const void *right, void *roster)
-{
-    char(*names)[HOST_BYTES] = ((struct roster *)roster)->names;
-    return strverscmp(names[*(const int *)left], names[*(const int *)right]);
+    return strverscmp(((const struct named_rank *)left)->name,
+                      ((const struct named_rank *)right)->name);
 }
 
 // Slurm's default name for a node is its short hostname.
-static void put_short_host(char name[HOST_BYTES], const char *host)
+static void put_name(struct named_rank *named)
 {
     static const char DNS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-    size_t length = host[strspn(host, DNS)] ? strlen(host) : strcspn(host, ".");
-    text_put(name, HOST_BYTES, "%.*s", (int)length, host);
+    const char *name = named->naming == BY_SLURM ? named->rank->slurm_node : named->rank->host;
+    bool is_cut = named->naming == BY_SHORT_HOST && !name[strspn(name, DNS)];
+    int length = is_cut ? text_short_host_length(name) : HOST_BYTES;
+    PUT(named->name, "%.*s", named->naming == BY_NOTHING ? 0 : length, name);
+    text_make_printable(named->name);
 }
 
-// False if two hosts claim one of Slurm's names, as when a launcher copies the first host's
-// environment to the rest. Going by that name would drain a healthy node.
-static bool number_nodes(struct roster *roster, const struct record *record, bool trusts_slurm)
+// Containers can split one of Slurm's nodes into several of MPI's.
+static bool clash(const struct named_rank *a, const struct named_rank *b)
 {
-    int *order = NEW_ARRAY(int, record->rank_count);
-    for (int rank = 0; rank < record->rank_count; rank++) {
-        const struct rank_record *entry = &record->ranks[rank];
-        if (trusts_slurm && entry->slurm_node[0])
-            PUT(roster->names[rank], "%s", entry->slurm_node);
-        else
-            put_short_host(roster->names[rank], entry->host);
-        text_make_printable(roster->names[rank]);
-        order[rank] = rank;
-    }
-    qsort_r(order, (size_t)record->rank_count, sizeof *order, by_name, roster);
+    return strcmp(a->rank->host, b->rank->host) != 0 ||
+           (a->naming != BY_SLURM && b->naming != BY_SLURM && a->rank->node != b->rank->node);
+}
 
-    bool is_sound = true;
-    roster->count = 0;
-    for (int i = 0; i < record->rank_count; i++) {
-        const char *name = roster->names[order[i]];
-        if (i > 0 && name[0] && strcmp(name, roster->names[order[i - 1]]) == 0)
-            is_sound &= strcmp(record->ranks[order[i]].host, record->ranks[order[i - 1]].host) == 0;
-        else if (name[0])
-            roster->nodes[roster->count++] = (struct node){.name = name};
-        roster->node_of[order[i]] = name[0] ? roster->count - 1 : NONE;
+// Names and sorts the ranks. False if some must be named in another way.
+static bool try_naming(struct named_rank *ranks, int count)
+{
+    for (int i = 0; i < count; i++)
+        put_name(&ranks[i]);
+    qsort(ranks, (size_t)count, sizeof *ranks, by_name);
+    bool is_sound = true, trusts_slurm = true;
+    for (int first = 0, end = 0; first < count; first = end) {
+        bool is_shared = false;
+        for (; end < count && by_name(&ranks[first], &ranks[end]) == 0; end++)
+            is_shared |= ranks[end].name[0] && clash(&ranks[first], &ranks[end]);
+        for (int i = first; is_shared && i < end; i++)
+            trusts_slurm &= ranks[i].naming++ != BY_SLURM;
+        is_sound &= !is_shared;
     }
-    free(order);
+    // A launcher may have copied the first host's environment to the rest.
+    for (int i = 0; i < count && !trusts_slurm; i++)
+        if (ranks[i].naming == BY_SLURM)
+            ranks[i].naming = BY_SHORT_HOST;
     return is_sound;
 }
 
-static struct node *node_of(const struct roster *roster, int rank)
+// The names point into `ranks`, which has room for all.
+static struct nodes find_nodes(const struct record *record, struct named_rank *ranks)
 {
-    return roster->node_of[rank] == NONE ? NULL : &roster->nodes[roster->node_of[rank]];
-}
-
-// Leaves each node that it counts marked with the finding's `number`.
-static int count_nodes(struct roster *roster, const struct finding *finding, int number)
-{
-    int count = 0;
-    for (int k = 0; k < finding->rank_count; k++) {
-        struct node *node = node_of(roster, finding->ranks[k]);
-        if (node && node->counted_in != number) {
-            node->counted_in = number;
-            count++;
-        }
+    int count = record->rank_count;
+    for (int i = 0; i < count; i++) {
+        ranks[i].rank = &record->ranks[i];
+        ranks[i].naming = record->ranks[i].slurm_node[0] ? BY_SLURM : BY_SHORT_HOST;
     }
-    return count;
+    while (!try_naming(ranks, count))
+        continue;
+    struct nodes nodes = {NEW_ARRAY(struct node, count), 0, NEW_ARRAY(struct node *, count)};
+    for (int i = 0; i < count; i++) {
+        if (!ranks[i].name[0])
+            continue;
+        if (i == 0 || by_name(&ranks[i - 1], &ranks[i]) != 0)
+            nodes.list[nodes.count++].name = ranks[i].name;
+        nodes.of_rank[ranks[i].rank - record->ranks] = &nodes.list[nodes.count - 1];
+    }
+    return nodes;
 }
 
 // A mistake that several nodes all share explains a missed mark, but not why one of them is slower
-// than the rest. One that names nobody, as when two nodes differ, may be any node's, but a slow
-// path that names nobody is every rank's.
-static void note_handicaps(struct roster *roster, const struct record *record)
+// than the rest. One that names nobody, as when two nodes differ, may be any node's.
+static void note_excuse(struct nodes *nodes, const struct finding *finding, int number)
 {
-    for (int i = 0; i < record->finding_count; i++) {
-        if (!(set_of(&record->findings[i]) & HANDICAPS))
-            continue;
-        int named = count_nodes(roster, &record->findings[i], i + 1);
-        bool is_shared = named == 0 ? record->findings[i].id == FINDING_SLOW_PATH
-                                    : named == roster->count && named > 1;
-        for (int at = 0; at < roster->count; at++)
-            if (named == 0 || roster->nodes[at].counted_in == i + 1)
-                roster->nodes[at].excused |= is_shared ? BEHIND_MARKS : BEHIND_MARKS | BEHIND_PEERS;
+    enum drain_rule rule = finding_kinds[finding->id].drains;
+    if (rule != DRAINS_EXCUSES && rule != DRAINS_EXCUSES_SHARED)
+        return;
+    int named = 0;
+    for (int k = 0; k < finding->rank_count; k++) {
+        struct node *node = nodes->of_rank[finding->ranks[k]];
+        if (node && node->counted_in != number) {
+            node->counted_in = number;
+            named++;
+        }
+    }
+    bool is_shared =
+        named == 0 ? rule == DRAINS_EXCUSES_SHARED : named == nodes->count && named > 1;
+    for (struct node *node = nodes->list; node < nodes->list + nodes->count; node++) {
+        if (named == 0 || node->counted_in == number) {
+            node->excuses |= FINDING_BIT(finding->id);
+            node->own_excuses |= is_shared ? 0 : FINDING_BIT(finding->id);
+        }
     }
 }
 
-// NONE if the finding convicts the nodes that it names.
-static int exemption_of(const struct finding *finding)
+// NONE if the finding shows the nodes that it names to be faulty.
+static int exemption_of(const struct finding *finding, enum drain_rule rule)
 {
     if (finding->severity != SEVERITY_FAIL || finding->was_warning)
         return EXEMPTION_WARNING;
-    if (finding->names_a_path || (set_of(finding) & LINKS))
+    if (finding->names_a_path || rule == DRAINS_LINK)
         return EXEMPTION_LINK;
-    if (!(set_of(finding) & (BEHIND_PEERS | BEHIND_MARKS | STOPPAGES | BREAKAGES)))
+    if (rule == DRAINS_NO || rule == DRAINS_EXCUSES || rule == DRAINS_EXCUSES_SHARED)
         return EXEMPTION_SET_UP;
-    if ((set_of(finding) & STOPPAGES) && finding->test == NONE)
+    if (rule == DRAINS_IN_A_TEST && finding->test == NONE)
         return EXEMPTION_OUTSIDE_TEST;
     return finding->rank_count == 0 ? EXEMPTION_NOBODY_NAMED : NONE;
 }
 
-static void weigh(const struct finding *finding, struct roster *roster, struct drain_plan *plan)
+static void weigh(const struct finding *finding, struct nodes *nodes, struct drain_plan *plan)
 {
-    int exemption = exemption_of(finding);
-    if (exemption != NONE) {
-        plan->exempt[exemption] |= set_of(finding);
-        return;
-    }
-    for (int k = 0; k < finding->rank_count; k++) {
-        struct node *node = node_of(roster, finding->ranks[k]);
+    enum drain_rule rule = finding_kinds[finding->id].drains;
+    finding_set id = FINDING_BIT(finding->id);
+    int exemption = exemption_of(finding, rule);
+    if (exemption != NONE)
+        plan->exempt[exemption] |= id;
+    for (int k = 0; exemption == NONE && k < finding->rank_count; k++) {
+        struct node *node = nodes->of_rank[finding->ranks[k]];
         if (!node) {
-            plan->exempt[EXEMPTION_NOBODY_NAMED] |= set_of(finding);
+            plan->exempt[EXEMPTION_NO_NAME] |= id;
             continue;
         }
+        finding_set excuses = rule == DRAINS_BEHIND_PEERS   ? node->own_excuses
+                              : rule == DRAINS_BEHIND_MARKS ? node->excuses
+                                                            : 0;
         node->looks_bad = true;
-        if (set_of(finding) & node->excused)
-            plan->exempt[EXEMPTION_EXPLAINED] |= set_of(finding);
+        plan->excuses |= excuses;
+        if (excuses)
+            plan->exempt[EXEMPTION_EXPLAINED] |= id;
         else
-            node->faults |= set_of(finding);
+            node->faults |= id;
     }
 }
 
 struct drain_plan drain_decide(const struct record *record)
 {
-    struct roster roster = {
-        .names = alloc_array((size_t)record->rank_count, HOST_BYTES),
-        .node_of = NEW_ARRAY(int, record->rank_count),
-        .nodes = NEW_ARRAY(struct node, record->rank_count),
-    };
-    if (!number_nodes(&roster, record, true))
-        (void)number_nodes(&roster, record, false);
-    note_handicaps(&roster, record);
-
-    struct drain_plan plan = {.node_count = roster.count};
+    struct named_rank *ranks = NEW_ARRAY(struct named_rank, record->rank_count);
+    struct nodes nodes = find_nodes(record, ranks);
+    struct drain_plan plan = {.node_count = nodes.count};
     for (int i = 0; i < record->finding_count; i++)
-        weigh(&record->findings[i], &roster, &plan);
-    for (int i = 0; i < roster.count; i++) {
-        if (!roster.nodes[i].looks_bad)
+        note_excuse(&nodes, &record->findings[i], i + 1);
+    for (int i = 0; i < record->finding_count; i++)
+        weigh(&record->findings[i], &nodes, &plan);
+    for (int i = 0; i < nodes.count; i++) {
+        if (!nodes.list[i].looks_bad)
             continue;
         struct bad_node *bad = APPEND(plan.bad, plan.bad_count);
-        PUT(bad->name, "%s", roster.nodes[i].name);
-        bad->faults = roster.nodes[i].faults;
-        plan.convicted_count += bad->faults != 0;
+        PUT(bad->name, "%s", nodes.list[i].name);
+        bad->faults = nodes.list[i].faults;
+        plan.faulty_count += bad->faults != 0;
     }
     plan.is_too_many = plan.bad_count > 1 && 4 * (int64_t)plan.bad_count > plan.node_count;
-    free(roster.names);
-    free(roster.node_of);
-    free(roster.nodes);
+    free(ranks);
+    free(nodes.list);
+    free((void *)nodes.of_rank);
     return plan;
 }
 

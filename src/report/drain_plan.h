@@ -11,12 +11,10 @@ enum exemption {
     EXEMPTION_OUTSIDE_TEST, // it happened at start-up or teardown
     EXEMPTION_LINK,         // either end may be healthy
     EXEMPTION_NOBODY_NAMED,
+    EXEMPTION_NO_NAME,   // the node's name is unknown, or another node has it too
     EXEMPTION_EXPLAINED, // the node is slow, but it is also set up worse than others
     EXEMPTION_COUNT,
 };
-
-// One bit for each finding id.
-typedef uint64_t finding_set;
 
 struct bad_node {
     char name[HOST_BYTES]; // as Slurm knows it
@@ -25,9 +23,10 @@ struct bad_node {
 
 struct drain_plan {
     struct bad_node *bad; // by name
-    int bad_count, convicted_count, node_count;
+    int bad_count, faulty_count, node_count;
     bool is_too_many; // so many look bad that the cause is likely a shared one, and none is drained
     finding_set exempt[EXEMPTION_COUNT];
+    finding_set excuses; // the set-up findings behind EXEMPTION_EXPLAINED
 };
 
 struct drain_plan drain_decide(const struct record *record);

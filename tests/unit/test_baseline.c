@@ -249,6 +249,12 @@ static void test_another_scale_or_device_is_refused(void **state)
     PUT(runs.new.backend, "mpi-cuda");
     expect_unlike(runs, "another back end");
     runs = make_runs(2, 4, "H100");
+    runs.old.graph_launches = 2;
+    expect_unlike(runs, "it has CUDA graphs (-G), and this run has plain calls");
+    runs = make_runs(2, 4, "H100");
+    runs.new.registration = 1;
+    expect_unlike(runs, "registered buffers (-R 1)");
+    runs = make_runs(2, 4, "H100");
     PUT(runs.new.ranks[3].device.name, "A100");
     expect_unlike(runs, "it has 8 x H100, and this run has 1 x A100, 7 x H100");
 }

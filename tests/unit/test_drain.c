@@ -70,25 +70,25 @@ static void expect(struct record *record, const char *drained, const char *words
     record_free(record);
 }
 
-static bool convicts(enum finding_id id)
+static bool drains(enum finding_id id)
 {
-    static const char CONVICTING[] = " slow-rank slow-node flaky below-criteria regression "
-                                     "wrong-data hang library-error device-health port-health ";
+    static const char DRAINING[] = " slow-rank slow-node flaky below-criteria regression "
+                                   "wrong-data hang library-error device-health port-health ";
     char word[NAME_BYTES];
     PUT(word, " %s ", finding_names[id]);
-    return strstr(CONVICTING, word) != NULL;
+    return strstr(DRAINING, word) != NULL;
 }
 
-static void only_slowness_wrong_data_hangs_and_hardware_convict(void **state)
+static void only_slowness_wrong_data_hangs_and_hardware_drain(void **state)
 {
     (void)state;
     for (int id = 0; id < FINDING_COUNT; id++) {
         struct record record = cluster_of(4);
         find(&record, id, finding_exit_codes[id] == EXIT_SETUP ? NONE : TEST_LINKS, 2);
         char words[SENTENCE_BYTES];
-        PUT(words, convicts(id) ? "Reason='ddpbench: %s (job 42)'" : "no drain for %s: ",
-            finding_names[id]);
-        expect(&record, convicts(id) ? "n2 " : "", words);
+        PUT(words,
+            drains(id) ? "Reason='ddpbench: %s (job 42)'" : "no drain for %s: ", finding_names[id]);
+        expect(&record, drains(id) ? "n2 " : "", words);
     }
 }
 
@@ -153,7 +153,7 @@ static void warnings_and_waived_findings_drain_nobody(void **state)
     expect(&record, "", "device-health, port-health: a warning, or a waived finding");
 }
 
-static void strict_convicts_no_more_and_no_fewer(void **state)
+static void strict_drains_no_more_and_no_fewer(void **state)
 {
     (void)state;
     struct record record = cluster_of(16);
@@ -170,22 +170,22 @@ static void slowness_that_a_set_up_mistake_explains_drains_nobody(void **state)
     struct record record = cluster_of(4);
     find(&record, FINDING_SOCKET_FALLBACK, NONE, 1);
     find(&record, FINDING_SLOW_NODE, TEST_LINKS, 1);
-    expect(&record, "", "slow-node: a set-up finding");
+    expect(&record, "", "slow-node: the slowness may come from the set-up finding");
 
     record = cluster_of(1); // it is on every node, but not on every rank
     warn(&record, FINDING_DEVICE_BUSY, 0, 0);
     find(&record, FINDING_SLOW_RANK, TEST_LINKS, 0);
-    expect(&record, "", "slow-rank: a set-up finding");
+    expect(&record, "", "slow-rank: the slowness may come from the set-up finding");
 
     record = cluster_of(2); // neither is the odd one
     warn(&record, FINDING_ENV_MISMATCH, NOBODY, NOBODY);
     find(&record, FINDING_BELOW_CRITERIA, TEST_BANDWIDTH, 1);
-    expect(&record, "", "below-criteria: a set-up finding");
+    expect(&record, "", "below-criteria: the slowness may come from the set-up finding");
 
     record = cluster_of(4); // it slows all, and one falls just under its mark
     warn(&record, FINDING_CPU_BINDING, 0, 3);
     find(&record, FINDING_REGRESSION, TEST_BANDWIDTH, 1);
-    expect(&record, "", "regression: a set-up finding");
+    expect(&record, "", "regression: the slowness may come from the set-up finding cpu-binding;");
 }
 
 static void a_set_up_mistake_excuses_nothing_else(void **state)
@@ -257,6 +257,33 @@ static void outside_slurm_a_node_goes_by_its_short_hostname(void **state)
     expect(&record, "h1 ", "Reason='ddpbench: hang'");
 }
 
+static void no_two_nodes_go_by_one_name(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *hosts[4], *drained; // the second host is faulty
+    } CASES[] = {
+        {{"10.0.0.4", "10.0.0.5", "10.0.0.6", "10.0.0.7"}, "10.0.0.5 "},
+        {{"a", "10.0.0.5", "b", "c"}, "10.0.0.5 "},
+        {{"a", "fe80::5", "b", "c"}, "'fe80::5' "},
+        {{"gpu1.east", "gpu1.west", "b", "c"}, "gpu1.west "},
+        {{"gpu1", "gpu1.west", "b", "c"}, "gpu1.west "},
+        {{"gpu1.east", "gpu2.east", "gpu1.west", "c"}, "gpu2 "},
+        {{"localhost", "localhost", "b", "c"}, ""},
+        {{"a\x01", "a\x02", "b", "c"}, ""},
+        {{"a", "b\xc2\x9b", "c", "d"}, "'b?\?' "},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        struct record record = cluster_of(4);
+        for (int rank = 0; rank < record.rank_count; rank++) {
+            record.ranks[rank].slurm_node[0] = '\0';
+            PUT(record.ranks[rank].host, "%s", CASES[i].hosts[rank / WIDTH]);
+        }
+        find(&record, FINDING_WRONG_DATA, TEST_LINKS, 1);
+        expect(&record, CASES[i].drained, *CASES[i].drained ? "" : "has no name of its own");
+    }
+}
+
 static void a_name_that_two_hosts_claim_is_not_trusted(void **state)
 {
     (void)state;
@@ -273,7 +300,7 @@ static void a_rank_whose_host_is_unknown_drains_nobody(void **state)
     struct record record = cluster_of(4);
     record.ranks[1].host[0] = record.ranks[1].slurm_node[0] = '\0';
     find(&record, FINDING_HANG, TEST_LINKS, 0);
-    expect(&record, "", "singles out no node");
+    expect(&record, "", "has no name of its own");
 }
 
 static void names_stay_text(void **state)
@@ -319,14 +346,14 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_excused_nodes_count_towards_the_quarter),
-        cmocka_unit_test(only_slowness_wrong_data_hangs_and_hardware_convict),
+        cmocka_unit_test(only_slowness_wrong_data_hangs_and_hardware_drain),
         cmocka_unit_test(a_run_without_findings_says_how_it_ended),
         cmocka_unit_test(a_set_up_mistake_drains_nobody),
         cmocka_unit_test(a_stoppage_outside_a_test_drains_nobody),
         cmocka_unit_test(a_single_link_drains_neither_end),
         cmocka_unit_test(a_finding_that_names_nobody_drains_nobody),
         cmocka_unit_test(warnings_and_waived_findings_drain_nobody),
-        cmocka_unit_test(strict_convicts_no_more_and_no_fewer),
+        cmocka_unit_test(strict_drains_no_more_and_no_fewer),
         cmocka_unit_test(slowness_that_a_set_up_mistake_explains_drains_nobody),
         cmocka_unit_test(a_set_up_mistake_excuses_nothing_else),
         cmocka_unit_test(over_a_quarter_and_more_than_one_are_too_many),
@@ -334,6 +361,7 @@ int main(void)
         cmocka_unit_test(outside_slurm_a_node_goes_by_its_short_hostname),
         cmocka_unit_test(a_name_that_two_hosts_claim_is_not_trusted),
         cmocka_unit_test(a_rank_whose_host_is_unknown_drains_nobody),
+        cmocka_unit_test(no_two_nodes_go_by_one_name),
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(the_largest_job_is_decided),
     };

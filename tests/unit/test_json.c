@@ -1,3 +1,4 @@
+#include "limits/marks.h"
 #include "record/json.h"
 #include "synthetic_run.h"
 
@@ -50,8 +51,8 @@ static void make_eventful_run(struct record *record)
     struct workload *workload = APPEND(record->workloads, record->workload_count);
     *workload = (struct workload){.test = TEST_DDP, .model = "toy", .bucket_mb = NAN};
     *APPEND(workload->calls, workload->call_count) = (struct workload_call){"allreduce", 64, 2.5};
-    *APPEND(record->marks, record->mark_count) =
-        (struct mark){.key = allreduce_key(TEST_BANDWIDTH, 8), .min_busbw_gb_s = 0.25};
+    *APPEND(record->marks, record->mark_count) = (struct mark){
+        .status = MARK_MET, .key = allreduce_key(TEST_BANDWIDTH, 8), .min_busbw_gb_s = 0.25};
     *APPEND(record->timeline, record->span_count) = (struct span){3, "links", 1, 2};
     judge_verdict(record);
 }
@@ -174,11 +175,12 @@ static void test_impossible_values_are_refused_by_name(void **state)
         {"", "\"verdict\"", "\"x\"", "verdict"},
         {"", "\"exit_code\": 4", "\"exit_code\": \"4\"", "exit_code"},
         {"", "\"exit_code\": 4", "\"exit_code\": 4294967296", "exit_code"},
+        {"", "\"notes\"", "\"findings\"", "duplicate"},
         {"", "\"finished\": true", "\"finished\": 1", "finished"},
         {"", "\n \"results\"", "\"results\": 3, \"x\"", "results"},
         {"\n \"results\"", "\"bytes\": ", "\"bytes\": -", "bytes"},
         {"\n \"results\"", "\"float32\"", "\"float33\"", "dtype"},
-        {"\"per_rank\"", "\"time_us\": [", "\"time_us\": [1,", "time_us"},
+        {"\"per_rank\"", "\"time_us\": [", "\"time_us\": [1,", "per_rank"},
         {"\"per_rank\"", "0,", "4,", "rank"},
         {"\n \"findings\"", "\"wrong-data\"", "\"gremlins\"", "id"},
         {"\n \"findings\"", "\"ranks\": [", "\"ranks\": [4,", "rank"},
@@ -225,6 +227,183 @@ static void test_a_stream_that_fills_up_is_reported(void **state)
     record_free(&record);
 }
 
+static void test_keys_that_a_report_lacks_get_their_defaults(void **state)
+{
+    (void)state;
+    struct record record;
+    assert_read(&record, "{\"schema_version\": 1, \"verdict\": \"incomplete\", "
+                         "\"tests\": {\"links\": \"started\"}}");
+    assert_true(record.tests[TEST_LINKS] == TEST_STARTED &&
+                record.tests[TEST_DDP] == TEST_NOT_ASKED);
+    assert_true(record.split == SPLIT_NONE && record.cycles == 0 && record.seed == NONE);
+    assert_true(!record.verified && isnan(record.coverage[SCOPE_INTER_NODE].resolution_percent));
+    record_free(&record);
+}
+
+static void test_facts_that_the_first_release_kept_as_text_are_typed(void **state)
+{
+    (void)state;
+    static const char OLD[] =
+        "{\"schema_version\": 1, \"verdict\": \"incomplete\", \"split\": \"node\", "
+        "\"tests\": {\"bandwidth\": \"finished\"}, \"notes\": [{\"text\": \"Pass marks: a\"}, "
+        "{\"text\": \"Baseline: b\"}, {\"text\": \"For information: c\"}, "
+        "{\"text\": \"The groups are not compared: d.\"}], \"options\": ["
+        "{\"name\": \"cudagraph\", \"value\": \"4\"}, {\"name\": \"average\", \"value\": \"3\"}, "
+        "{\"name\": \"local_register\", \"value\": \"2\"}, "
+        "{\"name\": \"NCCL_TESTS_MIN_BW\", \"value\": \"1.5\"}]}";
+    struct record record;
+    assert_read(&record, OLD);
+    char *json = new_json(&record);
+    record_free(&record);
+    assert_read(&record, json);
+    assert_false(groups_were_compared(&record));
+    assert_true(record.graph_launches == 4 && record.registration == 2 && record.average == 3 &&
+                record.min_mean_busbw_gb_s == 1.5);
+    for (int kind = MARK_CRITERIA; kind <= MARK_FOR_INFORMATION; kind++) {
+        assert_int_equal(record.notes[0].mark_kind, kind);
+        marks_forget(&record, kind);
+    }
+    assert_int_equal(record.note_count, 1);
+    record_free(&record);
+
+    // In a report that has the typed keys, wording decides nothing.
+    struct text newer = altered(OLD, "", "{", "{\"groups_not_compared\": false, ");
+    assert_read(&record, text_chars(&newer));
+    marks_forget(&record, MARK_CRITERIA);
+    assert_true(groups_were_compared(&record) && record.note_count == 4);
+    record_free(&record);
+    text_free(&newer);
+    free(json);
+}
+
+// Writes the record as it is, reads it back and judges it. `id` is its one finding, or NONE.
+static void assert_judged(struct record *record, int id)
+{
+    char *json = new_json(record);
+    record_free(record);
+    assert_read(record, json);
+    judge_verdict(record);
+    assert_int_equal(record->exit_code, id == NONE ? EXIT_PASS : finding_exit_codes[id]);
+    if (id != NONE)
+        assert_int_equal(only_finding(record, id)->rank_count, 0);
+    record_free(record);
+    free(json);
+    make_healthy_run(record, 4, 2);
+}
+
+static void add_mark(struct record *record, enum mark_kind kind, enum mark_status status)
+{
+    marks_add(record, kind, &record->results[2].key, &record->results[2])->status = (int)status;
+}
+
+static void test_a_fault_in_the_data_fails_a_report_that_lacks_its_finding(void **state)
+{
+    (void)state;
+    struct record record;
+    make_healthy_run(&record, 4, 2);
+    record.results[0].wrong = 1;
+    assert_judged(&record, FINDING_WRONG_DATA);
+    record.results[2].per_rank[5].wrong = 1;
+    assert_judged(&record, FINDING_WRONG_DATA);
+    record.results[0].status = RESULT_FAIL;
+    assert_judged(&record, FINDING_WRONG_DATA);
+    record.ranks[3].wrong = record.ranks[4].wrong = 1;
+    assert_judged(&record, FINDING_WRONG_DATA);
+    *APPEND(record.workloads, record.workload_count) =
+        (struct workload){.test = TEST_DDP, .wrong = 1, .slowest_call = NONE};
+    assert_judged(&record, FINDING_WRONG_DATA);
+    record.results[1].status = RESULT_FAIL;
+    assert_judged(&record, FINDING_BROKEN_BARRIER);
+    record.links[0].status = LINK_DEAD;
+    assert_judged(&record, FINDING_DEAD_LINK);
+    record.links[0].status = record.links[1].status = LINK_SLOW;
+    assert_judged(&record, FINDING_SLOW_LINK);
+    add_mark(&record, MARK_CRITERIA, MARK_MISSED);
+    assert_judged(&record, FINDING_BELOW_CRITERIA);
+    add_mark(&record, MARK_CRITERIA, MARK_NOT_MEASURED);
+    assert_judged(&record, FINDING_BELOW_CRITERIA);
+    add_mark(&record, MARK_BASELINE, MARK_MISSED);
+    assert_judged(&record, FINDING_REGRESSION);
+
+    for (int way = 0; way < 2; way++) {
+        record.verdict = way ? VERDICT_FAIL : VERDICT_PASS;
+        record.ranks[0].status = way ? RANK_OK : RANK_FAULTY;
+        char *json = new_json(&record);
+        assert_refused(json, strlen(json), "not the finding behind it");
+        free(json);
+    }
+    record_free(&record);
+}
+
+static void test_shortfalls_that_a_run_accepts_still_pass(void **state)
+{
+    (void)state;
+    struct record record;
+    make_healthy_run(&record, 4, 2);
+    add_mark(&record, MARK_FOR_INFORMATION, MARK_MISSED);
+    assert_judged(&record, NONE);
+    add_mark(&record, MARK_BASELINE, MARK_MISSED);
+    add_finding(&record, FINDING_REGRESSION, SEVERITY_WARN, NONE);
+    assert_judged(&record, NONE);
+    add_mark(&record, MARK_CRITERIA, MARK_NOT_MEASURED);
+    add_finding(&record, FINDING_TOO_FEW_DEVICES, SEVERITY_INFO, NONE);
+    assert_judged(&record, NONE);
+    for (int i = 0; i < 6; i += 2) // the same place in most nodes
+        record.links[i].status = LINK_SLOW;
+    assert_judged(&record, NONE);
+    record_free(&record);
+}
+
+static void test_a_file_past_a_limit_is_refused_before_its_end(void **state)
+{
+    (void)state;
+    enum { FILE_BYTES = 10000000 };
+    static const char *const CASES[][2] = {{"{},", "objects and lists"},
+                                           {"[],", "objects and lists"},
+                                           {"[0],", "objects and lists"},
+                                           {"\"\",", "keys and strings"},
+                                           {"0,", "values"},
+                                           {"[", "nested"},
+                                           {"{\"\\\"\":", "nested"}};
+    char *json = NEW_ARRAY(char, FILE_BYTES);
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        size_t length = strlen(CASES[i][0]);
+        json[0] = '[';
+        for (size_t at = 1; at < FILE_BYTES; at++)
+            json[at] = CASES[i][0][(at - 1) % length];
+        FILE *in = alloc_checked(fmemopen(json, FILE_BYTES, "r"));
+        struct record record;
+        struct text why = {0};
+        assert_false(record_read_json(&record, in, &why));
+        assert_mentions(text_chars(&why), CASES[i][1]);
+        assert_in_range(ftell(in), 1, FILE_BYTES / 2);
+        assert_int_equal(fclose(in), 0);
+        text_free(&why);
+    }
+    free(json);
+}
+
+// The limits grow with the file, so what matters is that a large report is not dense enough.
+static void test_a_large_report_without_spaces_is_within_the_limits(void **state)
+{
+    (void)state;
+    struct record record;
+    make_healthy_run(&record, 2048, 8);
+    for (int64_t bytes = 1; bytes <= 30; bytes++)
+        add_timed_row(&record, allreduce_key(TEST_BANDWIDTH, bytes), 20, 30);
+    PUT(record.ranks[0].host, "[[[[[[[[[[[[[[[[[[[[\\\"{{{{{{{{{{{{{{{{{{{{\\");
+    char *json = new_json(&record), *end = json;
+    for (const char *at = json; *at; at++)
+        if (*at != ' ' && *at != '\n')
+            *end++ = *at;
+    *end = '\0';
+    record_free(&record);
+    assert_read(&record, json);
+    assert_int_equal(record.rank_count, 16384);
+    record_free(&record);
+    free(json);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -235,6 +414,12 @@ int main(void)
         cmocka_unit_test(test_impossible_values_are_refused_by_name),
         cmocka_unit_test(test_other_files_and_cut_files_are_refused),
         cmocka_unit_test(test_a_stream_that_fills_up_is_reported),
+        cmocka_unit_test(test_keys_that_a_report_lacks_get_their_defaults),
+        cmocka_unit_test(test_facts_that_the_first_release_kept_as_text_are_typed),
+        cmocka_unit_test(test_a_fault_in_the_data_fails_a_report_that_lacks_its_finding),
+        cmocka_unit_test(test_shortfalls_that_a_run_accepts_still_pass),
+        cmocka_unit_test(test_a_file_past_a_limit_is_refused_before_its_end),
+        cmocka_unit_test(test_a_large_report_without_spaces_is_within_the_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

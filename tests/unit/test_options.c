@@ -217,11 +217,12 @@ static void test_the_record_echoes_what_has_a_value(void **state)
     struct parsed parsed;
     struct record record;
     record_init(&record);
-    options_echo(accept(&parsed, "-e 2G --partners all"), &CATALOG, &record);
+    options_echo(accept(&parsed, "-e 2G --partners all -G 3 -R 1"), &CATALOG, &record);
     assert_string_equal(record_setting(&record, "maxbytes"), "2147483648");
     assert_string_equal(record_setting(&record, "partners"), "all");
     assert_string_equal(record_setting(&record, "timeout"), "120");
     assert_null(record_setting(&record, "minbytes"));
+    assert_true(record.graph_launches == 3 && record.registration == 1 && record.average == NONE);
     record_free(&record);
 }
 

@@ -1,4 +1,5 @@
 #include "base/sort.h"
+#include "record/paths.h"
 #include "synthetic_run.h"
 
 static void assert_near(double actual, double expected, double share)
@@ -179,6 +180,79 @@ static void test_a_soak_does_not_repeat_findings_notes_or_links(void **state)
     record_free(&record);
 }
 
+static void add_unnamed(struct record *record, uint64_t subject, const char *what)
+{
+    struct new_finding finding = finding_start(FINDING_SLOW_LINK, TEST_BANDWIDTH);
+    finding.subject = subject;
+    text_add(&finding.message, "%s is slow in cycle %d", what, (int)record->cycles);
+    record_add_finding(record, &finding);
+}
+
+static void test_findings_of_one_cycle_stay_apart_and_their_recurrences_merge(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 2, 2);
+    for (; record.cycles < 1000; record.cycles++) {
+        add_unnamed(&record, 0, "one rail");
+        add_unnamed(&record, 0, "another");
+        assert_int_equal(record.finding_count, 2);
+    }
+    assert_mentions(record.findings[1].message, "another is slow in cycle 0");
+    assert_true(record.findings[0].last_cycle == 1000 && record.findings[1].last_cycle == 1000);
+    add_unnamed(&record, 7, "a third");
+    assert_true(record.finding_count == 3 && record.findings[2].first_cycle == 1001);
+    record.finished = true;
+    add_unnamed(&record, 0, "a judgement after the run");
+    add_unnamed(&record, 0, "a judgement after the run");
+    add_unnamed(&record, 0, "a second judgement");
+    assert_int_equal(record.finding_count, 5);
+    record_free(&record);
+}
+
+static void test_a_later_finding_of_another_path_or_gravity_is_no_recurrence(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 4, 1);
+    for (; record.cycles < 6; record.cycles++) {
+        struct paths paths = {0};
+        paths_add(&paths, &record, 0, 1 + (int)record.cycles % 3);
+        struct new_finding finding = finding_start(FINDING_SLOW_LINK, TEST_LINKS);
+        paths_describe(&record, &paths, 0, &finding);
+        finding.rank_count = 0; // as when neither end is cleared
+        record_add_finding(&record, &finding);
+        free(paths.all);
+    }
+    assert_int_equal(record.finding_count, 3);
+    record.strict = true;
+    add_finding(&record, FINDING_FLAKY, SEVERITY_WARN, 1);
+    record.cycles++;
+    add_finding(&record, FINDING_FLAKY, SEVERITY_FAIL, 1);
+    assert_true(record.finding_count == 5 && !record.findings[4].was_warning);
+    record_free(&record);
+}
+
+static void test_a_finding_takes_its_defaults_from_its_row(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 1, 1);
+    for (int id = 0; id < FINDING_COUNT; id++) {
+        struct new_finding finding = finding_start(id, NONE);
+        record_add_finding(&record, &finding);
+        assert_true(record.findings[id].remedy[0] && finding_kinds[id].explanation[0]);
+        // Only a fault of the set-up or the hardware may be waived.
+        assert_int_equal(finding_can_be_waived(id), finding_exit_codes[id] == EXIT_SETUP);
+    }
+    assert_int_equal(record.findings[FINDING_MEMLOCK].severity, SEVERITY_WARN);
+    assert_int_equal(record.findings[FINDING_HANG].severity, SEVERITY_FAIL);
+    assert_mentions(record.findings[FINDING_MEMLOCK].remedy, "memlock=-1");
+    add_finding(&record, FINDING_MEMLOCK, SEVERITY_WARN, 0);
+    assert_string_equal(record.findings[FINDING_COUNT].remedy, "Something should be done.");
+    record_free(&record);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,6 +265,9 @@ int main(void)
         cmocka_unit_test(test_rows_that_differ_in_any_part_of_the_key_stay_apart),
         cmocka_unit_test(test_a_finding_lists_each_rank_and_host_once_in_order),
         cmocka_unit_test(test_a_soak_does_not_repeat_findings_notes_or_links),
+        cmocka_unit_test(test_findings_of_one_cycle_stay_apart_and_their_recurrences_merge),
+        cmocka_unit_test(test_a_later_finding_of_another_path_or_gravity_is_no_recurrence),
+        cmocka_unit_test(test_a_finding_takes_its_defaults_from_its_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

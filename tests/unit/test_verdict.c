@@ -111,7 +111,7 @@ static void test_a_pass_needs_a_finished_run_in_which_something_ran(void **state
     record_free(&record);
 }
 
-static void test_only_a_conviction_makes_a_rank_faulty(void **state)
+static void test_only_a_failure_of_its_own_makes_a_rank_faulty(void **state)
 {
     (void)state;
     struct record record;
@@ -150,7 +150,7 @@ int main(void)
         cmocka_unit_test(test_each_finding_fails_the_run_only_as_a_failure_or_when_strict),
         cmocka_unit_test(test_a_waiver_covers_its_own_finding_only_even_when_strict),
         cmocka_unit_test(test_a_pass_needs_a_finished_run_in_which_something_ran),
-        cmocka_unit_test(test_only_a_conviction_makes_a_rank_faulty),
+        cmocka_unit_test(test_only_a_failure_of_its_own_makes_a_rank_faulty),
         cmocka_unit_test(test_nobody_is_cleared_by_a_short_run_or_beside_an_untraced_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
