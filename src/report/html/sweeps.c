@@ -9,10 +9,11 @@
 
 enum { MOST_SWEEPS = 18 };
 
-// One test, collective, type and operation, with all its roots and placements.
+// One test, collective, type and operation, with a point for each size and placement.
 struct sweep {
     struct sweep_point *points;
     int count;
+    bool has_roots; // several, of which each point is the slowest
 };
 
 struct charts {
@@ -32,7 +33,6 @@ static void plot_row(struct charts *charts, enum stroke stroke, const char *labe
     add_to_both(charts, stroke, label, row->key.bytes, row->busbw_gb_s, row->time_us);
 }
 
-// Of several roots at one size, the chart keeps the slowest.
 static void plot_point(struct charts *charts, const struct sweep_point *point, bool is_second)
 {
     const struct result *row = point->slowest;
@@ -97,8 +97,8 @@ static void add_title(struct text *out, const struct record *record, const struc
     if (best->busbw_gb_s > 0)
         markup_add(out, "; peaks at %s GB/s, at %s", label_figure(best->busbw_gb_s).chars,
                    label_bytes((uint64_t)best->key.bytes).chars);
-    if (last->count > 1 || last->rows->key.root != sweep->points->rows->key.root)
-        markup_add(out, "; the curves show the slowest %s at each size",
+    if (last->count > 1 || sweep->has_roots)
+        markup_add(out, "; the slowest %s at each size",
                    last->count > 1 ? split_names[record->split] : "root");
     markup_add(out, "</small></h3>\n");
 }
@@ -123,6 +123,21 @@ static void add_sweep(struct page *page, const struct sweep *sweep)
     html_folded(page, &grid, last->count, true, title);
 }
 
+static void add_point(struct sweep *sweep, struct sweep_point point)
+{
+    const struct result_key *key = &point.rows->key;
+    sweep->has_roots |= sweep->count > 0 && sweep->points->rows->key.root != key->root;
+    for (int i = 0; sweep->has_roots && i < sweep->count; i++) {
+        struct sweep_point *same = &sweep->points[i];
+        if (same->rows->key.bytes == key->bytes && same->rows->key.in_place == key->in_place) {
+            point.wrong = same->wrong += point.wrong > 0 ? point.wrong : 0;
+            *same = point.slowest->time_us > same->slowest->time_us ? point : *same;
+            return;
+        }
+    }
+    *APPEND(sweep->points, sweep->count) = point;
+}
+
 void html_sweeps(struct page *page)
 {
     struct sweep *sweeps = NULL;
@@ -137,7 +152,7 @@ void html_sweeps(struct page *page)
         bool goes_on =
             sweeps && summary_same_sweep(&sweeps[count - 1].points->rows->key, &row->key);
         struct sweep *sweep = goes_on ? &sweeps[count - 1] : APPEND(sweeps, count);
-        *APPEND(sweep->points, sweep->count) = point;
+        add_point(sweep, point);
     }
     for (int i = 0; i < count; i++) {
         if (i < MOST_SWEEPS)
