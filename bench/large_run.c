@@ -1,5 +1,5 @@
 // What the reporter does in a default run on a cluster that does not exist: the set-up rules, the
-// links study, the results, the verdict and every report. One node is slow, so that there is a
+// links scan, the results, the verdict and every report. One node is slow, so that there is a
 // retest and a culprit. The argument is the number of nodes, of 8 GPUs each.
 #include "base/alloc.h"
 #include "base/hash.h"
@@ -8,7 +8,7 @@
 #include "record/verdict.h"
 #include "report/files.h"
 #include "report/text/text.h"
-#include "suite/links/judge/study.h"
+#include "suite/links/judge/scan.h"
 #include "vendor/nvidia/rules/rules.h"
 
 #include <stdlib.h>
@@ -69,13 +69,13 @@ static bool examine(const struct facts *facts, int size, struct record *record)
 }
 
 // Returns its rounds, retests included.
-static int run_study(struct link_study *study, struct record *record)
+static int run_scan(struct link_scan *scan, struct record *record)
 {
     int size = record->rank_count, rounds = 0;
     int *partner_of = NEW_ARRAY(int, size);
     struct link_reading *readings = NEW_ARRAY(struct link_reading, size);
-    study->bytes = LINK_BYTES;
-    for (struct link_round round; study_next_round(study, &round, partner_of); rounds++) {
+    scan->bytes = LINK_BYTES;
+    for (struct link_round round; scan_next_round(scan, &round, partner_of); rounds++) {
         for (int rank = 0; rank < size; rank++) {
             int partner = partner_of[rank];
             bool is_slow = (rank / GPUS == SLOW_NODE) != (partner / GPUS == SLOW_NODE);
@@ -83,7 +83,7 @@ static int run_study(struct link_study *study, struct record *record)
                 readings[rank].seconds[partner > rank][sample] =
                     (float)((double)LINK_BYTES / (is_slow ? 24e9 : 48e9) * jitter());
         }
-        study_take(study, readings, record);
+        scan_take(scan, readings, record);
     }
     free(partner_of);
     free(readings);
@@ -93,16 +93,16 @@ static int run_study(struct link_study *study, struct record *record)
 static int test_links(struct record *record)
 {
     struct cluster cluster;
-    struct link_study studies[SCOPE_COUNT];
+    struct link_scan scans[SCOPE_COUNT];
     int rounds = 0;
     cluster_init(&cluster, record);
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        study_init(&studies[scope], &cluster, (enum link_scope)scope, PARTNERS, 0.1);
-        rounds += run_study(&studies[scope], record);
+        scan_init(&scans[scope], &cluster, (enum link_scope)scope, PARTNERS, 0.1);
+        rounds += run_scan(&scans[scope], record);
     }
-    studies_judge(studies, record);
+    scans_judge(scans, record);
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        study_free(&studies[scope]);
+        scan_free(&scans[scope]);
     cluster_free(&cluster);
     return rounds;
 }

@@ -1,6 +1,51 @@
 #include "measure/batch.h"
 
-#include "measure/slot.h"
+#include "base/alloc.h"
+
+enum { GUARD_BYTES = 128 };
+
+static uint64_t aligned(uint64_t bytes)
+{
+    return (bytes + MEMORY_ALIGNMENT - 1) / MEMORY_ALIGNMENT * MEMORY_ALIGNMENT;
+}
+
+// In place, the smaller buffer is share number `share` of the larger.
+static struct slot lay_out(const struct trial *trial, int ranks, bool in_place, int share)
+{
+    unsigned size = dtype_size(trial->dtype);
+    uint64_t one = trial->count * size, all = one * (uint64_t)ranks;
+    struct slot slot = {
+        .send_bytes = trial->collective->sends_shares ? all : one,
+        .receive_bytes = trial->collective->receives_shares ? all : one,
+        .guarded_at = aligned(GUARD_BYTES) + (uint64_t)trial->receive_shift * size,
+        .in_place = in_place,
+    };
+    slot.guarded_bytes =
+        in_place && slot.send_bytes > slot.receive_bytes ? slot.send_bytes : slot.receive_bytes;
+    slot.stride = aligned(slot.guarded_at + slot.guarded_bytes + GUARD_BYTES);
+    slot.send_at = slot.receive_at = slot.guarded_at;
+    if (!in_place) {
+        slot.send_at = slot.stride + (uint64_t)trial->send_shift * size;
+        slot.stride = aligned(slot.send_at + slot.send_bytes);
+    } else if (slot.send_bytes != slot.receive_bytes) {
+        *(slot.send_bytes < slot.receive_bytes ? &slot.send_at : &slot.receive_at) +=
+            (uint64_t)share * one;
+    }
+    return slot;
+}
+
+struct slot slot_of(const struct trial *trial)
+{
+    const struct transport_ops *ops = trial->comm->transport->ops;
+    enum call_kind kind = trial->collective->kind;
+    return lay_out(trial, trial->comm->size, trial->in_place || (ops->always_in_place >> kind & 1),
+                   ops->shares_start >> kind & 1 ? 0 : trial->comm->rank);
+}
+
+uint64_t slot_bytes(const struct trial *trial, int ranks)
+{
+    return lay_out(trial, ranks, trial->in_place, 0).stride;
+}
 
 // Walks the regions of one part of the slots.
 struct cursor {
@@ -52,18 +97,6 @@ static bool next_region(struct cursor *cursor)
     return true;
 }
 
-static void drain(struct session *session)
-{
-    session_require(session, backend_wait(session->backend, NULL));
-}
-
-static void fill_part(struct session *session, const struct batch *batch, enum damage part)
-{
-    struct memory *memory = session->backend->memory;
-    for (struct cursor cursor = {session, batch, part, .index = 0}; next_region(&cursor);)
-        session_require(session, memory->ops->fill(memory, &cursor.region));
-}
-
 static void poison_output(struct session *session, const struct batch *batch)
 {
     const struct trial *trial = batch->trial;
@@ -85,17 +118,19 @@ void batch_prepare(struct session *session, const struct batch *batch)
     if (!batch->trial->comm)
         return;
     poison_output(session, batch);
-    fill_part(session, batch, DAMAGE_INPUT);
-    fill_part(session, batch, DAMAGE_BEFORE);
-    fill_part(session, batch, DAMAGE_AFTER);
-    drain(session);
+    static const enum damage FILLED[] = {DAMAGE_INPUT, DAMAGE_BEFORE, DAMAGE_AFTER};
+    struct memory *memory = session->backend->memory;
+    for (size_t i = 0; i < COUNT_OF(FILLED); i++)
+        for (struct cursor cursor = {session, batch, FILLED[i], .index = 0}; next_region(&cursor);)
+            session_require(session, memory->ops->fill(memory, &cursor.region));
+    session_require(session, backend_wait(session->backend, NULL));
 }
 
 static struct fetched fetch(struct session *session, const void *element, unsigned bytes)
 {
     struct memory *memory = session->backend->memory;
     session_require(session, memory->ops->fetch(memory, element, bytes));
-    drain(session);
+    session_require(session, backend_wait(session->backend, NULL));
     return *memory->ops->fetched(memory);
 }
 

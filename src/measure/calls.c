@@ -1,8 +1,7 @@
-#include "measure/calls.h"
+#include "measure/batch.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "measure/slot.h"
 
 #include <stdlib.h>
 
@@ -153,15 +152,23 @@ double calls_run(struct session *session, const struct batch *batch, struct hist
     return between_marks(&caller, 0, last_mark);
 }
 
+static void abandon_graph(void *memory)
+{
+    (void)((struct memory *)memory)->ops->drop_graph(memory);
+}
+
 void calls_capture(struct session *session, const struct batch *batch)
 {
     struct memory *memory = session->backend->memory;
     struct caller caller;
     start_caller(&caller, session, batch->trial);
     progress_activity(session->job->progress, ACTIVITY_CALLING);
-    bool ok = memory->ops->begin_graph(memory) && issue_all(&caller, batch->calls, false) &&
-              memory->ops->end_graph(memory);
+    bool is_begun = memory->ops->begin_graph(memory);
+    bool ok = is_begun && issue_all(&caller, batch->calls, false);
     free(caller.messages);
+    // A capture that has failed must be ended too, or the stream would never be idle.
+    session_require(session, is_begun && memory->ops->end_graph(memory));
+    session_hold(session, memory, abandon_graph);
     session_require(session, ok);
     progress_activity(session->job->progress, ACTIVITY_WORKING);
     session->has_graph = true;
@@ -171,5 +178,6 @@ void calls_drop_graph(struct session *session)
 {
     struct memory *memory = session->backend->memory;
     session->has_graph = false;
+    session_forget(session, memory);
     session_require(session, memory->ops->drop_graph(memory));
 }

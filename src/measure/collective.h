@@ -17,9 +17,13 @@ struct trial {
     uint64_t count;                     // as the library's call takes it
     unsigned send_shift, receive_shift; // elements by which the buffers are misaligned
     bool checks_input;                  // that it survives the call
+    bool is_untimed;                    // so its row counts all calls, and has no figures
     bool waits_for_each;                // the stream is drained after every call
     int64_t graph_launches;             // of each timed batch; 0 for plain calls
     uint64_t seed;
+    // For a transfer: turns it to another partner, or NONE. Direction 0 is from the lower rank.
+    void (*aim)(struct trial *trial, int partner, int direction);
+    const void *aim_context;
 };
 
 // A stretch of a buffer, and what belongs there.
@@ -64,15 +68,13 @@ EACH_COLLECTIVE(DECLARE_COLLECTIVE)
 extern const struct collective *const collectives[];
 extern const int collective_count;
 
-extern const struct collective barrier_collective;  // where the library has one
-extern const struct collective transfer_collective; // from `root` to its partner
-
 // The count for a size in bytes, and back, as nccl-tests defines them.
 uint64_t collective_count_for(const struct trial *trial, uint64_t bytes, int ranks);
 uint64_t collective_bytes(const struct trial *trial, int ranks);
 
 // For the descriptors.
-struct pattern_call reduction_data(const struct trial *trial, uint64_t call);
+contents reduction_input, reduction_output, root_input;
+contents own_share, all_shares; // of one array; if there is a root, only it has them all
 
 // `shares` times the trial's count, from share number `first` of what `source` sends.
 struct stretch moved_data(const struct trial *trial, uint64_t call, int source, int first,

@@ -3,12 +3,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "measure/calls.h"
-#include "measure/mismatches.h"
-#include "measure/slot.h"
+#include "record/curves.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const double WARM_UP_SECONDS = 0.004, TIMED_SECONDS = 0.03;
 static const double SMALL_TIMED_SECONDS = 0.01;   // which holds many calls all the same
@@ -18,7 +15,6 @@ static const double HOST_SINGLY_SECONDS = 10e-6, DEVICE_SINGLY_SECONDS = 500e-6;
 static const double SLOW_CALL_SECONDS = 0.02;
 static const double SLOWEST_LINK_BYTES_PER_SECOND = 1e6;
 enum { FEWEST_ITERATIONS = 5, FEWEST_SLOW_ITERATIONS = 3, MOST_ITERATIONS = 20000 };
-enum { LARGE_BYTES = 1 << 20 };
 // Further than this, a size that was bound by latency would predict absurdly long calls.
 enum { PREDICTION_REACH = 16 };
 
@@ -74,14 +70,17 @@ static bool connects_lazily(const struct session *session)
     return session->backend->transport->ops->connects_lazily;
 }
 
-static void start_together(struct session *session, const struct trial *trial, enum timing timing)
+// At once, in case the job does not get much further.
+static void record_mismatches(struct session *session, const char *subject,
+                              const struct mismatch *mine)
 {
-    if (timing != UNTIMED)
-        job_meet(session->job);
-    if (timing == TIMED)
-        job_align(session->job);
-    if (timing == TIMED_IN_PAIRS && trial->comm)
-        job_handshake(session->job, trial->partner);
+    const struct mismatch *all = session_gather(session, mine, sizeof *mine);
+    struct record *record = session_edit(session);
+    if (!record)
+        return;
+    wrong_data_observe(&session->wrong_data, record, session->test, subject, all);
+    wrong_data_judge(&session->wrong_data, record);
+    session_commit(session, session->wrong_data.batches == 1);
 }
 
 static void run_batch(struct session *session, const struct trial *trial, uint32_t calls,
@@ -105,7 +104,12 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
     double began = clock_now();
     batch_prepare(session, &batch);
     bool minds_cpu = timing != UNTIMED && session_is_timed_on_host(session) && outcome->minds_cpu;
-    start_together(session, trial, timing);
+    if (timing != UNTIMED)
+        job_meet(job);
+    if (timing == TIMED)
+        job_align(job);
+    if (timing == TIMED_IN_PAIRS && trial->comm)
+        job_handshake(job, trial->partner);
     if (hooks)
         hooks->before(session, hooks->context);
     double cpu_wait = minds_cpu ? clock_cpu_wait() : 0;
@@ -130,15 +134,15 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
         outcome->seconds += seconds;
         outcome->cpu_wait += cpu_wait;
     }
-    if (agreed[2] > 0) {
-        outcome->anyone_saw_wrong = true;
-        mismatches_record(session, subject, &mismatch);
-    }
+    outcome->anyone_saw_wrong |= agreed[2] > 0;
+    if (agreed[2] > 0 && !session->is_retesting)
+        record_mismatches(session, subject, &mismatch);
 }
 
 // A large first call on a slow link must not pass for a hang, so smaller ones come first to
 // predict it.
-static void approach(struct session *session, const struct trial *trial, struct outcome *outcome)
+void measure_batch(struct session *session, const struct trial *trial, uint32_t calls,
+                   enum timing timing, struct outcome *outcome)
 {
     double safe_bytes = session->options->timeout * SLOWEST_LINK_BYTES_PER_SECOND;
     int steps = 0;
@@ -152,12 +156,6 @@ static void approach(struct session *session, const struct trial *trial, struct 
         pilot.count = trial->count >> (steps * __builtin_ctz(PREDICTION_REACH));
         run_batch(session, &pilot, 1, UNTIMED, NULL, outcome);
     }
-}
-
-void measure_batch(struct session *session, const struct trial *trial, uint32_t calls,
-                   enum timing timing, struct outcome *outcome)
-{
-    approach(session, trial, outcome);
     run_batch(session, trial, calls, timing, NULL, outcome);
 }
 
@@ -246,8 +244,8 @@ void measure(struct session *session, const struct trial *trial, struct outcome 
     double singly_from =
         session_is_timed_on_host(session) ? HOST_SINGLY_SECONDS : DEVICE_SINGLY_SECONDS;
     // With nothing to go by, the first batch is a single call, which can always be timed.
-    if (expected == 0 || expected >= singly_from)
-        outcome->each = NEW_ARRAY(struct histogram, 1);
+    session->each = (struct histogram){0};
+    outcome->each = expected == 0 || expected >= singly_from ? &session->each : NULL;
 
     int64_t wanted = session->options->iterations;
     if (wanted == NONE)
@@ -258,24 +256,7 @@ void measure(struct session *session, const struct trial *trial, struct outcome 
         uint32_t calls = batch_length(session, trial, (uint64_t)wanted - outcome->iterations,
                                       outcome->each != NULL);
         measure_batch(session, trial, calls, TIMED, outcome);
-        if (expected == 0 && (expected = session->pace.call_seconds) < singly_from) {
-            free(outcome->each);
+        if (expected == 0 && (expected = session->pace.call_seconds) < singly_from)
             outcome->each = NULL;
-        }
     }
-}
-
-const char *measure_obstacle(struct session *session, const struct trial *trial)
-{
-    const char *reason = calls_obstacle(session->backend->transport, trial);
-    if (!reason && trial->collective->has_root && trial->root >= session->narrowest)
-        reason = "a group is too small to have that root";
-    if (!reason && trial->collective->reduces)
-        reason = pattern_obstacle(trial->dtype, trial->op, trial->comm->size);
-    int first = job_first(session->job, reason != NULL);
-    if (first == NONE)
-        return NULL;
-    PUT(session->obstacle, "%s", reason ? reason : "");
-    job_broadcast(session->job, first, session->obstacle, sizeof session->obstacle);
-    return session->obstacle;
 }

@@ -1,4 +1,4 @@
-// The one measuring loop.
+// The one measuring loop, and the way from its outcomes to rows in the record.
 #ifndef MEASURE_MEASURE_H
 #define MEASURE_MEASURE_H
 
@@ -15,7 +15,7 @@ struct outcome {
     bool anyone_saw_wrong;  // the same on all ranks
     const char *failure;    // why it failed, if not by wrong data
     struct method method;   // of the latest call for which the library told
-    struct histogram *each; // NULL if the calls were too short to time singly
+    struct histogram *each; // the session's; NULL if the calls were too short to time singly
 };
 
 enum timing {
@@ -44,10 +44,32 @@ void measure_with_hooks(struct session *session, const struct trial *trial,
 void measure_untimed(struct session *session, const struct trial *trial, uint64_t calls,
                      struct outcome *outcome);
 
-// Warm-up and timed calls, as many as the options or the time allow. Free `outcome->each`.
+// Warm-up and timed calls, as many as the options or the time allow.
 void measure(struct session *session, const struct trial *trial, struct outcome *outcome);
 
-// Why not every rank can run this trial, or NULL if they can. Valid until it is asked again.
-const char *measure_obstacle(struct session *session, const struct trial *trial);
+// If the trial went wrong, repeats its call in pairs, to find who is common to the failures.
+void retest_if_wrong(struct session *session, const struct trial *trial,
+                     const struct outcome *outcome);
+
+// Local.
+struct result_key row_key(const struct session *session, const struct trial *trial);
+
+// One row, or one for each group of a split run. `verified` is how many calls were checked, if that
+// is not all of them; else NONE.
+void rows_record(struct session *session, const struct trial *trial, const struct outcome *outcome,
+                 struct result_key key, int64_t verified);
+void rows_skip(struct session *session, const struct trial *trial, const char *reason); // local
+
+// If not every rank can run this trial, skips its row and gives the reason, which is valid until
+// the next call. Else NULL.
+const char *rows_skip_unsupported(struct session *session, const struct trial *trial);
+
+// Measures, records and retests the trial on fresh data. Returns the seconds that a call took.
+double rows_measure(struct session *session, struct trial trial);
+
+// Calls `visit` for each collective, type, operation and root that the options choose, where an
+// option that was not given chooses from the defaults here. Local, unless `visit` is not.
+void rows_each_choice(struct session *session, struct comm *comm, choice_set default_dtypes,
+                      choice_set default_ops, void (*visit)(struct session *, struct trial));
 
 #endif

@@ -1,4 +1,4 @@
-#include "measure/rows.h"
+#include "measure/measure.h"
 
 #include "base/alloc.h"
 
@@ -24,11 +24,12 @@ struct result_key row_key(const struct session *session, const struct trial *tri
     return key;
 }
 
-void rows_record_skip(struct session *session, struct result_key key, const char *reason)
+void rows_skip(struct session *session, const struct trial *trial, const char *reason)
 {
     struct record *record = session_edit(session);
     if (!record)
         return;
+    struct result_key key = row_key(session, trial);
     key.bytes = key.count = NONE;
     struct result row = result_blank(&key);
     row.status = RESULT_SKIPPED;
@@ -37,46 +38,59 @@ void rows_record_skip(struct session *session, struct result_key key, const char
     session_commit(session, false);
 }
 
-int rows_group_of(const struct session *session, int rank)
+const char *rows_skip_unsupported(struct session *session, const struct trial *trial)
 {
-    return session->group_of ? session->group_of[rank] : NONE;
+    const char *reason = calls_obstacle(session->backend->transport, trial);
+    if (!reason && trial->collective->has_root && trial->root >= session->narrowest)
+        reason = "a group is too small to have that root";
+    if (!reason && trial->collective->reduces)
+        reason = pattern_obstacle(trial->dtype, trial->op, trial->comm->size);
+    int first = job_first(session->job, reason != NULL);
+    if (first == NONE)
+        return NULL;
+    PUT(session->obstacle, "%s", reason ? reason : "");
+    job_broadcast(session->job, first, session->obstacle, sizeof session->obstacle);
+    rows_skip(session, trial, session->obstacle);
+    return session->obstacle;
 }
 
 // The percentiles are the slowest rank's, like the mean.
-static struct histogram *slowest_histogram(struct session *session, struct outcome *outcome)
+static void share_slowest_histogram(struct job *job, const struct outcome *outcome)
 {
-    struct job *job = session->job;
-    struct histogram *each = outcome->each;
-    outcome->each = NULL;
-    if (!each || rows_group_of(session, 0) != NONE) {
-        free(each);
-        return NULL;
-    }
     double longest = outcome->seconds;
     job_max(job, &longest, 1);
     double slowest = longest == outcome->seconds ? job->rank : NONE;
     job_max(job, &slowest, 1);
-    job_broadcast(job, (int)slowest, each, sizeof *each);
-    return each;
+    job_broadcast(job, (int)slowest, outcome->each, sizeof *outcome->each);
 }
 
-static void complete_row(struct result *row, const struct outcome *outcome, int64_t verified)
+static void follow(struct followed_row *followed, const struct result *row, double bus_factor)
 {
-    bool is_timed = row->key.test != TEST_CORRECTNESS;
+    for (int i = 0; i < row->rank_count; i++) {
+        if (row->per_rank[i].time_us > followed->time_us) {
+            followed->time_us = row->per_rank[i].time_us;
+            followed->busbw_gb_s = bus_factor * (double)row->key.bytes / followed->time_us / 1e3;
+        }
+    }
+}
+
+static void complete_row(struct result *row, const struct outcome *outcome, bool is_timed,
+                         int64_t verified)
+{
     row->iterations = (int64_t)(is_timed ? outcome->iterations : outcome->calls);
     row->verified_iterations = verified == NONE ? row->iterations : verified;
-    int witnesses = 0;
+    int wrong_ranks = 0;
     for (int i = 0; i < row->rank_count; i++) {
         if (row->per_rank[i].wrong != NONE)
             row->wrong = (row->wrong == NONE ? 0 : row->wrong) + row->per_rank[i].wrong;
-        witnesses += row->per_rank[i].wrong > 0;
+        wrong_ranks += row->per_rank[i].wrong > 0;
     }
     if (outcome->failure) {
         row->status = RESULT_FAIL;
         PUT(row->reason, "%s", outcome->failure);
-    } else if (witnesses > 0) {
+    } else if (wrong_ranks > 0) {
         row->status = RESULT_FAIL;
-        PUT(row->reason, "wrong data on %d rank%s", witnesses, plural(witnesses));
+        PUT(row->reason, "wrong data on %d rank%s", wrong_ranks, plural(wrong_ranks));
     } else if (!is_timed) {
         // Before 2.24, NCCL falls back on Ring in silence.
         struct label used = label_method(&row->method);
@@ -90,12 +104,14 @@ static void complete_row(struct result *row, const struct outcome *outcome, int6
     }
 }
 
-void rows_record(struct session *session, const struct trial *trial, struct outcome *outcome,
+void rows_record(struct session *session, const struct trial *trial, const struct outcome *outcome,
                  struct result_key key, int64_t verified)
 {
     struct job *job = session->job;
     bool is_checked = session->options->check > 0;
-    struct histogram *each = slowest_histogram(session, outcome);
+    bool has_histogram = outcome->each && !session->group_of;
+    if (has_histogram)
+        share_slowest_histogram(job, outcome);
     struct share {
         struct rank_figures figures;
         struct method method;
@@ -107,18 +123,15 @@ void rows_record(struct session *session, const struct trial *trial, struct outc
         // Before 2.20 NCCL logs no choice, but a variant leaves it none.
         .method = outcome->method.algorithm[0] ? outcome->method : trial->comm->variant,
     };
-    struct share *all = job_gather(job, &mine, sizeof mine);
+    const struct share *all = session_gather(session, &mine, sizeof mine);
     struct record *record = session_edit(session);
-    if (!record) {
-        free(each);
+    if (!record)
         return;
-    }
     // Groups are numbered from 0 without gaps, in the order of their first ranks.
     struct result *rows = NULL;
     int row_count = 0;
     for (int rank = 0; rank < job->size; rank++) {
-        key.group = rows_group_of(session, rank);
-        int at = key.group > 0 ? key.group : 0;
+        int at = session->group_of ? session->group_of[rank] : 0;
         if (at >= row_count) {
             *APPEND(rows, row_count) = result_blank(&key);
             rows[at].method = all[rank].method;
@@ -128,14 +141,64 @@ void rows_record(struct session *session, const struct trial *trial, struct outc
     for (int i = 0; i < row_count; i++) {
         double (*bus_factor)(int) = trial->collective->bus_factor;
         double factor = bus_factor ? bus_factor(rows[i].rank_count) : NAN;
-        if (session->group_of)
+        if (session->group_of) {
+            rows[i].key.group = i;
             rows[i].key.bytes = (int64_t)collective_bytes(trial, rows[i].rank_count);
-        rows[i].histogram = each; // there is none if there are several rows
-        complete_row(&rows[i], outcome, verified == NONE && !is_checked ? 0 : verified);
-        soak_observe(&session->soak, record, &rows[i], factor);
+        }
+        if (has_histogram)
+            *(rows[i].histogram = NEW_ARRAY(struct histogram, 1)) = *outcome->each;
+        complete_row(&rows[i], outcome, !trial->is_untimed,
+                     verified == NONE && !is_checked ? 0 : verified);
+        if (result_keys_equal(&key, &session->bandwidth_row.key))
+            follow(&session->bandwidth_row, &rows[i], factor);
+        if (result_keys_equal(&key, &session->latency_row.key))
+            follow(&session->latency_row, &rows[i], factor);
         record_merge_result(record, &rows[i], factor);
     }
     session_commit(session, false);
     free(rows);
-    free(all);
-} // NOLINT(clang-analyzer-unix.Malloc): there is always a row, and it has taken `each`
+}
+
+double rows_measure(struct session *session, struct trial trial)
+{
+    struct outcome outcome = {0};
+    trial.seed = session_next_seed(session);
+    measure(session, &trial, &outcome);
+    double seconds = session->pace.call_seconds;
+    if (outcome.iterations > 0 || outcome.anyone_saw_wrong)
+        rows_record(session, &trial, &outcome, row_key(session, &trial), NONE);
+    retest_if_wrong(session, &trial, &outcome);
+    return seconds;
+}
+
+static void each_root(struct session *session, struct trial trial,
+                      void (*visit)(struct session *, struct trial))
+{
+    int64_t root = session->options->root;
+    bool takes_all = trial.collective->has_root && root == ALL;
+    for (int turn = 0; turn < (takes_all ? session->narrowest : 1) && !session->stop_signal;
+         turn++) {
+        trial.root = !trial.collective->has_root ? NONE : takes_all ? turn : (int)root;
+        visit(session, trial);
+    }
+}
+
+void rows_each_choice(struct session *session, struct comm *comm, choice_set default_dtypes,
+                      choice_set default_ops, void (*visit)(struct session *, struct trial))
+{
+    const struct options *options = session->options;
+    choice_set dtypes = options->dtypes ? options->dtypes : default_dtypes;
+    for (int index = 0; index < collective_count; index++) {
+        struct trial trial = {.collective = collectives[index], .comm = comm, .partner = NONE};
+        choice_set ops = !trial.collective->reduces ? 1 << OP_SUM
+                         : options->ops             ? options->ops
+                                                    : default_ops;
+        for (int choice = 0; choice < DTYPE_COUNT * OP_COUNT; choice++) {
+            trial.dtype = (enum dtype)(choice / OP_COUNT);
+            trial.op = (enum op)(choice % OP_COUNT);
+            if (is_chosen(options->collectives, index) && is_chosen(dtypes, (int)trial.dtype) &&
+                is_chosen(ops, (int)trial.op))
+                each_root(session, trial, visit);
+        }
+    }
+}

@@ -1,9 +1,56 @@
 #include "measure/session.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/lock.h"
 #include "job/signals.h"
+
+#include <stdlib.h>
+
+void *session_hold(struct session *session, void *thing, void (*release)(void *thing))
+{
+    if (thing)
+        *APPEND(session->held, session->held_count) = (struct held){thing, release};
+    return thing;
+}
+
+void session_forget(struct session *session, const void *thing)
+{
+    int kept = 0;
+    for (int i = 0; i < session->held_count; i++)
+        if (session->held[i].thing != thing)
+            session->held[kept++] = session->held[i];
+    session->held_count = kept;
+}
+
+void session_release(struct session *session, void *thing)
+{
+    for (int i = 0; i < session->held_count; i++)
+        if (session->held[i].thing == thing)
+            session->held[i].release(thing);
+    session_forget(session, thing);
+}
+
+void session_close(struct session *session)
+{
+    while (session->held_count > 0)
+        session_release(session, session->held[session->held_count - 1].thing);
+    // After the communicators, with which it may be registered.
+    if (session->arena)
+        (void)backend_release(session->backend, session->arena, session->arena_bytes);
+    wrong_data_free(&session->wrong_data);
+    free(session->gathered);
+    free(session->held);
+    *session = (struct session){0};
+}
+
+void *session_gather(struct session *session, const void *mine, size_t bytes)
+{
+    void *all = job_gather(session->job, mine, bytes);
+    free(session->gathered);
+    return session->gathered = all;
+}
 
 struct record *session_edit(struct session *session)
 {
@@ -38,8 +85,8 @@ void session_agree(struct session *session, double *values, int count)
     enum { MOST_VALUES = 6 };
     int received = signals_received();
     // The first cycle is always finished, and so is the search for the source of wrong data.
-    if (!received && session->soak.deadline > 0 && session->cycle > 0 && !session->is_tracing &&
-        clock_now() > session->soak.deadline)
+    if (!received && session->deadline > 0 && session->cycle > 0 && !session->is_retesting &&
+        clock_now() > session->deadline)
         received = STOP_AT_DEADLINE;
     // Apart, so that an urgent signal wins whatever the numbers of the two are.
     double all[2 + MOST_VALUES] = {signal_is_urgent(received) ? received : 0, received};
@@ -73,6 +120,17 @@ void session_register(struct session *session, struct comm *comm)
                            "without NCCL_LOCAL_REGISTER=0");
 }
 
+static void abandon_members(void *members)
+{
+    if (*(MPI_Comm *)members != MPI_COMM_NULL)
+        (void)MPI_Comm_free(members);
+}
+
+static void abandon_comm(void *comm)
+{
+    (void)((struct comm *)comm)->transport->ops->disconnect(comm);
+}
+
 struct comm *session_connect(struct session *session, int group, enum comm_purpose purpose,
                              const struct method *variant)
 {
@@ -80,14 +138,16 @@ struct comm *session_connect(struct session *session, int group, enum comm_purpo
     struct transport *transport = session->backend->transport;
     progress_phase(job->progress, PHASE_COMM_SETUP, session->world ? (int)session->test : NONE);
     MPI_Comm members = job_split(job, group);
+    session_hold(session, &members, abandon_members);
     struct comm *comm = NULL;
     if (group != NONE) {
         progress_activity(job->progress, ACTIVITY_CALLING);
         comm = transport->ops->connect(transport, members, purpose,
                                        variant ? variant : &(struct method){0});
-        session_require(session, comm != NULL);
+        session_require(session, session_hold(session, comm, abandon_comm) != NULL);
     }
     job_meet(job);
+    session_forget(session, &members);
     job_free_comm(job, &members);
     // Calls on a symmetric window would take kernels of their own, whatever the variant.
     if (session->arena && !variant)
@@ -102,6 +162,7 @@ void session_disconnect(struct session *session, struct comm *comm)
 {
     job_meet(session->job);
     if (comm) {
+        session_forget(session, comm);
         progress_activity(session->job->progress, ACTIVITY_CALLING);
         session_require(session, comm->transport->ops->disconnect(comm));
     }

@@ -1,5 +1,5 @@
-// What every test works with. Unless it says otherwise, each function in src/suite is collective
-// over all ranks, and an error ends the job through the watchdog.
+// What every test works with. Unless it says otherwise, each function in measure/ and suite/ is
+// collective over all ranks, and does not return from an error.
 #ifndef MEASURE_SESSION_H
 #define MEASURE_SESSION_H
 
@@ -7,7 +7,6 @@
 #include "cli/options.h"
 #include "job/job.h"
 #include "measure/judge/wrong_data.h"
-#include "measure/soak.h"
 #include "record/shared_record.h"
 
 // In place of a signal's number: --duration is over.
@@ -20,24 +19,20 @@ struct pace {
     double wall_seconds; // for one call, with its filling and checking
 };
 
-// A size that the sweep must measure besides its own, since a pass mark names it.
-struct wanted_size {
-    int collective, dtype, op; // NONE for any; the first is an index into `collectives`
-    uint64_t bytes;
+// A row whose figure is kept for each cycle of a soak. A test chooses it in the first cycle.
+struct followed_row {
+    struct result_key key;
+    double time_us, busbw_gb_s; // in this cycle, of the slowest group; 0 if not measured
 };
 
 struct session {
     const struct options *options;
-    struct model *model;              // NULL unless a replay was asked for
-    struct wanted_size *wanted_sizes; // the same on every rank, in any order
-    int wanted_size_count;
+    void *inputs[TEST_COUNT];      // what each test has loaded or planned, if anything
     const struct record *baseline; // on the reporter, if there is one
     struct job *job;
     struct backend *backend;
     struct shared_record *shared;
     struct comm *world;
-    struct comm *pairs; // of the node or the rail, while `links` has one; else NULL
-    enum link_scope pair_scope;
     int device_sharers; // the most ranks on one device; 1 on a host
     uint64_t seed;
 
@@ -48,20 +43,40 @@ struct session {
 
     double epoch, span_start; // of the timeline, on this rank's clock
     int64_t cycle;
-    struct soak soak;
+    double deadline; // of --duration, on this rank's clock; or 0
+    struct followed_row bandwidth_row, latency_row;
     enum test_id test;
     uint64_t trial_number; // within the test
-    int *group_of;         // for every rank, while the sweep is split; else NULL
+    int *group_of;         // for every rank, while the ranks are split into groups; else NULL
     int widest, narrowest; // the ranks of the largest and smallest communicators in this test
     bool has_graph;
     char obstacle[SENTENCE_BYTES]; // the latest reason to skip
     struct pace pace;
-    int stop_signal; // agreed by all ranks; 0 if none
+    struct histogram each; // of the latest calls that were timed singly
+    int stop_signal;       // agreed by all ranks; 0 if none
 
-    struct wrong_case wrong_case; // on the recorders
-    int traces;
-    bool is_tracing; // mismatches are then expected, and only counted
+    struct wrong_data wrong_data; // on the recorders
+    int retests;
+    bool is_retesting; // mismatches are then expected, and only counted
+
+    void *gathered;
+    struct held {
+        void *thing;
+        void (*release)(void *thing);
+    } * held;
+    int held_count;
 };
+
+// After an error the library goes back to its caller by longjmp. So whatever is kept across a call
+// that can fail, in the heap or on the stack, must be given to the session. These are local.
+void *session_hold(struct session *session, void *thing, void (*release)(void *thing));
+void session_release(struct session *session, void *thing);
+void session_forget(struct session *session, const void *thing); // its owner releases it after all
+// Releases all that the session still has, the latest first. Heeds no error.
+void session_close(struct session *session);
+
+// Every rank's `bytes` on the recorders, valid until the next gathering; NULL elsewhere.
+void *session_gather(struct session *session, const void *mine, size_t bytes);
 
 // Local. The record, locked, on a recorder, who must then commit it. NULL on other ranks.
 struct record *session_edit(struct session *session);
@@ -90,6 +105,13 @@ void session_disconnect(struct session *session, struct comm *comm);
 
 // Local. The seed of the next trial's data, which depends on no timing.
 uint64_t session_next_seed(struct session *session);
+
+// The timeline tells when each rank went through each phase. A span is followed by its longest wait
+// for other ranks, so the rank that was late is the one that did not wait.
+// Aligns the ranks' clocks, and puts on record what they did before they could talk.
+void timeline_begin(struct session *session, double started_at, double mpi_ready_at);
+// Records the time since the last span ended.
+void timeline_end_span(struct session *session, const char *name);
 
 // So the figures include whatever else the CPU was doing.
 static inline bool session_is_timed_on_host(const struct session *session)

@@ -1,9 +1,7 @@
-#include "measure/timeline.h"
+#include "measure/session.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
-
-#include <stdlib.h>
 
 static const double SHORTEST_SHOWN_WAIT_SECONDS = 1e-3;
 
@@ -19,7 +17,7 @@ static void record_span(struct session *session, const char *name, double end, s
 {
     struct interval mine[2] = {{session->span_start - session->epoch, end - session->span_start},
                                {wait.start - session->epoch, wait.seconds}};
-    struct interval(*all)[2] = job_gather(session->job, mine, sizeof mine);
+    struct interval(*all)[2] = session_gather(session, mine, sizeof mine);
     session->span_start = end;
     struct record *record = session_edit(session);
     if (record) {
@@ -30,7 +28,6 @@ static void record_span(struct session *session, const char *name, double end, s
         }
         session_commit(session, false);
     }
-    free(all);
 }
 
 void timeline_end_span(struct session *session, const char *name)

@@ -1,20 +1,16 @@
 #include "run/inputs.h"
 
-#include "base/alloc.h"
 #include "base/lock.h"
 #include "limits/baseline.h"
 #include "limits/criteria_file.h"
 #include "limits/marks.h"
 #include "limits/published.h"
+#include "measure/shared_file.h"
 #include "record/json.h"
 #include "record/verdict.h"
-#include "run/input_plan.h"
-#include "run/shared_file.h"
-#include "suite/replay/model/model_file.h"
+#include "suite/suite.h"
 #include "table/table.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char NOTHING_IN_COMMON[] =
@@ -64,29 +60,10 @@ bool inputs_agree(const struct inputs *inputs, struct session *session)
     return false;
 }
 
-static bool load_model(struct inputs *inputs, struct session *session)
-{
-    const char *path = inputs->options->model;
-    struct input_file file = {0};
-    struct text problem = {0};
-    session->model = NEW_ARRAY(struct model, 1);
-    if (!model_generate(session->model, path) &&
-        (!shared_file_load(session->job, path, TABLE_MAX_BYTES, TO_ALL_RANKS, &file, &problem) ||
-         !model_read(session->model, path, file.bytes, file.size, &problem)))
-        text_add(inputs->complaint, "--model: %s", text_chars(&problem));
-    if (file.error == ENOENT) {
-        text_add(inputs->complaint, "; the built-in models are ");
-        model_list_built_in(inputs->complaint);
-    }
-    text_free(&problem);
-    input_file_free(&file);
-    return inputs_agree(inputs, session);
-}
-
 static bool load_criteria(struct inputs *inputs, struct session *session)
 {
     struct input_file file;
-    if (shared_file_load(session->job, inputs->options->criteria, TABLE_MAX_BYTES, TO_RECORDERS,
+    if (shared_file_load(session, NONE, inputs->options->criteria, TABLE_MAX_BYTES, TO_RECORDERS,
                          &file, inputs->complaint) &&
         job_keeps_record(session->job))
         (void)parse_criteria(inputs, &file); // the complaint is agreed on
@@ -101,12 +78,9 @@ static bool load_baseline(struct inputs *inputs, struct session *session, struct
     int owner = job_first(job, guard->copy.length > 0);
     text_add(&inputs->baseline_path, "%s%s", inputs->options->baseline,
              owner == NONE ? "" : COPY_SUFFIX);
-    const char *path = inputs->baseline_path.chars;
-    bool is_read = owner != NONE ? shared_file_pass_on(job, owner, path, REPORT_MAX_BYTES,
-                                                       TO_RECORDERS, file, inputs->complaint)
-                                 : shared_file_load(job, path, REPORT_MAX_BYTES, TO_RECORDERS, file,
-                                                    inputs->complaint);
-    if (is_read && job_keeps_record(job))
+    if (shared_file_load(session, owner, inputs->baseline_path.chars, REPORT_MAX_BYTES,
+                         TO_RECORDERS, file, inputs->complaint) &&
+        job_keeps_record(job))
         (void)parse_baseline(inputs, file); // the complaint is agreed on
     input_file_free(file);
     return inputs_agree(inputs, session);
@@ -114,14 +88,14 @@ static bool load_baseline(struct inputs *inputs, struct session *session, struct
 
 bool inputs_load(struct inputs *inputs, struct session *session, struct input_guard *guard)
 {
-    bool has_replay =
-        is_chosen(inputs->options->tests, TEST_DDP) || is_chosen(inputs->options->tests, TEST_FSDP);
-    return (!has_criteria_file(inputs->options) || load_criteria(inputs, session)) &&
-           (!inputs->options->baseline || load_baseline(inputs, session, guard)) &&
-           (!has_replay || load_model(inputs, session));
+    if ((has_criteria_file(inputs->options) && !load_criteria(inputs, session)) ||
+        (inputs->options->baseline && !load_baseline(inputs, session, guard)))
+        return false;
+    suite_load(session, inputs->complaint);
+    return inputs_agree(inputs, session);
 }
 
-static bool apply_criteria(struct inputs *inputs, struct plan *plan, struct record *record)
+static bool apply_criteria(struct inputs *inputs, struct record *record)
 {
     struct criteria *criteria = &inputs->criteria;
     if (is_published(inputs->options))
@@ -129,7 +103,7 @@ static bool apply_criteria(struct inputs *inputs, struct plan *plan, struct reco
     criteria->round = plan_round_size;
     if (record_devices_are_shared(record))
         marks_note(record, MARK_CRITERIA, "not judged, since ranks share devices.");
-    return plan_apply_criteria(plan, criteria, record, inputs->complaint);
+    return plan_apply_criteria(&inputs->plan, criteria, record, inputs->complaint);
 }
 
 static bool refuse_baseline(struct inputs *inputs, const char *why)
@@ -161,32 +135,18 @@ static int apply_baseline(struct inputs *inputs, struct record *record)
     return devices;
 }
 
-static bool apply_to_run(struct inputs *inputs, struct session *session, struct plan *plan,
-                         struct record *record)
+static bool apply_to_run(struct inputs *inputs, struct session *session, struct record *record)
 {
-    if (inputs->options->criteria && !apply_criteria(inputs, plan, record))
+    if (inputs->options->criteria && !apply_criteria(inputs, record))
         return false;
     if (!inputs->options->criteria && is_chosen(inputs->options->tests, TEST_BANDWIDTH))
-        published_note_other_scale(record, &plan->teams);
+        published_note_other_scale(record, &inputs->plan.teams);
     if (!inputs->options->baseline)
         return true;
     session->baseline = &inputs->baseline;
     int devices = apply_baseline(inputs, record);
-    return devices != NONE &&
-           (devices > 0 || plan_meets_baseline(plan, session, &inputs->baseline) ||
-            refuse_baseline(inputs, NOTHING_IN_COMMON));
-}
-
-static void share_wanted_sizes(struct session *session, const struct plan *plan)
-{
-    int count = plan->wanted_count;
-    job_broadcast(session->job, REPORTER, &count, sizeof count);
-    size_t bytes = (size_t)count * sizeof *plan->wanted;
-    session->wanted_sizes = NEW_ARRAY(struct wanted_size, count);
-    session->wanted_size_count = count;
-    if (session->job->rank == REPORTER && plan->wanted)
-        memcpy(session->wanted_sizes, plan->wanted, bytes);
-    job_broadcast(session->job, REPORTER, session->wanted_sizes, bytes);
+    return devices != NONE && (devices > 0 || plan_meets_baseline(session, &inputs->baseline) ||
+                               refuse_baseline(inputs, NOTHING_IN_COMMON));
 }
 
 bool inputs_apply(struct inputs *inputs, struct session *session)
@@ -194,17 +154,15 @@ bool inputs_apply(struct inputs *inputs, struct session *session)
     const struct options *options = inputs->options;
     if (options->command != COMMAND_RUN)
         return true;
-    struct plan plan = {0};
     struct record *record = session_edit(session);
+    plan_of_run(&inputs->plan, session, record);
     if (record) {
-        plan = plan_of_run(session, record);
-        inputs->is_applied = apply_to_run(inputs, session, &plan, record);
+        inputs->is_applied = apply_to_run(inputs, session, record);
         session_commit(session, false);
     }
     bool can_run = (!options->criteria && !options->baseline) || inputs_agree(inputs, session);
     if (can_run && options->criteria)
-        share_wanted_sizes(session, &plan);
-    plan_free(&plan);
+        plan_share(&inputs->plan, session->job);
     return can_run;
 }
 
@@ -254,10 +212,8 @@ static bool judge_stored_by_criteria(struct inputs *inputs, struct record *recor
     // A run that never got to the end of its sweep has failed already, whatever applies to it.
     int state = record->tests[TEST_BANDWIDTH];
     bool is_cut_short = state == TEST_NOT_RUN || state == TEST_STARTED;
-    struct plan plan = plan_of_stored(record);
-    bool applies = apply_criteria(inputs, &plan, record);
-    plan_free(&plan);
-    if (!applies && !is_cut_short)
+    inputs->plan = plan_of_stored(record);
+    if (!apply_criteria(inputs, record) && !is_cut_short)
         return false;
     text_free(inputs->complaint);
     judge_criteria(record, &inputs->criteria, MARK_CRITERIA);
@@ -301,13 +257,10 @@ bool inputs_judge_stored(struct inputs *inputs, struct record *record)
            (!options->baseline || judge_stored_by_baseline(inputs, record));
 }
 
-void inputs_free(struct inputs *inputs, struct session *session)
+void inputs_free(struct inputs *inputs)
 {
     criteria_free(&inputs->criteria);
     record_free(&inputs->baseline);
     text_free(&inputs->baseline_path);
-    free(session->wanted_sizes);
-    if (session->model)
-        model_free(session->model);
-    free(session->model);
+    plan_free(&inputs->plan);
 }

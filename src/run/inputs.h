@@ -1,10 +1,9 @@
-// The files that a run reads: --criteria, --baseline and --model.
+// The files that a run reads: --criteria, --baseline and the tests' own.
 #ifndef RUN_INPUTS_H
 #define RUN_INPUTS_H
 
-#include "limits/criteria.h"
-#include "measure/session.h"
 #include "output/input_guard.h"
+#include "suite/sweep/sweep.h"
 
 // Only the recorders hold the criteria and the baseline.
 struct inputs {
@@ -13,6 +12,7 @@ struct inputs {
     struct text *complaint; // gets what is wrong with them
 
     struct criteria criteria;
+    struct sweep_plan plan;
     struct record baseline;
     struct text baseline_path; // of the copy, where --json has replaced the file itself
     bool is_applied;           // they suit the run, which is to be judged by them
@@ -29,6 +29,6 @@ void inputs_judge(void *inputs, struct record *record);
 // Without MPI: replaces a stored record's judgement. False, with a complaint, if the inputs cannot
 // be read or do not suit it.
 bool inputs_judge_stored(struct inputs *inputs, struct record *record);
-void inputs_free(struct inputs *inputs, struct session *session);
+void inputs_free(struct inputs *inputs);
 
 #endif

@@ -46,30 +46,15 @@ static bool falls_idle(struct memory *memory)
     return true;
 }
 
+// After a first error, more are expected and say nothing new. If any of the clean-up hangs, the
+// watchdog reports the first.
 static void escape(void *context)
 {
     struct recovery *recovery = context;
-    if (falls_idle(recovery->run->backend.memory) && all_arrive(recovery->spare))
-        longjmp(recovery->resume_at, 1);
-}
-
-// After a first error, more are expected and say nothing new. If any of this hangs, the watchdog
-// reports the first.
-static void release_all(struct run *run, enum phase failed_in)
-{
-    struct session *session = &run->session;
-
-    watchdog_set_device(&run->watchdog, NULL, NULL);
-    if (session->pairs)
-        (void)session->pairs->transport->ops->disconnect(session->pairs);
-    if (failed_in < PHASE_TEARDOWN && session->world)
-        (void)session->world->transport->ops->disconnect(session->world);
-    if (failed_in < PHASE_TEARDOWN && session->arena)
-        (void)backend_release(&run->backend, session->arena, session->arena_bytes);
-
-    (void)backend_close(&run->backend);
-    if (run->job.node_count > 0)
-        job_leave(&run->job);
+    if (!falls_idle(recovery->run->backend.memory) || !all_arrive(recovery->spare))
+        return;
+    session_close(&recovery->run->session); // while what it holds on the stack is still there
+    longjmp(recovery->resume_at, 1);
 }
 
 static void put_on_record(struct run *run, MPI_Comm spare, struct rank_state *own)
@@ -97,7 +82,12 @@ static void recover(struct run *run, MPI_Comm spare)
 {
     struct rank_state own = progress_read(&run->progress);
     run->is_complete = false;
-    release_all(run, own.phase);
+    watchdog_set_device(&run->watchdog, NULL, NULL);
+    (void)backend_close(&run->backend);
+    if (!run->job.node_comm) // it failed while joining
+        run->job.node_comm = MPI_COMM_NULL;
+    if (run->job.size > 0)
+        job_leave(&run->job);
     put_on_record(run, spare, &own);
     struct channel channel = run->watchdog.channel;
     watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, channel.rank, channel.size, channel.backup);

@@ -8,9 +8,8 @@
 #include "doctor/rules.h"
 #include "job/mpi_check.h"
 #include "job/signals.h"
-#include "measure/sizes.h"
-#include "measure/timeline.h"
-#include "suite/tests.h"
+#include "measure/arena.h"
+#include "suite/suite.h"
 
 #include <inttypes.h>
 #include <sys/random.h>
@@ -56,8 +55,8 @@ void run_init_program(struct run *run, int argc, char **argv)
 void run_free(struct run *run)
 {
     setup_free(&run->setup);
-    inputs_free(&run->inputs, &run->session);
-    wrong_case_free(&run->session.wrong_case);
+    session_close(&run->session);
+    inputs_free(&run->inputs);
     reports_free(&run->reports);
     text_free(&run->complaint);
 }
@@ -124,6 +123,7 @@ static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
     progress_phase(&run->progress, PHASE_FIRST_EXCHANGE, NONE);
     watchdog_set_channel(&run->watchdog, *channel, rank, size, size - 1);
     job_join(&run->job, comm, &run->progress);
+    run->session.widest = run->session.narrowest = size;
     watchdog_set_channel(&run->watchdog, *channel, rank, size, run->job.backup);
     lock(&shared->lock);
     run->emergency.keeps_record = job_keeps_record(&run->job);
@@ -247,29 +247,11 @@ static bool prepare(struct run *run, double mpi_ready_at)
            suits_backend(run) && inputs_apply(&run->inputs, &run->session);
 }
 
-static void prepare_library(struct session *session)
-{
-    const struct options *options = session->options;
-    struct transport *transport = session->backend->transport;
-    // Not if sends and receives are timed, which would then no longer run as they do in training.
-    bool widens_pairs = is_chosen(options->tests, TEST_LINKS) && session->job->node_count > 1;
-    for (int i = 0; i < collective_count && is_chosen(options->tests, TEST_BANDWIDTH); i++)
-        widens_pairs &= !is_chosen(options->collectives, i) || !collectives[i]->compose;
-    struct text note = {0};
-    session_require(session,
-                    !transport->ops->prepare ||
-                        transport->ops->prepare(transport, session->job, widens_pairs, &note));
-    if (note.length > 0)
-        session_note(session, TEST_LINKS, "%s", note.chars);
-    text_free(&note);
-}
-
 static void test(struct run *run)
 {
     struct session *session = &run->session;
-    session->widest = session->narrowest = run->job.size;
     timeline_end_span(session, "devices and set-up checks");
-    prepare_library(session);
+    suite_prepare_library(session);
     // What the findings warn of may kill the job while it connects, as a small /dev/shm does. No
     // rank goes on before the reporter has, since connecting starts with a meeting.
     lock(&run->reports.shared.lock);
@@ -281,13 +263,13 @@ static void test(struct run *run)
     // After the communicator, which takes memory of its own.
     progress_phase(&run->progress, PHASE_DEVICE_SETUP, NONE);
     bool can_test = setup_check(&run->setup, CHECK_AFTER_CONNECTING) &&
-                    run->options.command == COMMAND_RUN && sizes_allocate(session);
+                    run->options.command == COMMAND_RUN && suite_allocate(session);
     if (can_test)
         session_register(session, session->world);
     timeline_end_span(session, "buffers");
     mark_set_up(session);
     if (can_test) {
-        run->is_complete = tests_run(session);
+        run->is_complete = suite_run(session);
         progress_phase(&run->progress, PHASE_TEARDOWN, NONE);
         if (session->cycle > (run->options.cycles == 1) || !run->is_complete)
             timeline_end_span(session,
@@ -296,7 +278,7 @@ static void test(struct run *run)
     }
     progress_phase(&run->progress, PHASE_TEARDOWN, NONE);
     session_disconnect(session, session->world);
-    sizes_release(session);
+    arena_release(session);
 }
 
 void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
@@ -311,7 +293,6 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
         mark_set_up(session);
     progress_phase(&run->progress, PHASE_TEARDOWN, NONE);
     watchdog_set_device(&run->watchdog, NULL, NULL);
-
     session_require(session, backend_close(&run->backend));
 
     struct record *record = session_edit(session);

@@ -1,4 +1,4 @@
-#include "suite/sweep/judge/groups.h"
+#include "suite/sweep/judge/judge.h"
 #include "verdicts.h"
 
 static const int NODE_COUNTS[] = {2, 3, 4, 5, 16, 4096};

@@ -1,3 +1,4 @@
+#include "suite/links/judge/scan.h"
 #include "synthetic_cluster.h"
 
 #include <limits.h>

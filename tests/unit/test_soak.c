@@ -1,7 +1,7 @@
 // Durations as they are typed, and a soak's history.
 #include "cli/duration.h"
-#include "measure/judge/soak_drift.h"
 #include "record/history.h"
+#include "suite/sweep/judge/judge.h"
 #include "synthetic_sweep.h"
 
 static void test_durations_are_read(void **state)

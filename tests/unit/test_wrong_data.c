@@ -13,7 +13,7 @@ static const struct mismatch FLIPPED = {.wrong = 1,
 
 struct scene {
     struct record record;
-    struct wrong_case evidence;
+    struct wrong_data evidence;
     int size;
     uint64_t chance;
     struct mismatch *seen;
@@ -40,7 +40,7 @@ static void each_scene(void (*play)(struct scene *scene))
             scene.record.seed = 99;
             play(&scene);
             record_free(&scene.record);
-            wrong_case_free(&scene.evidence);
+            wrong_data_free(&scene.evidence);
             free(scene.seen);
             free(scene.spoils_sent);
             free(scene.spoils_received);
@@ -85,21 +85,21 @@ static void repeat_in_pairs(struct scene *scene, int round)
         reports[rank] =
             (struct pair_report){partner, partner != NONE && sees_wrong(scene, rank, partner)};
     }
-    wrong_case_add_round(&scene->evidence, reports);
+    wrong_data_add_round(&scene->evidence, reports);
     free(reports);
 }
 
 // The report may be cut off after any verdict, so none may be unjust. Returns how many are named.
 static int judge(struct scene *scene)
 {
-    wrong_case_judge(&scene->evidence, &scene->record);
+    wrong_data_judge(&scene->evidence, &scene->record);
     only_finding(&scene->record, FINDING_WRONG_DATA);
     return assert_only_guilty_named(&scene->record, scene->is_guilty);
 }
 
 static int observe(struct scene *scene, enum test_id test)
 {
-    wrong_case_observe(&scene->evidence, &scene->record, test, "the subject", scene->seen);
+    wrong_data_observe(&scene->evidence, &scene->record, test, "the subject", scene->seen);
     return judge(scene);
 }
 
@@ -132,7 +132,7 @@ SCENE_TEST(a_receiver_is_named_at_once_and_confirmed)
     scene->seen[rank] = FLIPPED;
     assert_int_equal(observe(scene, TEST_BANDWIDTH), 1);
     assert_int_equal(trace(scene), 1);
-    assert_true(wrong_case_judge(&scene->evidence, &scene->record));
+    assert_true(wrong_data_judge(&scene->evidence, &scene->record));
     assert_int_equal(scene->record.ranks[rank].wrong, 1);
     const char *parts[] = {"as it is received", "call 7 of the subject", "index 1234", "seed 99",
                            "0x000000a1 instead of 0x000000a0"};
@@ -226,7 +226,7 @@ SCENE_TEST(a_path_is_named_by_its_ends)
     struct pair_report *clean = NEW_ARRAY(struct pair_report, scene->size);
     clean[scene->path[0]].partner = scene->path[1];
     clean[scene->path[1]].partner = scene->path[0];
-    wrong_case_add_round(&scene->evidence, clean);
+    wrong_data_add_round(&scene->evidence, clean);
     free(clean);
     assert_int_equal(judge(scene), 0);
 }
@@ -238,11 +238,11 @@ SCENE_TEST(an_error_that_recurs_only_in_the_collective_may_be_a_paths)
     assert_true(scene->record.findings[0].names_a_path);
     assert_mentions(message(scene), "has not been traced");
 
-    wrong_case_end_trace(&scene->evidence, true);
+    wrong_data_end_retest(&scene->evidence, true);
     assert_int_equal(trace(scene), 1);
     assert_true(scene->record.findings[0].names_a_path);
 
-    wrong_case_end_trace(&scene->evidence, false);
+    wrong_data_end_retest(&scene->evidence, false);
     assert_int_equal(trace(scene), 1);
     assert_false(scene->record.findings[0].names_a_path);
 }
@@ -297,7 +297,7 @@ static void test_two_ranks_cannot_tell_who_sent_it(void **state)
     assert_int_equal(observe(&scene, TEST_BANDWIDTH), 0);
     assert_int_equal(trace(&scene), 0);
     record_free(&scene.record);
-    wrong_case_free(&scene.evidence);
+    wrong_data_free(&scene.evidence);
 }
 
 int main(void)

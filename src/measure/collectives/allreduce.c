@@ -1,20 +1,6 @@
 // Every rank gets the reduction of all inputs.
 #include "measure/collective.h"
 
-static bool input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    struct pattern_call data = reduction_data(trial, call);
-    *stretch = (struct stretch){pattern_input(&data, trial->comm->rank), .count = trial->count};
-    return index == 0;
-}
-
-static bool output(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    struct pattern_call data = reduction_data(trial, call);
-    *stretch = (struct stretch){pattern_answer(&data), .count = trial->count};
-    return index == 0;
-}
-
 static double bus_factor(int ranks)
 {
     return 2 * bus_factor_of_shares(ranks);
@@ -27,6 +13,6 @@ const struct collective allreduce_collective = {
     .reduces = true,
     .has_common_output = true,
     .bus_factor = bus_factor,
-    .input = input,
-    .output = output,
+    .input = reduction_input,
+    .output = reduction_output,
 };

@@ -1,12 +1,6 @@
 // Every rank gets the root's input.
 #include "measure/collective.h"
 
-static bool input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    *stretch = moved_data(trial, call, trial->root, 0, 1);
-    return index == 0 && is_root(trial);
-}
-
 static bool output(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
 {
     *stretch = moved_data(trial, call, trial->root, 0, 1);
@@ -20,6 +14,6 @@ const struct collective broadcast_collective = {
     .has_root = true,
     .has_common_output = true,
     .bus_factor = bus_factor_of_one,
-    .input = input,
+    .input = root_input,
     .output = output,
 };

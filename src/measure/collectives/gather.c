@@ -1,18 +1,6 @@
 // Each rank holds a share of one array, and the root gets it all.
 #include "measure/collective.h"
 
-static bool input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    *stretch = moved_data(trial, call, trial->root, trial->comm->rank, 1);
-    return index == 0;
-}
-
-static bool output(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    *stretch = moved_data(trial, call, trial->root, 0, trial->comm->size);
-    return index == 0 && is_root(trial);
-}
-
 static int compose(const struct comm *comm, const struct call *call, struct message *messages)
 {
     int root = call->peer, count = 0;
@@ -33,6 +21,6 @@ const struct collective gather_collective = {
     .receives_shares = true,
     .bus_factor = bus_factor_of_shares,
     .compose = compose,
-    .input = input,
-    .output = output,
+    .input = own_share,
+    .output = all_shares,
 };

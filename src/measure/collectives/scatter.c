@@ -1,18 +1,6 @@
 // Each rank gets its share of the root's array.
 #include "measure/collective.h"
 
-static bool input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    *stretch = moved_data(trial, call, trial->root, 0, trial->comm->size);
-    return index == 0 && is_root(trial);
-}
-
-static bool output(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    *stretch = moved_data(trial, call, trial->root, trial->comm->rank, 1);
-    return index == 0;
-}
-
 static int compose(const struct comm *comm, const struct call *call, struct message *messages)
 {
     int root = call->peer, count = 0;
@@ -35,6 +23,6 @@ const struct collective scatter_collective = {
     .sends_shares = true,
     .bus_factor = bus_factor_of_shares,
     .compose = compose,
-    .input = input,
-    .output = output,
+    .input = all_shares,
+    .output = own_share,
 };

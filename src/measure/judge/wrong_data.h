@@ -1,4 +1,4 @@
-// Whose fault wrong data is. A run has one such case, and so one finding, which is rewritten as
+// Whose fault wrong data is. A run has one such finding, which is rewritten as
 // the evidence grows.
 #ifndef MEASURE_JUDGE_WRONG_DATA_H
 #define MEASURE_JUDGE_WRONG_DATA_H
@@ -31,30 +31,32 @@ struct pair_evidence {
     bool saw_wrong[2];
 };
 
-// Zero is an empty case.
-struct wrong_case {
+// The evidence so far. Zero is none.
+struct wrong_data {
     int size, test;
     int64_t batches;
+    bool began_in_transfer;
     struct text first; // the first mismatch, in words
-    bool *is_witness;  // of an error in a collective
+    bool *has_seen_it; // by rank: an error in a collective
     bool has_spread;   // several ranks saw wrong output in one batch, so it may have been sent
-    bool may_be_path;  // a witness saw it in data that came from other ranks
-    int traces, recurrences; // finished traces of a collective, and those in which it failed again
+    bool may_be_path;  // a rank saw it in data that came from other ranks
+    int retests,
+        recurrences; // finished retests of a collective, and those in which it failed again
     struct pair_evidence *pairs;
     int pair_count;
 };
 
 // `mismatches` has one entry for each rank. Also counts them against the ranks in the record.
-void wrong_case_observe(struct wrong_case *evidence, struct record *record, enum test_id test,
+void wrong_data_observe(struct wrong_data *evidence, struct record *record, enum test_id test,
                         const char *subject, const struct mismatch *mismatches);
-void wrong_case_add_round(struct wrong_case *evidence, const struct pair_report *reports);
+void wrong_data_add_round(struct wrong_data *evidence, const struct pair_report *reports);
 
 // After the last round. `has_recurred` is of the failed collective, repeated as it was.
-void wrong_case_end_trace(struct wrong_case *evidence, bool has_recurred);
+void wrong_data_end_retest(struct wrong_data *evidence, bool has_recurred);
 
-// Rewrites the finding. True if the pairs have convicted someone.
-bool wrong_case_judge(const struct wrong_case *evidence, struct record *record);
+// Rewrites the finding. True if the pairs have shown whose fault it is.
+bool wrong_data_judge(const struct wrong_data *evidence, struct record *record);
 
-void wrong_case_free(struct wrong_case *evidence);
+void wrong_data_free(struct wrong_data *evidence);
 
 #endif

@@ -1,14 +1,10 @@
 // The barrier's latency, and a proof that it holds. All ranks meet, and one then stays away for an
 // agreed time. It cannot have begun that wait before the others came to the meeting, so a rank that
 // is through the barrier in less time than that, by its own clock, was let through.
-#include "base/alloc.h"
 #include "base/clock.h"
-#include "measure/rows.h"
-#include "measure/trace.h"
-#include "suite/tests.h"
+#include "suite/test.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { EVERY_RANK_UP_TO = 32, SAMPLED_TURNS = 16 };
 static const double SHORTEST_DELAY_SECONDS = 0.02, LONGEST_DELAY_SECONDS = 0.5;
@@ -16,9 +12,18 @@ enum { DELAY_IN_MEETINGS = 20 };
 
 static const double CLOCK_RATES_AGREE = 0.99; // NTP slews by far less
 
+static bool nothing(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
+{
+    (void)trial, (void)call, (void)index, (void)stretch;
+    return false;
+}
+
+static const struct collective BARRIER = {"barrier", .kind = CALL_BARRIER, .input = nothing,
+                                          .output = nothing};
+
 static struct trial barrier_trial(struct session *session)
 {
-    struct trial trial = {.collective = &barrier_collective,
+    struct trial trial = {.collective = &BARRIER,
                           .comm = session->world,
                           .dtype = DTYPE_INT32,
                           .op = OP_SUM,
@@ -62,7 +67,7 @@ static void after_barrier(struct session *session, void *context)
 }
 
 // `left_before` has, for each rank, a late rank that it did not wait for, or NONE.
-static void report_breaches(struct record *record, const int *left_before)
+static void report_early_leavers(struct record *record, const int *left_before)
 {
     struct new_finding finding = finding_start(FINDING_BROKEN_BARRIER, TEST_BARRIER);
     int first = NONE, count = 0;
@@ -118,19 +123,18 @@ static int prove(struct session *session, const struct trial *trial, struct outc
     *is_broken = job_any(job, left_before != NONE);
     if (!*is_broken)
         return taken;
-    int *all = job_gather(job, &left_before, sizeof left_before);
+    const int *all = session_gather(session, &left_before, sizeof left_before);
     struct record *record = session_edit(session);
     if (record) {
-        report_breaches(record, all);
+        report_early_leavers(record, all);
         session_commit(session, true);
     }
-    free(all);
     job_meet(job);
     progress_left_before(job->progress, NONE);
     return taken;
 }
 
-void test_barrier(struct session *session)
+static void run(struct session *session)
 {
     struct trial trial = barrier_trial(session);
     struct outcome outcome = {0};
@@ -143,10 +147,13 @@ void test_barrier(struct session *session)
         measure(session, &trial, &outcome);
 
     struct result_key key = {TEST_BARRIER, "barrier", NONE, NONE, false, NONE, NONE, 0, 0};
+    if (session->cycle == 0)
+        session->latency_row.key = key;
     outcome.failure = is_broken ? "the barrier let a rank through" : NULL;
     // Without data, only the turns of the proof can be verified.
     if (outcome.iterations > 0 || is_broken || outcome.anyone_saw_wrong)
         rows_record(session, &trial, &outcome, key, trial.count > 0 ? NONE : turns);
-    free(outcome.each);
-    trace_if_wrong(session, &trial, &outcome);
+    retest_if_wrong(session, &trial, &outcome);
 }
+
+const struct test barrier_test = {.run = run};

@@ -1,11 +1,9 @@
 // Every type and operation, in and out of place, at counts and addresses that libraries get wrong.
-#include "base/alloc.h"
-#include "measure/rows.h"
-#include "measure/sizes.h"
-#include "measure/trace.h"
-#include "suite/tests.h"
+#include "suite/test.h"
 
 #include <string.h>
+
+static const choice_set EVERY = ~(choice_set)0;
 
 // A count is `base`, plus the largest count over `divisor` if there is one.
 static const struct awkward {
@@ -16,12 +14,21 @@ static const struct awkward {
     {256, 0, 1, 3}, {1021, 0, 2, 1}, {4097, 0, 0, 0}, {1, 32, 3, 0}, {-1, 4, 1, 1}, {0, 1, 0, 0},
 };
 
+static uint64_t largest_size(const struct session *session)
+{
+    return arena_limit_size(session, session_is_on_device(session) ? 16 * MIB : MIB);
+}
+
+static uint64_t arena_bytes(const struct session *session)
+{
+    return arena_for(largest_size(session), false);
+}
+
 static void check_counts(struct session *session, struct trial trial)
 {
     uint64_t largest =
-        collective_count_for(&trial, sizes_for_correctness(session), session->job->size);
-    largest = largest > 0 ? largest : 1;
-    trial.checks_input = true;
+        greater_of(collective_count_for(&trial, largest_size(session), session->job->size), 1);
+    trial.checks_input = trial.is_untimed = true;
     trial.seed = session_next_seed(session);
 
     struct outcome outcome = {0};
@@ -42,7 +49,7 @@ static void check_counts(struct session *session, struct trial trial)
     trial.count = largest;
     if (!session->stop_signal || outcome.anyone_saw_wrong)
         rows_record(session, &trial, &outcome, row_key(session, &trial), NONE);
-    trace_if_wrong(session, &first_wrong, &outcome);
+    retest_if_wrong(session, &first_wrong, &outcome);
 }
 
 static bool has_variant(const struct session *session, const struct collective *collective,
@@ -62,18 +69,11 @@ static void check_choice(struct session *session, struct trial trial)
         return;
     for (int in_place = 0; in_place < 2 && !session->stop_signal; in_place++) {
         trial.in_place = in_place;
-        const char *obstacle = session->options->check == 0 ? "-c 0 turned verification off"
-                                                            : measure_obstacle(session, &trial);
-        if (obstacle)
-            rows_record_skip(session, row_key(session, &trial), obstacle);
-        else
+        if (session->options->check == 0)
+            rows_skip(session, &trial, "-c 0 turned verification off");
+        else if (!rows_skip_unsupported(session, &trial))
             check_counts(session, trial);
     }
-}
-
-static void check_all(struct session *session, struct comm *comm)
-{
-    tests_each_choice(session, comm, ~(choice_set)0, ~(choice_set)0, check_choice);
 }
 
 // False if none of the chosen collectives can run that way.
@@ -87,7 +87,7 @@ static bool check_variant(struct session *session, const struct method *variant)
         return is_usable;
     struct comm *comm = session_connect(session, 0, PURPOSE_VARIANT, variant);
     comm->crosses_network = session->job->node_count > 1 && !comm->transport->variants.is_one_node;
-    check_all(session, comm);
+    rows_each_choice(session, comm, EVERY, EVERY, check_choice);
     session_disconnect(session, comm);
     return true;
 }
@@ -110,9 +110,11 @@ static void check_variants(struct session *session)
                            "does not exclude TUNING");
 }
 
-void test_correctness(struct session *session)
+static void run(struct session *session)
 {
-    check_all(session, session->world);
+    rows_each_choice(session, session->world, EVERY, EVERY, check_choice);
     if (session->options->variants && session->options->check > 0)
         check_variants(session);
 }
+
+const struct test correctness_test = {.arena_bytes = arena_bytes, .run = run};

@@ -1,17 +1,16 @@
-#include "suite/sweep/groups.h"
+#include "suite/sweep/sweep.h"
 
-#include "base/alloc.h"
-#include "measure/rows.h"
-#include "measure/trace.h"
-#include "suite/sweep/judge/groups.h"
+#include "record/curves.h"
+#include "suite/sweep/judge/judge.h"
 
 #include <stdlib.h>
 
-enum { SMALLEST_JUDGED_BYTES = 1 << 20 };
-
-int groups_colour_of(const struct session *session, int rank)
+// Equal for the ranks of one group, and no greater than the rank.
+static int colour_of(const struct session *session, int rank)
 {
     const struct options *options = session->options;
+    if (options->split == SPLIT_NONE)
+        return 0;
     if (options->split != SPLIT_BY_RANK)
         return options->split == SPLIT_NODE ? session->job->node_of[rank]
                                             : session->job->local_rank_of[rank];
@@ -43,38 +42,34 @@ static void warn_of_lone_ranks(struct session *session)
     session_commit(session, false);
 }
 
+int *groups_number(const struct session *session)
+{
+    int size = session->job->size, count = 0;
+    int *group_of = NEW_ARRAY(int, size), *counted_as = NEW_ARRAY(int, size); // by colour, from 1
+    for (int rank = 0; rank < size; rank++) {
+        int *number = &counted_as[colour_of(session, rank)];
+        *number = *number ? *number : ++count;
+        group_of[rank] = *number - 1;
+    }
+    free(counted_as);
+    return group_of;
+}
+
 struct comm *groups_form(struct session *session)
 {
-    if (session->options->split == SPLIT_NONE)
-        return session->world;
-    int size = session->job->size, count = 0;
-    int *group_of = session->group_of = NEW_ARRAY(int, size);
-    int *number_of_colour = NEW_ARRAY(int, size),
-        *members = NEW_ARRAY(int, size); // numbers start at 1
-    for (int rank = 0; rank < size; rank++) {
-        int *number = &number_of_colour[groups_colour_of(session, rank)];
-        *number = *number ? *number : ++count;
-        members[group_of[rank] = *number - 1]++;
+    int size = session->job->size, *members = NEW_ARRAY(int, size);
+    const int *group_of = session->group_of = session_hold(session, groups_number(session), free);
+    for (int rank = 0; rank < size; rank++)
+        members[group_of[rank]]++;
+    session->widest = 0;
+    for (const int *count = members; count<members + size && * count> 0; count++) {
+        session->widest = *count > session->widest ? *count : session->widest;
+        session->narrowest = *count < session->narrowest ? *count : session->narrowest;
     }
-    session->widest = session->narrowest = members[0];
-    for (int group = 1; group < count; group++) {
-        session->widest = members[group] > session->widest ? members[group] : session->widest;
-        session->narrowest =
-            members[group] < session->narrowest ? members[group] : session->narrowest;
-    }
-    free(number_of_colour);
     free(members);
     if (session->widest == 1 && size > 1)
         warn_of_lone_ranks(session);
     return session_connect(session, group_of[session->job->rank], PURPOSE_GROUP, NULL);
-}
-
-void groups_dissolve(struct session *session, struct comm *comm)
-{
-    if (session->group_of)
-        session_disconnect(session, comm);
-    free(session->group_of);
-    session->group_of = NULL;
 }
 
 void groups_compare(struct session *session, const struct trial *largest)
@@ -82,10 +77,10 @@ void groups_compare(struct session *session, const struct trial *largest)
     struct trial trial = *largest;
     trial.seed = session_next_seed(session);
     int64_t bytes = row_key(session, &trial).bytes;
-    const char *obstacle = session->device_sharers > 1     ? "ranks share devices"
-                           : bytes < SMALLEST_JUDGED_BYTES ? "the sweep ends below 1 MiB"
-                                                           : NULL;
-    struct group_reading mine = {.group = rows_group_of(session, session->job->rank)};
+    const char *obstacle = session->device_sharers > 1 ? "ranks share devices"
+                           : bytes < LARGE_BYTES       ? "the sweep ends below 1 MiB"
+                                                       : NULL;
+    struct group_reading mine = {.group = session->group_of[session->job->rank]};
     struct outcome outcome = {.minds_cpu = true};
     for (int sample = 0; sample < GROUP_SAMPLES && !obstacle && !session->stop_signal; sample++) {
         outcome.seconds = outcome.cpu_wait = 0;
@@ -93,7 +88,7 @@ void groups_compare(struct session *session, const struct trial *largest)
         mine.seconds[sample] = outcome.seconds;
         mine.cpu_wait[sample] = outcome.cpu_wait;
     }
-    struct group_reading *all = job_gather(session->job, &mine, sizeof mine);
+    const struct group_reading *all = session_gather(session, &mine, sizeof mine);
     struct record *record = session->stop_signal ? NULL : session_edit(session);
     if (record) {
         if (obstacle)
@@ -103,6 +98,5 @@ void groups_compare(struct session *session, const struct trial *largest)
                          session_is_timed_on_host(session));
         session_commit(session, false);
     }
-    free(all);
-    trace_if_wrong(session, &trial, &outcome);
+    retest_if_wrong(session, &trial, &outcome);
 }

@@ -1,4 +1,4 @@
-#include "suite/sweep/judge/groups.h"
+#include "suite/sweep/judge/judge.h"
 
 #include "base/alloc.h"
 #include "base/hash.h"
@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct group {
     int size;
@@ -16,6 +15,7 @@ struct group {
     double seconds[GROUP_SAMPLES], cpu_wait[GROUP_SAMPLES];
     double fastest;         // giving it the benefit of any time that its ranks waited for a CPU
     double typical_slowest; // of the groups like it; 0 if there are too few
+    bool is_compared;
 };
 
 static struct group *collect(const struct record *record, const struct group_reading *readings,
@@ -47,8 +47,8 @@ static struct group *collect(const struct record *record, const struct group_rea
     return groups;
 }
 
-// Sets the yardstick of every group that is like `first`, and returns whether there is one.
-static bool compare_like(struct group *groups, int count, int first, bool *is_done)
+// Sets `typical_slowest` for every group that is like `first`, and returns whether there is one.
+static bool compare_like(struct group *groups, int count, int first)
 {
     double *slowest = NEW_ARRAY(double, count);
     int peers = 0;
@@ -61,7 +61,7 @@ static bool compare_like(struct group *groups, int count, int first, bool *is_do
     for (int at = first; at < count; at++) {
         if (groups[at].kind == groups[first].kind) {
             groups[at].typical_slowest = typical;
-            is_done[at] = true;
+            groups[at].is_compared = true;
         }
     }
     free(slowest);
@@ -88,7 +88,8 @@ static void report(struct record *record, const struct group_reading *readings, 
              label_microseconds(1e6 * group->fastest).chars, label_bytes((uint64_t)bytes).chars,
              GROUP_SAMPLES, label_microseconds(1e6 * group->typical_slowest).chars);
     if (!is_node)
-        text_add(&finding.message, " One slow member slows a whole group, so nobody is named.");
+        text_add(&finding.message,
+                 " Any one slow rank or link could cause this, so none is named.");
     text_add(&finding.remedy, "Run --tests links --partners all to find the rank or the path.");
     record_add_finding(record, &finding);
 }
@@ -98,11 +99,10 @@ void judge_groups(struct record *record, const struct group_reading *readings, i
 {
     int count;
     struct group *groups = collect(record, readings, &count);
-    bool *is_done = NEW_ARRAY(bool, count);
     bool any_judged = false;
     for (int at = 0; at < count; at++)
-        if (!is_done[at])
-            any_judged |= compare_like(groups, count, at, is_done);
+        if (!groups[at].is_compared)
+            any_judged |= compare_like(groups, count, at);
 
     for (int at = 0; at < count; at++) {
         bool is_shared_memory = is_host_memory && groups[at].on_first_node == groups[at].size;
@@ -113,7 +113,7 @@ void judge_groups(struct record *record, const struct group_reading *readings, i
     }
     if (!any_judged)
         groups_note_not_compared(
-            record, "a comparison needs 3 groups of the same kind, each of two ranks or more");
-    free(is_done);
+            record,
+            "a comparison needs at least 3 groups of the same kind, each of two ranks or more");
     free(groups);
 }

@@ -1,5 +1,5 @@
 // The whole links procedure, on modelled clusters with noise and planted faults.
-#include "suite/links/judge/study.h"
+#include "suite/links/judge/scan.h"
 #include "synthetic_cluster.h"
 
 #include <limits.h>
@@ -107,12 +107,12 @@ static float cpu_wait(struct world *world, int rank, int partner, float seconds)
     return world->idle_waits > 0 ? (float)(world->idle_waits * random_share(&world->random)) : 0;
 }
 
-static void run_study(struct world *world, struct link_study *study)
+static void run_scan(struct world *world, struct link_scan *scan)
 {
     int size = world->record.rank_count;
     int *partner_of = NEW_ARRAY(int, size);
     struct link_reading *readings = NEW_ARRAY(struct link_reading, size);
-    for (struct link_round round; study_next_round(study, &round, partner_of); world->rounds++) {
+    for (struct link_round round; scan_next_round(scan, &round, partner_of); world->rounds++) {
         int senders = 0;
         for (int rank = 0; rank < size; rank++)
             senders += partner_of[rank] != NONE;
@@ -128,7 +128,7 @@ static void run_study(struct world *world, struct link_study *study)
                 readings[partner].cpu_wait[partner > rank][sample] = 0;
             }
         }
-        study_take(study, readings, &world->record);
+        scan_take(scan, readings, &world->record);
     }
     free(partner_of);
     free(readings);
@@ -138,16 +138,16 @@ static void run_cycle(struct world *world)
 {
     struct cluster cluster;
     cluster_init(&cluster, &world->record);
-    struct link_study studies[SCOPE_COUNT];
+    struct link_scan scans[SCOPE_COUNT];
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        study_init(&studies[scope], &cluster, (enum link_scope)scope,
-                   world->partners ? world->partners : 3, 0.1);
-        studies[scope].bytes = 1000000000;
-        run_study(world, &studies[scope]);
+        scan_init(&scans[scope], &cluster, (enum link_scope)scope,
+                  world->partners ? world->partners : 3, 0.1);
+        scans[scope].bytes = 1000000000;
+        run_scan(world, &scans[scope]);
     }
-    studies_judge(studies, &world->record);
+    scans_judge(scans, &world->record);
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        study_free(&studies[scope]);
+        scan_free(&scans[scope]);
     cluster_free(&cluster);
     world->record.cycles++;
 }
@@ -343,7 +343,7 @@ static void test_two_nodes_are_not_judged(void **state)
     run_cycle(&world);
     for (int i = 0; i < world.record.link_count; i++)
         assert_int_equal(world.record.links[i].status, LINK_NOT_JUDGED);
-    assert_non_null(strstr(world.record.coverage[SCOPE_INTER_NODE].not_judged, "three"));
+    assert_non_null(strstr(world.record.coverage[SCOPE_INTER_NODE].not_judged, "at least 3"));
     assert_findings(&world, "%s", "");
 }
 

@@ -1,8 +1,7 @@
-#include "measure/judge/soak_drift.h"
+#include "suite/sweep/judge/judge.h"
 
 #include "record/curves.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 // Fewer show a passing disturbance.
@@ -56,7 +55,7 @@ void judge_soak_slump(struct record *record, int64_t bytes, double tolerance)
     text_add(
         &finding.message,
         "For part of the soak, the bus bandwidth at %s was down to %s GB/s, from %s in another "
-        "part. One slow member slows all, so nobody is named.",
+        "part. Any one slow rank or link could cause this, so none is named.",
         label_bytes((uint64_t)bytes).chars, label_figure(low).chars, label_figure(high).chars);
     text_add(&finding.remedy,
              "Look for heat, power capping or other jobs' traffic at that time. A soak "

@@ -1,4 +1,4 @@
-#include "run/shared_file.h"
+#include "measure/shared_file.h"
 
 #include "base/alloc.h"
 
@@ -13,19 +13,22 @@ static int find_owner(struct job *job, const char *path)
     return first == NONE ? REPORTER : first;
 }
 
-bool shared_file_load(struct job *job, const char *path, size_t limit, enum audience audience,
-                      struct input_file *file, struct text *problem)
+static void release_file(void *file)
 {
-    *file = (struct input_file){0};
-    int owner = find_owner(job, path);
-    if (job->rank == owner)
-        (void)input_file_read(file, path, limit); // the outcome is passed on
-    return shared_file_pass_on(job, owner, path, limit, audience, file, problem);
+    input_file_free(file);
 }
 
-bool shared_file_pass_on(struct job *job, int owner, const char *path, size_t limit,
-                         enum audience audience, struct input_file *file, struct text *problem)
+bool shared_file_load(struct session *session, int owner, const char *path, size_t limit,
+                      enum audience audience, struct input_file *file, struct text *problem)
 {
+    struct job *job = session->job;
+    if (owner == NONE) {
+        *file = (struct input_file){0};
+        owner = find_owner(job, path);
+        if (job->rank == owner)
+            (void)input_file_read(file, path, limit); // the outcome is passed on
+    }
+    session_hold(session, file, release_file);
     int64_t outcome[] = {(int64_t)file->size, file->error};
     job_broadcast(job, owner, outcome, sizeof outcome);
     if (job->rank != owner) {
@@ -33,6 +36,7 @@ bool shared_file_pass_on(struct job *job, int owner, const char *path, size_t li
         *file = (struct input_file){.size = (size_t)outcome[0], .error = (int)outcome[1]};
     }
     if (file->error != 0) {
+        session_forget(session, file);
         input_file_explain(file, path, limit, problem);
         return false;
     }
@@ -43,6 +47,7 @@ bool shared_file_pass_on(struct job *job, int owner, const char *path, size_t li
         job_broadcast(job, owner, file->bytes, file->size);
     else
         job_send_to_recorders(job, owner, file->bytes, file->size);
+    session_forget(session, file);
     if (!is_audience)
         input_file_free(file);
     return true;

@@ -1,6 +1,6 @@
-// Compares the groups of a split run.
-#ifndef SUITE_SWEEP_JUDGE_GROUPS_H
-#define SUITE_SWEEP_JUDGE_GROUPS_H
+// Compares the groups of a split run, and the parts of a soak. A `tolerance` is a share.
+#ifndef SUITE_SWEEP_JUDGE_JUDGE_H
+#define SUITE_SWEEP_JUDGE_JUDGE_H
 
 #include "record/record.h"
 
@@ -12,8 +12,11 @@ struct group_reading {
     double seconds[GROUP_SAMPLES], cpu_wait[GROUP_SAMPLES];
 };
 
-// `tolerance` is a share, not a percentage.
 void judge_groups(struct record *record, const struct group_reading *readings, int64_t bytes,
                   double tolerance, bool is_host_memory);
+
+// Warns if the whole job was slower in one part of a soak than in another, which peers cannot show.
+// The history's bandwidths are those at `bytes`.
+void judge_soak_slump(struct record *record, int64_t bytes, double tolerance);
 
 #endif

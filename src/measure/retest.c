@@ -1,18 +1,16 @@
-#include "measure/trace.h"
+// Repeats a call that gave wrong data, to find its source.
+#include "measure/measure.h"
 
 #include "base/clock.h"
 #include "measure/judge/pairing.h"
-#include "measure/pairs.h"
 
-#include <stdlib.h>
-
-// A fault that shows in every row needs tracing once, and one that hides gets a few chances.
-enum { MOST_TRACES = 3, ROUNDS = 4, CALLS_AT_A_TIME = 8, MOST_CALLS = 64 };
+// A fault that shows in every row needs one retest, and one that hides gets a few chances.
+enum { MOST_RETESTS = 3, ROUNDS = 4, CALLS_AT_A_TIME = 8, MOST_CALLS = 64 };
 static const double ROUND_SECONDS = 0.3;
 
 enum persistence { TO_THE_END, TO_THE_FIRST_ERROR };
 
-// A trace gives each repeat a short time, but never fewer calls than the error takes to show.
+// Each repeat gets a short time, but never fewer calls than the error takes to show.
 static struct outcome repeat_call(struct session *session, const struct trial *trial,
                                   uint64_t least_calls, enum persistence persistence)
 {
@@ -29,14 +27,6 @@ static struct outcome repeat_call(struct session *session, const struct trial *t
     }
 }
 
-// Gives how many calls it took to go wrong again, or 0 if it did not.
-static uint64_t repeat_as_it_was(struct session *session, const struct trial *failed,
-                                 uint64_t least_calls)
-{
-    struct outcome outcome = repeat_call(session, failed, least_calls, TO_THE_FIRST_ERROR);
-    return outcome.anyone_saw_wrong ? outcome.calls : 0;
-}
-
 static bool repeat_in_pair(struct session *session, const struct trial *failed, int partner,
                            uint64_t least_calls)
 {
@@ -44,9 +34,9 @@ static bool repeat_in_pair(struct session *session, const struct trial *failed, 
     int lower = partner == NONE ? NONE : rank < partner ? rank : partner;
     struct trial trial = *failed;
     bool saw_wrong = false;
-    if (trial.collective == &transfer_collective) {
+    if (trial.aim) {
         for (int direction = 0; direction < 2; direction++) {
-            pairs_aim(session, &trial, partner, direction);
+            trial.aim(&trial, partner, direction);
             saw_wrong |= repeat_call(session, &trial, least_calls, TO_THE_END).wrong > 0;
         }
         return saw_wrong;
@@ -68,30 +58,30 @@ static void run_round(struct session *session, const struct trial *failed, int p
                       uint64_t least_calls)
 {
     struct pair_report mine = {partner, repeat_in_pair(session, failed, partner, least_calls)};
-    struct pair_report *all = job_gather(session->job, &mine, sizeof mine);
+    const struct pair_report *all = session_gather(session, &mine, sizeof mine);
     // A round that was cut short has not cleared anyone.
     if (all && !session->stop_signal)
-        wrong_case_add_round(&session->wrong_case, all);
-    free(all);
+        wrong_data_add_round(&session->wrong_data, all);
 }
 
-void trace_if_wrong(struct session *session, const struct trial *trial,
-                    const struct outcome *outcome)
+void retest_if_wrong(struct session *session, const struct trial *trial,
+                     const struct outcome *outcome)
 {
     struct job *job = session->job;
     // After groups of one, the arena need not hold a pair's buffers.
-    if (!outcome->anyone_saw_wrong || session->traces >= MOST_TRACES || session->widest == 1)
+    if (!outcome->anyone_saw_wrong || session->retests >= MOST_RETESTS || session->widest == 1)
         return;
-    session->is_tracing = true;
+    session->is_retesting = true;
     if (session->stop_signal == STOP_AT_DEADLINE)
         session->stop_signal = 0; // until the next agreement after this
-    bool is_transfer = trial->collective == &transfer_collective;
     uint64_t calls_to_recur = 0;
     // The pairs that failed go first and last, in case the fault is the path's.
-    if (is_transfer)
+    if (trial->aim) {
         run_round(session, trial, trial->partner, 0);
-    else
-        calls_to_recur = repeat_as_it_was(session, trial, 2 * outcome->calls);
+    } else {
+        struct outcome again = repeat_call(session, trial, 2 * outcome->calls, TO_THE_FIRST_ERROR);
+        calls_to_recur = again.anyone_saw_wrong ? again.calls : 0;
+    }
     int available = tournament_rounds(job->size);
     int rounds = available < ROUNDS ? available : ROUNDS;
     // Rounds far apart give partners far apart, and so on different nodes.
@@ -100,17 +90,17 @@ void trace_if_wrong(struct session *session, const struct trial *trial,
             session, trial,
             tournament_partner(job->size, (int)((int64_t)round * available / rounds), job->rank),
             calls_to_recur);
-    if (is_transfer && !session->stop_signal)
+    if (trial->aim && !session->stop_signal)
         run_round(session, trial, trial->partner, 0);
-    if (!is_transfer && !session->stop_signal && job_keeps_record(job))
-        wrong_case_end_trace(&session->wrong_case, calls_to_recur > 0);
-    session->is_tracing = false;
+    if (!trial->aim && !session->stop_signal && job_keeps_record(job))
+        wrong_data_end_retest(&session->wrong_data, calls_to_recur > 0);
+    session->is_retesting = false;
 
     bool is_solved = false;
     struct record *record = session_edit(session);
     if (record) {
-        is_solved = wrong_case_judge(&session->wrong_case, record);
+        is_solved = wrong_data_judge(&session->wrong_data, record);
         session_commit(session, true);
     }
-    session->traces = job_any(job, is_solved) ? MOST_TRACES : session->traces + 1;
+    session->retests = job_any(job, is_solved) ? MOST_RETESTS : session->retests + 1;
 }

@@ -1,10 +1,7 @@
-#include "run/input_plan.h"
+#include "suite/sweep/sweep.h"
 
-#include "base/alloc.h"
 #include "limits/marks.h"
-#include "measure/sizes.h"
 #include "record/curves.h"
-#include "suite/sweep/groups.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +24,7 @@ int64_t plan_round_size(const struct result_key *sweep, int64_t bytes, int ranks
     return (int64_t)collective_bytes(&trial, ranks);
 }
 
-static bool has_sweep(const struct plan *plan, const struct result_key *key)
+static bool has_sweep(const struct sweep_plan *plan, const struct result_key *key)
 {
     for (int i = plan->sweep_count; i-- > 0;)
         if (plan->sweeps[i].dtype == key->dtype && plan->sweeps[i].op == key->op &&
@@ -36,57 +33,58 @@ static bool has_sweep(const struct plan *plan, const struct result_key *key)
     return false;
 }
 
-static void add_sweep(struct plan *plan, const struct result_key *key)
+static void add_sweep(struct session *session, struct trial trial)
 {
-    if (!has_sweep(plan, key))
-        *APPEND(plan->sweeps, plan->sweep_count) = *key;
+    struct sweep_plan *plan = session->inputs[TEST_BANDWIDTH];
+    struct result_key key = {.dtype = (int)trial.dtype,
+                             .op = trial.collective->reduces ? (int)trial.op : NONE};
+    PUT(key.collective, "%s", trial.collective->name);
+    if (!has_sweep(plan, &key))
+        *APPEND(plan->sweeps, plan->sweep_count) = key;
 }
 
-struct plan plan_of_run(const struct session *session, const struct record *record)
+void plan_of_run(struct sweep_plan *plan, struct session *session, const struct record *record)
 {
-    const struct options *options = session->options;
-    int *group_of = NEW_ARRAY(int, record->rank_count);
-    for (int rank = 0; options->split != SPLIT_NONE && rank < record->rank_count; rank++)
-        group_of[rank] = groups_colour_of(session, rank);
-    struct plan plan = {.teams = teams_of(record, group_of)};
+    session->inputs[TEST_BANDWIDTH] = plan;
+    if (!record)
+        return;
+    int *group_of = groups_number(session);
+    plan->teams = teams_of(record, group_of);
     free(group_of);
-
-    choice_set dtypes = options->dtypes ? options->dtypes : 1 << DTYPE_FLOAT32;
-    choice_set ops = options->ops ? options->ops : 1 << OP_SUM;
-    for (int i = 0; is_chosen(options->tests, TEST_BANDWIDTH) && i < collective_count; i++) {
-        for (int choice = 0; choice < DTYPE_COUNT * OP_COUNT; choice++) {
-            struct result_key key = {.dtype = choice / OP_COUNT, .op = choice % OP_COUNT};
-            if (!is_chosen(options->collectives, i) || !is_chosen(dtypes, key.dtype) ||
-                !is_chosen(ops, key.op))
-                continue;
-            PUT(key.collective, "%s", collectives[i]->name);
-            key.op = collectives[i]->reduces ? key.op : NONE;
-            add_sweep(&plan, &key);
-        }
-    }
-    return plan;
+    if (is_chosen(session->options->tests, TEST_BANDWIDTH))
+        rows_each_choice(session, NULL, SWEEP_DTYPES, SWEEP_OPS, add_sweep);
 }
 
-struct plan plan_of_stored(const struct record *record)
+struct sweep_plan plan_of_stored(const struct record *record)
 {
-    struct plan plan = {.teams = teams_measured(record)};
+    struct sweep_plan plan = {.teams = teams_measured(record)};
     for (int i = 0; i < record->result_count; i++) {
         const struct result_key *key = &record->results[i].key;
-        if (key->test == TEST_BANDWIDTH && collective_index(key->collective) != NONE)
-            add_sweep(&plan, key);
+        if (key->test == TEST_BANDWIDTH && collective_index(key->collective) != NONE &&
+            !has_sweep(&plan, key))
+            *APPEND(plan.sweeps, plan.sweep_count) = *key;
     }
     return plan;
 }
 
-void plan_free(struct plan *plan)
+void plan_share(struct sweep_plan *plan, struct job *job)
+{
+    job_broadcast(job, REPORTER, &plan->wanted_count, sizeof plan->wanted_count);
+    if (job->rank != REPORTER) {
+        free(plan->wanted);
+        plan->wanted = NEW_ARRAY(struct wanted_size, plan->wanted_count);
+    }
+    job_broadcast(job, REPORTER, plan->wanted, (size_t)plan->wanted_count * sizeof *plan->wanted);
+}
+
+void plan_free(struct sweep_plan *plan)
 {
     free(plan->sweeps);
     free(plan->wanted);
     teams_free(&plan->teams);
-    *plan = (struct plan){0};
 }
 
-static void explain_none_applies(const struct plan *plan, const struct criteria *criteria,
+static void explain_none_applies(const struct sweep_plan *plan, const struct criteria *criteria,
                                  const struct record *record, struct text *why)
 {
     text_add(why, "%s: no row applies to this run, which ", criteria->name);
@@ -116,7 +114,7 @@ static void explain_none_applies(const struct plan *plan, const struct criteria 
 }
 
 // How many sweeps the row suits, or NONE if one of them cannot measure its size.
-static int want_size(struct plan *plan, const struct criterion *row)
+static int want_size(struct sweep_plan *plan, const struct criterion *row)
 {
     int suited = 0, widest = plan->teams.widest;
     for (int i = 0; i < plan->sweep_count; i++) {
@@ -151,8 +149,8 @@ static void note_left_out(struct record *record, struct left_out rows, const cha
                    rows.count == 1 ? "it is" : "they are", why);
 }
 
-bool plan_apply_criteria(struct plan *plan, const struct criteria *criteria, struct record *record,
-                         struct text *why)
+bool plan_apply_criteria(struct sweep_plan *plan, const struct criteria *criteria,
+                         struct record *record, struct text *why)
 {
     struct left_out unfit = {0}, unswept = {0};
     for (int i = 0; i < criteria->count; i++) {
@@ -194,23 +192,15 @@ static int64_t size_from(const int64_t *sizes, int count, int64_t bytes)
     return low < count ? sizes[low] : 0;
 }
 
-bool plan_meets_baseline(const struct plan *plan, const struct session *session,
-                         const struct record *baseline)
+bool plan_meets_baseline(const struct session *session, const struct record *baseline)
 {
+    const struct sweep_plan *plan = session->inputs[TEST_BANDWIDTH];
     // The sizes that pass marks add are few, so any collective's are taken as everyone's.
     int64_t *sizes = NULL;
     int count = 0;
-    struct wanted_size *wanted = NEW_ARRAY(struct wanted_size, plan->wanted_count);
-    for (int i = 0; i < plan->wanted_count; i++)
-        wanted[i] = (struct wanted_size){NONE, NONE, NONE, plan->wanted[i].bytes};
-    struct session preview = *session;
-    preview.wanted_sizes = wanted;
-    preview.wanted_size_count = plan->wanted_count;
-    struct sweep sweep = sizes_sweep(session);
-    struct trial any = {.collective = collectives[0]};
-    for (uint64_t bytes; count < MOST_SWEEP_SIZES && sizes_take(&preview, &any, &sweep, &bytes);)
+    struct sizes left = sizes_start(session);
+    for (uint64_t bytes; count < MOST_SWEEP_SIZES && sizes_take(session, NULL, &left, &bytes);)
         *APPEND(sizes, count) = (int64_t)bytes;
-    free(wanted);
 
     int placement = session->options->placement;
     bool meets = false;

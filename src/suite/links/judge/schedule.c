@@ -1,25 +1,11 @@
-#include "measure/judge/pairing.h"
+// Who is paired with whom. The number of rounds depends on the partners asked for and on the size
+// of a node, never on the size of the cluster.
+#include "suite/links/judge/scan.h"
 
 #include "base/alloc.h"
+#include "measure/judge/pairing.h"
 
 #include <stdlib.h>
-
-int tournament_rounds(int members)
-{
-    return members < 2 ? 0 : members - 1 + members % 2;
-}
-
-int tournament_partner(int members, int round, int member)
-{
-    // The circle method: one place stands still, and with an odd number that place is empty.
-    int circle = tournament_rounds(members);
-    if (round >= circle)
-        return NONE;
-    if (member == circle)
-        return round;
-    int partner = (int)((2 * (int64_t)round + circle - member) % circle);
-    return partner != member ? partner : circle < members ? circle : NONE;
-}
 
 void cluster_init(struct cluster *cluster, const struct record *record)
 {
@@ -75,15 +61,15 @@ static void add_group(struct schedule *schedule, const int *ranks, int members, 
 
 // Only the widest node can have ranks that are alone on their rails. Each gets one partner on
 // another node, which shows at least that its path is alive.
-static void add_loners(struct schedule *schedule, const struct cluster *cluster, const int *loners,
-                       int count)
+static void add_lone_ranks(struct schedule *schedule, const struct cluster *cluster,
+                           const int *lone_ranks, int count)
 {
-    int home = cluster->ranks[loners[0]].node, first_round = schedule->rounds;
+    int home = cluster->ranks[lone_ranks[0]].node, first_round = schedule->rounds;
     int others = cluster->size - cluster_width(cluster, home);
     for (int i = 0; i < count; i++) {
         int at = i % others;
         at += at >= cluster->node_start[home] ? cluster_width(cluster, home) : 0;
-        add_pair(schedule, loners[i], cluster->by_node[at], first_round + i / others);
+        add_pair(schedule, lone_ranks[i], cluster->by_node[at], first_round + i / others);
     }
     schedule->possible_pairs += count;
 }
@@ -91,8 +77,8 @@ static void add_loners(struct schedule *schedule, const struct cluster *cluster,
 static void add_rails(struct schedule *schedule, const struct cluster *cluster, int partners)
 {
     int *members = NEW_ARRAY(int, cluster->node_count);
-    int *loners = NEW_ARRAY(int, cluster->widest);
-    int loner_count = 0;
+    int *lone_ranks = NEW_ARRAY(int, cluster->widest);
+    int lone_count = 0;
     for (int rail = 0; rail < cluster->widest; rail++) {
         int count = 0;
         for (int node = 0; node < cluster->node_count; node++)
@@ -100,12 +86,12 @@ static void add_rails(struct schedule *schedule, const struct cluster *cluster, 
                 members[count++] = cluster_rank(cluster, node, rail);
         add_group(schedule, members, count, partners);
         if (count == 1)
-            loners[loner_count++] = members[0];
+            lone_ranks[lone_count++] = members[0];
     }
-    if (loner_count > 0 && cluster->node_count > 1)
-        add_loners(schedule, cluster, loners, loner_count);
+    if (lone_count > 0 && cluster->node_count > 1)
+        add_lone_ranks(schedule, cluster, lone_ranks, lone_count);
     free(members);
-    free(loners);
+    free(lone_ranks);
 }
 
 static int by_round(const void *left, const void *right)
