@@ -95,7 +95,7 @@ bool text_take(const char **at, const char *word)
 
 static bool is_control(ucs4_t code)
 {
-    return uc_is_cntrl(code) || uc_is_property_bidi_control(code);
+    return (code < ' ' || code > '~') && (uc_is_cntrl(code) || uc_is_property_bidi_control(code));
 }
 
 // libunistring needs no locale, lock or memory, so this works on any thread of any program.

@@ -29,7 +29,7 @@ static bool decode(char *in, size_t size, char *out)
     bool can_convert = (intptr_t)converter != -1;
     while (ok && in < end) {
         size_t run = is_wide ? size : 1;
-        while (in + run < end && (*in & in[run] & 0x80))
+        while (in + run < end && ((*in ^ in[run]) & 0x80) == 0)
             run++;
         if (!is_wide && !u8_check((const uint8_t *)in, run)) {
             out = mempcpy(out, in, run);
@@ -52,7 +52,9 @@ static ucs4_t plain_form(ucs4_t code)
     ucs4_t narrow[UC_DECOMPOSITION_MAX_LENGTH];
     if (uc_decomposition(code, &tag, narrow) == 1 && tag == UC_DECOMP_WIDE && *narrow < 0x80)
         return strchr(",;|\"#", (int)*narrow) ? code : *narrow; // those would split or hide a row
-    if (uc_is_property_default_ignorable_code_point(code))
+    bool shapes_others =
+        uc_is_property_join_control(code) || uc_is_property_variation_selector(code);
+    if (uc_is_property_default_ignorable_code_point(code) && !shapes_others)
         return 0;
     return uc_is_property_white_space(code) ? ' ' : code == 0x2019 ? '\'' : code;
 }

@@ -90,6 +90,7 @@ static void test_wide_and_invisible_characters_read_as_plain_ones(void **state)
     EXPECT("\uff4eame,\u200evalue\na\uff0cb\u00ad,\u2007\uff11\uff0e\uff15\u2060\n\x1a",
            "2:a\uff0cb=1.5");
     EXPECT("name,value\na\xc2\x9bK\u2028x,1\n", "2:a??K x=1");
+    EXPECT("name,value\n\u2764\ufe0f\u200d\U0001f525,1\n", "2:\u2764\ufe0f\u200d\U0001f525=1");
 }
 
 static void test_what_is_wrong_gets_its_line_and_cause(void **state)
