@@ -52,6 +52,6 @@ set(mpi_package openmpi-bin)
 if("mpich" IN_LIST MPI_C_LIB_NAMES)
     set(mpi_package mpich)
 endif()
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "${mpi_package}, libjansson4"
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "${mpi_package}, libhwloc15, libjansson4, libunistring2 | libunistring5"
     CACHE STRING "What the .deb needs")
 include(CPack)

@@ -11,8 +11,8 @@ list(JOIN pure_parts | pure_parts)
 set(pure_sources ${sources})
 list(FILTER pure_sources INCLUDE REGEX ${pure_parts})
 add_library(pure STATIC ${pure_sources})
-target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR})
-target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY})
+target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR} ${UNISTRING_INCLUDE_DIR})
+target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY} ${UNISTRING_LIBRARY})
 
 include(report/html/page.cmake)
 
@@ -25,7 +25,10 @@ endif()
 
 list(REMOVE_ITEM sources ${pure_sources})
 add_library(engine STATIC ${sources})
-target_link_libraries(engine PUBLIC pure MPI::MPI_C ${CMAKE_DL_LIBS})
+find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+find_library(HWLOC_LIBRARY hwloc REQUIRED)
+target_include_directories(engine SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
+target_link_libraries(engine PUBLIC pure MPI::MPI_C ${CMAKE_DL_LIBS} PRIVATE ${HWLOC_LIBRARY})
 
 add_executable(ddpbench main.c)
 target_link_libraries(ddpbench PRIVATE engine)

@@ -30,7 +30,7 @@ static enum exit_code doctor_alone(struct run *run)
     enum exit_code exit_code = is_refused ? EXIT_USAGE : run_conclude(run);
     watchdog_stop(&run->watchdog);
     if (can_launch)
-        (void)setup_print_launch_line(&run->setup); // the report has said so if stdout fails
+        (void)setup_print_launch_line(&run->setup, run->reports.out); // or the report failed too
     return is_refused ? run_refuse(run) : exit_code;
 }
 
@@ -50,6 +50,7 @@ static enum exit_code refuse_launch(struct run *run, const struct launch_facts *
     if (run->complaint.length > 0)
         return run_refuse(run);
     reports->is_reporter = true;
+    reports->shares_files = true;
     record_set_rank_count(record, facts->launch.size);
     record->set_up = record->finished = true;
     if (facts->speaks || facts->mpi_parent == 0)
@@ -85,6 +86,7 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     if (!launch_check(&facts, &run->reports.shared.record))
         return refuse_launch(run, &facts);
     foresee_mpi_interface(launch, &run->reports.shared.record);
+
     if (!signals_install() || !run_arm(run, launch))
         return fail_to_arm();
 

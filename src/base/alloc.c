@@ -7,10 +7,16 @@
 #include <string.h>
 #include <unistd.h>
 
+_Thread_local struct alloc_escape alloc_escape;
+
 void *alloc_checked(void *result)
 {
     if (!result) {
         (void)fputs("ddpbench: out of host memory\n", stderr);
+        struct alloc_escape escape = alloc_escape;
+        alloc_escape = (struct alloc_escape){0};
+        if (escape.leave)
+            escape.leave(escape.context);
         _exit(EXIT_ERROR);
     }
     return result;

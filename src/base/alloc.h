@@ -5,6 +5,12 @@
 
 #include <stddef.h>
 
+// Lets the library go back to its caller by longjmp instead, where no rank would be left stuck.
+extern _Thread_local struct alloc_escape {
+    void (*leave)(void *context);
+    void *context;
+} alloc_escape;
+
 // Zeroed, and never NULL, even for a count of 0.
 void *alloc_array(size_t count, size_t element_size);
 

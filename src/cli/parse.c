@@ -34,6 +34,13 @@ static const struct option_spec *find_option(const char *flag)
     return NULL;
 }
 
+static bool names_an_option(const char *word)
+{
+    char flag[64];
+    PUT(flag, "%.*s", (int)strcspn(word, "="), word);
+    return flag[0] == '-' && (flag[1] == '-' || strlen(flag) == 2) && find_option(flag);
+}
+
 static const struct spelling *spelling_of(const struct parser *parser, const char *flag)
 {
     return &parser->spellings[find_option(flag) - option_table];
@@ -94,7 +101,8 @@ static void read_option(struct parser *parser, int argc, char **argv, int *at, s
         return;
     }
     if (spec->type != OPTION_FLAG && !spelling.value) {
-        if (*at + 1 == argc) {
+        // As after -e $UNSET. The next option must still be read, since it may name a stale report.
+        if (*at + 1 == argc || names_an_option(argv[*at + 1])) {
             text_add(why, "%s: needs a value (%s)", spelling.flag, spec->placeholder);
             return;
         }

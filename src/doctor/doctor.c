@@ -134,7 +134,8 @@ static bool apply_one(const struct doctor *doctor, const struct check *check, bo
             finding.rank_count = 0;
         text_add(&finding.message, "%s", check->headline);
         grouping_tell(doctor, &faults, check->fault, &finding.message);
-        text_add(&finding.remedy, "%s", check->remedy);
+        text_add(&finding.remedy, "%s",
+                 check->remedy ? check->remedy : finding_kinds[check->id].remedy);
         if (check->advise)
             check->advise(doctor, faults.groups[0].ranks[0], &finding.remedy);
         record_add_finding(doctor->record, &finding);

@@ -90,8 +90,8 @@ void blame_odd_ones(const struct doctor *doctor, const struct grouping *grouping
 struct check {
     enum finding_id id;
     enum severity severity;
-    rank_words *fault; // says what is wrong with a rank, or nothing
-    const char *headline, *remedy;
+    rank_words *fault;             // says what is wrong with a rank, or nothing
+    const char *headline, *remedy; // without a remedy, it is that of the id
     rank_words *advise; // continues the remedy, for one of the ranks at fault; may be NULL
 };
 

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-// An MPI error here only loses a message, which the judge already has to allow for.
+// An MPI error here only loses a message, which the diagnosis already has to allow for.
 
 // A request and a state have one tag for each recorder.
 enum { TAG_PING, TAG_PONG, TAG_REQUEST, TAG_STATE = TAG_REQUEST + RECORDERS };
@@ -38,7 +38,7 @@ static bool receive(const struct channel *channel, const MPI_Status *probed,
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
-static bool has_mail(const struct channel *channel, MPI_Status *status)
+static bool has_message(const struct channel *channel, MPI_Status *status)
 {
     // A probe that finds nothing is what makes MPI look at the network, so look twice.
     int arrived = 0;
@@ -51,7 +51,7 @@ static bool has_mail(const struct channel *channel, MPI_Status *status)
 bool exchange_has_begun(const struct channel *channel)
 {
     MPI_Status status;
-    return has_mail(channel, &status);
+    return has_message(channel, &status);
 }
 
 static struct probe *probe_of(struct rank_state *own, int rank)
@@ -146,7 +146,7 @@ static void take_state(struct exchange *exchange, const MPI_Status *status)
 void exchange_listen(struct exchange *exchange)
 {
     const struct channel *channel = &exchange->channel;
-    for (MPI_Status status; has_mail(channel, &status);) {
+    for (MPI_Status status; has_message(channel, &status);) {
         if (status.MPI_TAG >= TAG_STATE)
             take_state(exchange, &status);
         else if (!receive(channel, &status, NULL))

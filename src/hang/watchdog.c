@@ -18,11 +18,11 @@
 
 // All in seconds.
 static const double TICK = 0.05, EXCHANGE_TICK = 0.002;
-static const double LISTEN_AFTER = 0.3; // of quiet, before it looks for a exchange
+static const double LISTEN_AFTER = 0.3; // of quiet, before it looks for an exchange
 static const double ORDERLY_END = 0.5;  // what the main thread gets after an urgent signal
-static const double AFTER_WAKING = 1;   // what a rank that was stopped spends looking for mail
+static const double AFTER_WAKING = 1;   // what a rank that was stopped spends looking for messages
 static const double OUT_OF_FILES = 1;   // of quiet without a free descriptor, which MPI only logs
-// From the start of a exchange. Each in turn reports, unless the one before has ended the job.
+// From the start of an exchange. Each in turn reports, unless the one before has ended the job.
 static const double REPORTER_TURN = 4, BACKUP_TURN = 7, SURVIVOR_TURN = 10, LAST_TURN = 12.5;
 // The same when ranks cannot talk.
 static const double LONE_BACKUP_TURN = 3, LONE_SURVIVOR_TURN = 6, LONE_ERROR_TURN = 1;
@@ -44,7 +44,7 @@ static bool rest(struct watchdog *watchdog, double seconds)
 
 // The launcher's SIGTERM means that another rank has reported. Leaving at once would only race
 // with that rank's exit code.
-static void stand_down(struct watchdog *watchdog, enum exit_code exit_code, double seconds)
+static void leave_quietly(struct watchdog *watchdog, enum exit_code exit_code, double seconds)
 {
     progress_freeze(watchdog->progress);
     for (double start = clock_now(); clock_now() - start < seconds;)
@@ -70,9 +70,9 @@ static void conclude_alone(struct watchdog *watchdog, const struct rank_state *o
                                                      : LONE_SURVIVOR_TURN + stagger;
     for (double start = clock_now(); clock_now() - start < turn; clock_sleep(TICK))
         if (signal_is_urgent(signals_received()))
-            stand_down(watchdog, likely_exit_code(own), LONE_BACKUP_TURN);
+            leave_quietly(watchdog, likely_exit_code(own), LONE_BACKUP_TURN);
 
-    struct job_state job_state = {.judge = channel->rank, .rank_count = channel->size};
+    struct job_state job_state = {.reporter = channel->rank, .rank_count = channel->size};
     job_state.states = NEW_ARRAY(struct rank_state, channel->size);
     job_state.states[channel->rank] = *own;
     conclude(watchdog, &job_state, MPI_COMM_NULL);
@@ -86,7 +86,7 @@ static void *ask_device(void *argument)
 }
 
 // On a thread of its own, since a dead device can block the call. If there is no device, or no
-// way to ask it, it is not accused. A rank with an error does not wait for it: Synapse kills the
+// way to ask it, it is not blamed. A rank with an error does not wait for it: Synapse kills the
 // process 5 s after one.
 static void start_asking_device(struct watchdog *watchdog, const struct rank_state *own)
 {
@@ -143,7 +143,7 @@ static void exchange_with_peers(struct watchdog *watchdog, const struct rank_sta
         send_state_when_ready(watchdog, exchange, elapsed);
         bool is_dismissed = channel->rank != REPORTER && signal_is_urgent(signals_received());
         if (!is_dismissed && is_my_turn(exchange, elapsed)) {
-            struct job_state job_state = {.judge = channel->rank,
+            struct job_state job_state = {.reporter = channel->rank,
                                           .rank_count = channel->size,
                                           .could_talk = true,
                                           .states = exchange_states(exchange)};
@@ -168,7 +168,7 @@ static void investigate(struct watchdog *watchdog, double quiet)
         exchange_with_peers(watchdog, &own);
 }
 
-struct vigil {
+struct watch {
     uint64_t progress;
     double last_tick;
     double quiet;          // without progress, leaving out time for which the process was stopped
@@ -176,39 +176,39 @@ struct vigil {
     double interrupted_at; // 0 before
 };
 
-static void tick(struct watchdog *watchdog, struct vigil *vigil, double now)
+static void tick(struct watchdog *watchdog, struct watch *watch, double now)
 {
-    double gap = now - vigil->last_tick;
-    vigil->last_tick = now;
+    double gap = now - watch->last_tick;
+    watch->last_tick = now;
     // A job that was suspended as a whole has not hung.
     if (gap > PROBE_SECONDS)
-        vigil->woke_at = now;
+        watch->woke_at = now;
     else
-        vigil->quiet += gap;
+        watch->quiet += gap;
     uint64_t progress = progress_count(watchdog->progress);
-    if (progress != vigil->progress)
-        vigil->quiet = 0;
-    vigil->progress = progress;
+    if (progress != watch->progress)
+        watch->quiet = 0;
+    watch->progress = progress;
 }
 
-static void heed_signal(struct watchdog *watchdog, struct vigil *vigil, double now)
+static void heed_signal(struct watchdog *watchdog, struct watch *watch, double now)
 {
     const struct watchdog_client *client = &watchdog->client;
     if (!signal_is_urgent(signals_received()))
         return;
-    if (vigil->interrupted_at == 0) {
-        vigil->interrupted_at = now;
+    if (watch->interrupted_at == 0) {
+        watch->interrupted_at = now;
         if (watchdog->channel.rank == REPORTER)
             client->interrupted(client->context, signals_received());
     }
-    if (watchdog->channel.rank == REPORTER && now - vigil->interrupted_at > ORDERLY_END)
+    if (watchdog->channel.rank == REPORTER && now - watch->interrupted_at > ORDERLY_END)
         client->conclude(client->context, NULL, watchdog->channel.comm);
 }
 
-static void look_around(struct watchdog *watchdog, struct vigil *vigil, double now)
+static void check_progress(struct watchdog *watchdog, struct watch *watch, double now)
 {
-    bool has_just_woken = now - vigil->woke_at < AFTER_WAKING;
-    bool is_quiet = vigil->quiet >= LISTEN_AFTER;
+    bool has_just_woken = now - watch->woke_at < AFTER_WAKING;
+    bool is_quiet = watch->quiet >= LISTEN_AFTER;
     bool lacks_files = is_quiet && descriptors_are_exhausted();
     bool is_called = (is_quiet || has_just_woken) && !lacks_files &&
                      watchdog->channel.comm != MPI_COMM_NULL &&
@@ -216,25 +216,25 @@ static void look_around(struct watchdog *watchdog, struct vigil *vigil, double n
     // The launcher wakes a stopped rank before it kills it. The others have already named it, and
     // what it could say now would only contradict them.
     if (is_called && has_just_woken)
-        stand_down(watchdog, EXIT_HANG, LAST_TURN);
+        leave_quietly(watchdog, EXIT_HANG, LAST_TURN);
     bool is_overdue =
-        vigil->quiet > TICK && vigil->quiet > progress_read(watchdog->progress).allowance_s;
-    is_overdue |= lacks_files && vigil->quiet > OUT_OF_FILES;
+        watch->quiet > TICK && watch->quiet > progress_read(watchdog->progress).allowance_s;
+    is_overdue |= lacks_files && !watchdog->client.is_guest && watch->quiet > OUT_OF_FILES;
     if (is_called || is_overdue || atomic_load(&watchdog->progress->has_failed))
-        investigate(watchdog, vigil->quiet);
+        investigate(watchdog, watch->quiet);
     if (!has_just_woken)
-        heed_signal(watchdog, vigil, now);
+        heed_signal(watchdog, watch, now);
 }
 
-static void *keep_watch(void *argument)
+static void *run_watchdog(void *argument)
 {
     struct watchdog *watchdog = argument;
-    struct vigil vigil = {.last_tick = clock_now(), .woke_at = -INFINITY};
+    struct watch watch = {.last_tick = clock_now(), .woke_at = -INFINITY};
     while (rest(watchdog, TICK)) {
         double now = clock_now();
-        tick(watchdog, &vigil, now);
+        tick(watchdog, &watch, now);
         lock(&watchdog->lock);
-        look_around(watchdog, &vigil, now);
+        check_progress(watchdog, &watch, now);
         unlock(&watchdog->lock);
     }
     return NULL;
@@ -252,7 +252,7 @@ bool watchdog_start(struct watchdog *watchdog, struct progress *progress, struct
     };
     if (watchdog->stop_descriptor < 0)
         return false;
-    if (pthread_create(&watchdog->thread, NULL, keep_watch, watchdog) == 0)
+    if (pthread_create(&watchdog->thread, NULL, run_watchdog, watchdog) == 0)
         return true;
     (void)close(watchdog->stop_descriptor);
     return false;

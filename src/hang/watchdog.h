@@ -17,6 +17,7 @@ struct watchdog_client {
     void (*conclude)(void *context, struct job_state *job_state, MPI_Comm abort_on);
     // Ends this process without a word, since another rank has reported, or should have.
     void (*give_up)(void *context, enum exit_code exit_code);
+    bool is_guest; // in another program, whose open files are its own affair until there is a hang
 };
 
 struct watchdog {

@@ -57,7 +57,7 @@ struct rank_state {
 
 // All that one rank could gather. Without a way to talk, that is its own state alone.
 struct job_state {
-    int judge; // the rank that gathered it
+    int reporter; // the rank that gathered it
     int rank_count;
     bool could_talk;
     bool data_uses_mpi_network; // so the probes took the same paths as the calls under test
@@ -67,9 +67,9 @@ struct job_state {
 };
 
 // As opposed to a hang, whether the watchdog noticed it or the library did.
-static inline bool has_error(const struct rank_state *said)
+static inline bool has_error(const struct rank_state *state)
 {
-    return said->error.origin != ERROR_NONE && said->error.origin != ERROR_TIMEOUT;
+    return state->error.origin != ERROR_NONE && state->error.origin != ERROR_TIMEOUT;
 }
 
 // For a rank that must leave without a verdict.

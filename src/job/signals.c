@@ -31,11 +31,11 @@ bool signals_install(void)
 {
     descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct sigaction note = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
-    // A closed standard output must not kill the rank that writes the other reports.
+    // A closed pipe or a limit on file sizes must not kill the rank that writes the other reports.
     struct sigaction ignore = {.sa_handler = SIG_IGN};
     return descriptor >= 0 && sigaction(SIGTERM, &note, NULL) == 0 &&
            sigaction(SIGINT, &note, NULL) == 0 && sigaction(SIGUSR1, &note, NULL) == 0 &&
-           sigaction(SIGPIPE, &ignore, NULL) == 0;
+           sigaction(SIGPIPE, &ignore, NULL) == 0 && sigaction(SIGXFSZ, &ignore, NULL) == 0;
 }
 
 static void on_fault(int signal_number, siginfo_t *details, void *context)
@@ -61,6 +61,15 @@ sigset_t signals_defer(void)
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_BLOCK, descriptor < 0 ? &all : NULL, &former);
     return former;
+}
+
+void signals_drop_write_errors(void)
+{
+    sigset_t raised;
+    if (sigemptyset(&raised) == 0 && sigaddset(&raised, SIGPIPE) == 0 &&
+        sigaddset(&raised, SIGXFSZ) == 0)
+        while (sigtimedwait(&raised, NULL, &(struct timespec){0}) > 0)
+            continue;
 }
 
 void signals_resume(const sigset_t *former)

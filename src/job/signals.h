@@ -15,6 +15,8 @@ bool signals_hold_faults(void);
 // rest. So this thread takes no signal between these two. The program's own handlers need neither.
 sigset_t signals_defer(void);
 void signals_resume(const sigset_t *former);
+// Between them: a write that failed must not also end the process, by SIGPIPE or SIGXFSZ.
+void signals_drop_write_errors(void);
 
 // The most urgent signal received so far, or 0.
 int signals_received(void);

@@ -1,11 +1,14 @@
 #include "output/file.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -43,10 +46,15 @@ static bool put_content(const struct content *content, FILE *out)
     return rendered;
 }
 
-static bool write_and_close(const struct content *content, FILE *out, bool syncs)
+static bool write_all(const struct content *content, FILE *out, bool syncs)
 {
-    bool ok = put_content(content, out) && fflush(out) == 0 && !ferror(out) &&
-              (!syncs || fsync(fileno(out)) == 0);
+    return put_content(content, out) && fflush(out) == 0 && !ferror(out) &&
+           (!syncs || fsync(fileno(out)) == 0);
+}
+
+// Keeps the errno of an earlier failure.
+static bool close_after(FILE *out, bool ok)
+{
     int reason = errno;
     if (fclose(out) != 0 && ok)
         return false;
@@ -101,27 +109,9 @@ bool output_files_are_one(const struct output_file *a, const struct output_file 
     return are_one;
 }
 
-// Removes a pass that could not be replaced. Its room may then be enough for the truth.
-static bool take_back_pass(const struct output_file *file, const char *target)
+// With `held`, the new file stays open there, and locked. Some file systems have no locks or modes.
+static bool replace(const char *target, const struct content *content, bool syncs, FILE **held)
 {
-    int reason = errno;
-    bool is_ours =
-        file->has_been_written || (file->outdates_old && (reason == ENOSPC || reason == EDQUOT));
-    FILE *in = is_ours ? fopen(target, "re") : NULL;
-    char start[4096] = "";
-    if (in) {
-        start[fread(start, 1, sizeof start - 1, in)] = '\0';
-        (void)fclose(in); // only read
-    }
-    bool is_removed = strstr(start, file->sign_of_pass) && unlink(target) == 0;
-    errno = reason;
-    return is_removed;
-}
-
-static bool replace(const char *target, const struct content *content, bool syncs)
-{
-    if (access(target, W_OK) != 0 && errno != ENOENT)
-        return false;
     // Not named after the target, whose name may already be as long as a name can be.
     char temporary[PATH_MAX + 64];
     PUT(temporary, "%.*s.ddpbench-%d-%.0f.tmp", folder_length(target), target, (int)getpid(),
@@ -129,45 +119,118 @@ static bool replace(const char *target, const struct content *content, bool sync
     FILE *out = fopen(temporary, "wxe");
     if (!out)
         return false;
-    // Whoever could read the old file can read the new one. Some file systems have no modes.
     struct stat old;
     if (stat(target, &old) == 0)
         (void)fchmod(fileno(out), old.st_mode & ACCESSPERMS);
-    if (write_and_close(content, out, syncs) && rename(temporary, target) == 0)
-        return true;
+    bool ok = close_after(out, write_all(content, out, syncs));
+    FILE *lock = ok && held ? fopen(temporary, "r+e") : NULL;
+    if (lock)
+        (void)flock(fileno(lock), LOCK_EX | LOCK_NB);
+    ok = ok && rename(temporary, target) == 0;
     int reason = errno;
-    (void)unlink(temporary);
+    FILE *unwanted = ok && held ? *held : lock;
+    if (unwanted)
+        (void)fclose(unwanted); // nothing was written through it
+    if (!ok)
+        (void)unlink(temporary);
+    else if (held)
+        *held = lock;
     errno = reason;
-    return false;
+    return ok;
+}
+
+static bool may_replace(const struct output_file *file, const char *target)
+{
+    if (access(target, W_OK) != 0)
+        return errno == ENOENT;
+    bool is_ours =
+        file->ignores_claim || (file->has_been_written && !output_file_was_replaced(file));
+    FILE *other = is_ours ? NULL : fopen(target, "re");
+    bool is_busy = other && flock(fileno(other), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (other)
+        (void)fclose(other); // only read
+    errno = EBUSY;
+    return !is_busy;
+}
+
+// The room that this frees may then be enough for the truth.
+static bool discard_stale(struct output_file *file, const char *target)
+{
+    int reason = errno;
+    output_file_close(file);
+    bool is_gone = unlink(target) == 0 || truncate(target, 0) == 0;
+    errno = reason;
+    return is_gone;
+}
+
+// Opened at the first save, so that a pipe without a reader is refused before any test.
+static FILE *open_stream(const struct output_file *file)
+{
+    static const double READER_SECONDS = 3; // it may be starting at the same time
+    int descriptor = output_file_is_stdout(file) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+    for (double start = clock_now(); descriptor < 0; clock_sleep(0.01)) {
+        descriptor = open(file->path, O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC);
+        if (descriptor < 0 && (errno != ENXIO || clock_now() - start > READER_SECONDS))
+            return NULL;
+        if (descriptor >= 0)
+            (void)fcntl(descriptor, F_SETFL, O_APPEND); // at worst a full pipe fails the write
+    }
+    return alloc_checked(fdopen(descriptor, "w"));
+}
+
+static bool send_once(struct output_file *file, const struct content *content, bool is_final)
+{
+    if (file->has_been_sent) // a second document would spoil the first
+        return true;
+    FILE *out = file->held ? file->held : open_stream(file);
+    file->held = is_final ? NULL : out;
+    file->has_been_sent = is_final;
+    return out && (!is_final || close_after(out, write_all(content, out, false)));
 }
 
 bool output_file_write(struct output_file *file, const struct record *record, bool is_final)
 {
     const struct content content = {file, record};
-    if (output_file_is_stream(file)) {
-        if (!is_final)
-            return access(file->path, W_OK) == 0;
-        // A second document would spoil the first.
-        if (file->has_been_sent)
-            return true;
-        file->has_been_sent = true;
-        FILE *out = fopen(file->path, "ae");
-        return out && write_and_close(&content, out, false);
+    if (output_file_is_stream(file))
+        return send_once(file, &content, is_final);
+    struct text path = {0};
+    follow_links(file->path, &path);
+    const char *target = path.chars;
+    bool passes = record->verdict == VERDICT_PASS;
+    bool is_stale = file->has_been_written ? file->says_pass && !passes : file->outdates_old;
+    FILE **held = file->is_claimed ? &file->held : NULL;
+    bool written =
+        may_replace(file, target) &&
+        (replace(target, &content, is_final, held) ||
+         (is_stale && discard_stale(file, target) && replace(target, &content, is_final, held)));
+    if (written) {
+        file->has_been_written = stat(target, &file->written) == 0;
+        file->says_pass = passes;
     }
-    struct text target = {0};
-    follow_links(file->path, &target);
-    bool written = replace(target.chars, &content, is_final);
-    if (!written && record->verdict != VERDICT_PASS && take_back_pass(file, target.chars))
-        written = replace(target.chars, &content, is_final);
-    if (written)
-        file->has_been_written = stat(target.chars, &file->written) == 0;
-    text_free(&target);
+    text_free(&path);
     return written;
+}
+
+void output_file_close(struct output_file *file)
+{
+    if (file->held)
+        (void)fclose(file->held); // nothing was written through it
+    file->held = NULL;
+}
+
+bool output_file_is_stdout(const struct output_file *file)
+{
+    struct stat own, out, null;
+    return output_file_is_stream(file) && stat(file->path, &own) == 0 &&
+           fstat(STDOUT_FILENO, &out) == 0 && own.st_dev == out.st_dev &&
+           own.st_ino == out.st_ino &&
+           (stat("/dev/null", &null) != 0 || own.st_rdev != null.st_rdev);
 }
 
 bool output_file_store(const char *path, const void *bytes, size_t size)
 {
-    return replace(path, &(struct content){.bytes = bytes, .size = size}, true);
+    return may_replace(&(struct output_file){0}, path) &&
+           replace(path, &(struct content){.bytes = bytes, .size = size}, true, NULL);
 }
 
 bool output_file_was_replaced(const struct output_file *file)

@@ -10,11 +10,15 @@
 struct output_file {
     const char *path;
     bool (*render)(const struct record *record, FILE *out);
-    const char *sign_of_pass; // near the start of a file that says pass, and of no other
-    bool outdates_old;        // what was there before would be mistaken for this run's
-    bool has_been_written;
+
+    bool outdates_old;  // what was there before would be mistaken for this run's
+    bool is_claimed;    // by this run, which keeps others from writing it
+    bool ignores_claim; // of the rank that this one has taken over from
+
+    bool has_been_written, says_pass;
     bool has_been_sent;  // if it is a stream
     struct stat written; // what this process last left there
+    FILE *held;          // a stream that awaits the report, or the claimed file, which is locked
 };
 
 // A pipe, a terminal or a device cannot be replaced, so it gets only the final report.
@@ -23,9 +27,12 @@ bool output_file_is_stream(const struct output_file *file);
 // However their paths are spelt, and whether or not they exist yet. Streams can be shared.
 bool output_files_are_one(const struct output_file *a, const struct output_file *b);
 
-// False, with errno set, on failure. The old file is then untouched, unless it is a pass that no
-// longer holds.
+// False, with errno set, on failure: EBUSY if another run has claimed it, and ENXIO for a pipe that
+// nobody reads. The old file is then untouched, unless it may be a pass that no longer holds.
 bool output_file_write(struct output_file *file, const struct record *record, bool is_final);
+
+void output_file_close(struct output_file *file);
+bool output_file_is_stdout(const struct output_file *file);
 
 // Replaces a file of any other content in the same way. False, with errno set, on failure.
 bool output_file_store(const char *path, const void *bytes, size_t size);

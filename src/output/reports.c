@@ -27,11 +27,6 @@ static bool print(const struct reports *reports, struct text *text)
     return printed;
 }
 
-void reports_check_paths(struct reports *reports, struct text *complaint)
-{
-    (void)input_guard_refuse_clashes(reports->options, reports->files, complaint);
-}
-
 // Here, since a refused launch or a hang can make any process the one that writes.
 static bool spare_inputs(struct reports *reports, struct text *why)
 {
@@ -53,13 +48,23 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
     // Every file is tried, so that none is left holding an old pass.
     for (int i = 0; i < FILE_COUNT; i++) {
         struct output_file *file = &reports->files[i];
+        file->is_claimed = !reports->shares_files && !reports->is_stored;
+        file->ignores_claim =
+            reports->shares_files || (!reports->is_reporter && record->was_stopped);
         if (!file->path || output_file_write(file, record, is_final))
             continue;
+        int reason = errno;
         if (saved)
             text_add(why, "--%s: '%s' cannot be written: %s", options_file_name(i), file->path,
-                     strerror(errno));
+                     reason == EBUSY
+                         ? "another ddpbench is writing it; give each run a file of its own"
+                     : reason == ENXIO ? "nothing is reading from it; start the reader first"
+                                       : strerror(reason));
         saved = false;
+        if (reason == EBUSY)
+            file->path = NULL; // or its report could be lost once it has ended
     }
+    signals_drop_write_errors();
     signals_resume(&mask);
     reports->saved_at = clock_now();
     reports->save_took = reports->saved_at - start;
@@ -69,6 +74,31 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
 bool reports_save(struct reports *reports, struct text *why)
 {
     return save(reports, false, why);
+}
+
+// No new file appears for a run that never started, but an old pass must not stay.
+static void replace_old_files(struct reports *reports)
+{
+    for (int i = 0; i < FILE_COUNT; i++) {
+        struct output_file *file = &reports->files[i];
+        if (file->path && (output_file_is_stream(file) || access(file->path, F_OK) != 0))
+            file->path = NULL;
+    }
+    struct text why = {0};
+    if (reports->options->command != COMMAND_REPORT)
+        (void)save(reports, true, &why);
+    text_free(&why);
+}
+
+void reports_check_paths(struct reports *reports, struct text *complaint)
+{
+    // The text would spoil a document on standard output.
+    for (int i = 0; i < FILE_COUNT; i++)
+        if (reports->files[i].path && output_file_is_stdout(&reports->files[i]))
+            reports->out = stderr;
+    (void)input_guard_refuse_clashes(reports->options, reports->files, complaint);
+    if (complaint->length > 0 && reports->is_reporter)
+        replace_old_files(reports); // now, since MPI_Init may end the process
 }
 
 typedef void layout(struct text_view *view, const struct record *record, struct text *out);
@@ -120,28 +150,22 @@ void reports_show_findings(struct reports *reports)
 void reports_init(struct reports *reports, const struct options *options,
                   const struct catalog *catalog)
 {
-    static const struct output_file KINDS[FILE_COUNT] = {
-        [FILE_JSON] = {.render = record_write_json, .sign_of_pass = "\"verdict\": \"pass\""},
-        [FILE_CSV] = {.render = render_csv, .sign_of_pass = "\npass,0,"},
-        [FILE_JUNIT] = {.render = render_junit, .sign_of_pass = "\"verdict\" value=\"pass\""},
-        [FILE_PROMETHEUS] = {.render = render_prometheus, .sign_of_pass = "\nddpbench_success 1"},
-        [FILE_HTML] = {.render = render_html, .sign_of_pass = "<title>PASS"},
-        [FILE_TRACE] = {.render = render_trace, .sign_of_pass = "\"verdict: pass\""},
-        [FILE_DRAIN] = {.render = render_drain, .sign_of_pass = "the run passed"},
-    };
+    static bool (*const RENDERERS[FILE_COUNT])(const struct record *, FILE *) = {
+        [FILE_JSON] = record_write_json, [FILE_CSV] = render_csv,
+        [FILE_JUNIT] = render_junit,     [FILE_PROMETHEUS] = render_prometheus,
+        [FILE_HTML] = render_html,       [FILE_TRACE] = render_trace,
+        [FILE_DRAIN] = render_drain};
     *reports = (struct reports){
         .shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = changed, .context = reports},
         .started_at = clock_now(),
         .view = {.verbose = options->verbose, .average = options->average},
         .out = stdout,
         .options = options,
-
     };
-    for (int i = 0; i < FILE_COUNT; i++) {
-        reports->files[i] = KINDS[i];
-        reports->files[i].path = options->files[i];
-        reports->files[i].outdates_old = options->command != COMMAND_REPORT;
-    }
+    for (int i = 0; i < FILE_COUNT; i++)
+        reports->files[i] = (struct output_file){
+            options->files[i], RENDERERS[i], .outdates_old = options->command != COMMAND_REPORT};
+
     struct record *record = &reports->shared.record;
     record_init(record);
     clock_utc(record->started, sizeof record->started);
@@ -161,6 +185,8 @@ void reports_init(struct reports *reports, const struct options *options,
 
 void reports_free(struct reports *reports)
 {
+    for (int i = 0; i < FILE_COUNT; i++)
+        output_file_close(&reports->files[i]);
     input_guard_release(&reports->guard, &reports->shared.record);
     record_free(&reports->shared.record);
 }
@@ -206,16 +232,7 @@ void reports_adopt_saved(struct reports *reports)
 static enum exit_code conclude_usage(struct reports *reports)
 {
     (void)fprintf(stderr, "ddpbench: %s\n", reports->shared.record.usage_error);
-    // No new file appears for a run that never started, but an old pass must not stay.
-    for (int i = 0; i < FILE_COUNT; i++) {
-        struct output_file *file = &reports->files[i];
-        if (file->path && (output_file_is_stream(file) || access(file->path, F_OK) != 0))
-            file->path = NULL;
-    }
-    struct text why = {0};
-    if (reports->options->command != COMMAND_REPORT)
-        (void)save(reports, true, &why);
-    text_free(&why);
+    replace_old_files(reports);
     return EXIT_USAGE;
 }
 

@@ -7,10 +7,11 @@
 #include "record/shared_record.h"
 #include "report/text/text.h"
 
-// All under the shared's lock.
+// All under the record's lock.
 struct reports {
     struct shared_record shared;
-    bool is_reporter; // else nothing is written, unless this rank has to take over
+    bool is_reporter;  // else nothing is written, unless this rank has to take over
+    bool shares_files; // with other processes of a refused launch, which may all say the same
     bool has_applied_marks, is_concluded;
     double started_at, saved_at, save_took;
     struct text_view view;
@@ -28,6 +29,7 @@ void reports_init(struct reports *reports, const struct options *options,
 void reports_free(struct reports *reports);
 
 // Adds to an empty `complaint` if an output would destroy an input. No such file is ever written.
+// If there is a complaint, the reporter outdates the files that exist.
 void reports_check_paths(struct reports *reports, struct text *complaint);
 
 // Writes the files as they stand. False, with the reason in `why`, if one cannot be written.

@@ -75,7 +75,7 @@ static void conclude(void *context, struct job_state *job_state, MPI_Comm abort_
     struct reports *reports = emergency->reports;
     struct record *record = &reports->shared.record;
     enum exit_code fallback =
-        !job_state ? EXIT_INTERRUPTED : likely_exit_code(&job_state->states[job_state->judge]);
+        !job_state ? EXIT_INTERRUPTED : likely_exit_code(&job_state->states[job_state->reporter]);
     if (!take_record(&reports->shared)) {
         static const char STUCK[] =
             "ddpbench: stuck while reading or writing a file; check the file system\n";

@@ -12,7 +12,18 @@
 
 #pragma GCC visibility push(default)
 #include <ddpbench.h>
+#include <setjmp.h>
 #pragma GCC visibility pop
+
+// What must be given back, however the call ends.
+struct call_state {
+    MPI_Comm host, own, spare;
+    struct launch place;
+    locale_t plain, hosts;
+    char **words;
+    struct run *run;
+    jmp_buf resume_at;
+};
 
 static pid_t loaded_in; // set once, before anything can read it
 
@@ -81,69 +92,91 @@ static int share_verdict(struct run *run, MPI_Comm own, int rank, struct error *
     return exit_code;
 }
 
-static int run_on(struct run *run, MPI_Comm comm, struct launch place)
+static int run_on(struct call_state *call, struct error *error)
 {
-    bool is_armed = run_arm(run, place);
+    struct run *run = call->run;
+    (void)run_arm(run, call->place);
     progress_phase(&run->progress, PHASE_FIRST_EXCHANGE, NONE);
-    MPI_Comm own = MPI_COMM_NULL, spare = MPI_COMM_NULL;
-    struct error error = {0};
-    int exit_code = EXIT_ERROR;
-    if (copy_comm(comm, &own, &error) && copy_comm(own, &spare, &error) &&
-        all_are_armed(own, is_armed, &error)) {
-        recovery_run_job(run, own, spare);
-        exit_code = share_verdict(run, spare, place.rank, &error);
-    }
-    if (spare != MPI_COMM_NULL)
-        (void)CHECK_MPI(&error, MPI_Comm_free, &spare);
-    if (own != MPI_COMM_NULL)
-        (void)CHECK_MPI(&error, MPI_Comm_free, &own);
-    if (is_armed)
-        watchdog_stop(&run->watchdog);
-    if (error.origin == ERROR_NONE)
-        return exit_code;
-    (void)fprintf(stderr, "ddpbench: %s\n", error.message);
-    return EXIT_ERROR;
+    if (!copy_comm(call->host, &call->own, error) || !copy_comm(call->own, &call->spare, error) ||
+        !all_are_armed(call->own, call->run->is_armed, error))
+        return EXIT_ERROR;
+    recovery_run_job(run, call->own, call->spare);
+    return share_verdict(run, call->spare, call->place.rank, error);
 }
 
-static int obey(MPI_Comm comm, struct launch place, int argc, char **argv)
+static int obey(struct call_state *call, int argc, char **argv, struct error *error)
 {
-    struct run *run = NEW_ARRAY(struct run, 1);
-    run_init(run, argc, argv);
+    // Options and reports have decimal points, whatever the host's language.
+    call->plain = alloc_checked(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+    call->hosts = uselocale(call->plain);
+    // The host's own name must not choose a command, as the program's does.
+    static char name[] = "ddpbench";
+    call->words = NEW_ARRAY(char *, argc > 1 ? argc : 1);
+    call->words[0] = name;
+    int count = 1;
+    for (; count < argc && argv && argv[count]; count++)
+        call->words[count] = argv[count];
+
+    struct run *run = call->run = NEW_ARRAY(struct run, 1);
+    run_init(run, count, call->words);
     run->is_library = true;
+    if (count < argc && run->complaint.length == 0)
+        text_add(&run->complaint, "ddpbench_run: argc is %d, but argv[%d] is missing", argc, count);
     if (run->options.command == COMMAND_REPORT && run->complaint.length == 0)
         text_add(&run->complaint, "report: is a command of the program, and not of the library");
     enum exit_code answer;
-    int exit_code = run_answer_query(run, place.rank == REPORTER, &answer)
-                        ? (int)answer
-                        : run_on(run, comm, place);
-    run_free(run);
-    free(run);
-    return exit_code;
+    return run_answer_query(run, call->place.rank == REPORTER, &answer) ? (int)answer
+                                                                        : run_on(call, error);
+}
+
+// The host's communicator has no other use here, and may be the only one that there is yet.
+static void escape_for_want_of_memory(void *context)
+{
+    struct call_state *call = context;
+    if (!recovery_all_arrive(call->host))
+        return;
+    if (call->run && call->run->is_armed)
+        run_abandon(call->run); // while what it holds on the stack is still there
+    longjmp(call->resume_at, 1);
+}
+
+static int attempt(struct call_state *call, int argc, char **argv, struct error *error)
+{
+    if (setjmp(call->resume_at) != 0)
+        return EXIT_ERROR;
+    alloc_escape = (struct alloc_escape){escape_for_want_of_memory, call};
+    return obey(call, argc, argv, error);
 }
 
 int ddpbench_run(MPI_Comm comm, int argc, char **argv)
 {
-    struct launch place = {.has_launcher = true};
-    const char *misuse = find_place(comm, &place);
+    struct call_state call = {comm, MPI_COMM_NULL, MPI_COMM_NULL, {.has_launcher = true}};
+    const char *misuse = find_place(comm, &call.place);
     if (misuse) {
         (void)fprintf(stderr, "ddpbench: ddpbench_run was called %s\n", misuse);
         return EXIT_SETUP;
     }
-    // Options and reports have decimal points, whatever the host's language.
-    locale_t plain = alloc_checked(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-    locale_t hosts = uselocale(plain);
-    // The host's own name must not choose a command, as the program's does.
-    char name[] = "ddpbench";
-    int count = argc > 1 && argv ? argc : 1;
-    char **words = NEW_ARRAY(char *, count + 1);
-    for (int i = 0; i < count; i++)
-        words[i] = i == 0 ? name : argv[i];
-
-    int exit_code = obey(comm, place, count, words);
-    free((void *)words);
-    (void)uselocale(hosts);
-    freelocale(plain);
-    return exit_code;
+    struct error error = {0};
+    int exit_code = attempt(&call, argc, argv, &error);
+    alloc_escape = (struct alloc_escape){0};
+    if (call.spare != MPI_COMM_NULL)
+        (void)CHECK_MPI(&error, MPI_Comm_free, &call.spare);
+    if (call.own != MPI_COMM_NULL)
+        (void)CHECK_MPI(&error, MPI_Comm_free, &call.own);
+    if (call.run && call.run->is_armed)
+        watchdog_stop(&call.run->watchdog);
+    if (call.run)
+        run_free(call.run);
+    free(call.run);
+    free((void *)call.words);
+    if (call.plain) {
+        (void)uselocale(call.hosts);
+        freelocale(call.plain);
+    }
+    if (error.origin == ERROR_NONE)
+        return exit_code;
+    (void)fprintf(stderr, "ddpbench: %s\n", error.message);
+    return EXIT_ERROR;
 }
 
 const char *ddpbench_version(void)

@@ -16,11 +16,12 @@ static const double IDLE_WITHIN_SECONDS = 1;
 struct recovery {
     struct run *run;
     MPI_Comm spare;
+    struct rank_state own;
     jmp_buf resume_at;
 };
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): a barrier that stays open ends with the job
-static bool all_arrive(MPI_Comm spare)
+bool recovery_all_arrive(MPI_Comm spare)
 {
     MPI_Request request;
     if (MPI_Ibarrier(spare, &request) != MPI_SUCCESS)
@@ -51,16 +52,17 @@ static bool falls_idle(struct memory *memory)
 static void escape(void *context)
 {
     struct recovery *recovery = context;
-    if (!falls_idle(recovery->run->backend.memory) || !all_arrive(recovery->spare))
+    if (!falls_idle(recovery->run->backend.memory) || !recovery_all_arrive(recovery->spare))
         return;
-    session_close(&recovery->run->session); // while what it holds on the stack is still there
+    recovery->own = progress_read(&recovery->run->progress);
+    run_abandon(recovery->run); // while what it holds on the stack is still there
     longjmp(recovery->resume_at, 1);
 }
 
 static void put_on_record(struct run *run, MPI_Comm spare, struct rank_state *own)
 {
     struct job_state job_state = {
-        .judge = REPORTER,
+        .reporter = REPORTER,
         .could_talk = true,
         .log_hint = run->emergency.transport ? run->emergency.transport->log_hint : NULL};
     if (MPI_Comm_size(spare, &job_state.rank_count) != MPI_SUCCESS ||
@@ -78,32 +80,22 @@ static void put_on_record(struct run *run, MPI_Comm spare, struct rank_state *ow
     free(job_state.states);
 }
 
-static void recover(struct run *run, MPI_Comm spare)
+static bool attempt(struct recovery *recovery, MPI_Comm comm)
 {
-    struct rank_state own = progress_read(&run->progress);
-    run->is_complete = false;
-    watchdog_set_device(&run->watchdog, NULL, NULL);
-    (void)backend_close(&run->backend);
-    if (!run->job.node_comm) // it failed while joining
-        run->job.node_comm = MPI_COMM_NULL;
-    if (run->job.size > 0)
-        job_leave(&run->job);
-    put_on_record(run, spare, &own);
-    struct channel channel = run->watchdog.channel;
-    watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, channel.rank, channel.size, channel.backup);
+    if (setjmp(recovery->resume_at) != 0)
+        return false;
+    recovery->run->progress.escape = escape;
+    recovery->run->progress.escape_context = recovery;
+    run_job(recovery->run, comm, comm);
+    return true;
 }
 
 void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm spare)
 {
     struct recovery recovery = {.run = run, .spare = spare};
-    run->progress.escape_context = &recovery;
-    if (setjmp(recovery.resume_at) == 0) {
-        run->progress.escape = escape;
-        run_job(run, comm, comm);
-        run->progress.escape = NULL;
-    } else {
-        run->progress.escape = NULL;
-        recover(run, spare);
-    }
+    bool has_ended_well = attempt(&recovery, comm);
+    run->progress.escape = NULL;
     run->progress.escape_context = NULL;
+    if (!has_ended_well)
+        put_on_record(run, spare, &recovery.own);
 }

@@ -9,4 +9,7 @@
 // fails. They learn that on `spare`, which has the same ranks and no other use.
 void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm spare);
 
+// Whether every rank of `spare` calls this within a few seconds. If not, the job must end.
+bool recovery_all_arrive(MPI_Comm spare);
+
 #endif

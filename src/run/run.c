@@ -86,13 +86,14 @@ bool run_arm(struct run *run, struct launch launch)
     struct watchdog_client client = emergency_client(&run->emergency);
     // The watchdog first, since a file system can hang too.
     lock(&run->reports.shared.lock);
-    bool is_armed = watchdog_start(&run->watchdog, &run->progress, launch, &client);
+    client.is_guest = run->is_library;
+    run->is_armed = watchdog_start(&run->watchdog, &run->progress, launch, &client);
     reports_check_paths(&run->reports, &run->complaint);
     // Before MPI_Init, which may never return: an old pass must not be mistaken for this run's.
     if (run->reports.is_reporter && run->complaint.length == 0)
         (void)reports_save(&run->reports, &run->complaint);
     unlock(&run->reports.shared.lock);
-    return is_armed;
+    return run->is_armed;
 }
 
 static const char *thread_level_name(int level)
@@ -307,6 +308,20 @@ void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
     watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, run->job.rank, run->job.size,
                          run->job.backup);
     job_leave(&run->job);
+}
+
+void run_abandon(struct run *run)
+{
+    session_close(&run->session);
+    run->is_complete = false;
+    watchdog_set_device(&run->watchdog, NULL, NULL);
+    (void)backend_close(&run->backend); // after a first error, more say nothing new
+    if (!run->job.node_comm)            // it failed while joining
+        run->job.node_comm = MPI_COMM_NULL;
+    if (run->job.size > 0)
+        job_leave(&run->job);
+    struct channel channel = run->watchdog.channel;
+    watchdog_set_channel(&run->watchdog, MPI_COMM_NULL, channel.rank, channel.size, channel.backup);
 }
 
 bool run_would_pass(struct run *run)

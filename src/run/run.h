@@ -26,6 +26,7 @@ struct run {
     struct job job;
     struct backend backend;
     struct session session;
+    bool is_armed;    // the watchdog was started
     bool is_complete; // no signal cut the tests short
 };
 
@@ -47,6 +48,9 @@ bool run_arm(struct run *run, struct launch launch);
 // Everything between MPI_Init and MPI_Finalize, collectively over `comm`. The watchdogs talk on
 // `channel`, if MPI lets threads call it.
 void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel);
+
+// Gives back the devices and communicators of a job that every rank has left halfway.
+void run_abandon(struct run *run);
 
 // On the reporter, after run_job.
 bool run_would_pass(struct run *run);

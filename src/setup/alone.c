@@ -148,7 +148,7 @@ static bool may_lack_slots(const struct machine *machine)
            getenv("SLURM_JOB_ID");
 }
 
-bool setup_print_launch_line(const struct setup *setup)
+bool setup_print_launch_line(const struct setup *setup, FILE *out)
 {
     const struct machine *machine = &setup->all[0].machine;
     bool is_open_mpi = open_mpi_major(setup->session->shared->record.mpi_library);
@@ -163,9 +163,9 @@ bool setup_print_launch_line(const struct setup *setup)
     if (setup->session->options->backend != BACKEND_AUTO)
         text_add(&program, " --backend %s", setup->choice.kind->name);
     bool fits = launcher.length + 1 + program.length < TERMINAL_COLUMNS;
-    bool printed = printf("\nTo test this node:\n%s%s%s\n", launcher.chars, fits ? " " : " \\\n  ",
-                          program.chars) > 0 &&
-                   fflush(stdout) == 0;
+    bool printed = fprintf(out, "\nTo test this node:\n%s%s%s\n", launcher.chars,
+                           fits ? " " : " \\\n  ", program.chars) > 0 &&
+                   fflush(out) == 0;
     text_free(&launcher);
     text_free(&program);
     return printed;

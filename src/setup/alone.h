@@ -6,7 +6,7 @@
 
 // Never starts MPI. Returns whether a launch would get as far as the tests.
 bool setup_check_alone(struct setup *setup);
-// False if standard output failed.
-bool setup_print_launch_line(const struct setup *setup);
+// False if the stream failed.
+bool setup_print_launch_line(const struct setup *setup, FILE *out);
 
 #endif

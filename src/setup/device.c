@@ -1,6 +1,6 @@
 #include "setup/device.h"
 
-#include "backend/pci.h"
+#include "doctor/probe/host.h"
 #include "doctor/probe/network.h"
 
 #include <unistd.h>

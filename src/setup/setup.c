@@ -1,6 +1,5 @@
 #include "setup/setup.h"
 
-#include "backend/pci.h"
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "base/lock.h"

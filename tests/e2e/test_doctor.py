@@ -262,22 +262,44 @@ def test_one_core_is_too_few_only_beside_a_device(ddpbench, bed, two_cpus):
     assert "pinned to one core" in words(result, "cpu-binding")
 
 
+def two_sockets(gpus):
+    """hwloc's XML for a machine whose second socket has CPU 1023 alone, with GPUs by socket."""
+
+    def bitmap(cpus):
+        return ",".join(f"0x{cpus >> at & 0xFFFFFFFF:08x}" for at in range(992, -1, -32))
+
+    def part(kind, index, cpus, nodes, inside=""):
+        cpuset = bitmap(cpus)
+        sets = "".join(
+            f' {prefix}cpuset="{cpuset}" {prefix}nodeset="{nodes:#x}"'
+            for prefix in ("", "complete_")
+        )
+        return f'<object type="{kind}" os_index="{index}"{sets}>{inside}</object>'
+
+    def socket(index, cpus):
+        mask, node = sum(1 << cpu for cpu in cpus), 1 << index
+        inside = part("NUMANode", index, mask, node)
+        inside += "".join(part("PU", cpu, 1 << cpu, node) for cpu in cpus)
+        inside += "".join(
+            f'<object type="PCIDev" pci_busid="{bus_id}" pci_type="0302 [10de:2330] [0:0] a1"/>'
+            for bus_id in gpus[index]
+        )
+        return part("Package", index, mask, node, inside)
+
+    own = sorted(os.sched_getaffinity(0))
+    everything = sum(1 << cpu for cpu in [*own, 1023])
+    root = part("Machine", 0, everything, 3, socket(0, own) + socket(1, [1023]))
+    root = root.replace(">", f' allowed_cpuset="{bitmap(everything - (1 << 1023))}">', 1)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n<topology version="2.0">{root}</topology>\n'
+
+
 def test_a_rank_far_from_its_gpu(ddpbench, tmp_path):
-    tree = {
-        "pci/0000:1a:00.0/numa_node": 0,
-        "pci/0000:1d:00.0/numa_node": 1,
-        "pci/0000:20:00.0/numa_node": -1,
-        "node/node0/cpulist": "0-999",
-        "node/node1/cpulist": "1000-1023",
-    }
-    write_tree(tmp_path, tree)
-    wrapper = after(
-        f"mount --bind {tmp_path}/pci /sys/bus/pci/devices && "
-        f"mount --bind {tmp_path}/node /sys/devices/system/node"
-    )
-    result = alone(ddpbench, wrapper=wrapper)
+    topology = tmp_path / "machine.xml"
+    topology.write_text(two_sockets([["0000:1a:00.0"], ["0000:1d:00.0"]]))
+    result = alone(ddpbench, env={"HWLOC_XMLFILE": topology, "HWLOC_THISSYSTEM": "1"})
     assert verdicts(result) == [("cpu-binding", "warn", [1])]
     assert "NUMA node 1" in words(result, "cpu-binding")
+    assert verdicts(alone(ddpbench, env={"HWLOC_XMLFILE": topology})) == []
 
 
 def test_an_injected_library_that_is_a_second_cuda(ddpbench, tmp_path):

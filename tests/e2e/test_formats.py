@@ -283,7 +283,7 @@ def test_a_hostile_name_stays_text(ddpbench, tmp_path, name):
     )
     folder = result.folder
     files = Files(folder)
-    kept = re.sub("[\x01-\x08\x0b-\x1f\u202e\uffff]", "\ufffd", name)
+    kept = re.sub("[\u202e\uffff]", "???", re.sub("[\x01-\x08\x0b-\x1f]", " ", name))
     assert files.failed_cases("nodes") == [kept]
     assert files.metrics.value("host_faulty_ranks", host=kept) == 1
     assert files.page.rows("ranks")[0][2] == kept

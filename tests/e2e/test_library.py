@@ -1,7 +1,9 @@
 """ddpbench_run, called from programs that already run MPI. tests/library has the main one."""
 
+import itertools
 import json
 import re
+import statistics
 import subprocess
 
 import pytest
@@ -136,7 +138,6 @@ def test_every_rank_gets_the_code_and_one_prints_the_cause(ddpbench, options, co
     assert sum(message in line for line in result.lines) == 2
 
 
-# Not under the leak checker: as docs/library.md says, the test in progress loses some bookkeeping.
 @pytest.mark.parametrize(("ranks", "threads"), [(1, 3), (3, 3), (2, 0)])
 def test_an_error_on_every_rank_returns(ddpbench, ranks, threads):
     fault = "error:in=MPI_Allreduce,call=1"
@@ -144,6 +145,43 @@ def test_an_error_on_every_rank_returns(ddpbench, ranks, threads):
     assert_returned(result, [7, 0], ranks=range(ranks))
     assert "[library-error]" in result.stdout
     assert "faulty" not in result.stdout
+
+
+def test_such_errors_leak_nothing(ddpbench):
+    exact = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    fault, calls = "error:in=MPI_Allreduce", 24
+    result = call(ddpbench, ranks=1, env={"calls": calls}, fault=fault, rank_env={0: exact})
+    assert_returned(result, [7] * calls, ranks=[0])
+    heaps = [state["heap"] for state in log_of(result, 0)[4:]]
+    assert statistics.median(b - a for a, b in itertools.pairwise(heaps)) == 0
+
+
+@pytest.mark.parametrize(("ranks", "first"), [(2, 1), (2, 3), (1, 20), (1, 100), (1, 200)])
+def test_running_out_of_host_memory_returns(ddpbench, ranks, first):
+    """The second call has memory again, and must find all as it was."""
+    failing = {"LD_PRELOAD": machine.BUILD / "tests/libfailing_calloc.so", "FAIL_CALLOC": first}
+    result = call(
+        ddpbench, ranks=ranks, rank_env=dict.fromkeys(range(ranks), failing), report=False
+    )
+    assert_returned(result, [7, 0], ranks=range(ranks))
+    assert "out of host memory" in result.stderr
+
+
+@pytest.mark.parametrize("words", ["0", '(char *[]){0, "-n", 0}'])
+def test_missing_words_are_bad_usage(ddpbench, tmp_path, words):
+    source = f"""#include <ddpbench.h>
+        int main(void) {{
+            MPI_Init(0, 0);
+            int code = ddpbench_run(MPI_COMM_WORLD, 3, {words});
+            return MPI_Finalize() || code != 2;
+        }}"""
+    program = tmp_path / "host"
+    build = ["mpicc", "-x", "c", "-", "-I", machine.ROOT / "include", "-o", program]
+    link = ["-L", machine.BUILD, f"-Wl,-rpath,{machine.BUILD}", "-lddpbench"]
+    subprocess.run(build + link, input=source, text=True, check=True, timeout=60)
+    result = ddpbench.run("", ranks=1, program=program, report=False)
+    assert result.exit_code == 0
+    assert result.stderr.count("ddpbench: ") == 1
 
 
 def test_device_memory_is_freed_after_such_an_error(ddpbench):

@@ -107,7 +107,7 @@ SENDRECV = "--tests links,bandwidth --collective sendrecv -b 1M -e 1M -n 1"
     [
         (LINKS, 22707, [("slow-node", [1])], "=8 was set"),
         (SENDRECV, 22707, [], "can then pass"),
-        (SENDRECV, 22803, [("slow-node", [1])], "same-rail pairs"),
+        (SENDRECV, 22803, [("slow-node", [1])], "3 of 3 pairs tested"),
     ],
     ids=["widened for all", "left alone", "widened for the rails"],
 )

@@ -403,7 +403,7 @@ def test_report_says_what_the_baseline_lacks(ddpbench, stored, tmp_path):
     baseline = edited(stored, tmp_path, lambda record: record["results"].pop())
     result = report(ddpbench, stored, "--baseline", baseline)
     assert result.exit_code == 0
-    assert "1 figure of the sweep not compared" in " ".join(result.stdout.split())
+    assert "1 of 3 sizes were not compared with the baseline" in " ".join(result.stdout.split())
 
 
 def test_report_applies_strict_and_waive_to_stored_findings(ddpbench):

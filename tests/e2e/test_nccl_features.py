@@ -300,5 +300,5 @@ def test_warnings_are_out_before_anything_connects(ddpbench, layout):
 def test_an_early_warning_is_given_once_and_recalled_at_the_end(ddpbench):
     result = ddpbench.run(ONE_SIZE, ranks=2, sim=Simulator(2), env={"DDPSIM_NVML": "processes=1"})
     assert result.stdout.count("[device-busy]") == 1
-    assert "WARN  See the top of this report for: device-busy" in result.lines[-2]
+    assert "WARN  Read the set-up warnings at the top of this report: device-busy" in result.lines
     assert "1 finding, above; NCCL connected over IB" in result.stdout

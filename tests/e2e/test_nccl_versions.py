@@ -140,8 +140,8 @@ def test_a_graph_takes_no_more_multicast_objects_than_a_switch_has(ddpbench, ver
     [
         ("gpu=1,lanes=4,most_lanes=4", "simulated GPU", None, ""),
         ("gpu=1,lanes=4", "simulated GPU", "fail", "x4"),
-        ("nvswitch=0;gpu=1,nvlinks=0", "simulated A40", "warn", "no bridge"),
-        ("gpu=1,nvlinks=0", "simulated H100 PCIe", "warn", "no bridge"),
+        ("nvswitch=0;gpu=1,nvlinks=0", "simulated A40", "warn", "without a bridge"),
+        ("gpu=1,nvlinks=0", "simulated H100 PCIe", "warn", "without a bridge"),
         ("nvswitch=0;gpu=1,nvlinks=0", "simulated A100-SXM4", "fail", "0 active NVLinks"),
         ("gpu=1,nvlinks=0", "simulated GPU", "fail", "0 active NVLinks"),
         ("nvswitch=0;gpu=1,nvlinks=8", "simulated A40", "fail", "8 active NVLinks"),

@@ -332,7 +332,7 @@ static void test_slow_pairs_with_an_end_in_common_are_never_the_topology(void **
     for (int other = 1; other < 4; other++)
         plant(&world, SLOW_PATH, 0, other, other == 1 ? 0.8 : 0.2);
     run_cycle(&world);
-    assert_findings(&world, "slow-link ");
+    assert_findings(&world, "slow-link ; slow-link ; slow-link ");
 }
 
 static void test_two_nodes_are_not_judged(void **state)

@@ -236,7 +236,7 @@ SCENE_TEST(an_error_that_recurs_only_in_the_collective_may_be_a_paths)
     scene->seen[choose_culprit(scene)] = FLIPPED;
     observe(scene, TEST_BANDWIDTH);
     assert_true(scene->record.findings[0].names_a_path);
-    assert_mentions(message(scene), "has not been traced");
+    assert_mentions(message(scene), "has not been retested in pairs");
 
     wrong_data_end_retest(&scene->evidence, true);
     assert_int_equal(trace(scene), 1);

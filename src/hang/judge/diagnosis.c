@@ -13,33 +13,34 @@ static const char *const PHASE_NAMES[] = {
     [PHASE_MPI_FINALIZE] = "MPI_Finalize",
 };
 
-void diagnosis_add_location(struct text *text, const struct rank_state *said)
+void diagnosis_add_location(struct text *text, const struct rank_state *state)
 {
-    if (said->phase == PHASE_TEST)
-        text_add(text, "the %s test", test_names[said->test]);
+    if (state->phase == PHASE_TEST)
+        text_add(text, "the %s test", test_names[state->test]);
     else
-        text_add(text, "%s", PHASE_NAMES[said->phase]);
-    if (!said->subject[0])
+        text_add(text, "%s", PHASE_NAMES[state->phase]);
+    if (!state->subject[0])
         return;
-    text_add(text, " (%s", said->subject);
-    if (said->calls > 0 && said->activity == ACTIVITY_CALLING)
-        text_add(text, ", call %" PRIu64, said->first_call + said->calls);
+    text_add(text, " (%s", state->subject);
+    if (state->calls > 0 && state->activity == ACTIVITY_CALLING)
+        text_add(text, ", call %" PRIu64, state->first_call + state->calls);
     else
-        text_add(text, ", %s call %" PRIu64, said->calls ? "from" : "around", said->first_call + 1);
+        text_add(text, ", %s call %" PRIu64, state->calls ? "from" : "around",
+                 state->first_call + 1);
     text_add(text, ")");
 }
 
 struct new_finding diagnosis_start_finding(const struct diagnosis *diagnosis, enum finding_id id)
 {
-    const struct rank_state *witness = diagnosis->witness;
-    struct new_finding finding = finding_start(id, witness->test);
+    const struct rank_state *example = diagnosis->example;
+    struct new_finding finding = finding_start(id, example->test);
     text_add(&finding.message, "The job stopped in ");
-    diagnosis_add_location(&finding.message, witness);
-    if (witness->error.origin == ERROR_NONE)
+    diagnosis_add_location(&finding.message, example);
+    if (example->error.origin == ERROR_NONE)
         text_add(&finding.message, ", with no progress for %s s",
-                 label_figure(witness->quiet_s).chars);
-    if (witness->error.origin == ERROR_TIMEOUT)
-        text_add(&finding.message, ", with %s", witness->error.message);
+                 label_figure(example->quiet_s).chars);
+    if (example->error.origin == ERROR_TIMEOUT)
+        text_add(&finding.message, ", with %s", example->error.message);
     text_add(&finding.message, ". ");
     return finding;
 }

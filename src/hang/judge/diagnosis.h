@@ -8,16 +8,16 @@
 struct diagnosis {
     struct record *record;
     const struct job_state *job_state;
-    const struct rank_state *said; // by rank
+    const struct rank_state *states; // by rank
     int size;
-    const struct rank_state *witness; // whose account of the phase is quoted
+    const struct rank_state *example; // whose account of the phase is quoted
     bool *was_probed, *was_heard;
     bool *is_explained; // its trouble, or its partner's, already has a finding
     bool has_quoted_library;
 };
 
 // "the links test (transfer, 16 MiB, call 2)"
-void diagnosis_add_location(struct text *text, const struct rank_state *said);
+void diagnosis_add_location(struct text *text, const struct rank_state *state);
 
 // A finding that says where the job stopped.
 struct new_finding diagnosis_start_finding(const struct diagnosis *diagnosis, enum finding_id id);

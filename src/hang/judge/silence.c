@@ -14,34 +14,34 @@ static bool is_silent(const struct diagnosis *diagnosis, int rank)
 
 static void suspect_own_node(struct diagnosis *diagnosis)
 {
-    int judge = diagnosis->job_state->judge;
+    int reporter = diagnosis->job_state->reporter;
     struct new_finding finding = diagnosis_start_finding(diagnosis, FINDING_HANG);
     finding.names_a_path = true; // the fault may lie beyond its port
-    for (int rank = 0; diagnosis->record->ranks[judge].node != NONE && rank < diagnosis->size;
+    for (int rank = 0; diagnosis->record->ranks[reporter].node != NONE && rank < diagnosis->size;
          rank++)
-        if (record_same_node(diagnosis->record, rank, judge))
+        if (record_same_node(diagnosis->record, rank, reporter))
             finding_blame(&finding, rank);
     diagnosis_blame(diagnosis, &finding,
                     "cut off from every other node, unless the whole network is down",
                     "Check that node's network port and cable, and then its switch.");
 }
 
-// The judge hears nobody beyond its own node, and its kernel is not heard either.
+// The reporter hears nobody beyond its own node, and its kernel is not heard either.
 static bool judge_isolation(struct diagnosis *diagnosis)
 {
     const struct record *record = diagnosis->record;
-    int judge = diagnosis->job_state->judge;
-    if (!diagnosis->said[judge].network_is_silent)
+    int reporter = diagnosis->job_state->reporter;
+    if (!diagnosis->states[reporter].network_is_silent)
         return false;
     struct paths paths = {0};
     int first_silent = NONE;
     bool is_isolated = true, is_one_node = true;
     for (int rank = 0; rank < diagnosis->size; rank++) {
-        if (rank == judge || record_same_node(record, rank, judge))
+        if (rank == reporter || record_same_node(record, rank, reporter))
             continue;
         is_isolated &= !diagnosis->was_heard[rank];
         if (is_silent(diagnosis, rank)) {
-            paths_add(&paths, record, judge, rank);
+            paths_add(&paths, record, reporter, rank);
             first_silent = first_silent == NONE ? rank : first_silent;
             is_one_node &= rank == first_silent || record_same_node(record, rank, first_silent);
         }
@@ -73,7 +73,7 @@ static void report_split(struct diagnosis *diagnosis, const int *silent, int cou
     text_add(&finding.message, "No answer came from ");
     record_name_ranks(diagnosis->record, &finding.message, silent, count);
     text_add(&finding.message, ". Only %d rank%s answered, counting ", heard, plural(heard));
-    record_name_rank(diagnosis->record, &finding.message, diagnosis->job_state->judge);
+    record_name_rank(diagnosis->record, &finding.message, diagnosis->job_state->reporter);
     text_add(&finding.message, ", which reports. Either side may be the one that is cut off, so "
                                "nobody is named.");
     text_add(&finding.remedy, "%s",
@@ -125,18 +125,18 @@ bool judge_silence(struct diagnosis *diagnosis)
     return false;
 }
 
-static const struct probe *probe_from(const struct rank_state *said, int rank)
+static const struct probe *probe_from(const struct rank_state *state, int rank)
 {
-    for (int i = 0; i < said->probe_count; i++)
-        if (said->probes[i].rank == rank)
-            return &said->probes[i];
+    for (int i = 0; i < state->probe_count; i++)
+        if (state->probes[i].rank == rank)
+            return &state->probes[i];
     return NULL;
 }
 
 // One side's silence could be mere load, so the other side must bear it out.
 static bool is_cut(const struct diagnosis *diagnosis, int from, int to)
 {
-    const struct probe *back = probe_from(&diagnosis->said[to], from);
+    const struct probe *back = probe_from(&diagnosis->states[to], from);
     return back && !back->answered && from < to;
 }
 
@@ -144,10 +144,10 @@ void judge_cuts(struct diagnosis *diagnosis)
 {
     struct paths paths = {0};
     for (int rank = 0; rank < diagnosis->size; rank++) {
-        const struct rank_state *said = &diagnosis->said[rank];
-        for (int i = 0; i < said->probe_count; i++)
-            if (!said->probes[i].answered && is_cut(diagnosis, rank, said->probes[i].rank))
-                paths_add(&paths, diagnosis->record, rank, said->probes[i].rank);
+        const struct rank_state *state = &diagnosis->states[rank];
+        for (int i = 0; i < state->probe_count; i++)
+            if (!state->probes[i].answered && is_cut(diagnosis, rank, state->probes[i].rank))
+                paths_add(&paths, diagnosis->record, rank, state->probes[i].rank);
     }
     diagnosis_add_dead_links(diagnosis, &paths, "both answer other ranks, but not each other");
     free(paths.all);

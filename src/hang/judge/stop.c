@@ -13,7 +13,7 @@ static const char MEND_MPI_START[] =
     "threads, try --mpi-threads single.";
 
 // A symptom that most ranks share is no one rank's fault.
-static void spare_a_crowd(const struct diagnosis *diagnosis, struct new_finding *finding)
+static void ignore_if_common(const struct diagnosis *diagnosis, struct new_finding *finding)
 {
     if (2 * finding->rank_count > diagnosis->size && diagnosis->size > 1)
         finding->rank_count = 0;
@@ -39,14 +39,14 @@ static bool judge_device_errors(struct diagnosis *diagnosis)
         if (diagnosis->is_explained[rank] && !has_lost_neighbour(diagnosis, lost, count, rank))
             *APPEND(lost, count) = rank;
     for (int rank = 0; rank < diagnosis->size; rank++) {
-        if (diagnosis->said[rank].error.origin == ERROR_DEVICE &&
+        if (diagnosis->states[rank].error.origin == ERROR_DEVICE &&
             !has_lost_neighbour(diagnosis, lost, count, rank)) {
-            first = first ? first : &diagnosis->said[rank];
+            first = first ? first : &diagnosis->states[rank];
             finding_blame(&finding, rank);
         }
     }
     free(lost);
-    spare_a_crowd(diagnosis, &finding);
+    ignore_if_common(diagnosis, &finding);
     if (first) {
         finding.test = first->test;
         text_add(&finding.message, "A device failed in ");
@@ -63,21 +63,20 @@ static void judge_suspect_error(struct diagnosis *diagnosis)
     int suspect = NONE, count = 0;
     for (int rank = 0; rank < diagnosis->size; rank++) {
         count +=
-            diagnosis->said[rank].error.origin == ERROR_SUSPECT || diagnosis->is_explained[rank];
-        suspect = diagnosis->said[rank].error.origin == ERROR_SUSPECT ? rank : suspect;
+            diagnosis->states[rank].error.origin == ERROR_SUSPECT || diagnosis->is_explained[rank];
+        suspect = diagnosis->states[rank].error.origin == ERROR_SUSPECT ? rank : suspect;
     }
     if (count != 1 || suspect == NONE || !diagnosis->job_state->could_talk)
         return;
-    const struct rank_state *said = &diagnosis->said[suspect];
-    struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, said->test);
+    const struct rank_state *state = &diagnosis->states[suspect];
+    struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, state->test);
     finding.names_a_path = true;
     finding_blame(&finding, suspect);
     text_add(&finding.message, "The device's library failed in ");
-    diagnosis_add_location(&finding.message, said);
-    text_add(&finding.message, ": %s. ", said->error.message);
+    diagnosis_add_location(&finding.message, state);
+    text_add(&finding.message, ": %s. ", state->error.message);
     diagnosis_blame(diagnosis, &finding,
-                    "the only rank that has this error, though a device that waits too long for a "
-                    "peer gets it too",
+                    "the only rank with this error. Waiting for a faulty peer can also cause it",
                     diagnosis->record->terms->device_remedy);
 }
 
@@ -86,16 +85,16 @@ static bool judge_other_errors(struct diagnosis *diagnosis)
     int *ranks = NEW_ARRAY(int, diagnosis->size);
     int count = 0;
     for (int rank = 0; rank < diagnosis->size; rank++)
-        if (has_error(&diagnosis->said[rank]) && !diagnosis->is_explained[rank])
+        if (has_error(&diagnosis->states[rank]) && !diagnosis->is_explained[rank])
             ranks[count++] = rank;
     if (count > 0) {
-        const struct rank_state *first = &diagnosis->said[ranks[0]];
+        const struct rank_state *first = &diagnosis->states[ranks[0]];
         struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, first->test);
         text_add(&finding.message, "The library failed in ");
         diagnosis_add_location(&finding.message, first);
-        text_add(&finding.message, ": %s. It was raised on ", first->error.message);
+        text_add(&finding.message, ": %s. It was reported by ", first->error.message);
         record_name_ranks(diagnosis->record, &finding.message, ranks, count);
-        text_add(&finding.message, ", which need not be where the fault is.");
+        text_add(&finding.message, ", but the fault may be elsewhere.");
         const char *hint = diagnosis->job_state->log_hint;
         if (first->phase == PHASE_MPI_INIT)
             text_add(&finding.remedy, "%s", MEND_MPI_START);
@@ -110,16 +109,16 @@ static bool judge_other_errors(struct diagnosis *diagnosis)
     return count > 0;
 }
 
-static bool is_overdue(const struct rank_state *said)
+static bool is_overdue(const struct rank_state *state)
 {
-    return said->is_present &&
-           (said->quiet_s > said->allowance_s / 2 || said->error.origin == ERROR_TIMEOUT);
+    return state->is_present &&
+           (state->quiet_s > state->allowance_s / 2 || state->error.origin == ERROR_TIMEOUT);
 }
 
-static bool is_in_call(const struct rank_state *said)
+static bool is_in_call(const struct rank_state *state)
 {
-    return said->is_present &&
-           (said->activity == ACTIVITY_CALLING || said->activity == ACTIVITY_AWAITING);
+    return state->is_present &&
+           (state->activity == ACTIVITY_CALLING || state->activity == ACTIVITY_AWAITING);
 }
 
 // A driver may queue the question behind the stuck call. Then most devices that are in one fall
@@ -129,8 +128,8 @@ static bool calls_silence_devices(const struct diagnosis *diagnosis)
     int in_call = 0, silent = 0;
     bool has_other_cause = false;
     for (int rank = 0; rank < diagnosis->size; rank++) {
-        in_call += is_in_call(&diagnosis->said[rank]);
-        silent += is_in_call(&diagnosis->said[rank]) && diagnosis->said[rank].device_is_silent;
+        in_call += is_in_call(&diagnosis->states[rank]);
+        silent += is_in_call(&diagnosis->states[rank]) && diagnosis->states[rank].device_is_silent;
         has_other_cause |= diagnosis->is_explained[rank];
     }
     return 2 * silent > in_call && (silent > 1 || has_other_cause);
@@ -142,18 +141,18 @@ static void judge_devices_and_absence(struct diagnosis *diagnosis)
                        absent = diagnosis_start_finding(diagnosis, FINDING_HANG);
     bool calls_excuse = calls_silence_devices(diagnosis);
     for (int rank = 0; rank < diagnosis->size; rank++)
-        if (diagnosis->said[rank].device_is_silent &&
-            !(calls_excuse && is_in_call(&diagnosis->said[rank])))
+        if (diagnosis->states[rank].device_is_silent &&
+            !(calls_excuse && is_in_call(&diagnosis->states[rank])))
             finding_blame(&dead, rank);
-    spare_a_crowd(diagnosis, &dead);
+    ignore_if_common(diagnosis, &dead);
     diagnosis_blame(diagnosis, &dead, "whose device no longer answers",
                     diagnosis->record->terms->device_remedy);
 
     for (int rank = 0; rank < diagnosis->size; rank++)
-        if (diagnosis->said[rank].activity == ACTIVITY_WORKING &&
-            is_overdue(&diagnosis->said[rank]) && !diagnosis->is_explained[rank])
+        if (diagnosis->states[rank].activity == ACTIVITY_WORKING &&
+            is_overdue(&diagnosis->states[rank]) && !diagnosis->is_explained[rank])
             finding_blame(&absent, rank);
-    spare_a_crowd(diagnosis, &absent);
+    ignore_if_common(diagnosis, &absent);
     diagnosis_blame(
         diagnosis, &absent, "stuck in work that needs no other rank, and so it never arrived",
         "Look at that process with gdb or pstack, and at its node's memory and file systems.");
@@ -161,17 +160,17 @@ static void judge_devices_and_absence(struct diagnosis *diagnosis)
 
 static bool has_lost_partner(const struct diagnosis *diagnosis, int rank, bool by_error)
 {
-    const struct rank_state *said = &diagnosis->said[rank];
-    if (!is_in_call(said) || said->partner == NONE || diagnosis->is_explained[rank] ||
-        diagnosis->is_explained[said->partner])
+    const struct rank_state *state = &diagnosis->states[rank];
+    if (!is_in_call(state) || state->partner == NONE || diagnosis->is_explained[rank] ||
+        diagnosis->is_explained[state->partner])
         return false;
     if (!by_error)
-        return is_overdue(said);
+        return is_overdue(state);
     // A partner whose own library gave up is no sign of a bad link.
-    const struct rank_state *partner = &diagnosis->said[said->partner];
-    return said->error.origin == ERROR_NETWORK &&
+    const struct rank_state *partner = &diagnosis->states[state->partner];
+    return state->error.origin == ERROR_NETWORK &&
            (!has_error(partner) || partner->error.origin == ERROR_NETWORK) &&
-           !record_same_node(diagnosis->record, rank, said->partner);
+           !record_same_node(diagnosis->record, rank, state->partner);
 }
 
 // Most ranks stuck at once, on several separate links, have a setting or a switch in common.
@@ -200,10 +199,10 @@ static void judge_pairs(struct diagnosis *diagnosis, bool by_error)
     for (int rank = 0; rank < diagnosis->size; rank++) {
         if (!has_lost_partner(diagnosis, rank, by_error))
             continue;
-        paths_add(&paths, diagnosis->record, rank, diagnosis->said[rank].partner);
+        paths_add(&paths, diagnosis->record, rank, diagnosis->states[rank].partner);
         if (evidence.length == 0 && by_error)
             text_add(&evidence, "their transfer failed with %s",
-                     diagnosis->said[rank].error.message);
+                     diagnosis->states[rank].error.message);
     }
     if (!is_general_outage(diagnosis, &paths))
         diagnosis_add_dead_links(
@@ -225,32 +224,32 @@ static void judge_laggard(struct diagnosis *diagnosis)
 {
     int last = 0;
     for (int rank = 0; rank < diagnosis->size; rank++)
-        last = is_behind(&diagnosis->said[rank], &diagnosis->said[last]) ? rank : last;
+        last = is_behind(&diagnosis->states[rank], &diagnosis->states[last]) ? rank : last;
     bool is_alone = diagnosis->size > 1;
     for (int rank = 0; rank < diagnosis->size; rank++)
-        is_alone &= diagnosis->said[rank].is_present &&
-                    (rank == last || is_behind(&diagnosis->said[last], &diagnosis->said[rank]));
+        is_alone &= diagnosis->states[rank].is_present &&
+                    (rank == last || is_behind(&diagnosis->states[last], &diagnosis->states[rank]));
     bool could_be_a_link = !diagnosis->job_state->data_uses_mpi_network &&
                            diagnosis->record->nodes > 1 &&
-                           diagnosis->said[last].phase != PHASE_TEARDOWN;
-    if (!is_alone || could_be_a_link || !is_in_call(&diagnosis->said[last]))
+                           diagnosis->states[last].phase != PHASE_TEARDOWN;
+    if (!is_alone || could_be_a_link || !is_in_call(&diagnosis->states[last]))
         return;
-    diagnosis->witness = &diagnosis->said[last];
+    diagnosis->example = &diagnosis->states[last];
     struct new_finding finding = diagnosis_start_finding(diagnosis, FINDING_HANG);
     // In a large job, it may be waiting on a cut link that no probe has taken.
     finding.names_a_path = diagnosis->record->nodes > 1 &&
-                           diagnosis->witness->phase != PHASE_TEARDOWN &&
-                           diagnosis->witness->probe_count < diagnosis->size - 1;
+                           diagnosis->example->phase != PHASE_TEARDOWN &&
+                           diagnosis->example->probe_count < diagnosis->size - 1;
     finding_blame(&finding, last);
     diagnosis_blame(diagnosis, &finding,
-                    "still in a call that every other rank has got past, and so it never arrived",
+                    "stuck in an earlier call than all the other ranks, and so it never arrived",
                     "Look at that process with gdb or pstack, and at dmesg on its node.");
 }
 
 static void judge_nobody(struct diagnosis *diagnosis)
 {
     struct new_finding finding = diagnosis_start_finding(diagnosis, FINDING_HANG);
-    enum phase phase = diagnosis->witness->phase;
+    enum phase phase = diagnosis->example->phase;
     bool all_present = true;
     for (int rank = 0; rank < diagnosis->size; rank++)
         all_present &= diagnosis->was_heard[rank];
@@ -280,13 +279,13 @@ static void judge_nobody(struct diagnosis *diagnosis)
 static bool judge_barrier(struct diagnosis *diagnosis)
 {
     for (int rank = 0; rank < diagnosis->size; rank++) {
-        if (!diagnosis->said[rank].is_present || diagnosis->said[rank].left_before == NONE)
+        if (!diagnosis->states[rank].is_present || diagnosis->states[rank].left_before == NONE)
             continue;
         struct new_finding finding = finding_start(FINDING_BROKEN_BARRIER, TEST_BARRIER);
         text_add(&finding.message, "The barrier let ");
         record_name_rank(diagnosis->record, &finding.message, rank);
         text_add(&finding.message, " leave before rank %d had entered, and then never ended.",
-                 diagnosis->said[rank].left_before);
+                 diagnosis->states[rank].left_before);
         text_add(&finding.remedy, "Check that every rank loads the same library.");
         record_add_finding(diagnosis->record, &finding);
         return true;
@@ -298,15 +297,15 @@ static bool judge_barrier(struct diagnosis *diagnosis)
 static bool judge_files(struct diagnosis *diagnosis)
 {
     for (int rank = 0; rank < diagnosis->size; rank++) {
-        const struct rank_state *said = &diagnosis->said[rank];
-        if (said->error.origin != ERROR_FILES)
+        const struct rank_state *state = &diagnosis->states[rank];
+        if (state->error.origin != ERROR_FILES)
             continue;
-        struct new_finding finding = finding_start(FINDING_FILE_LIMIT, said->test);
+        struct new_finding finding = finding_start(FINDING_FILE_LIMIT, state->test);
         text_add(&finding.message, "The job stopped in ");
-        diagnosis_add_location(&finding.message, said);
+        diagnosis_add_location(&finding.message, state);
         text_add(&finding.message, ", since ");
         record_name_rank(diagnosis->record, &finding.message, rank);
-        text_add(&finding.message, " ran out of file descriptors: %s.", said->error.message);
+        text_add(&finding.message, " ran out of file descriptors: %s.", state->error.message);
         text_add(&finding.remedy, "%s", FILE_LIMIT_REMEDY);
         record_add_finding(diagnosis->record, &finding);
         return true;
@@ -315,37 +314,37 @@ static bool judge_files(struct diagnosis *diagnosis)
 }
 
 // Prefers a rank with an error, then one inside a call, then the one that has waited longest.
-static double weight_as_witness(const struct rank_state *said)
+static double weight_as_example(const struct rank_state *state)
 {
-    if (!said->is_present)
+    if (!state->is_present)
         return -1;
-    return has_error(said) * 8 + (said->error.origin == ERROR_TIMEOUT) * 4 +
-           (is_in_call(said) && is_overdue(said)) * 2 + said->quiet_s / (said->quiet_s + 1);
+    return has_error(state) * 8 + (state->error.origin == ERROR_TIMEOUT) * 4 +
+           (is_in_call(state) && is_overdue(state)) * 2 + state->quiet_s / (state->quiet_s + 1);
 }
 
-static void take_roll(struct diagnosis *diagnosis)
+static void note_who_answered(struct diagnosis *diagnosis)
 {
-    diagnosis->witness = &diagnosis->said[diagnosis->job_state->judge];
+    diagnosis->example = &diagnosis->states[diagnosis->job_state->reporter];
     for (int rank = 0; rank < diagnosis->size; rank++) {
-        const struct rank_state *said = &diagnosis->said[rank];
-        if (!said->is_present)
+        const struct rank_state *state = &diagnosis->states[rank];
+        if (!state->is_present)
             continue;
         diagnosis->was_heard[rank] = true;
         if (!diagnosis->record->ranks[rank].host[0])
-            PUT(diagnosis->record->ranks[rank].host, "%s", said->host);
-        for (int i = 0; i < said->probe_count; i++) {
-            diagnosis->was_probed[said->probes[i].rank] = true;
-            diagnosis->was_heard[said->probes[i].rank] |= said->probes[i].answered;
+            PUT(diagnosis->record->ranks[rank].host, "%s", state->host);
+        for (int i = 0; i < state->probe_count; i++) {
+            diagnosis->was_probed[state->probes[i].rank] = true;
+            diagnosis->was_heard[state->probes[i].rank] |= state->probes[i].answered;
         }
-        if (weight_as_witness(said) > weight_as_witness(diagnosis->witness))
-            diagnosis->witness = said;
+        if (weight_as_example(state) > weight_as_example(diagnosis->example))
+            diagnosis->example = state;
     }
 }
 
 static void judge_hang(struct diagnosis *diagnosis)
 {
     int before = diagnosis->record->finding_count;
-    if (diagnosis->job_state->could_talk && diagnosis->witness->phase != PHASE_LEAVING &&
+    if (diagnosis->job_state->could_talk && diagnosis->example->phase != PHASE_LEAVING &&
         !judge_silence(diagnosis)) {
         judge_cuts(diagnosis);
         judge_devices_and_absence(diagnosis);
@@ -360,9 +359,9 @@ static void judge_hang(struct diagnosis *diagnosis)
 static void judge_evidence(struct diagnosis *diagnosis)
 {
     bool barrier_is_broken = judge_barrier(diagnosis);
-    if (has_error(diagnosis->witness)) {
+    if (has_error(diagnosis->example)) {
         // An error is often the echo of a peer that has died.
-        if (diagnosis->witness->phase != PHASE_LEAVING)
+        if (diagnosis->example->phase != PHASE_LEAVING)
             judge_silence(diagnosis);
         judge_device_errors(diagnosis);
         judge_suspect_error(diagnosis);
@@ -381,13 +380,13 @@ void diagnose_stop(struct record *record, const struct job_state *job_state)
     struct diagnosis diagnosis = {
         .record = record,
         .job_state = job_state,
-        .said = job_state->states,
+        .states = job_state->states,
         .size = size,
         .was_probed = NEW_ARRAY(bool, size),
         .was_heard = NEW_ARRAY(bool, size),
         .is_explained = NEW_ARRAY(bool, size),
     };
-    take_roll(&diagnosis);
+    note_who_answered(&diagnosis);
     if (!judge_files(&diagnosis))
         judge_evidence(&diagnosis);
     free(diagnosis.was_probed);

@@ -317,7 +317,7 @@ static void test_a_judge_alone_names_the_phase_and_nobody(void **state)
                                         .quiet_s = 600}};
     struct record record;
     record_init(&record);
-    diagnose_stop(&record, &(struct job_state){.judge = 1, .rank_count = 3, .states = said});
+    diagnose_stop(&record, &(struct job_state){.reporter = 1, .rank_count = 3, .states = said});
     assert_int_equal(record.rank_count, 3);
     assert_int_equal(only_finding(&record, FINDING_HANG)->rank_count, 0);
     assert_mentions(record.findings[0].message, "MPI_Init");
