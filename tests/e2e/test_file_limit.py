@@ -28,7 +28,7 @@ def test_16_hosts_of_4_ranks_pass_with_64_descriptors(ddpbench, testbed):
 
 @pytest.mark.large
 def test_a_hang_is_traced_with_64_descriptors(ddpbench, testbed):
-    """Rank 42 is no neighbour of rank 0's or of the deputy's, so the evidence is relayed."""
+    """Rank 42 is no neighbour of rank 0's or of the backup's, so the evidence is relayed."""
     result = ddpbench.run(
         f"{SMALL} --tests bandwidth -T 5",
         bed=testbed(16, 4),

@@ -55,7 +55,7 @@ def test_a_stopped_rank_on_another_host_is_not_taken_for_a_link(ddpbench, testbe
 
 
 @pytest.mark.long
-def test_the_finding_survives_the_loss_of_both_keepers(ddpbench):
+def test_the_finding_survives_the_loss_of_both_recorders(ddpbench):
     job = ddpbench.start(FOREVER, ranks=5, grace=False)
     after_first_cycle(job)
     job.signal_rank(0, signal.SIGSTOP)
@@ -65,7 +65,7 @@ def test_the_finding_survives_the_loss_of_both_keepers(ddpbench):
     assert result.rows(test="bandwidth", status="pass")
 
 
-@pytest.mark.parametrize("ends", [(0, 2), (1, 2), (0, 3)], ids=["rank 0", "others", "keepers"])
+@pytest.mark.parametrize("ends", [(0, 2), (1, 2), (0, 3)], ids=["rank 0", "others", "recorders"])
 @pytest.mark.parametrize("when", ["before", "during"])
 @pytest.mark.long(when="before")
 @pytest.mark.long(ends=(0, 3))

@@ -1,4 +1,4 @@
-"""scripts/export_model.py and the replay's rules, against real PyTorch. See docs/testing.md."""
+"""scripts/export_model.py and the replay's rules, against real PyTorch. See docs/dev/testing.md."""
 
 import csv
 import json
