@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "doctor/rules.h"
 #include "record/json.h"
-#include "record/verdict.h"
+#include "record/record.h"
 #include "report/files.h"
 #include "report/text/text.h"
 #include "suite/links/judge/scan.h"

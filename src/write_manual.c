@@ -1,7 +1,7 @@
 // write_manual MAN_PAGE BASH_COMPLETION   is run by the build.
 // write_manual FOLDER                     regenerates the reference pages of docs/.
-#include "cli/manual.h"
-#include "record/reference.h"
+#include "cli/options.h"
+#include "record/schema.h"
 #include "run/run.h"
 
 #include <stdlib.h>

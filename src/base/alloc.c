@@ -3,7 +3,6 @@
 #include "base/exit_code.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

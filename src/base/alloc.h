@@ -1,9 +1,8 @@
 // Allocation of bookkeeping memory. A rank without it can tell nobody, and would leave its peers
 // stuck, so failure ends the process. Test buffers never come from here.
-#ifndef BASE_ALLOC_H
-#define BASE_ALLOC_H
+#pragma once
 
-#include <stddef.h>
+#include <stdlib.h>
 
 // Lets the library go back to its caller by longjmp instead, where no rank would be left stuck.
 extern _Thread_local struct alloc_escape {
@@ -29,5 +28,3 @@ void *alloc_checked(void *result);
     ((array) = alloc_grow((array), (size_t)(count), sizeof *(array)), &(array)[(count)++])
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef BASE_CLOCK_H
-#define BASE_CLOCK_H
+#pragma once
 
 #include <stddef.h>
 
@@ -22,5 +21,3 @@ struct backoff {
 };
 struct backoff backoff_start(void);
 void backoff_pause(const struct backoff *backoff);
-
-#endif

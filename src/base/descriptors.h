@@ -1,6 +1,5 @@
 // The process's limit on open files, of which each TCP peer takes one.
-#ifndef BASE_DESCRIPTORS_H
-#define BASE_DESCRIPTORS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,5 +16,3 @@ bool descriptors_are_exhausted(void);
 
 // Closes `spare` so that only the calling thread gains by it, where the system allows.
 void descriptors_take_spare(int spare);
-
-#endif

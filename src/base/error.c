@@ -1,8 +1,5 @@
 #include "base/error.h"
 
-#include <stdarg.h>
-#include <string.h>
-
 bool error_set(struct error *error, enum error_origin origin, const char *format, ...)
 {
     if (error->origin != ERROR_NONE)

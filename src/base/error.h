@@ -1,9 +1,6 @@
-#ifndef BASE_ERROR_H
-#define BASE_ERROR_H
+#pragma once
 
 #include "base/text.h"
-
-#include <stdbool.h>
 
 // Who can be blamed for an error depends on where it arose.
 enum error_origin {
@@ -24,5 +21,3 @@ struct error {
 // Keeps the first error only, since clean-up often raises more. Returns false.
 bool error_set(struct error *error, enum error_origin origin, const char *format, ...)
     PRINTF_LIKE(3);
-
-#endif

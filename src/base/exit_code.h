@@ -1,5 +1,4 @@
-#ifndef BASE_EXIT_CODE_H
-#define BASE_EXIT_CODE_H
+#pragma once
 
 // 1 is left to the launcher.
 enum exit_code {
@@ -12,5 +11,3 @@ enum exit_code {
     EXIT_ERROR = 7,
     EXIT_INTERRUPTED = 8,
 };
-
-#endif

@@ -1,6 +1,5 @@
 // Fingerprints for telling things apart. Not for secrets.
-#ifndef BASE_HASH_H
-#define BASE_HASH_H
+#pragma once
 
 #include <stdint.h>
 
@@ -16,5 +15,3 @@ static inline uint64_t hash_string(uint64_t hash, const char *chars)
         hash = hash_number(hash, (unsigned char)*chars);
     return hash_number(hash, 0);
 }
-
-#endif

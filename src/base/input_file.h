@@ -1,9 +1,6 @@
-#ifndef BASE_INPUT_FILE_H
-#define BASE_INPUT_FILE_H
+#pragma once
 
 #include "base/text.h"
-
-#include <stdbool.h>
 
 // Zero has not been read.
 struct input_file {
@@ -22,5 +19,3 @@ void input_file_explain(const struct input_file *file, const char *path, size_t 
 
 // Reads it, or else explains.
 bool input_file_load(struct input_file *file, const char *path, size_t limit, struct text *problem);
-
-#endif

@@ -1,6 +1,5 @@
 // Default mutexes fail only when they are misused, which is a bug and not a condition to handle.
-#ifndef BASE_LOCK_H
-#define BASE_LOCK_H
+#pragma once
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -16,5 +15,3 @@ static inline void unlock(pthread_mutex_t *mutex)
     if (pthread_mutex_unlock(mutex) != 0)
         abort();
 }
-
-#endif

@@ -1,7 +1,6 @@
 // The vocabulary that options, tests and reports share. Each list of names is in the order of its
 // enum and ends with NULL.
-#ifndef BASE_NAMES_H
-#define BASE_NAMES_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -57,5 +56,3 @@ static inline unsigned dtype_size(enum dtype dtype)
 {
     return dtype_layouts[dtype].bytes;
 }
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef BASE_NUMBERS_H
-#define BASE_NUMBERS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -14,5 +13,3 @@ static inline uint64_t greater_of(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
 }
-
-#endif

@@ -10,7 +10,7 @@ static int by_int(const void *left, const void *right)
     return ORDER(a, b);
 }
 
-static int by_double(const void *left, const void *right)
+int by_double(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
     return ORDER(a, b);

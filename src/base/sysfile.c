@@ -2,9 +2,7 @@
 
 #include "base/text.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 bool sysfile_line(const char *path, const char *key, char *value, size_t size)

@@ -1,6 +1,5 @@
 // The kernel's small text files.
-#ifndef BASE_SYSFILE_H
-#define BASE_SYSFILE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,5 +13,3 @@ bool sysfile_number(const char *path, const char *key, uint64_t *number);
 
 // This host's name; empty if it is not known.
 void sysfile_host_name(char *name, size_t size);
-
-#endif

@@ -3,11 +3,7 @@
 #include "base/alloc.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unictype.h>
 #include <unistr.h>
 
@@ -45,6 +41,16 @@ void text_add_line(struct text *text, const char *format, ...)
     va_end(arguments);
     text_make_printable(text->chars + start);
     text_add(text, "\n");
+}
+
+bool text_complain(struct text *why, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (why->length == 0)
+        add_list(why, format, arguments);
+    va_end(arguments);
+    return false;
 }
 
 const char *text_chars(const struct text *text)

@@ -1,11 +1,12 @@
 // Building strings, and the few ways in which figures are written for people.
-#ifndef BASE_TEXT_H
-#define BASE_TEXT_H
+#pragma once
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
@@ -18,6 +19,8 @@ struct text {
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 // Makes it printable, and adds a newline.
 void text_add_line(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+// Keeps the first complaint only, since later ones often follow from it. Returns false.
+bool text_complain(struct text *why, const char *format, ...) PRINTF_LIKE(2);
 const char *text_chars(const struct text *text);
 void text_free(struct text *text);
 
@@ -69,5 +72,3 @@ static inline const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";
 }
-
-#endif

@@ -1,7 +1,4 @@
-#ifndef BASE_VERSION_H
-#define BASE_VERSION_H
+#pragma once
 
 // CMakeLists.txt reads this line.
 #define DDPBENCH_VERSION "0.1.0"
-
-#endif

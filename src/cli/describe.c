@@ -1,11 +1,6 @@
 // The values of the options in words: for the report, and for comparing ranks.
 #include "cli/table.h"
 
-#include "base/alloc.h"
-
-#include <inttypes.h>
-#include <string.h>
-
 void options_echo(const struct options *options, const struct catalog *catalog,
                   struct record *record)
 {

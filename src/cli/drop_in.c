@@ -1,14 +1,8 @@
 // Standing in for nccl-tests' programs.
 #include "cli/table.h"
 
-#include "base/alloc.h"
-
 #include <ctype.h>
 #include <errno.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 static const char *const DEFAULTS[DROP_IN_WORDS - 1] = {
     "--tests=bandwidth", "--format=nccl-tests", "-b32M", "-e32M", "-i1M", "-f1", "-n20", "-w1",
@@ -40,10 +34,8 @@ bool drop_in_defaults(const struct catalog *catalog, const char *program,
 static bool read_operand(const char *text, int base, int64_t *operand)
 {
     text += strspn(text, " ");
-    if (base == 0 && strncasecmp(text, "0b", 2) == 0) {
-        text += 2;
+    if (base == 0 && text_take(&text, "0b"))
         base = 2;
-    }
     char *end;
     errno = 0;
     *operand = strtoll(text, &end, base);
@@ -54,15 +46,13 @@ static bool read_operand(const char *text, int base, int64_t *operand)
 static bool read_split(const char *text, struct rank_split *split)
 {
     static const struct {
-        const char *word;
-        char sign;
-    } OPERATIONS[] = {{"AND", '&'}, {"OR", '|'}, {"MOD", '%'}, {"DIV", '/'}};
+        const char *word, *sign;
+    } OPERATIONS[] = {{"AND", "&"}, {"OR", "|"}, {"MOD", "%"}, {"DIV", "/"}};
     for (size_t i = 0; i < COUNT_OF(OPERATIONS); i++) {
-        size_t length = *text == OPERATIONS[i].sign ? 1 : strlen(OPERATIONS[i].word);
-        if (length > 1 && strncasecmp(text, OPERATIONS[i].word, length) != 0)
+        if (!text_take(&text, OPERATIONS[i].sign) && !text_take(&text, OPERATIONS[i].word))
             continue;
-        split->operation = OPERATIONS[i].sign;
-        return read_operand(text + length, 0, &split->operand) &&
+        split->operation = *OPERATIONS[i].sign;
+        return read_operand(text, 0, &split->operand) &&
                (split->operand > 0 || strchr("&|", split->operation));
     }
     return false;
@@ -75,10 +65,20 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static void read_groups(struct options *options, struct text *why)
+void drop_in_read_environment(struct options *options, struct text *why)
 {
+    const char *least = variable("NCCL_TESTS_MIN_BW");
+    char *end = NULL;
+    if (least)
+        options->least_mean_busbw = strtod(least, &end);
+    if (least && (*end || !isfinite(options->least_mean_busbw) || options->least_mean_busbw < 0))
+        text_complain(why, "NCCL_TESTS_MIN_BW: '%s' is not a number of GB/s", least);
+    if (variable("NCCL_TESTS_DEVICE"))
+        text_complain(why, "NCCL_TESTS_DEVICE: ddpbench does not have this variable of nccl-tests; "
+                           "choose devices with CUDA_VISIBLE_DEVICES");
+
     const char *mask = variable("NCCL_TESTS_SPLIT_MASK"), *split = variable("NCCL_TESTS_SPLIT");
-    if (!mask && !split)
+    if (why->length > 0 || (!mask && !split))
         return;
     options->rank_split.operation = '&';
     if (options->split != SPLIT_NONE)
@@ -92,19 +92,4 @@ static void read_groups(struct options *options, struct text *why)
                  split);
     else
         options->split = SPLIT_BY_RANK;
-}
-
-void drop_in_read_environment(struct options *options, struct text *why)
-{
-    const char *least = variable("NCCL_TESTS_MIN_BW");
-    char *end = NULL;
-    if (least)
-        options->least_mean_busbw = strtod(least, &end);
-    if (least && (*end || !isfinite(options->least_mean_busbw) || options->least_mean_busbw < 0))
-        text_add(why, "NCCL_TESTS_MIN_BW: '%s' is not a number of GB/s", least);
-    else if (variable("NCCL_TESTS_DEVICE"))
-        text_add(why, "NCCL_TESTS_DEVICE: ddpbench does not have this variable of nccl-tests; "
-                      "choose devices with CUDA_VISIBLE_DEVICES");
-    else
-        read_groups(options, why);
 }

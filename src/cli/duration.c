@@ -1,11 +1,6 @@
-#include "cli/duration.h"
-
-#include "base/alloc.h"
-#include "base/text.h"
+#include "cli/options.h"
 
 #include <ctype.h>
-#include <stdbool.h>
-#include <string.h>
 
 enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
 

@@ -1,4 +1,4 @@
-#include "cli/manual.h"
+#include "cli/options.h"
 
 #include "base/version.h"
 #include "cli/table.h"
@@ -112,29 +112,20 @@ void manual_options(const struct catalog *catalog, struct text *out)
     text_add(out, "\n## Exit codes\n\n```\n%s```\n", EXIT_CODES);
 }
 
-static void add_completion_case(const struct option_spec *spec, const struct catalog *catalog,
-                                struct text *out)
-{
-    text_add(out, "    --%s", spec->name);
-    if (spec->letter)
-        text_add(out, " | -%c", spec->letter);
-    if (spec->type == OPTION_PATH) {
-        text_add(out, ") compopt -o default && return ;;\n");
-        return;
-    }
-    text_add(out, ") words='");
-    option_list_offers(spec, option_names(spec, catalog), " ", out);
-    text_add(out, "' ;;\n");
-}
-
 void manual_completion(const struct catalog *catalog, struct text *out)
 {
     text_add(out, "# shellcheck shell=bash\n_ddpbench() {\n    local typed=$2 earlier='' words\n   "
                   " COMPREPLY=()\n    case $3 in\n"
                   "    report) compopt -o default && return ;;\n");
-    for (const struct option_spec *spec = option_table; spec->name; spec++)
-        if (spec->type != OPTION_FLAG)
-            add_completion_case(spec, catalog, out);
+    for (const struct option_spec *spec = option_table; spec->name; spec++) {
+        if (spec->type == OPTION_FLAG)
+            continue;
+        text_add(out, spec->letter ? "    --%s | -%c) " : "    --%s) ", spec->name, spec->letter);
+        bool is_path = spec->type == OPTION_PATH;
+        text_add(out, is_path ? "compopt -o default && return" : "words='");
+        option_list_offers(spec, option_names(spec, catalog), " ", out);
+        text_add(out, is_path ? " ;;\n" : "' ;;\n");
+    }
     text_add(out, "    *) words='doctor report");
     for (const struct option_spec *spec = option_table; spec->name; spec++)
         text_add(out, " --%s", spec->name);

@@ -1,10 +1,7 @@
 // The command line, as typed values.
-#ifndef CLI_OPTIONS_H
-#define CLI_OPTIONS_H
+#pragma once
 
 #include "record/record.h"
-
-#include <stdio.h>
 
 // A set of choices: one bit for each index into a list of names.
 typedef uint64_t choice_set;
@@ -99,4 +96,11 @@ void options_echo(const struct options *options, const struct catalog *catalog,
 void options_summarise(const struct options *options, const struct catalog *catalog,
                        struct text *text);
 
-#endif
+// Reads "90" or "90s", "1.5h", "1h30m", "2d", or Slurm's "1:30:00" and "2-00:00:00".
+// Returns NULL, or what is wrong, worded to follow the text itself.
+const char *duration_parse(const char *text, double *seconds);
+
+// The man page, docs/options.md and the bash completion, from the table of options.
+void manual_page(const struct catalog *catalog, struct text *out);
+void manual_options(const struct catalog *catalog, struct text *out);
+void manual_completion(const struct catalog *catalog, struct text *out);

@@ -1,5 +1,4 @@
-#ifndef CLI_SIZE_H
-#define CLI_SIZE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -9,5 +8,3 @@
 // Reads "8", "64K", "1.5G" or "8 GiB". Suffixes are binary, in any case.
 // Returns NULL, or what is wrong, worded to follow the text itself.
 const char *size_parse(const char *text, int64_t *bytes);
-
-#endif

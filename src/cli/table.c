@@ -3,8 +3,6 @@
 #include "cli/size.h"
 
 #include <limits.h>
-#include <stddef.h>
-#include <string.h>
 
 static const char *const placement_names[] = {"out-of-place", "in-place", "both", NULL};
 static const char *const thread_names[] = {"multiple", "single", NULL};
@@ -149,14 +147,9 @@ const struct foreign_option foreign_options[] = {
 
 const char *const *option_names(const struct option_spec *spec, const struct catalog *catalog)
 {
-    switch (spec->source) {
-    case NAMES_OF_BACKENDS:
-        return catalog->backends;
-    case NAMES_OF_COLLECTIVES:
-        return catalog->collectives;
-    default:
+    if (spec->source == NAMES_FIXED)
         return spec->names;
-    }
+    return spec->source == NAMES_OF_BACKENDS ? catalog->backends : catalog->collectives;
 }
 
 bool options_has(const struct options *options, const char *name)

@@ -1,6 +1,5 @@
 // Every option, declared once: the parser, --help and the echo in the report all read this.
-#ifndef CLI_TABLE_H
-#define CLI_TABLE_H
+#pragma once
 
 #include "cli/options.h"
 
@@ -51,6 +50,7 @@ struct foreign_option {
 };
 extern const struct foreign_option foreign_options[]; // ends with a NULL name
 
+const struct option_spec *option_find(const char *flag); // "-b" or "--minbytes"; NULL if unknown
 const char *const *option_names(const struct option_spec *spec, const struct catalog *catalog);
 
 // Stores `typed` in `options`, or says in `why` what is wrong with it.
@@ -72,5 +72,3 @@ bool drop_in_defaults(const struct catalog *catalog, const char *program,
 
 // It takes that program's environment variables too. Says in `why` what is wrong with one.
 void drop_in_read_environment(struct options *options, struct text *why);
-
-#endif

@@ -1,16 +1,10 @@
 // One option's value, to and from text.
 #include "cli/table.h"
 
-#include "base/alloc.h"
-#include "cli/duration.h"
 #include "cli/size.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 void option_list_offers(const struct option_spec *spec, const char *const *names,
                         const char *between, struct text *text)
@@ -21,12 +15,6 @@ void option_list_offers(const struct option_spec *spec, const char *const *names
             text_add(text, "%s%s", listed++ ? between : "", names[i]);
     if (spec->takes_all)
         text_add(text, "%sall", listed ? between : "");
-}
-
-static bool refuse(struct text *why, const char *typed, const char *reason)
-{
-    text_add(why, "'%s' %s", typed, reason);
-    return false;
 }
 
 static const char *integer_parse(const char *typed, int64_t *number)
@@ -49,14 +37,13 @@ static bool read_integer(const struct option_spec *spec, const char *typed, int6
     int64_t number = 0;
     const char *problem = (spec->type == OPTION_SIZE ? size_parse : integer_parse)(typed, &number);
     if (problem)
-        return refuse(why, typed, problem);
+        return text_complain(why, "'%s' %s", typed, problem);
     if (number < spec->least)
-        text_add(why, "'%s' is below the least value, %" PRId64, typed, spec->least);
-    else if (number > spec->most)
-        text_add(why, "'%s' is above the greatest value, %" PRId64, typed, spec->most);
-    else
-        *value = number;
-    return number >= spec->least && number <= spec->most;
+        return text_complain(why, "'%s' is below the least value, %" PRId64, typed, spec->least);
+    if (number > spec->most)
+        return text_complain(why, "'%s' is above the greatest value, %" PRId64, typed, spec->most);
+    *value = number;
+    return true;
 }
 
 static bool read_real(const struct option_spec *spec, const char *typed, double *value,
@@ -65,12 +52,10 @@ static bool read_real(const struct option_spec *spec, const char *typed, double 
     char *end;
     double number = strtod(typed, &end);
     if (end == typed || *end || strspn(typed, "0123456789.eE+-") != strlen(typed))
-        return refuse(why, typed, "is not a number");
-    if (!(number > (double)spec->least && number < (double)spec->most)) {
-        text_add(why, "'%s' must be above %" PRId64 " and below %" PRId64, typed, spec->least,
-                 spec->most);
-        return false;
-    }
+        return text_complain(why, "'%s' is not a number", typed);
+    if (!(number > (double)spec->least && number < (double)spec->most))
+        return text_complain(why, "'%s' must be above %" PRId64 " and below %" PRId64, typed,
+                             spec->least, spec->most);
     *value = number;
     return true;
 }
@@ -84,23 +69,12 @@ static bool read_reals(const struct option_spec *spec, const char *typed, struct
     for (char *rest = words; rest && ok;) {
         ok = list.count < MOST_LISTED_NUMBERS
                  ? read_real(spec, strsep(&rest, ","), &list.values[list.count++], why)
-                 : refuse(why, typed, "has more than 16 entries");
+                 : text_complain(why, "'%s' has more than 16 entries", typed);
     }
     free(words);
     if (ok)
         *value = list;
     return ok;
-}
-
-static bool read_time(const struct option_spec *spec, const char *typed, double *value,
-                      struct text *why)
-{
-    double seconds = 0;
-    const char *problem = duration_parse(typed, &seconds);
-    if (problem || seconds >= (double)spec->most)
-        return refuse(why, typed, problem ? problem : "is too long");
-    *value = seconds;
-    return true;
 }
 
 static int find_choice(const struct option_spec *spec, const char *const *names, const char *typed,
@@ -154,8 +128,14 @@ bool option_read(const struct option_spec *spec, const struct catalog *catalog, 
         return read_real(spec, typed, value, why);
     case OPTION_REALS:
         return read_reals(spec, typed, value, why);
-    case OPTION_TIME:
-        return read_time(spec, typed, value, why);
+    case OPTION_TIME: {
+        double seconds = 0;
+        const char *problem = duration_parse(typed, &seconds);
+        if (problem || seconds >= (double)spec->most)
+            return text_complain(why, "'%s' %s", typed, problem ? problem : "is too long");
+        *(double *)value = seconds;
+        return true;
+    }
     case OPTION_CHOICE: {
         int index = find_choice(spec, option_names(spec, catalog), typed, why);
         if (index != NONE)
@@ -167,7 +147,7 @@ bool option_read(const struct option_spec *spec, const struct catalog *catalog, 
     case OPTION_PATH:
         // A forgotten name would otherwise swallow the next option.
         if (*typed == '\0' || *typed == '-')
-            return refuse(why, typed, "is not a file name");
+            return text_complain(why, "'%s' is not a file name", typed);
         *(const char **)value = typed;
         return true;
     }

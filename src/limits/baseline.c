@@ -1,12 +1,7 @@
 #include "limits/baseline.h"
 
-#include "base/alloc.h"
 #include "limits/marks.h"
 #include "record/curves.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { ADJACENT_SIZES = 3, FEW_CALLS = 10 };
 

@@ -1,7 +1,6 @@
 // Relative pass marks: whether a run has kept up with an earlier one. docs/dev/criteria.md gives
 // the reasoning.
-#ifndef LIMITS_BASELINE_H
-#define LIMITS_BASELINE_H
+#pragma once
 
 #include "record/record.h"
 
@@ -33,5 +32,3 @@ bool baseline_note_channels(struct record *record, const struct record *baseline
 
 // How many of the record's devices the baseline has links of.
 int baseline_linked_devices(const struct record *baseline, const struct record *record);
-
-#endif

@@ -1,12 +1,8 @@
 // Whether a stored run can serve as the baseline of another, and who is who in the two.
 #include "limits/baseline.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
 #include "record/curves.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 static bool has_links(const struct record *record)
 {

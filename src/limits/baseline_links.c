@@ -1,13 +1,9 @@
 // Devices against their own earlier link figures. A device is known by its UUID, whatever its rank.
 #include "limits/baseline.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
 #include "limits/marks.h"
 #include "record/curves.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 enum role { SENDER, RECEIVER, ROLE_COUNT };
 enum { CLEARED_PARTNERS = 2 };
@@ -65,7 +61,7 @@ int baseline_linked_devices(const struct record *baseline, const struct record *
         for (int role = 0; shows_speed(&baseline->links[i]) && role < ROLE_COUNT; role++)
             if (new_rank_of[baseline->links[i].ranks[role]] != NONE)
                 *APPEND(ranks, count) = baseline->links[i].ranks[role];
-    count = count > 0 ? sort_distinct(ranks, count) : 0;
+    count = sort_distinct(ranks, count);
     free(ranks);
     free(new_rank_of);
     return count;

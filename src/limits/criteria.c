@@ -1,12 +1,7 @@
 #include "limits/criteria.h"
 
-#include "base/alloc.h"
 #include "limits/marks.h"
 #include "record/curves.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 // Marks of one status, and the one that a finding quotes.
 struct tally {
@@ -25,16 +20,6 @@ struct judgement {
     struct tally missed, unmeasured;
     struct new_finding failure;
 };
-
-static const struct result *row_for(const struct judgement *judgement, const struct curve *curve,
-                                    const struct criterion *criterion, const struct team *team)
-{
-    size_rounding *round = judgement->criteria->round;
-    int64_t bytes = criterion->bytes;
-    if (round)
-        bytes = round(&curve->rows[0]->key, bytes, team->rank_count, judgement->teams.widest);
-    return curve_at(curve, bytes);
-}
 
 // The share of what was asked that was reached.
 static double attainment(const struct mark *mark)
@@ -61,7 +46,11 @@ static void count_mark(struct judgement *judgement, const struct result *row)
 static void add_mark(struct judgement *judgement, const struct curve *curve,
                      const struct criterion *criterion, const struct team *team)
 {
-    const struct result *row = row_for(judgement, curve, criterion, team);
+    int64_t bytes = criterion->bytes;
+    if (judgement->criteria->round)
+        bytes = judgement->criteria->round(&curve->rows[0]->key, bytes, team->rank_count,
+                                           judgement->teams.widest);
+    const struct result *row = curve_at(curve, bytes);
     struct result_key key = (row ? row : curve->rows[0])->key;
     if (!row) {
         key.bytes = criterion->bytes;

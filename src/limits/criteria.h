@@ -1,7 +1,7 @@
 // Absolute pass marks: which apply to a run, and whether it met them.
-#ifndef LIMITS_CRITERIA_H
-#define LIMITS_CRITERIA_H
+#pragma once
 
+#include "cli/options.h"
 #include "record/record.h"
 
 // What is NONE, 0 in a set, NaN or "" sets no limit and restricts nothing.
@@ -65,4 +65,19 @@ const struct team *criterion_first_fit(const struct criterion *row, const struct
 // MARK_FOR_INFORMATION. A mark that a finished sweep did not measure fails too.
 void judge_criteria(struct record *record, const struct criteria *criteria, enum mark_kind kind);
 
-#endif
+// The file of --criteria. docs/dev/criteria.md gives its format.
+enum { CRITERIA_MAX_ROWS = 10000 };
+
+// `file` is for messages, and must outlive the criteria. On failure they are left empty, and
+// `problem` has the file, the line and the cause.
+bool criteria_read(struct criteria *criteria, const struct catalog *catalog, const char *file,
+                   const char *bytes, size_t size, struct text *problem);
+
+// The pass marks that others have published. docs/dev/criteria.md gives their sources.
+#define PUBLISHED_CRITERIA "published"
+
+// Where a mark is published for two sizes, it takes the one that `record` has, else the smaller.
+struct criteria published_criteria(const struct record *record);
+
+// Notes the mark for this record's devices, if there is one and it is for another scale.
+void published_note_other_scale(struct record *record, const struct teams *teams);

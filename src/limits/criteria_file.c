@@ -1,12 +1,7 @@
-#include "limits/criteria_file.h"
+#include "limits/criteria.h"
 
-#include "base/alloc.h"
 #include "cli/table.h"
-#include "table/heading.h"
 #include "table/table.h"
-
-#include <math.h>
-#include <string.h>
 
 enum column { COLLECTIVE, BYTES, MIN_BUSBW, MAX_TIME, RANKS, NODES, DEVICE, DTYPE, OP, SOURCE };
 
@@ -135,15 +130,13 @@ static const char *read_count(const struct table *table, const struct table_cell
     return !cause && *count == 0 ? "fits no run; leave the cell empty for any number" : cause;
 }
 
-// Whatever the option with this letter takes.
-static bool read_choices(const struct table *table, const struct table_cell *cell, char letter,
+// Whatever this option takes.
+static bool read_choices(const struct table *table, const struct table_cell *cell, const char *flag,
                          uint64_t *set)
 {
     if (is_blank(cell))
         return true;
-    const struct option_spec *spec = option_table;
-    while (spec->letter != letter)
-        spec++;
+    const struct option_spec *spec = option_find(flag);
     struct options options = {0};
     struct text why = {0};
     bool known = option_read(spec, table->format->context, cell->text, &options, &why);
@@ -188,8 +181,8 @@ static bool read_row(const struct table *table, const struct table_cell *cells,
     if (row->ranks != NONE && row->nodes > row->ranks)
         return table_refuse(table, row->line,
                             "the row has more nodes than ranks, and so fits no run");
-    return read_choices(table, &cells[DTYPE], 'd', &row->dtypes) &&
-           read_choices(table, &cells[OP], 'o', &row->ops);
+    return read_choices(table, &cells[DTYPE], "-d", &row->dtypes) &&
+           read_choices(table, &cells[OP], "-o", &row->ops);
 }
 
 bool criteria_read(struct criteria *criteria, const struct catalog *catalog, const char *file,

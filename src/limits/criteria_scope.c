@@ -1,12 +1,7 @@
 // Which rows of pass marks apply to which ranks.
 #include "limits/criteria.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 void criteria_free(struct criteria *criteria)
 {

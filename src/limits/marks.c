@@ -1,12 +1,7 @@
 #include "limits/marks.h"
 
-#include "base/alloc.h"
 #include "record/curves.h"
 #include "record/schema.h"
-
-#include <math.h>
-#include <stdarg.h>
-#include <string.h>
 
 // A stored figure has 12 digits, and must meet a limit that was copied from it.
 static const double ROUNDING = 1e-10;

@@ -1,6 +1,5 @@
 // What judging by pass marks and judging by a baseline have in common.
-#ifndef LIMITS_MARKS_H
-#define LIMITS_MARKS_H
+#pragma once
 
 #include "record/record.h"
 
@@ -19,5 +18,3 @@ void marks_note(struct record *record, enum mark_kind kind, const char *format, 
 
 // Applies --waive and --strict to the findings that a stored run already has.
 void marks_reweigh_findings(struct record *record, bool strict, uint64_t waived);
-
-#endif

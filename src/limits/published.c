@@ -1,9 +1,6 @@
-#include "limits/published.h"
+#include "limits/criteria.h"
 
-#include "base/alloc.h"
 #include "limits/marks.h"
-
-#include <math.h>
 
 #define GIB (INT64_C(1) << 30)
 

@@ -1,13 +1,11 @@
 #include "output/file.h"
 
-#include "base/alloc.h"
 #include "base/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -46,15 +44,11 @@ static bool put_content(const struct content *content, FILE *out)
     return rendered;
 }
 
-static bool write_all(const struct content *content, FILE *out, bool syncs)
+// Closes `out`, and keeps the errno of the first failure.
+static bool write_and_close(const struct content *content, FILE *out, bool syncs)
 {
-    return put_content(content, out) && fflush(out) == 0 && !ferror(out) &&
-           (!syncs || fsync(fileno(out)) == 0);
-}
-
-// Keeps the errno of an earlier failure.
-static bool close_after(FILE *out, bool ok)
-{
+    bool ok = put_content(content, out) && fflush(out) == 0 && !ferror(out) &&
+              (!syncs || fsync(fileno(out)) == 0);
     int reason = errno;
     if (fclose(out) != 0 && ok)
         return false;
@@ -122,7 +116,7 @@ static bool replace(const char *target, const struct content *content, bool sync
     struct stat old;
     if (stat(target, &old) == 0)
         (void)fchmod(fileno(out), old.st_mode & ACCESSPERMS);
-    bool ok = close_after(out, write_all(content, out, syncs));
+    bool ok = write_and_close(content, out, syncs);
     FILE *lock = ok && held ? fopen(temporary, "r+e") : NULL;
     if (lock)
         (void)flock(fileno(lock), LOCK_EX | LOCK_NB);
@@ -185,7 +179,7 @@ static bool send_once(struct output_file *file, const struct content *content, b
     FILE *out = file->held ? file->held : open_stream(file);
     file->held = is_final ? NULL : out;
     file->has_been_sent = is_final;
-    return out && (!is_final || close_after(out, write_all(content, out, false)));
+    return out && (!is_final || write_and_close(content, out, false));
 }
 
 bool output_file_write(struct output_file *file, const struct record *record, bool is_final)

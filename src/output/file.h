@@ -1,10 +1,8 @@
 // A report file that is only ever replaced whole.
-#ifndef OUTPUT_FILE_H
-#define OUTPUT_FILE_H
+#pragma once
 
 #include "record/record.h"
 
-#include <stdio.h>
 #include <sys/stat.h>
 
 struct output_file {
@@ -43,5 +41,3 @@ bool output_file_was_replaced(const struct output_file *file);
 // Waits a moment for the launcher to take what is on standard output. When a job ends abruptly,
 // MPICH's drops what it has not yet read.
 void output_wait_until_read(void);
-
-#endif

@@ -1,12 +1,9 @@
 #include "output/input_guard.h"
 
-#include "base/alloc.h"
 #include "limits/baseline.h"
 #include "record/json.h"
 
 #include <errno.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static bool is_same_file(const char *input, const char *output)
@@ -18,23 +15,6 @@ static bool is_same_file(const char *input, const char *output)
         return strcmp(input, output) == 0;
     return stat(output, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
            a.st_ino == b.st_ino;
-}
-
-static bool refuse_shared_files(struct output_file *files, struct text *why)
-{
-    bool are_apart = true;
-    for (int i = 0; i < FILE_COUNT; i++) {
-        for (int k = 0; files[i].path && k < i; k++) {
-            if (!files[k].path || !output_files_are_one(&files[i], &files[k]))
-                continue;
-            if (why->length == 0)
-                text_add(why, "--%s: '%s' is also the file of --%s", options_file_name(i),
-                         files[i].path, options_file_name(k));
-            files[i].path = NULL;
-            are_apart = false;
-        }
-    }
-    return are_apart;
 }
 
 bool input_guard_refuse_clashes(const struct options *options, struct output_file *files,
@@ -56,13 +36,20 @@ bool input_guard_refuse_clashes(const struct options *options, struct output_fil
             if ((inputs[i].is_report && file == FILE_JSON) || !is_same_file(inputs[i].path, path))
                 continue;
             files[file].path = NULL;
-            are_apart = false;
-            if (why->length == 0)
-                text_add(why, "--%s: '%s' is %s, and would be overwritten", options_file_name(file),
-                         path, inputs[i].role);
+            are_apart = text_complain(why, "--%s: '%s' is %s, and would be overwritten",
+                                      options_file_name(file), path, inputs[i].role);
         }
     }
-    return refuse_shared_files(files, why) && are_apart;
+    for (int i = 0; i < FILE_COUNT; i++) {
+        for (int k = 0; files[i].path && k < i; k++) {
+            if (!files[k].path || !output_files_are_one(&files[i], &files[k]))
+                continue;
+            are_apart = text_complain(why, "--%s: '%s' is also the file of --%s",
+                                      options_file_name(i), files[i].path, options_file_name(k));
+            files[i].path = NULL;
+        }
+    }
+    return are_apart;
 }
 
 bool stored_report_parse(const char *path, const struct input_file *file, struct record *record,
@@ -114,24 +101,6 @@ static bool supersedes(const struct record *newer, const char *path)
     return is_better;
 }
 
-enum worth { WORTH_NOTHING, WORTH_LESS_THAN_THE_COPY, WORTH_MORE };
-
-// What this version cannot read may still be of value.
-static enum worth worth_of(const struct input_file *file, const char *copy)
-{
-    struct record record;
-    record_init(&record);
-    struct text why = {0};
-    enum worth worth = !stored_report_parse("", file, &record, &why)
-                           ? (file->size > 0 ? WORTH_LESS_THAN_THE_COPY : WORTH_NOTHING)
-                       : !baseline_has_figures(&record) ? WORTH_NOTHING
-                       : supersedes(&record, copy)      ? WORTH_MORE
-                                                        : WORTH_LESS_THAN_THE_COPY;
-    record_free(&record);
-    text_free(&why);
-    return worth;
-}
-
 static bool keep(struct input_guard *guard, const char *path, struct text *why)
 {
     text_add(&guard->copy, "%s%s", path, COPY_SUFFIX);
@@ -140,20 +109,26 @@ static bool keep(struct input_guard *guard, const char *path, struct text *why)
         return read_or_explain(&guard->baseline, guard->copy.chars, why);
     if (!read_or_explain(&guard->baseline, path, why))
         return false;
-    enum worth worth = worth_of(&guard->baseline, guard->copy.chars);
-    if (has_copy && worth != WORTH_MORE)
+    struct record record;
+    record_init(&record);
+    struct text ignored = {0};
+    // What this version cannot read may still be of value.
+    bool is_report = stored_report_parse("", &guard->baseline, &record, &ignored);
+    bool has_value = is_report ? baseline_has_figures(&record) : guard->baseline.size > 0;
+    bool prefers_copy = has_copy && !(is_report && supersedes(&record, guard->copy.chars));
+    record_free(&record);
+    text_free(&ignored);
+    if (prefers_copy)
         return read_or_explain(&guard->baseline, guard->copy.chars, why);
-    if (worth == WORTH_NOTHING) {
+    if (!has_value) {
         text_free(&guard->copy);
         input_file_free(&guard->baseline);
         return true;
     }
-    if (output_file_store(guard->copy.chars, guard->baseline.bytes, guard->baseline.size))
-        return true;
-    if (why->length == 0)
-        text_add(why, "--json: '%s' is the baseline, which cannot be kept meanwhile as '%s': %s",
-                 path, guard->copy.chars, strerror(errno));
-    return false;
+    return output_file_store(guard->copy.chars, guard->baseline.bytes, guard->baseline.size) ||
+           text_complain(why,
+                         "--json: '%s' is the baseline, which cannot be kept meanwhile as '%s': %s",
+                         path, guard->copy.chars, strerror(errno));
 }
 
 // The JSON is replaced at once, so a run that is then refused or killed would leave no baseline.

@@ -1,6 +1,5 @@
 // Keeps the outputs from destroying the inputs.
-#ifndef OUTPUT_INPUT_GUARD_H
-#define OUTPUT_INPUT_GUARD_H
+#pragma once
 
 #include "base/input_file.h"
 #include "cli/options.h"
@@ -31,5 +30,3 @@ bool input_guard_keep_baseline(struct input_guard *guard, const struct options *
 
 // Removes the copy, if `outcome` is a pass that can take the baseline's place.
 void input_guard_release(struct input_guard *guard, const struct record *outcome);
-
-#endif

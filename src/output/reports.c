@@ -5,13 +5,9 @@
 #include "job/signals.h"
 #include "record/json.h"
 #include "record/paired_rows.h"
-#include "record/verdict.h"
 #include "report/files.h"
-#include "report/nccl_tests.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static const double SAVE_EVERY_SECONDS = 2;
@@ -27,15 +23,6 @@ static bool print(const struct reports *reports, struct text *text)
     return printed;
 }
 
-// Here, since a refused launch or a hang can make any process the one that writes.
-static bool spare_inputs(struct reports *reports, struct text *why)
-{
-    bool are_apart = input_guard_refuse_clashes(reports->options, reports->files, why);
-    return input_guard_keep_baseline(&reports->guard, reports->options, &reports->files[FILE_JSON],
-                                     why) &&
-           are_apart;
-}
-
 static bool save(struct reports *reports, bool is_final, struct text *why)
 {
     struct record *record = &reports->shared.record;
@@ -43,7 +30,10 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
     if (!reports->is_stored)
         record->elapsed_s = start - reports->started_at;
     judge_verdict(record);
-    bool saved = spare_inputs(reports, why);
+    // Here, since a refused launch or a hang can make any process the one that writes.
+    bool saved = input_guard_refuse_clashes(reports->options, reports->files, why);
+    saved &= input_guard_keep_baseline(&reports->guard, reports->options,
+                                       &reports->files[FILE_JSON], why);
     sigset_t mask = signals_defer(); // a file may be a pipe
     // Every file is tried, so that none is left holding an old pass.
     for (int i = 0; i < FILE_COUNT; i++) {
@@ -229,13 +219,6 @@ void reports_adopt_saved(struct reports *reports)
     }
 }
 
-static enum exit_code conclude_usage(struct reports *reports)
-{
-    (void)fprintf(stderr, "ddpbench: %s\n", reports->shared.record.usage_error);
-    replace_old_files(reports);
-    return EXIT_USAGE;
-}
-
 static void apply_marks(struct reports *reports)
 {
     if (reports->has_applied_marks || reports->shared.record.usage_error[0])
@@ -259,8 +242,11 @@ enum exit_code reports_conclude(struct reports *reports)
 {
     struct record *record = &reports->shared.record;
     reports->is_concluded = true;
-    if (record->usage_error[0])
-        return conclude_usage(reports);
+    if (record->usage_error[0]) {
+        (void)fprintf(stderr, "ddpbench: %s\n", record->usage_error);
+        replace_old_files(reports);
+        return EXIT_USAGE;
+    }
 
     apply_marks(reports);
     // Files first: the launcher may not wait for more.

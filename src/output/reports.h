@@ -1,6 +1,5 @@
 // Gets the record out, to standard output and to files: as it grows, and once at the end.
-#ifndef OUTPUT_REPORTS_H
-#define OUTPUT_REPORTS_H
+#pragma once
 
 #include "cli/options.h"
 #include "output/input_guard.h"
@@ -52,5 +51,3 @@ bool reports_would_pass(struct reports *reports);
 
 // Writes everything for the last time, and returns the exit code.
 enum exit_code reports_conclude(struct reports *reports);
-
-#endif

@@ -1,10 +1,6 @@
 #include "record/curves.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 static int compare_curves(const struct result_key *a, const struct result_key *b)
 {
@@ -78,11 +74,6 @@ bool row_was_measured(const struct result *row)
     return row && row->status != RESULT_SKIPPED && row->time_us > 0;
 }
 
-static const char *row_host(const struct record *record, const struct result *row)
-{
-    return row->rank_count > 0 ? record->ranks[row->per_rank[0].rank].host : "";
-}
-
 void row_describe(struct text *text, const struct record *record, const struct result *row)
 {
     const struct result_key *key = &row->key;
@@ -92,7 +83,8 @@ void row_describe(struct text *text, const struct record *record, const struct r
     if (key->root != NONE)
         text_add(text, " with root %d", key->root);
     if (key->group != NONE && record->split == SPLIT_NODE)
-        text_add(text, " on %s", row_host(record, row));
+        text_add(text, " on %s",
+                 row->rank_count > 0 ? record->ranks[row->per_rank[0].rank].host : "");
     else if (key->group != NONE)
         text_add(text, " in %s %d", split_names[record->split], key->group);
 }

@@ -1,6 +1,5 @@
 // The rows of a record's sweep, in the order in which pass marks and baselines read them.
-#ifndef RECORD_CURVES_H
-#define RECORD_CURVES_H
+#pragma once
 
 #include "record/record.h"
 
@@ -42,5 +41,3 @@ void row_describe(struct text *text, const struct record *record, const struct r
 // the whole group's, and says nothing of which member is at fault.
 void row_blame_node(struct new_finding *finding, const struct record *record,
                     const struct result *row);
-
-#endif

@@ -1,7 +1,6 @@
 // What can be found wrong, and what each kind means for the run. docs/findings.md, the ids that
 // --waive takes and the drain script all follow from EACH_FINDING.
-#ifndef RECORD_FINDINGS_H
-#define RECORD_FINDINGS_H
+#pragma once
 
 #include "base/exit_code.h"
 
@@ -181,5 +180,3 @@ extern const char *const finding_names[], *const severity_names[]; // each ends 
 extern const char FILE_LIMIT_REMEDY[];
 
 bool finding_can_be_waived(int id);
-
-#endif

@@ -1,6 +1,5 @@
 // Call times in logarithmic buckets: constant memory, and two of them merge exactly.
-#ifndef RECORD_HISTOGRAM_H
-#define RECORD_HISTOGRAM_H
+#pragma once
 
 #include <stdint.h>
 
@@ -18,5 +17,3 @@ void histogram_merge(struct histogram *into, const struct histogram *from);
 
 // The nearest-rank percentile, within 1.1%; exact at 0 and 100; NaN if there are no samples.
 double histogram_percentile(const struct histogram *histogram, double percent);
-
-#endif

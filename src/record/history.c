@@ -1,8 +1,4 @@
-#include "record/history.h"
-
-#include "base/alloc.h"
-
-#include <math.h>
+#include "record/record.h"
 
 static double blend(double earlier, double later, double later_share)
 {

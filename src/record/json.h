@@ -1,10 +1,7 @@
 // A record's JSON form, in both directions.
-#ifndef RECORD_JSON_H
-#define RECORD_JSON_H
+#pragma once
 
 #include "record/record.h"
-
-#include <stdio.h>
 
 enum { REPORT_MAX_BYTES = 1 << 30, REPORT_MAX_DEPTH = 16 };
 
@@ -20,7 +17,5 @@ extern const struct json_limit {
 bool record_write_json(const struct record *record, FILE *out);
 
 // Initialises `record`, and restores any finding that its data shows to be missing. On failure it
-// is left empty, and `why` says what is wrong.
+// is left empty, and `why`, which must start empty, says what is wrong.
 bool record_read_json(struct record *record, FILE *in, struct text *why);
-
-#endif

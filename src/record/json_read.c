@@ -1,15 +1,9 @@
 #include "record/json.h"
 
-#include "base/alloc.h"
 #include "record/schema.h"
-#include "record/verdict.h"
 
-#include <inttypes.h>
 #include <jansson.h>
 #include <limits.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 const struct json_limit json_limits[] = {
     [JSON_CONTAINERS] = {"objects and lists", 10000, 32},
@@ -19,9 +13,9 @@ const struct json_limit json_limits[] = {
 
 struct reader {
     FILE *in;
-    struct text *why;
+    struct text *why;                             // empty until the file is refused
     int64_t bytes, depth, items[JSON_ITEM_COUNT]; // so far
-    bool is_in_string, is_escaped, is_refused;
+    bool is_in_string, is_escaped;
     json_int_t rank_count, total; // the total of the summed counts
 };
 
@@ -44,22 +38,18 @@ static void count_items(struct reader *reader, char next)
 static size_t read_within_limits(void *buffer, size_t size, void *context)
 {
     struct reader *reader = context;
-    size_t length = reader->is_refused ? 0 : fread(buffer, 1, size, reader->in);
+    size_t length = reader->why->length ? 0 : fread(buffer, 1, size, reader->in);
     for (size_t i = 0; i < length && reader->depth <= REPORT_MAX_DEPTH; i++)
         count_items(reader, ((const char *)buffer)[i]);
     reader->bytes += (int64_t)length;
-    if (!reader->is_refused && reader->depth > REPORT_MAX_DEPTH) {
-        text_add(reader->why, "it is nested more than %d deep", REPORT_MAX_DEPTH);
-        reader->is_refused = true;
-    }
-    for (int i = 0; i < JSON_ITEM_COUNT && !reader->is_refused; i++) {
-        const struct json_limit *limit = &json_limits[i];
-        reader->is_refused = reader->items[i] > limit->free + reader->bytes / limit->bytes_each;
-        if (reader->is_refused)
-            text_add(reader->why, "its first %" PRId64 " bytes hold more %s than a report's can",
-                     reader->bytes, limit->name);
-    }
-    return reader->is_refused ? 0 : length;
+    if (reader->depth > REPORT_MAX_DEPTH)
+        text_complain(reader->why, "it is nested more than %d deep", REPORT_MAX_DEPTH);
+    for (int i = 0; i < JSON_ITEM_COUNT; i++)
+        if (reader->items[i] > json_limits[i].free + reader->bytes / json_limits[i].bytes_each)
+            text_complain(reader->why,
+                          "its first %" PRId64 " bytes hold more %s than a report's can",
+                          reader->bytes, json_limits[i].name);
+    return reader->why->length ? 0 : length;
 }
 
 static bool read_count(struct reader *reader, const struct field *field, const json_t *json,
@@ -73,13 +63,10 @@ static bool read_count(struct reader *reader, const struct field *field, const j
     if (!json_is_integer(json) || count < 0 || (field->type == FIELD_INT && count > INT_MAX))
         return false;
     if (field->is_rank && count >= reader->rank_count)
-        text_add(reader->why, "it refers to a rank that is not in \"ranks\"");
-    else if (field->is_summed && __builtin_add_overflow(reader->total, count, &reader->total))
-        text_add(reader->why, "its counts are too large to add up");
-    else
-        return true;
-    reader->is_refused = true;
-    return false;
+        return text_complain(reader->why, "it refers to a rank that is not in \"ranks\"");
+    if (field->is_summed && __builtin_add_overflow(reader->total, count, &reader->total))
+        return text_complain(reader->why, "its counts are too large to add up");
+    return true;
 }
 
 static bool read_field(struct reader *reader, const struct field *field, const json_t *json,
@@ -88,14 +75,9 @@ static bool read_field(struct reader *reader, const struct field *field, const j
 static bool read_object(struct reader *reader, const struct field *fields, const json_t *json,
                         char *object)
 {
-    for (const struct field *field = fields; field->type != FIELD_END; field++) {
-        if (read_field(reader, field, json_object_get(json, field->key), object))
-            continue;
-        if (!reader->is_refused)
-            text_add(reader->why, "\"%s\" has a value that it cannot have", field->key);
-        reader->is_refused = true;
-        return false;
-    }
+    for (const struct field *field = fields; field->type != FIELD_END; field++)
+        if (!read_field(reader, field, json_object_get(json, field->key), object))
+            return text_complain(reader->why, "\"%s\" has a value that it cannot have", field->key);
     return true;
 }
 
@@ -217,15 +199,13 @@ static void migrate_from_0_1_0(struct record *record)
 static bool read_report(struct reader *reader, const json_t *json, struct record *record)
 {
     json_int_t version = json_integer_value(json_object_get(json, "schema_version"));
-    if (version < 1) {
-        text_add(reader->why, "it has no schema_version, so it is not a ddpbench report");
-        return false;
-    }
-    if (version > RECORD_SCHEMA_VERSION) {
-        text_add(reader->why, "its schema_version is %lld, and this ddpbench reads up to %d",
-                 (long long)version, RECORD_SCHEMA_VERSION);
-        return false;
-    }
+    if (version < 1)
+        return text_complain(reader->why,
+                             "it has no schema_version, so it is not a ddpbench report");
+    if (version > RECORD_SCHEMA_VERSION)
+        return text_complain(reader->why,
+                             "its schema_version is %lld, and this ddpbench reads up to %d",
+                             (long long)version, RECORD_SCHEMA_VERSION);
     reader->rank_count = (json_int_t)json_array_size(json_object_get(json, "ranks"));
     if (!read_object(reader, record_schema, json, (char *)record))
         return false;
@@ -234,9 +214,7 @@ static bool read_report(struct reader *reader, const json_t *json, struct record
     const char *problem = inconsistency(record);
     if (!problem && !judge_stored_data(record))
         problem = "it records a failure but not the finding behind it, so it has been altered";
-    if (problem)
-        text_add(reader->why, "%s", problem);
-    return !problem;
+    return !problem || text_complain(reader->why, "%s", problem);
 }
 
 bool record_read_json(struct record *record, FILE *in, struct text *why)
@@ -245,11 +223,11 @@ bool record_read_json(struct record *record, FILE *in, struct text *why)
     struct reader reader = {in, why, .total = 1}; // for the cycle that follows the last
     json_error_t error;
     json_t *json = json_load_callback(read_within_limits, &reader, JSON_REJECT_DUPLICATES, &error);
-    if (!json && !reader.is_refused) {
+    if (!json) {
         text_make_printable(error.text); // it quotes the file
-        text_add(why, "line %d: %s", error.line, error.text);
+        text_complain(why, "line %d: %s", error.line, error.text);
     }
-    bool is_read = json && !reader.is_refused && read_report(&reader, json, record);
+    bool is_read = why->length == 0 && read_report(&reader, json, record);
     json_decref(json);
     if (!is_read)
         record_free(record);

@@ -1,11 +1,8 @@
 #include "record/json.h"
 
-#include "base/alloc.h"
 #include "record/schema.h"
 
 #include <jansson.h>
-#include <math.h>
-#include <stdlib.h>
 
 static json_t *write_field(const struct field *field, const char *object);
 
@@ -20,11 +17,6 @@ static json_t *write_string(const char *chars)
     string = json_string(plain);
     free(plain);
     return string;
-}
-
-static json_t *write_integer(int64_t value)
-{
-    return value == NONE ? json_null() : json_integer(value);
 }
 
 static json_t *write_array(const struct field *element, const char *elements, size_t size,
@@ -56,9 +48,10 @@ static json_t *write_field(const struct field *field, const char *object)
     const int *count = (const void *)(object + field->count_offset);
     switch (field->type) {
     case FIELD_INT:
-        return write_integer(*(const int *)value);
+        return *(const int *)value == NONE ? json_null() : json_integer(*(const int *)value);
     case FIELD_INT64:
-        return write_integer(*(const int64_t *)value);
+        return *(const int64_t *)value == NONE ? json_null()
+                                               : json_integer(*(const int64_t *)value);
     case FIELD_REAL:
         return isfinite(*(const double *)value) ? json_real(*(const double *)value) : json_null();
     case FIELD_BOOL:

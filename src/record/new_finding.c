@@ -1,12 +1,8 @@
 // Writing findings: who is named, in words and in lists.
 #include "record/record.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
 #include "record/schema.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 struct new_finding finding_start(enum finding_id id, int test)
 {

@@ -1,7 +1,5 @@
 #include "record/paired_rows.h"
 
-#include <math.h>
-
 static const double PASSING_SHARE = 0.9;
 
 // The groups of one placement follow each other, from group 0 up.
@@ -31,13 +29,6 @@ static struct placement_figures take_placement(const struct record *record, enum
                                       first->busbw_gb_s * faster_by, wrong};
 }
 
-static bool is_in_place_twin(const struct result *first, const struct result *next)
-{
-    struct result_key twin = first->key;
-    twin.in_place = true;
-    return !first->key.in_place && result_keys_equal(&twin, &next->key);
-}
-
 bool paired_row_next(const struct record *record, enum average average, int *at,
                      struct paired_row *row)
 {
@@ -47,8 +38,10 @@ bool paired_row_next(const struct record *record, enum average average, int *at,
         return false;
     row->first = &record->results[*at];
     row->placements[0] = row->placements[1] = take_placement(record, average, at);
-    row->has_both =
-        *at < record->result_count && is_in_place_twin(row->first, &record->results[*at]);
+    struct result_key twin = row->first->key;
+    twin.in_place = true;
+    row->has_both = !row->first->key.in_place && *at < record->result_count &&
+                    result_keys_equal(&twin, &record->results[*at].key);
     if (row->has_both)
         row->placements[1] = take_placement(record, average, at);
     else

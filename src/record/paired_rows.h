@@ -1,7 +1,6 @@
 // The sweep as nccl-tests sees it: both placements of a size side by side, with one time for all
 // ranks of all groups.
-#ifndef RECORD_PAIRED_ROWS_H
-#define RECORD_PAIRED_ROWS_H
+#pragma once
 
 #include "record/record.h"
 
@@ -34,5 +33,3 @@ double paired_rows_least_busbw(const struct record *record);
 
 // Adds `below-criteria` if a finished run falls short of it.
 void judge_mean_busbw(struct record *record);
-
-#endif

@@ -1,11 +1,7 @@
 #include "record/paths.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 #include "base/sort.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 // Before the nodes have been numbered, host names stand in for them. Above any rank number.
 static uint64_t node_key(const struct rank_record *rank)

@@ -1,6 +1,5 @@
 // Faulty pairs of ranks, grouped so that one cable between two nodes makes one finding.
-#ifndef RECORD_PATHS_H
-#define RECORD_PATHS_H
+#pragma once
 
 #include "record/record.h"
 
@@ -23,5 +22,3 @@ void paths_sort(struct paths *paths);
 // Blames the group that starts at `at`, adds "A and B" to the message, and returns its length.
 int paths_describe(const struct record *record, const struct paths *paths, int at,
                    struct new_finding *finding);
-
-#endif

@@ -1,12 +1,7 @@
 #include "record/record.h"
 
-#include "base/alloc.h"
 #include "base/version.h"
 #include "record/schema.h"
-
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 
 const struct vendor_terms host_terms = {
     .device = "device",

@@ -1,16 +1,16 @@
 // The plain data of a run. Tests fill it, the judge reads and marks it, renderers only read it.
 // What does not exist is NONE in an integer, NaN in a double and "" in a string. schema.c says what
 // each stored member means.
-#ifndef RECORD_RECORD_H
-#define RECORD_RECORD_H
+#pragma once
 
+#include "base/alloc.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "record/findings.h"
 #include "record/histogram.h"
 #include "record/tests.h"
 
-#include <stdint.h>
+#include <math.h>
 
 enum { RECORD_SCHEMA_VERSION = 1, NAME_BYTES = 32, HOST_BYTES = 128, SENTENCE_BYTES = 256 };
 
@@ -334,4 +334,23 @@ void record_name_rank(const struct record *record, struct text *text, int rank);
 void record_name_blamed(const struct record *record, struct text *text,
                         struct new_finding *finding);
 
-#endif
+// The course of a soak, in constant memory.
+enum { MOST_EPOCHS = 128 };
+
+// Adds one cycle. Every epoch but the last holds as many cycles as the first.
+void history_add(struct record *record, const struct epoch *cycle);
+
+// One epoch for `count` neighbours, of which there must be at least one.
+struct epoch history_sum(const struct epoch *epochs, int count);
+
+// Whether any test got as far as a result.
+bool judge_anything_ran(const struct record *record);
+
+// Derives the verdict, the exit code and each rank's status from the findings. Nothing else sets
+// them, so the reports and the exit code always agree.
+void judge_verdict(struct record *record);
+
+// For a record from a file, which anyone may have edited: adds a finding for each kind of fault
+// that the data shows and no finding reports. False if it claims a failure that is still
+// unexplained.
+bool judge_stored_data(struct record *record);

@@ -1,10 +1,6 @@
-#include "record/reference.h"
-
-#include "base/alloc.h"
-#include "record/json.h"
 #include "record/schema.h"
 
-#include <inttypes.h>
+#include "record/json.h"
 
 void reference_findings(struct text *out)
 {

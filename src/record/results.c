@@ -1,12 +1,7 @@
 // Rows of results, and how repeated measurements merge into them.
 #include "record/record.h"
 
-#include "base/alloc.h"
 #include "record/schema.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 struct result result_blank(const struct result_key *key)
 {

@@ -3,9 +3,6 @@
 
 #include "record/record.h"
 
-#include <math.h>
-#include <stdlib.h>
-
 #define TEST_NAME(ID, name) #name,
 const char *const test_names[] = {EACH_TEST(TEST_NAME) NULL};
 const char *const verdict_names[] = {"incomplete", "pass", "fail", NULL};

@@ -1,9 +1,7 @@
 // The stored form of a record, declared once for writing, reading, freeing and documenting.
-#ifndef RECORD_SCHEMA_H
-#define RECORD_SCHEMA_H
+#pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/text.h"
 
 enum field_type {
     FIELD_END,
@@ -48,4 +46,7 @@ void schema_set_defaults(const struct field *fields, void *object);
 // Frees all that `object` owns through `fields`.
 void schema_free(const struct field *fields, void *object);
 
-#endif
+// The documents that are generated from the schema and from the table of findings.
+void reference_findings(struct text *out);    // docs/findings.md
+void reference_json(struct text *out);        // docs/json.md
+void reference_json_schema(struct text *out); // docs/report.schema.json

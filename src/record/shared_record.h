@@ -1,6 +1,5 @@
 // A record that two threads share: the main thread writes it, and the watchdog may take it over.
-#ifndef RECORD_SHARED_RECORD_H
-#define RECORD_SHARED_RECORD_H
+#pragma once
 
 #include "record/record.h"
 
@@ -13,5 +12,3 @@ struct shared_record {
     void (*changed)(void *context, bool is_milestone);
     void *context;
 };
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef RECORD_TESTS_H
-#define RECORD_TESTS_H
+#pragma once
 
 // In the order in which they run. Each has a `struct test` called NAME_test, in a folder of suite/.
 #define EACH_TEST(X)            \
@@ -14,5 +13,3 @@
 enum test_id { EACH_TEST(TEST_ID) TEST_COUNT };
 
 extern const char *const test_names[]; // ends with NULL
-
-#endif

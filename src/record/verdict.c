@@ -1,8 +1,4 @@
-#include "record/verdict.h"
-
-#include "base/alloc.h"
-
-#include <stdlib.h>
+#include "record/record.h"
 
 static const enum exit_code PRECEDENCE[] = {EXIT_USAGE, EXIT_WRONG, EXIT_HANG,       EXIT_ERROR,
                                             EXIT_SETUP, EXIT_SLOW,  EXIT_INTERRUPTED};

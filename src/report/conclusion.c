@@ -1,10 +1,7 @@
 // The closing words of a run. A pass claims only what the record shows, and says what it left out.
-#include "report/outcome.h"
-
-#include "record/paired_rows.h"
 #include "report/summary.h"
 
-#include <math.h>
+#include "record/paired_rows.h"
 
 // A comparison that would pass a link at half its peers' speed is not claimed as one.
 enum { USEFUL_RESOLUTION_PERCENT = 50 };
@@ -159,13 +156,13 @@ void outcome_verdict(struct text *body, const struct record *record)
                  signal, NO_PASS);
     else if (record->usage_error[0] || record->output_error[0])
         text_add(body, "%s", record->usage_error[0] ? record->usage_error : record->output_error);
-    else if (!summary_findings(record, SEVERITY_FAIL))
+    else if (!record_findings(record, SEVERITY_FAIL))
         text_add(body, "Nothing that was asked for could run, so nothing has passed.");
 }
 
 void outcome_headline(struct text *body, const struct record *record)
 {
-    uint64_t failures = summary_findings(record, SEVERITY_FAIL);
+    uint64_t failures = record_findings(record, SEVERITY_FAIL);
     if (failures) {
         text_add(body, "The run failed with ");
         summary_name_findings(body, failures);

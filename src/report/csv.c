@@ -1,15 +1,7 @@
 // One table: a row for each rank and result, each link and each workload.
 #include "report/files.h"
 
-#include "base/alloc.h"
 #include "record/curves.h"
-#include "report/escape.h"
-#include "report/outcome.h"
-#include "report/summary.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
 
 // A row is the run, what was measured, the rank, and that rank's own figures. Columns that
 // came later follow, so that the others keep their places.

@@ -2,12 +2,7 @@
 // these, and counts their "# Looks bad:" lines.
 #include "report/files.h"
 
-#include "base/alloc.h"
 #include "report/drain_plan.h"
-#include "report/escape.h"
-#include "report/summary.h"
-
-#include <stdlib.h>
 
 static const char *const EXEMPTION_WORDS[EXEMPTION_COUNT] = {
     [EXEMPTION_WARNING] = "a warning, or a waived finding, shows no node to be faulty",

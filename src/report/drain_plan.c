@@ -1,10 +1,5 @@
 #include "report/drain_plan.h"
 
-#include "base/alloc.h"
-
-#include <stdlib.h>
-#include <string.h>
-
 // What a rank's node is called. Where two nodes would share a name, both move down this list,
 // since going by that name could drain the healthy one.
 enum naming { BY_SLURM, BY_SHORT_HOST, BY_FULL_HOST, BY_NOTHING };

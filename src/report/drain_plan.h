@@ -1,6 +1,5 @@
 // Which nodes a run gives reason to take out of service.
-#ifndef REPORT_DRAIN_PLAN_H
-#define REPORT_DRAIN_PLAN_H
+#pragma once
 
 #include "record/record.h"
 
@@ -31,5 +30,3 @@ struct drain_plan {
 
 struct drain_plan drain_decide(const struct record *record);
 void drain_plan_free(struct drain_plan *plan);
-
-#endif

@@ -3,10 +3,7 @@
 #include "base/alloc.h"
 #include "base/names.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 // What stands for each byte, or NULL if it stands for itself.
 typedef const char *const escapes[256];

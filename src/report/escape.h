@@ -1,10 +1,7 @@
 // Keeps text from outside, such as a host's name, from being read as anything but text.
-#ifndef REPORT_ESCAPE_H
-#define REPORT_ESCAPE_H
+#pragma once
 
 #include "base/text.h"
-
-#include <stdio.h>
 
 // A copy that is printable but for its tabs and newlines, which every file format can hold.
 char *escape_printable(const char *chars);
@@ -20,5 +17,3 @@ void csv_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 
 // Writes `text` and empties it. False if the stream failed.
 bool text_flush(struct text *text, FILE *out);
-
-#endif

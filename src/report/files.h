@@ -1,10 +1,8 @@
 // The reports that go to files. Each reads the record alone, and is false if the stream failed.
-#ifndef REPORT_FILES_H
-#define REPORT_FILES_H
+#pragma once
 
-#include "record/record.h"
-
-#include <stdio.h>
+#include "report/escape.h"
+#include "report/summary.h"
 
 bool render_csv(const struct record *record, FILE *out);
 bool render_junit(const struct record *record, FILE *out);
@@ -12,5 +10,3 @@ bool render_prometheus(const struct record *record, FILE *out);
 bool render_html(const struct record *record, FILE *out);
 bool render_trace(const struct record *record, FILE *out);
 bool render_drain(const struct record *record, FILE *out);
-
-#endif

@@ -1,13 +1,6 @@
 #include "report/grid.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
-#include "record/history.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 struct text *grid_add(struct grid *grid, const char *heading, int width, enum cell_kind kind,
                       double value)

@@ -1,6 +1,5 @@
 // Tables that are described once, for both the terminal and the page.
-#ifndef REPORT_GRID_H
-#define REPORT_GRID_H
+#pragma once
 
 #include "report/summary.h"
 
@@ -58,5 +57,3 @@ void grid_of_soak(struct grid *grid, const struct record *record, int most);
 
 // "25 MiB", "default", or "-" for a workload without buckets.
 struct label label_bucket(const struct workload *workload);
-
-#endif

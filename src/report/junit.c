@@ -1,13 +1,6 @@
 // JUnit XML. It has a failure or an error exactly when the verdict is not a pass.
 #include "report/files.h"
 
-#include "report/escape.h"
-#include "report/outcome.h"
-#include "report/summary.h"
-
-#include <inttypes.h>
-#include <math.h>
-
 enum ending { PASSED, FAILED, BROKEN, SKIPPED, ENDING_COUNT };
 
 struct element {

@@ -1,13 +1,7 @@
-#include "report/nccl_tests.h"
+#include "report/text/text.h"
 
-#include "base/alloc.h"
 #include "record/paired_rows.h"
 #include "report/text/parts.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 // Scripts search every line for these, and drain the host that follows " on ".
 static const struct {

@@ -1,14 +1,7 @@
 // The outcome of one test, from its state, its rows and its findings.
-#include "report/outcome.h"
-
-#include "base/alloc.h"
-#include "base/sort.h"
 #include "report/summary.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
+#include "base/sort.h"
 
 enum { EVERY_ROW_UP_TO = 8, MOST_FAILURES_LISTED = 5 };
 
@@ -110,10 +103,10 @@ static int describe_cases(struct text *lines, const struct record *record, int t
         if (failures > 0)
             text_add(lines, "%d of ", failures);
         text_add(lines, "%d case%s%s", cases, plural(cases), failures > 0 ? " failed" : "");
-        if (dtypes)
+        if (dtypes) {
             text_add(lines, collectives > 1 ? "; %d collectives x " : "; ", collectives);
-        if (dtypes)
             text_add(lines, "%d type%s", dtype_count, plural(dtype_count));
+        }
         if (dtypes && ops)
             text_add(lines, " x %d operation%s", op_count, plural(op_count));
         text_add(lines, "%s; ", placements == 3 ? ", in and out of place" : "");

@@ -1,16 +1,8 @@
 // Metrics for node_exporter's text-file collector. No label holds anything that is new in each run.
 #include "report/files.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
-#include "report/escape.h"
-#include "report/outcome.h"
-#include "report/summary.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 enum { MOST_SERIES = 1000 };

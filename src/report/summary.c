@@ -1,24 +1,8 @@
 #include "report/summary.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
-#include "record/history.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 const char *const scope_words[] = {"inside nodes", "between nodes"};
-
-uint64_t summary_findings(const struct record *record, enum severity severity)
-{
-    uint64_t ids = 0;
-    for (int i = 0; i < record->finding_count; i++)
-        if (record->findings[i].severity == (int)severity)
-            ids |= UINT64_C(1) << record->findings[i].id;
-    return ids;
-}
 
 int summary_count_findings(const struct record *record, enum severity severity)
 {
@@ -170,7 +154,7 @@ bool summary_mark_fails(const struct record *record, const struct mark *mark)
 {
     int id = mark->kind == MARK_CRITERIA ? FINDING_BELOW_CRITERIA : FINDING_REGRESSION;
     return mark->status == MARK_MISSED && mark->kind != MARK_FOR_INFORMATION &&
-           summary_findings(record, SEVERITY_FAIL) >> id & 1;
+           record_findings(record, SEVERITY_FAIL) >> id & 1;
 }
 
 // Links get no marks. But a whole run fails if its baseline applies to neither them nor the sweep.
@@ -277,9 +261,8 @@ double summary_link_speed(const struct rank_summary *rank)
 
 static int compare_nodes(const struct rank_record *a, const struct rank_record *b)
 {
-    if (a->node != b->node)
-        return a->node < b->node ? -1 : 1;
-    return a->node == NONE ? strverscmp(a->host, b->host) : 0;
+    return a->node == NONE && b->node == NONE ? strverscmp(a->host, b->host)
+                                              : ORDER(a->node, b->node);
 }
 
 static int by_node_then_rank(const void *left, const void *right)

@@ -1,15 +1,7 @@
 // Trace-event JSON: a process for each node, a thread for each rank, and one track for the run.
 #include "report/files.h"
 
-#include "base/alloc.h"
-#include "report/escape.h"
-#include "report/outcome.h"
-#include "report/summary.h"
-
 #include <jansson.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { MOST_SPANS_A_RANK = 64 };
 

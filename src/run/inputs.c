@@ -2,12 +2,11 @@
 
 #include "base/lock.h"
 #include "limits/baseline.h"
-#include "limits/criteria_file.h"
+#include "limits/criteria.h"
 #include "limits/marks.h"
-#include "limits/published.h"
 #include "measure/shared_file.h"
 #include "record/json.h"
-#include "record/verdict.h"
+#include "record/record.h"
 #include "suite/suite.h"
 #include "table/table.h"
 

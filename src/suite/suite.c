@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "job/signals.h"
-#include "record/history.h"
+#include "record/record.h"
 #include "suite/test.h"
 
 #include <math.h>

@@ -1,10 +1,8 @@
-#include "table/encoding.h"
+#include "table/table.h"
 
 #include "base/alloc.h"
 
 #include <iconv.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unictype.h>
 #include <uninorm.h>
 #include <unistr.h>

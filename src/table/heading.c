@@ -1,9 +1,6 @@
-#include "table/heading.h"
-
-#include "base/text.h"
+#include "table/table.h"
 
 #include <fnmatch.h>
-#include <string.h>
 #include <unicase.h>
 #include <unictype.h>
 #include <unistr.h>

@@ -6,8 +6,6 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 static const char DIGITS[] = "0123456789";
 static const char NOT_WHOLE[] = "is not a whole number";

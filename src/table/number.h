@@ -1,8 +1,7 @@
 // Numbers that are not negative, as someone wrote them in a locale that is not known: with either
 // decimal mark, and with thousands separators. One that could mean two things, such as 1,500, is
 // refused unless the rest of its file settles it.
-#ifndef TABLE_NUMBER_H
-#define TABLE_NUMBER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,5 +24,3 @@ const char *number_real(const struct number_style *style, const char *text, cons
                         double *value);
 const char *number_whole(const struct number_style *style, const char *text, int64_t *value);
 const char *number_size(const struct number_style *style, const char *text, int64_t *bytes);
-
-#endif

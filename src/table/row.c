@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#include <string.h>
-
 static const char TOO_LONG[] = "the row is longer than the limit of 64 KiB";
 static const char UNCLOSED[] = "a quote is opened and not closed";
 

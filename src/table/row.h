@@ -1,6 +1,5 @@
 // Splitting one row of separated text into its fields.
-#ifndef TABLE_ROW_H
-#define TABLE_ROW_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -25,5 +24,3 @@ struct row_cursor {
 // Moves the cursor past the row. Returns NULL, or what is wrong with it.
 const char *row_split(struct row *row, struct row_cursor *cursor, char separator);
 void row_skip_line(struct row_cursor *cursor);
-
-#endif

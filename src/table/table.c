@@ -2,13 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
-#include "table/encoding.h"
-#include "table/heading.h"
 #include "table/row.h"
 
 #include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { QUOTED_BYTES = 60 };
 

@@ -1,8 +1,7 @@
 // Tables as spreadsheets save them and people type them: any usual encoding, line end and
 // separator, quotes, padding, empty rows, comments, a title above the header, and extra columns.
-// Every function that returns false has added "FILE:LINE: cause" to the table's `problem`.
-#ifndef TABLE_TABLE_H
-#define TABLE_TABLE_H
+// Every table_ function that returns false has added "FILE:LINE: cause" to the table's `problem`.
+#pragma once
 
 #include "base/text.h"
 #include "table/number.h"
@@ -64,4 +63,14 @@ bool table_refuse(const struct table *table, int line, const char *format, ...) 
 // True if `cause` is NULL. Otherwise it gives "COLUMN 'text' cause", or "COLUMN is empty".
 bool table_check(const struct table *table, const struct table_cell *cell, const char *cause);
 
-#endif
+// Column headings, of which only the letters and digits count, in any case.
+bool heading_is(const char *heading, const char *name);
+
+// `patterns` are a shell's, in lower case, with spaces between them. The first that fits decides,
+// and one that starts with ! rules the text out. They apply to the whole heading, or to each word.
+bool heading_matches(const char *heading, const char *patterns);
+bool heading_has_word(const char *heading, const char *patterns);
+
+// A text file's bytes as UTF-8 that the caller frees, or NULL if they are not text. Every line ends
+// in \n alone, every kind of space is a plain one, and invisible characters are gone.
+char *encoding_to_utf8(const char *bytes, size_t size);

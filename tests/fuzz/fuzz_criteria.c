@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "cli/size.h"
-#include "limits/criteria_file.h"
+#include "limits/criteria.h"
 #include "run/run.h"
 
 #include <math.h>

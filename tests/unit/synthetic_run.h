@@ -2,7 +2,7 @@
 #ifndef TESTS_SYNTHETIC_RUN_H
 #define TESTS_SYNTHETIC_RUN_H
 
-#include "record/verdict.h"
+#include "record/record.h"
 #include "vendor/nvidia/rules/rules.h"
 #include "verdicts.h"
 

@@ -1,8 +1,7 @@
 #include "synthetic_sweep.h"
 
-#include "limits/criteria_file.h"
+#include "limits/criteria.h"
 #include "limits/marks.h"
-#include "limits/published.h"
 
 #include <math.h>
 

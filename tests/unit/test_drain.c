@@ -1,7 +1,7 @@
 // Who is drained, who is not, and what the script says of it.
 #include "synthetic_cluster.h"
 
-#include "record/verdict.h"
+#include "record/record.h"
 #include "report/drain_plan.h"
 #include "report/files.h"
 

@@ -1,7 +1,7 @@
 // What a pass claims, and that the rows of any test reach every format.
 #include "lines.h"
 #include "report/files.h"
-#include "report/outcome.h"
+#include "report/summary.h"
 #include "report/text/text.h"
 #include "synthetic_run.h"
 

@@ -1,4 +1,4 @@
-#include "cli/duration.h"
+#include "cli/options.h"
 #include "cli/size.h"
 #include "verdicts.h"
 

@@ -1,6 +1,6 @@
 // Durations as they are typed, and a soak's history.
-#include "cli/duration.h"
-#include "record/history.h"
+#include "cli/options.h"
+#include "record/record.h"
 #include "suite/sweep/judge/judge.h"
 #include "synthetic_sweep.h"
 

@@ -1,11 +1,6 @@
-#include "report/html/chart.h"
-
-#include "base/alloc.h"
-#include "base/sort.h"
 #include "report/html/parts.h"
 
-#include <math.h>
-#include <stdlib.h>
+#include "base/sort.h"
 
 enum { WIDTH = 540, HEIGHT = 290, LEFT = 56, RIGHT = 512, TOP = 12, BOTTOM = 262 };
 enum { MOST_TICKS = 7, MOST_DOTS = 48, PIXELS_A_POINT = 3 };
@@ -150,16 +145,10 @@ static void draw_axis(struct text *out, const struct axis *axis, bool is_x)
     }
 }
 
-static int by_x(const void *left, const void *right)
-{
-    double a = ((const struct point *)left)->x, b = ((const struct point *)right)->x;
-    return ORDER(a, b);
-}
-
 // Of points too close to tell apart it keeps the worst: the least bandwidth, or the longest time.
 static void thin(struct series *series, const struct axis *x, enum unit y)
 {
-    qsort(series->points, (size_t)series->count, sizeof *series->points, by_x);
+    qsort(series->points, (size_t)series->count, sizeof *series->points, by_double);
     int kept = 0;
     double column = 0;
     for (int i = 0; i < series->count; i++) {

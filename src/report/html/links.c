@@ -1,11 +1,7 @@
 // The heat maps of the links. Shades show figures; only a judgement makes a cell red.
 #include "report/html/parts.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 enum { MATRIX_UP_TO = 32, FIGURES_UP_TO = 16, MOST_CELLS = 8192, MOST_NODES = 1024 };
 

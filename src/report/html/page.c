@@ -1,48 +1,34 @@
 // The frame of the page, with what is read first: the verdict and the findings.
 #include "report/files.h"
 
-#include "base/alloc.h"
 #include "report/html/parts.h"
-#include "report/outcome.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
 
 enum { FINDINGS_UNFOLDED = 8, MOST_HOSTS_NAMED = 48 };
 
-static void add_fact(struct text *out, const char *name, const char *value)
+static void add_facts(struct text *out, const struct record *record, const char *scale)
 {
-    if (*value)
-        markup_add(out, "<div><dt>%s</dt><dd>%s</dd></div>\n", name, value);
-}
-
-static void add_fact_of(struct text *out, const char *name, struct text *value)
-{
-    add_fact(out, name, text_chars(value));
-    text_free(value);
-}
-
-static void add_facts(struct text *out, const struct record *record)
-{
-    struct text value = {0};
+    struct text devices = {0};
+    summary_name_devices(&devices, record);
+    struct label took = html_duration(record->elapsed_s), seed;
+    PUT(seed.chars, "%" PRId64, record->seed);
+    const char *const facts[][2] = {
+        {"Job", scale},
+        {"Devices", text_chars(&devices)},
+        {"Back end", record->backend},
+        {"Library", record->library},
+        {"Network", record->network},
+        {"MPI", record->mpi_library},
+        {"Slurm job", record->slurm_job_id},
+        {"Started", record->started},
+        {"Took", record->elapsed_s > 0 ? took.chars : ""},
+        {"Seed", record->seed != NONE ? seed.chars : ""},
+    };
     markup_add(out, "<dl class=\"facts\">\n");
-    if (record->rank_count > 0)
-        summary_name_scale(&value, record);
-    add_fact_of(out, "Job", &value);
-    summary_name_devices(&value, record);
-    add_fact_of(out, "Devices", &value);
-    add_fact(out, "Back end", record->backend);
-    add_fact(out, "Library", record->library);
-    add_fact(out, "Network", record->network);
-    add_fact(out, "MPI", record->mpi_library);
-    add_fact(out, "Slurm job", record->slurm_job_id);
-    add_fact(out, "Started", record->started);
-    if (record->elapsed_s > 0)
-        add_fact(out, "Took", html_duration(record->elapsed_s).chars);
-    if (record->seed != NONE)
-        text_add(&value, "%" PRId64, record->seed);
-    add_fact_of(out, "Seed", &value);
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (*facts[i][1])
+            markup_add(out, "<div><dt>%s</dt><dd>%s</dd></div>\n", facts[i][0], facts[i][1]);
     markup_add(out, "</dl>\n");
+    text_free(&devices);
 }
 
 static void add_hosts(struct text *out, const struct page *page, enum rank_status status,
@@ -135,11 +121,8 @@ static void add_findings(struct page *page)
         markup_add(out, "</details>\n");
 }
 
-static void add_head(struct text *out, const struct record *record)
+static void add_head(struct text *out, const struct record *record, const char *scale)
 {
-    struct text scale = {0};
-    if (record->rank_count > 0)
-        summary_name_scale(&scale, record);
     // The policy keeps the page off the network even if a name in it ever escaped its quoting.
     markup_add(out,
                "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -147,8 +130,7 @@ static void add_head(struct text *out, const struct record *record)
                "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
                "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                "<title>%s: ddpbench%s%s</title>\n",
-               verdict_words[record->verdict], scale.length ? ", " : "", text_chars(&scale));
-    text_free(&scale);
+               verdict_words[record->verdict], *scale ? ", " : "", scale);
     text_add(out, "<style>\n%s</style>\n<script>\n%s</script>\n</head>\n", HTML_CSS, HTML_JS);
 }
 
@@ -171,13 +153,16 @@ static const struct {
 bool render_html(const struct record *record, FILE *out)
 {
     struct page page = {record, summary_ranks(record), summary_nodes(record)};
-    struct text top = {0}, rest = {0};
-    add_head(&top, record);
+    struct text top = {0}, rest = {0}, scale = {0};
+    if (record->rank_count > 0)
+        summary_name_scale(&scale, record);
+    add_head(&top, record, text_chars(&scale));
     markup_add(&top, "<body>\n<header><a href=\"#verdict\"><strong>ddpbench</strong> %s</a><nav>",
                record->version);
     markup_add(&rest, "</nav></header>\n<main>\n");
     add_verdict(&rest, &page);
-    add_facts(&rest, record);
+    add_facts(&rest, record, text_chars(&scale));
+    text_free(&scale);
     for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
         SECTIONS[i].fill(&page);
         if (page.body.length > 0) {

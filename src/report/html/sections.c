@@ -1,12 +1,6 @@
 // The sections that are tables: tests, pass marks, training steps, ranks and the inventory.
 #include "report/html/parts.h"
 
-#include "base/alloc.h"
-#include "report/outcome.h"
-
-#include <math.h>
-#include <string.h>
-
 enum { MOST_WORKLOADS_IN_DETAIL = 8, MOST_RANKS = 16384, MOST_ITEMS = 2 * MOST_ROWS };
 
 static const enum tone RESULT_TONES[] = {
@@ -32,10 +26,10 @@ static void describe_test(struct text *out, const struct record *record, int tes
         text_add(&words, "back end %s, since %s\n", record->backend, record->backend_reason);
     outcome_describe(&words, record, test, false);
     add_words(out, "<p>", &words, "</p>");
-    uint64_t ids = 0;
+    finding_set ids = 0;
     for (int i = 0; i < record->finding_count; i++)
         if (record->findings[i].test == test && record->findings[i].severity != SEVERITY_INFO)
-            ids |= UINT64_C(1) << record->findings[i].id;
+            ids |= FINDING_BIT(record->findings[i].id);
     summary_name_findings(&words, ids);
     add_words(out, "<p>found: <a href=\"#findings\">", &words, "</a></p>");
     outcome_notes(&words, record, test);

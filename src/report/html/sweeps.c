@@ -1,12 +1,6 @@
 // The curves and the figures of each sweep.
 #include "report/html/parts.h"
 
-#include "base/alloc.h"
-#include "report/html/chart.h"
-
-#include <math.h>
-#include <stdlib.h>
-
 enum { MOST_SWEEPS = 18 };
 
 // One test, collective, type and operation, with a point for each size and placement.

@@ -1,11 +1,6 @@
 // Tables and their cells.
 #include "report/html/parts.h"
 
-#include "base/alloc.h"
-
-#include <math.h>
-#include <stdlib.h>
-
 static bool is_number(const struct cell *cell)
 {
     return cell->kind == CELL_COUNT || cell->kind == CELL_FIGURE;

@@ -1,13 +1,7 @@
 // What happened when: the course of a soak, and the phases of the run.
 #include "report/html/parts.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
-#include "report/html/chart.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { MOST_PHASES = 64 };
 

@@ -2,7 +2,6 @@
 #include "report/text/parts.h"
 
 #include <ctype.h>
-#include <string.h>
 
 enum { SECTION_INDENT = 19 };
 
@@ -62,9 +61,7 @@ void text_table(struct text *out, struct grid *grid)
 
 const char *text_status_by(const struct record *record, enum finding_id id, const char *otherwise)
 {
-    uint64_t lesser =
-        summary_findings(record, SEVERITY_WARN) | summary_findings(record, SEVERITY_INFO);
-    if (summary_findings(record, SEVERITY_FAIL) >> id & 1)
+    if (record_findings(record, SEVERITY_FAIL) & FINDING_BIT(id))
         return "FAIL";
-    return lesser >> id & 1 ? "warn" : otherwise;
+    return record_findings(record, SEVERITY_INFO) & FINDING_BIT(id) ? "warn" : otherwise;
 }

@@ -3,9 +3,6 @@
 
 #include "record/curves.h"
 
-#include <math.h>
-#include <string.h>
-
 enum { MOST_MARKS_LISTED = 12 };
 
 // Each sweep is named once, above its marks. `sweep` is the name that was given last.

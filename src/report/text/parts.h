@@ -1,9 +1,8 @@
 // The parts of the text report.
-#ifndef REPORT_TEXT_PARTS_H
-#define REPORT_TEXT_PARTS_H
+#pragma once
 
 #include "report/grid.h"
-#include "report/outcome.h"
+#include "report/summary.h"
 #include "report/text/text.h"
 
 extern const char *const text_outcomes[]; // "ok", by enum outcome
@@ -35,5 +34,3 @@ void text_tests(struct text *out, const struct record *record, struct text_view 
 void text_workloads(struct text *out, const struct record *record, int test, bool verbose);
 void text_marks(struct text *out, const struct record *record, bool verbose);
 void text_ranks(struct text *out, const struct record *record, bool verbose);
-
-#endif

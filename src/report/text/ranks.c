@@ -1,12 +1,6 @@
 // The table of ranks.
 #include "report/text/parts.h"
 
-#include "base/alloc.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
 enum { EVERY_RANK_UP_TO = 32, WIDEST_HOST = 30, DEVICE_WIDTH = 12, OTHER_COLUMNS = 43 };
 
 struct rank_table {

@@ -1,8 +1,6 @@
 // Each test in turn: its sweeps row by row as they are measured, then its outcome and its notes.
 #include "report/text/parts.h"
 
-#include <string.h>
-
 enum { MOST_GROUPS_LISTED = 32 };
 
 static void add_title(struct text *out, const struct record *record, const struct result *row)

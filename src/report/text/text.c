@@ -1,13 +1,6 @@
 // The order of the text report, with its header and its verdict.
 #include "report/text/parts.h"
 
-#include "record/history.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
 enum { VERDICT_INDENT = 6, INVENTORY_INDENT = 25, MOST_SOAK_LINES = 8, SOAK_LINE_SECONDS = 5 };
 
 // Empties `body`.

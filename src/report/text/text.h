@@ -1,6 +1,5 @@
 // The report for a terminal of 80 columns. It is built up in whole lines as the record grows.
-#ifndef REPORT_TEXT_TEXT_H
-#define REPORT_TEXT_TEXT_H
+#pragma once
 
 #include "record/record.h"
 
@@ -25,4 +24,8 @@ void render_text_progress(struct text_view *view, const struct record *record, s
 // Adds the rest: what is unfinished, the ranks, the findings and the verdict.
 void render_text_end(struct text_view *view, const struct record *record, struct text *out);
 
-#endif
+// Standard output in the layout of nccl-tests, for the scripts that parse it.
+void render_nccl_tests_early(struct text_view *view, const struct record *record, struct text *out);
+void render_nccl_tests_progress(struct text_view *view, const struct record *record,
+                                struct text *out);
+void render_nccl_tests_end(struct text_view *view, const struct record *record, struct text *out);

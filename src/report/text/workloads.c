@@ -1,9 +1,6 @@
 // The replay of a training step: one table for each type, with a row for each bucket size.
 #include "report/text/parts.h"
 
-#include <inttypes.h>
-#include <math.h>
-
 // Neighbours in the record that differ only in their bucket size.
 struct series {
     const struct workload *first, *end;

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
-#include "table/heading.h"
 #include "table/table.h"
 
 #include <fnmatch.h>
