@@ -34,7 +34,7 @@ static bool run_round(const struct bed *bed, const struct pattern_region *region
         ops->fetch(memory, NULL, 0) && cudaStreamSynchronize(memory->stream) == cudaSuccess;
     for (int mark = FILLED; ok && mark <= CHECKED; mark++)
         ok = ops->elapsed(memory, mark - 1, mark, &seconds[mark]);
-    return ok && ops->fetched(memory)->tally.wrong == 0;
+    return ok && memory->fetched->tally.wrong == 0;
 }
 
 static bool compare(const struct bed *bed, enum dtype dtype)

@@ -1,13 +1,12 @@
 // The program: it owns MPI's start and end, and the signals.
 #include "base/clock.h"
 #include "base/descriptors.h"
-#include "doctor/probe/launch.h"
-#include "doctor/probe/libraries.h"
+#include "doctor/probe/probe.h"
 #include "doctor/rules.h"
-#include "job/mpi_check.h"
+#include "job/mpi_library.h"
 #include "job/signals.h"
-#include "run/report_command.h"
-#include "setup/alone.h"
+#include "run/run.h"
+#include "setup/setup.h"
 
 #include <errno.h>
 #include <string.h>
@@ -134,7 +133,7 @@ int main(int argc, char **argv)
 {
     static struct run run;
     descriptors_raise_limit();
-    run_init_program(&run, argc, argv);
+    run_init(&run, argc, argv, true);
     struct launch launch = launch_from_environment();
     enum exit_code exit_code;
     if (!run_answer_query(&run, launch.rank == REPORTER, &exit_code))

@@ -24,7 +24,7 @@ static bool save(const char *path, const char *lead, struct text *text)
 int main(int argc, char **argv)
 {
     static struct run run;
-    run_init(&run, 0, NULL);
+    run_init(&run, 0, NULL, false);
     struct text text = {0};
     bool ok = argc == 3 || (argc == 2 && chdir(argv[1]) == 0);
     if (!ok) {

@@ -1,6 +1,10 @@
 #include "backend/backend.h"
 
 #include "base/clock.h"
+#include "job/mpi_library.h"
+#include "job/tree.h"
+
+#include <dlfcn.h>
 
 bool backend_wait(struct backend *backend, struct comm *comm)
 {
@@ -40,4 +44,16 @@ bool backend_close(struct backend *backend)
     backend->transport = NULL;
     backend->memory = NULL;
     return ok;
+}
+
+bool vendor_share_id(struct comm *comm, MPI_Comm group,
+                     bool (*make_id)(struct transport *transport, void *id), void *id, int bytes)
+{
+    struct error *error = comm->transport->error;
+    // Without the barrier, the root could block in the library with its broadcast still unsent.
+    return CHECK_MPI(error, MPI_Comm_rank, group, &comm->rank) &&
+           CHECK_MPI(error, MPI_Comm_size, group, &comm->size) &&
+           (comm->rank != 0 || make_id(comm->transport, id)) &&
+           tree_broadcast(group, 0, id, (size_t)bytes, error) &&
+           CHECK_MPI(error, MPI_Barrier, group);
 }

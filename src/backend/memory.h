@@ -3,9 +3,29 @@
 #ifndef BACKEND_MEMORY_H
 #define BACKEND_MEMORY_H
 
-#include "backend/survey.h"
 #include "base/error.h"
 #include "pattern/pattern.h"
+#include "record/record.h"
+
+enum { MOST_VISIBLE_DEVICES = 64 };
+
+// Why a rank cannot use its accelerator.
+struct obstacle {
+    char cause[2 * SENTENCE_BYTES];
+    char remedy[SENTENCE_BYTES];
+};
+
+// What one rank can see of a kind of accelerator, before it opens any.
+struct device_survey {
+    int count;
+    bool has_current; // this thread has already chosen a device
+    int current;
+    struct device_identity devices[MOST_VISIBLE_DEVICES];
+    bool is_installed;                   // the driver gives signs of one, usable or not
+    char visibility[SENTENCE_BYTES];     // such as "CUDA_VISIBLE_DEVICES=0", if that is set
+    int driver_version, runtime_version; // CUDA's numbers; 0 if unknown
+    struct obstacle obstacle;            // if count is 0
+};
 
 enum { MEMORY_MARKS = 257, MEMORY_ALIGNMENT = 256 };
 
@@ -15,10 +35,11 @@ enum stream_state { STREAM_DONE, STREAM_BUSY, STREAM_FAILED };
 struct memory {
     const struct memory_ops *ops;
     struct error *error;
-    void *stream;       // for the transport; NULL on a host
-    bool is_guest;      // in a host program, whose current device close() puts back
-    int generation;     // of the device, such as a GPU's major compute capability
-    bool has_gpudirect; // a NIC can reach this memory without the host's
+    void *stream;            // for the transport; NULL on a host
+    struct fetched *fetched; // what fetch() has brought, once the stream is done
+    bool is_guest;           // in a host program, whose current device close() puts back
+    int generation;          // of the device, such as a GPU's major compute capability
+    bool has_gpudirect;      // a NIC can reach this memory without the host's
 };
 
 struct memory_ops {
@@ -50,9 +71,8 @@ struct memory_ops {
 
     enum stream_state (*poll)(struct memory *memory);
 
-    // These need the stream to be done.
+    // Needs the stream to be done.
     bool (*elapsed)(struct memory *memory, int from_mark, int to_mark, double *seconds);
-    const struct fetched *(*fetched)(struct memory *memory);
 
     // One graph at a time: what goes on the stream between its beginning and its end does not run,
     // but is launched, as often as wanted. NULL where there are no graphs.

@@ -22,12 +22,18 @@ enum call_kind {
     CALL_RECEIVE,
     CALL_BARRIER,
     CALL_EXCHANGE, // no library has it, so it is always built from messages
-    CALL_KIND_COUNT,
+};
+
+// Those that every library has.
+enum {
+    COMMON_CALLS = 1 << CALL_ALLREDUCE | 1 << CALL_ALLGATHER | 1 << CALL_REDUCESCATTER |
+                   1 << CALL_BROADCAST | 1 << CALL_REDUCE | 1 << CALL_SEND | 1 << CALL_RECEIVE
 };
 
 // The buffers are laid out as NCCL takes them, and both are valid on every rank. In place, they are
 // equal, or the smaller is this rank's share of the larger.
 struct call {
+    enum call_kind kind;
     const void *send;
     void *receive;
     uint64_t count; // one rank's share, where the collective has shares
@@ -43,6 +49,11 @@ struct message {
     int peer; // may be this rank itself
     void *buffer;
 };
+
+#define MESSAGE_AS_CALL(exchange, message)                                          \
+    (&(struct call){(message).is_send ? CALL_SEND : CALL_RECEIVE, (message).buffer, \
+                    (message).buffer, (exchange)->count, (exchange)->dtype,         \
+                    .peer = (message).peer})
 
 // A kind of call, for asking whether the library can make it.
 struct call_case {
@@ -104,12 +115,11 @@ struct transport {
 
 struct comm {
     struct transport *transport;
+    void *handle; // the library's own, if that is a pointer
     int rank, size;
     struct method variant; // empty unless it is held to one
     bool crosses_network;  // known only if it is
 };
-
-typedef bool transport_call(struct comm *comm, const struct call *call);
 
 struct transport_ops {
     uint64_t split_above; // bytes; 0 if no call is ever split
@@ -161,12 +171,20 @@ struct transport_ops {
     // Adds a sentence, within 2 s. Called from another thread.
     void (*ask_status)(const char *address, struct text *sentence);
 
-    // NULL where the library has none. Alltoall, sendrecv, gather and scatter are then exchanges.
-    transport_call *calls[CALL_KIND_COUNT];
+    // One bit for each kind that call() makes. Without theirs, alltoall, sendrecv, gather and
+    // scatter
+    // are exchanges.
+    unsigned calls;
+    bool (*call)(struct comm *comm, const struct call *call);
     // Messages that all proceed at once. They come in steps of a send and a receive, or of one
     // alone, in an order that lets a library with a limit take any run of whole steps as one group.
     bool (*exchange)(struct comm *comm, const struct call *call, const struct message *messages,
                      int count);
 };
+
+static inline bool transport_has(const struct transport *transport, enum call_kind kind)
+{
+    return (transport->ops->calls & ~transport->absent_calls) >> kind & 1;
+}
 
 #endif

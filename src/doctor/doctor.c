@@ -26,17 +26,31 @@ static int odd_one_first(const void *left, const void *right)
                                   : a->ranks[0] - b->ranks[0];
 }
 
-// Takes over `keyed`, which has an entry for each rank.
-static struct grouping group_ranks(const struct record *record, struct keyed_rank *keyed)
+static uint64_t key_of_words(const struct doctor *doctor, int rank, rank_words *words_of)
 {
+    struct text words = {0};
+    words_of(doctor, rank, &words);
+    uint64_t key = words.length ? hash_string(0, words.chars) | 1 : 0;
+    text_free(&words);
+    return key;
+}
+
+struct grouping group_ranks(const struct doctor *doctor, rank_key *key_of, rank_words *words_of)
+{
+    const struct record *record = doctor->record;
     int size = record->rank_count;
+    struct keyed_rank *keyed = NEW_ARRAY(struct keyed_rank, size);
+    for (int rank = 0; rank < size; rank++)
+        keyed[rank] = (struct keyed_rank){
+            key_of ? key_of(doctor, rank) : key_of_words(doctor, rank, words_of), rank};
     qsort(keyed, (size_t)size, sizeof *keyed, by_key);
     struct grouping grouping = {NEW_ARRAY(struct group, size), NEW_ARRAY(int, size), 0};
     int *last_group_on_node = NEW_ARRAY(int, size);
     for (int i = 0; i < size; i++) {
+        grouping.ranks[i] = keyed[i].rank;
+        grouping.left_out += keyed[i].key == 0;
         if (keyed[i].key == 0)
             continue;
-        grouping.ranks[i] = keyed[i].rank;
         if (i == 0 || keyed[i].key != keyed[i - 1].key)
             grouping.groups[grouping.count++].ranks = &grouping.ranks[i];
         struct group *group = &grouping.groups[grouping.count - 1];
@@ -49,26 +63,6 @@ static struct grouping group_ranks(const struct record *record, struct keyed_ran
     free(last_group_on_node);
     free(keyed);
     return grouping;
-}
-
-struct grouping group_by_key(const struct doctor *doctor, rank_key *key_of)
-{
-    struct keyed_rank *keyed = NEW_ARRAY(struct keyed_rank, doctor->record->rank_count);
-    for (int rank = 0; rank < doctor->record->rank_count; rank++)
-        keyed[rank] = (struct keyed_rank){key_of(doctor, rank), rank};
-    return group_ranks(doctor->record, keyed);
-}
-
-struct grouping group_by_words(const struct doctor *doctor, rank_words *words_of)
-{
-    struct keyed_rank *keyed = NEW_ARRAY(struct keyed_rank, doctor->record->rank_count);
-    for (int rank = 0; rank < doctor->record->rank_count; rank++) {
-        struct text words = {0};
-        words_of(doctor, rank, &words);
-        keyed[rank] = (struct keyed_rank){words.length ? hash_string(0, words.chars) | 1 : 0, rank};
-        text_free(&words);
-    }
-    return group_ranks(doctor->record, keyed);
 }
 
 void grouping_free(struct grouping *grouping)

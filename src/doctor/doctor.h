@@ -37,12 +37,10 @@ struct doctor {
     const void *subject; // whatever one rule hands to its own callbacks
 };
 
-static inline struct doctor doctor_about(const struct doctor *doctor, const void *subject)
-{
-    struct doctor about = *doctor;
-    about.subject = subject;
-    return about;
-}
+// The same doctor with a subject, until the end of the block.
+#define ABOUT(of, subject)                                                                    \
+    (&(struct doctor){(of)->facts, (of)->record, (of)->vendor, (of)->library, (of)->is_alone, \
+                      subject})
 
 static inline const struct machine *doctor_machine(const struct doctor *doctor, int rank)
 {
@@ -64,16 +62,25 @@ struct group {
 // The odd one out comes first, and the usual last.
 struct grouping {
     struct group *groups;
-    int *ranks;
-    int count;
+    int *ranks; // starts with those that are left out
+    int count, left_out;
 };
 
 // A rank is left out if its key is 0, or if nothing is said of it.
 typedef uint64_t rank_key(const struct doctor *doctor, int rank);
 typedef void rank_words(const struct doctor *doctor, int rank, struct text *words);
 
-struct grouping group_by_key(const struct doctor *doctor, rank_key *key_of);
-struct grouping group_by_words(const struct doctor *doctor, rank_words *words_of);
+struct grouping group_ranks(const struct doctor *doctor, rank_key *key_of, rank_words *words_of);
+#define group_by_key(doctor, key_of) group_ranks(doctor, key_of, NULL)
+#define group_by_words(doctor, words_of) group_ranks(doctor, NULL, words_of)
+
+// Defines the words that are simply a string among a rank's facts.
+#define SAY_FACT(name, member)                                           \
+    void name(const struct doctor *doctor, int rank, struct text *words) \
+    {                                                                    \
+        text_add(words, "%s", doctor->facts[rank].member);               \
+    }                                                                    \
+    rank_words name
 void grouping_free(struct grouping *grouping);
 
 // " On rank 5 (gpu01): WORDS. On ranks 0-4 (gpu[02-06]): WORDS." Of many groups, only a few.

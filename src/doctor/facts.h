@@ -3,9 +3,9 @@
 #ifndef DOCTOR_FACTS_H
 #define DOCTOR_FACTS_H
 
-#include "backend/survey.h"
+#include "backend/memory.h"
 #include "doctor/interfaces.h"
-#include "doctor/variables.h"
+#include "doctor/settings.h"
 
 #include <stddef.h>
 

@@ -1,5 +1,5 @@
 // The facts in words, and the list of them that goes on record.
-#include "doctor/topics.h"
+#include "doctor/rules.h"
 
 #include "base/alloc.h"
 #include "base/sort.h"
@@ -48,10 +48,7 @@ void say_variable(const struct doctor *doctor, int rank, struct text *words)
              variable.is_from_file ? ", from a configuration file" : "");
 }
 
-static void say_preloaded(const struct doctor *doctor, int rank, struct text *words)
-{
-    text_add(words, "%s", doctor_machine(doctor, rank)->preloaded);
-}
+static SAY_FACT(say_preloaded, machine.preloaded);
 
 void say_device_model(const struct doctor *doctor, int rank, struct text *words)
 {
@@ -66,10 +63,7 @@ void say_node_devices(const struct doctor *doctor, int rank, struct text *words)
         text_add(words, "%d", doctor_machine(doctor, rank)->node_devices);
 }
 
-void say_cpu_model(const struct doctor *doctor, int rank, struct text *words)
-{
-    text_add(words, "%s", doctor_machine(doctor, rank)->cpu_model);
-}
+SAY_FACT(say_cpu_model, machine.cpu_model);
 
 const char **variable_names(const struct doctor *doctor, int *count)
 {
@@ -90,30 +84,14 @@ const char **variable_names(const struct doctor *doctor, int *count)
     return names;
 }
 
-static void list_silent_ranks(const struct doctor *doctor, const char *name, rank_words *words_of,
-                              const char *value)
-{
-    int *ranks = NEW_ARRAY(int, doctor->record->rank_count), count = 0;
-    for (int rank = 0; rank < doctor->record->rank_count; rank++) {
-        struct text words = {0};
-        words_of(doctor, rank, &words);
-        if (words.length == 0)
-            ranks[count++] = rank;
-        text_free(&words);
-    }
-    if (count > 0)
-        record_add_inventory(doctor->record, name, value, ranks, count);
-    free(ranks);
-}
-
 void list_fact(const struct doctor *doctor, const char *name, rank_words *words_of,
                const char *otherwise)
 {
     struct grouping values = group_by_words(doctor, words_of);
     if (values.count == 0 && otherwise)
         record_add_inventory(doctor->record, name, otherwise, NULL, 0);
-    else if (otherwise)
-        list_silent_ranks(doctor, name, words_of, otherwise);
+    else if (values.left_out > 0 && otherwise)
+        record_add_inventory(doctor->record, name, otherwise, values.ranks, values.left_out);
     bool are_many = values.count > MOST_VALUES_LISTED;
     for (int i = are_many ? values.count - 1 : 0; i < values.count; i++) {
         const struct group *group = &values.groups[i];
@@ -127,10 +105,7 @@ void list_fact(const struct doctor *doctor, const char *name, rank_words *words_
     grouping_free(&values);
 }
 
-static void say_boot_id(const struct doctor *doctor, int rank, struct text *words)
-{
-    text_add(words, "%s", doctor_machine(doctor, rank)->boot_id);
-}
+static SAY_FACT(say_boot_id, machine.boot_id);
 
 static void say_visibility(const struct doctor *doctor, int rank, struct text *words)
 {
@@ -216,16 +191,12 @@ void list_machines(const struct doctor *doctor)
     int count;
     const char **names = variable_names(doctor, &count);
     for (int i = 0; i < count; i++) {
-        struct doctor about = doctor_about(doctor, names[i]);
-        list_fact(&about, names[i], say_variable, NULL);
+        list_fact(ABOUT(doctor, names[i]), names[i], say_variable, NULL);
     }
     free((void *)names);
 }
 
-static void say_pml(const struct doctor *doctor, int rank, struct text *words)
-{
-    text_add(words, "%s", doctor->facts[rank].pml);
-}
+static SAY_FACT(say_pml, pml);
 
 void list_software(const struct doctor *doctor)
 {
@@ -233,10 +204,9 @@ void list_software(const struct doctor *doctor)
     list_fact(doctor, "device", say_device_model, NULL);
     list_fact(doctor, "Open MPI's PML", say_pml, NULL);
     for (enum software_kind kind = 0; kind < SOFTWARE_COUNT; kind++) {
-        struct doctor about = doctor_about(doctor, &kind);
         bool must_exist =
             kind >= SOFTWARE_DRIVER && kind < SOFTWARE_MPI && *software_name(doctor, kind);
-        list_fact(&about, software_name(doctor, kind), say_version_and_path,
+        list_fact(ABOUT(doctor, &kind), software_name(doctor, kind), say_version_and_path,
                   must_exist && has_devices ? "unknown" : NULL);
     }
 }

@@ -1,8 +1,6 @@
 // The order of the rules.
 #include "doctor/rules.h"
 
-#include "doctor/topics.h"
-
 void rules_record_ranks(const struct facts *facts, int count, struct record *record)
 {
     record_set_rank_count(record, count);

@@ -1,5 +1,5 @@
 // A rank's surroundings on its node: shared and locked memory, CPUs, and the name.
-#include "doctor/topics.h"
+#include "doctor/rules.h"
 
 #include "base/alloc.h"
 #include "base/hash.h"
@@ -114,15 +114,11 @@ void check_host(const struct doctor *doctor)
         for (int k = 0; k < masks.groups[i].count; k++)
             sharers[masks.groups[i].ranks[k]] = masks.groups[i].count;
     grouping_free(&masks);
-    struct doctor about = doctor_about(doctor, sharers);
-    doctor_apply(&about, CHECKS, COUNT_OF(CHECKS));
+    doctor_apply(ABOUT(doctor, sharers), CHECKS, COUNT_OF(CHECKS));
     free(sharers);
 }
 
-static void say_hostname(const struct doctor *doctor, int rank, struct text *words)
-{
-    text_add(words, "%s", doctor->facts[rank].host);
-}
+static SAY_FACT(say_hostname, host);
 
 static void say_short_name(const struct doctor *doctor, int rank, struct text *words)
 {
@@ -188,7 +184,6 @@ void check_hostnames(const struct doctor *doctor)
     mark_shared_names(doctor, say_hostname, SAME_HOSTNAME, marks);
     mark_shared_names(doctor, say_short_name, SAME_SHORT_NAME, marks);
     mark_shared_names(doctor, say_host_id, SAME_HOST_ID, marks);
-    struct doctor about = doctor_about(doctor, marks);
-    doctor_apply(&about, &CHECK, 1);
+    doctor_apply(ABOUT(doctor, marks), &CHECK, 1);
     free(marks);
 }

@@ -4,7 +4,6 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "base/sort.h"
-#include "doctor/topics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -165,9 +164,9 @@ bool check_interfaces(const struct doctor *doctor)
          NAME_THE_INTERFACE, advise_on_interface},
     };
     struct ambiguity ambiguity = find_ambiguous_addresses(doctor);
-    struct doctor about = doctor_about(doctor, &ambiguity);
-    bool can_run = doctor_apply(&about, CHECKS, COUNT_OF(CHECKS));
-    check_one_fabric(&about);
+    const struct doctor *about = ABOUT(doctor, &ambiguity);
+    bool can_run = doctor_apply(about, CHECKS, COUNT_OF(CHECKS));
+    check_one_fabric(about);
     free(ambiguity.claims);
     return can_run;
 }

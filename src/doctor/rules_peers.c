@@ -3,7 +3,6 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "doctor/topics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,8 +77,8 @@ void check_variables(const struct doctor *doctor)
     for (int i = 0; i < count; i++) {
         if (variable_may_differ(doctor->library, names[i]))
             continue;
-        struct doctor about = doctor_about(doctor, names[i]);
-        struct grouping values = group_by_key(&about, variable_key);
+        const struct doctor *about = ABOUT(doctor, names[i]);
+        struct grouping values = group_by_key(about, variable_key);
         if (values.count > 1)
             text_add(&finding.remedy, " -x %s", names[i]);
         if (values.count > 1 && differing++ >= MOST_VARIABLES_TOLD) {
@@ -87,7 +86,7 @@ void check_variables(const struct doctor *doctor)
             text_add(&finding.message, " Also in %s.", names[i]);
             grouping_free(&values);
         } else {
-            tell_difference(&about, values, names[i], say_variable_or_unset, &finding);
+            tell_difference(about, values, names[i], say_variable_or_unset, &finding);
         }
     }
     free((void *)names);
@@ -98,10 +97,7 @@ void check_variables(const struct doctor *doctor)
     conclude(doctor, &finding, "");
 }
 
-static void second_copy(const struct doctor *doctor, int rank, struct text *words)
-{
-    text_add(words, "%s", doctor->facts[rank].second_copy);
-}
+static SAY_FACT(second_copy, second_copy);
 
 // Vendors' images preload an allocator, and some sites a command logger. Neither touches MPI.
 static void say_injected(const struct doctor *doctor, int rank, struct text *words)
@@ -187,10 +183,10 @@ void check_hardware(const struct doctor *doctor)
 static bool tell_versions(const struct doctor *doctor, enum software_kind kind,
                           struct new_finding *finding)
 {
-    struct doctor about = doctor_about(doctor, &kind);
+    const struct doctor *about = ABOUT(doctor, &kind);
     char what[2 * NAME_BYTES];
     PUT(what, "their %s", software_name(doctor, kind));
-    return tell_difference(&about, group_by_words(&about, say_version), what, say_version_and_path,
+    return tell_difference(about, group_by_words(about, say_version), what, say_version_and_path,
                            finding);
 }
 
@@ -210,9 +206,8 @@ static bool tell_plugins(const struct doctor *doctor, struct new_finding *fatal,
         grouping_free(&builds);
         return true;
     }
-    struct doctor about = doctor_about(doctor, &(enum software_kind){SOFTWARE_PLUGIN});
-    tell_difference(&about, builds, "the build of their network plug-in", say_version_and_path,
-                    doubtful);
+    tell_difference(ABOUT(doctor, &(enum software_kind){SOFTWARE_PLUGIN}), builds,
+                    "the build of their network plug-in", say_version_and_path, doubtful);
     return false;
 }
 

@@ -1,5 +1,5 @@
 // RDMA ports, and whether MPI makes use of them.
-#include "doctor/topics.h"
+#include "doctor/rules.h"
 
 #include "base/alloc.h"
 #include "base/hash.h"
@@ -107,9 +107,8 @@ void check_ports(const struct doctor *doctor)
         FINDING_PORT_HEALTH, SEVERITY_FAIL, weak_ports,
         "An RDMA port is down, or slower than the same port of the other nodes.", SEE_TO_THE_PORT};
     struct samples usual = find_usual_rates(doctor);
-    struct doctor about = doctor_about(doctor, &usual);
     if (doctor->record->nodes > 1)
-        doctor_apply(&about, &CHECK, 1);
+        doctor_apply(ABOUT(doctor, &usual), &CHECK, 1);
     free(usual.list);
 }
 

@@ -1,9 +1,73 @@
-// The settings that the libraries will see: the environment, then their configuration files.
+// What bears on the library that moves a back end's data, and how it is set.
 #ifndef DOCTOR_SETTINGS_H
 #define DOCTOR_SETTINGS_H
 
-#include "doctor/variables.h"
+#include "base/text.h"
+#include "doctor/interfaces.h"
 
+#include <stdbool.h>
+#include <stdint.h>
+
+struct settings;
+struct variables;
+
+// What the checks know of it. Zero is "has none".
+struct library {
+    const char *name, *file; // "NCCL", and the start of its file's name; NULL for MPI itself
+
+    // Lists with spaces: patterns of the variables that bear on it, and of those that may differ
+    // between ranks. Only the values of the harmless ones, given by whole names, are ever shown.
+    const char *variables, *local_variables, *harmless_variables;
+    // It reads ~/.NAME, or the file that the variable names, and then /etc/NAME.
+    const char *settings_file, *settings_file_variable;
+    const char *interface_variable, *host_id_variable;
+    const char *port_variable; // in the syntax of name_list_selects(); without it, UCX's counts
+
+    const char *slices; // the parts of one device that it takes for the same, such as "MIG slices"
+    uint64_t shm_per_rank; // of /dev/shm, if more than MPI's; it then needs some even for one rank
+    bool needs_one_version;
+    bool uses_all_interfaces; // that are eligible, where there is no RDMA
+
+    // Sets `is_for_library`. False if its choice cannot be told beforehand.
+    bool (*choose_interfaces)(const struct settings *settings, struct interface *all, int count);
+    bool (*is_kept_off_rdma)(const struct variables *variables);
+};
+
+extern const struct library plain_mpi;
+
+// The communication settings of one rank. Only the values of known, harmless variables are kept:
+// any other may be a secret, and is reduced to a fingerprint that is compared but never shown.
+struct variables {
+    char packed[3072];
+    int length;
+    bool is_partial; // some did not fit, so one that is absent here may be set
+};
+
+struct variable {
+    const char *name;  // NULL for one that is not set
+    const char *value; // "" if it is withheld; cut short if it is long
+    uint64_t fingerprint;
+    bool is_withheld, is_from_file;
+};
+
+// Ignores a variable that does not bear on this library, and one that is there already.
+void variables_add(struct variables *variables, const struct library *library, const char *name,
+                   const char *value, bool is_from_file);
+
+// Steps through them, with `*at` 0 at first.
+bool variables_next(const struct variables *variables, int *at, struct variable *variable);
+struct variable variables_find(const struct variables *variables, const char *name);
+
+// Whether it is set to this, in any case of letters.
+bool variables_say(const struct variables *variables, const char *name, const char *value);
+
+// Whether its value may be shown. Only such variables are ever looked up by a rule.
+bool variable_is_harmless(const struct library *library, const char *name);
+
+// Whether it describes one node or rank, or only logging.
+bool variable_may_differ(const struct library *library, const char *name);
+
+// The settings that the libraries will see: the environment, then their configuration files.
 struct file_setting {
     char *name, *value;
 };

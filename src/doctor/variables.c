@@ -1,4 +1,4 @@
-#include "doctor/variables.h"
+#include "doctor/settings.h"
 
 #include "base/alloc.h"
 #include "base/hash.h"

@@ -54,14 +54,6 @@ bool exchange_has_begun(const struct channel *channel)
     return has_message(channel, &status);
 }
 
-static struct probe *probe_of(struct rank_state *own, int rank)
-{
-    for (int i = 0; i < own->probe_count; i++)
-        if (own->probes[i].rank == rank)
-            return &own->probes[i];
-    return NULL;
-}
-
 static void ping(struct exchange *exchange, int64_t rank)
 {
     struct rank_state *own = &exchange->own;
@@ -70,11 +62,6 @@ static void ping(struct exchange *exchange, int64_t rank)
         return;
     own->probes[own->probe_count++] = (struct probe){.rank = (int)rank};
     post(&exchange->channel, (int)rank, TAG_PING, NULL);
-}
-
-static int recorder_rank(const struct exchange *exchange, int recorder)
-{
-    return recorder == 0 ? REPORTER : exchange->channel.backup;
 }
 
 static void keep(struct exchange *exchange, const struct rank_state *state)
@@ -127,7 +114,7 @@ struct exchange *exchange_open(const struct channel *channel, const struct rank_
         ping(exchange, rank ^ distance);
     }
     for (int recorder = 0; recorder < RECORDERS; recorder++)
-        if (recorder_rank(exchange, recorder) == channel->rank)
+        if (channel->rank == (recorder == 0 ? REPORTER : channel->backup))
             take_request(exchange, recorder, channel->rank);
     return exchange;
 }

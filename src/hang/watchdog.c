@@ -4,16 +4,20 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/lock.h"
-#include "hang/tcp_state.h"
 #include "job/job.h"
 #include "job/signals.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <math.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 // All in seconds.
@@ -52,12 +56,15 @@ static void leave_quietly(struct watchdog *watchdog, enum exit_code exit_code, d
     watchdog->client.give_up(watchdog->client.context, exit_code);
 }
 
-static void conclude(struct watchdog *watchdog, struct job_state *job_state, MPI_Comm abort_on)
+// Frees the states. `abort_on` is MPI_COMM_NULL if the ranks could not talk.
+static void conclude(struct watchdog *watchdog, struct rank_state *states, MPI_Comm abort_on)
 {
+    struct job_state job_state = {watchdog->channel.rank, watchdog->channel.size,
+                                  .could_talk = abort_on != MPI_COMM_NULL, .states = states};
     if (descriptors_are_exhausted())
         descriptors_take_spare(watchdog->stop_descriptor);
-    watchdog->client.conclude(watchdog->client.context, job_state, abort_on);
-    free(job_state->states);
+    watchdog->client.conclude(watchdog->client.context, &job_state, abort_on);
+    free(states);
 }
 
 static void conclude_alone(struct watchdog *watchdog, const struct rank_state *own)
@@ -72,10 +79,9 @@ static void conclude_alone(struct watchdog *watchdog, const struct rank_state *o
         if (signal_is_urgent(signals_received()))
             leave_quietly(watchdog, likely_exit_code(own), LONE_BACKUP_TURN);
 
-    struct job_state job_state = {.reporter = channel->rank, .rank_count = channel->size};
-    job_state.states = NEW_ARRAY(struct rank_state, channel->size);
-    job_state.states[channel->rank] = *own;
-    conclude(watchdog, &job_state, MPI_COMM_NULL);
+    struct rank_state *states = NEW_ARRAY(struct rank_state, channel->size);
+    states[channel->rank] = *own;
+    conclude(watchdog, states, MPI_COMM_NULL);
 }
 
 static void *ask_device(void *argument)
@@ -103,6 +109,33 @@ static void note_lack_of_files(struct error *error)
         return;
     error->origin = ERROR_FILES;
     PUT(error->message, "ulimit -n is %s", label_count(descriptors_limit()).chars);
+}
+
+static bool is_unanswered(int descriptor)
+{
+    struct tcp_info info = {0};
+    socklen_t length = sizeof info;
+    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &length) != 0)
+        return false;
+    // A full receive window also repeats segments, but each of those is acknowledged.
+    enum { SILENT_MILLISECONDS = 2000 };
+    return info.tcpi_retransmits > 0 &&
+           (info.tcpi_state == TCP_SYN_SENT || info.tcpi_last_ack_recv > SILENT_MILLISECONDS) &&
+           (info.tcpi_state == TCP_SYN_SENT || info.tcpi_unacked > 0);
+}
+
+// Whether one of this process's own TCP sockets is retransmitting in vain. The kernel of a stopped
+// peer still acknowledges, so this tells a cut link from a stopped rank.
+static bool tcp_is_unanswered(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(folder));)
+        found = entry->d_name[0] != '.' && is_unanswered((int)strtol(entry->d_name, NULL, 10));
+    (void)closedir(folder);
+    return found;
 }
 
 static void send_state_when_ready(struct watchdog *watchdog, struct exchange *exchange,
@@ -142,13 +175,8 @@ static void exchange_with_peers(struct watchdog *watchdog, const struct rank_sta
         exchange_listen(exchange);
         send_state_when_ready(watchdog, exchange, elapsed);
         bool is_dismissed = channel->rank != REPORTER && signal_is_urgent(signals_received());
-        if (!is_dismissed && is_my_turn(exchange, elapsed)) {
-            struct job_state job_state = {.reporter = channel->rank,
-                                          .rank_count = channel->size,
-                                          .could_talk = true,
-                                          .states = exchange_states(exchange)};
-            conclude(watchdog, &job_state, channel->comm);
-        }
+        if (!is_dismissed && is_my_turn(exchange, elapsed))
+            conclude(watchdog, exchange_states(exchange), channel->comm);
         clock_sleep(EXCHANGE_TICK);
     }
     watchdog->client.give_up(watchdog->client.context, likely_exit_code(own));

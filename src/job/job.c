@@ -1,7 +1,7 @@
 #include "job/job.h"
 
 #include "base/alloc.h"
-#include "job/mpi_check.h"
+#include "job/mpi_library.h"
 #include "job/tree.h"
 
 #include <stdlib.h>
@@ -34,12 +34,9 @@ static void end_meeting(struct job *job, bool ok)
     } while (0)
 
 // The same for a call that only comes in a blocking form.
-#define MEET_BLOCKING(job, function, ...)                     \
-    do {                                                      \
-        progress_meeting((job)->progress);                    \
-        REQUIRE(job, function, __VA_ARGS__);                  \
-        progress_activity((job)->progress, ACTIVITY_WORKING); \
-    } while (0)
+#define MEET_BLOCKING(job, function, ...) \
+    (progress_meeting((job)->progress),   \
+     end_meeting(job, CHECK_MPI(&(job)->error, function, __VA_ARGS__)))
 
 static void map_nodes(struct job *job)
 {
@@ -127,9 +124,9 @@ void job_broadcast(struct job *job, int root, void *data, size_t bytes)
 static bool copy(struct job *job, int from, int to, void *data, size_t bytes)
 {
     if (from != to && job->rank == from)
-        return tree_send(job->control, to, data, bytes, &job->error);
+        return tree_copy(job->control, SEND_TO, to, data, bytes, &job->error);
     if (from != to && job->rank == to)
-        return tree_receive(job->control, from, data, bytes, &job->error);
+        return tree_copy(job->control, RECEIVE_FROM, from, data, bytes, &job->error);
     return true;
 }
 

@@ -55,6 +55,15 @@ struct rank_state {
     struct probe probes[MOST_PROBES];
 };
 
+// NULL if it has not probed that rank.
+static inline struct probe *probe_of(const struct rank_state *state, int other)
+{
+    for (int i = 0; i < state->probe_count; i++)
+        if (state->probes[i].rank == other)
+            return (struct probe *)&state->probes[i];
+    return NULL;
+}
+
 // All that one rank could gather. Without a way to talk, that is its own state alone.
 struct job_state {
     int reporter; // the rank that gathered it

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "job/mpi_check.h"
+#include "job/mpi_library.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,31 +25,23 @@ bool mpi_await(MPI_Request *requests, int count, struct error *error)
     }
 }
 
-bool tree_send(MPI_Comm comm, int to, const void *data, size_t bytes, struct error *error)
+bool tree_copy(MPI_Comm comm, enum direction way, int peer, void *data, size_t bytes,
+               struct error *error)
 {
     bool ok = true;
     for (size_t at = 0; ok && at < bytes; at += LARGEST_MESSAGE) {
         MPI_Request request;
-        ok = CHECK_MPI(error, MPI_Isend, (const char *)data + at,
-                       (int)lesser_of(bytes - at, LARGEST_MESSAGE), MPI_BYTE, to, TREE_TAG, comm,
-                       &request) &&
-             mpi_await(&request, 1, error);
+        char *piece = (char *)data + at;
+        int size = (int)lesser_of(bytes - at, LARGEST_MESSAGE);
+        ok = way == SEND_TO ? CHECK_MPI(error, MPI_Isend, piece, size, MPI_BYTE, peer, TREE_TAG,
+                                        comm, &request)
+                            : CHECK_MPI(error, MPI_Irecv, piece, size, MPI_BYTE, peer, TREE_TAG,
+                                        comm, &request);
+        ok = ok && mpi_await(&request, 1, error);
     }
     return ok;
 }
 
-bool tree_receive(MPI_Comm comm, int from, void *data, size_t bytes, struct error *error)
-{
-    bool ok = true;
-    for (size_t at = 0; ok && at < bytes; at += LARGEST_MESSAGE) {
-        MPI_Request request;
-        ok = CHECK_MPI(error, MPI_Irecv, (char *)data + at,
-                       (int)lesser_of(bytes - at, LARGEST_MESSAGE), MPI_BYTE, from, TREE_TAG, comm,
-                       &request) &&
-             mpi_await(&request, 1, error);
-    }
-    return ok;
-}
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 // A rank and its descendants are `count` ranks in a row. Its children are 1, 2, 4... further on.
@@ -97,9 +89,9 @@ bool tree_broadcast(MPI_Comm comm, int root, void *data, size_t bytes, struct er
     struct subtree tree;
     if (!find_subtree(comm, root, &tree, error))
         return false;
-    bool ok = is_root(&tree) || tree_receive(comm, tree.parent, data, bytes, error);
+    bool ok = is_root(&tree) || tree_copy(comm, RECEIVE_FROM, tree.parent, data, bytes, error);
     for (int64_t distance = farthest_child(&tree); ok && distance > 0; distance /= 2)
-        ok = tree_send(comm, child_at(&tree, distance), data, bytes, error);
+        ok = tree_copy(comm, SEND_TO, child_at(&tree, distance), data, bytes, error);
     return ok;
 }
 
@@ -112,10 +104,11 @@ bool tree_gather(MPI_Comm comm, const void *mine, void *all, size_t bytes, struc
     memcpy(held, mine, bytes);
     bool ok = true;
     for (int64_t distance = 1; ok && distance < tree.count; distance *= 2)
-        ok = tree_receive(comm, child_at(&tree, distance), held + (size_t)distance * bytes,
-                          ranks_under_child(&tree, distance) * bytes, error);
+        ok = tree_copy(comm, RECEIVE_FROM, child_at(&tree, distance),
+                       held + (size_t)distance * bytes, ranks_under_child(&tree, distance) * bytes,
+                       error);
     if (!is_root(&tree)) {
-        ok = ok && tree_send(comm, tree.parent, held, (size_t)tree.count * bytes, error);
+        ok = ok && tree_copy(comm, SEND_TO, tree.parent, held, (size_t)tree.count * bytes, error);
         free(held);
     }
     return ok;
@@ -127,11 +120,11 @@ bool tree_scatter(MPI_Comm comm, const void *all, void *mine, size_t bytes, stru
     if (!find_subtree(comm, 0, &tree, error))
         return false;
     char *received = is_root(&tree) ? NULL : alloc_array((size_t)tree.count, bytes);
-    bool ok =
-        !received || tree_receive(comm, tree.parent, received, (size_t)tree.count * bytes, error);
-    const char *held = received ? received : all;
+    bool ok = !received || tree_copy(comm, RECEIVE_FROM, tree.parent, received,
+                                     (size_t)tree.count * bytes, error);
+    char *held = received ? received : (char *)all;
     for (int64_t distance = farthest_child(&tree); ok && distance > 0; distance /= 2)
-        ok = tree_send(comm, child_at(&tree, distance), held + (size_t)distance * bytes,
+        ok = tree_copy(comm, SEND_TO, child_at(&tree, distance), held + (size_t)distance * bytes,
                        ranks_under_child(&tree, distance) * bytes, error);
     memcpy(mine, held, bytes);
     free(received);

@@ -13,8 +13,9 @@ enum { TREE_TAG = 1 }; // nothing else on the communicator may use it
 // Sleeps until the requests, of which there are at most two, are done.
 bool mpi_await(MPI_Request *requests, int count, struct error *error);
 
-bool tree_send(MPI_Comm comm, int to, const void *data, size_t bytes, struct error *error);
-bool tree_receive(MPI_Comm comm, int from, void *data, size_t bytes, struct error *error);
+enum direction { SEND_TO, RECEIVE_FROM };
+bool tree_copy(MPI_Comm comm, enum direction way, int peer, void *data, size_t bytes,
+               struct error *error);
 
 bool tree_broadcast(MPI_Comm comm, int root, void *data, size_t bytes, struct error *error);
 

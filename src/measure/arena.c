@@ -1,4 +1,4 @@
-#include "measure/arena.h"
+#include "measure/batch.h"
 
 #include "base/numbers.h"
 

@@ -131,7 +131,7 @@ static struct fetched fetch(struct session *session, const void *element, unsign
     struct memory *memory = session->backend->memory;
     session_require(session, memory->ops->fetch(memory, element, bytes));
     session_require(session, backend_wait(session->backend, NULL));
-    return *memory->ops->fetched(memory);
+    return *memory->fetched;
 }
 
 static void describe_first(struct session *session, const struct cursor *cursor, uint64_t place,

@@ -5,15 +5,6 @@
 
 #include <stdlib.h>
 
-// NULL if the call has to be built from messages.
-static transport_call *native_call(const struct transport *transport, const struct trial *trial)
-{
-    enum call_kind kind = trial->collective->kind;
-    if (kind == CALL_SEND && !is_root(trial))
-        kind = CALL_RECEIVE;
-    return transport->absent_calls >> kind & 1 ? NULL : transport->ops->calls[kind];
-}
-
 const char *calls_obstacle(const struct transport *transport, const struct trial *trial)
 {
     const struct collective *collective = trial->collective;
@@ -27,7 +18,7 @@ const char *calls_obstacle(const struct transport *transport, const struct trial
     const char *reason = transport->ops->lacks(transport, &call);
     if (reason)
         return reason;
-    if (!native_call(transport, trial) && !collective->compose)
+    if (!transport_has(transport, collective->kind) && !collective->compose)
         return "the library has no such call";
     if (trial->in_place && (transport->ops->never_in_place >> collective->kind & 1))
         return "the library cannot make this call in place";
@@ -39,20 +30,17 @@ struct caller {
     struct session *session;
     const struct trial *trial;
     struct slot slot;
-    transport_call *native;
-    struct message *messages;
+    struct message *messages; // NULL unless the call has to be built from them
     bool is_timed_on_host;
     double marks[MEMORY_MARKS];
 };
 
-static void start_caller(struct caller *caller, struct session *session, const struct trial *trial)
+static struct caller start_caller(struct session *session, const struct trial *trial)
 {
-    caller->session = session;
-    caller->trial = trial;
-    caller->slot = slot_of(trial);
-    caller->native = native_call(trial->comm->transport, trial);
-    caller->messages = caller->native ? NULL : NEW_ARRAY(struct message, 2 * trial->comm->size);
-    caller->is_timed_on_host = session_is_timed_on_host(session);
+    bool is_native = transport_has(trial->comm->transport, trial->collective->kind);
+    return (struct caller){session, trial, slot_of(trial),
+                           is_native ? NULL : NEW_ARRAY(struct message, 2 * trial->comm->size),
+                           session_is_timed_on_host(session)};
 }
 
 static bool mark(struct caller *caller, int index)
@@ -77,8 +65,8 @@ static double between_marks(const struct caller *caller, int from, int to)
 static bool issue(const struct caller *caller, const struct call *call)
 {
     struct comm *comm = caller->trial->comm;
-    if (caller->native)
-        return caller->native(comm, call);
+    if (!caller->messages)
+        return comm->transport->ops->call(comm, call);
     int count = caller->trial->collective->compose(comm, call, caller->messages);
     return count == 0 || comm->transport->ops->exchange(comm, call, caller->messages, count);
 }
@@ -87,7 +75,9 @@ static bool issue_all(struct caller *caller, uint32_t calls, bool marks_each)
 {
     const struct trial *trial = caller->trial;
     struct session *session = caller->session;
-    struct call call = {.count = trial->count,
+    enum call_kind kind = trial->collective->kind;
+    struct call call = {kind == CALL_SEND && !is_root(trial) ? CALL_RECEIVE : kind,
+                        .count = trial->count,
                         .dtype = trial->dtype,
                         .op = trial->op,
                         .peer = trial->collective->has_root ? trial->root : trial->peer,
@@ -131,8 +121,7 @@ double calls_run(struct session *session, const struct batch *batch, struct hist
         end_connecting(session, batch);
         return 0;
     }
-    struct caller caller;
-    start_caller(&caller, session, batch->trial);
+    struct caller caller = start_caller(session, batch->trial);
     int last_mark = each ? (int)batch->calls : 1;
 
     progress_activity(progress, ACTIVITY_CALLING);
@@ -160,8 +149,7 @@ static void abandon_graph(void *memory)
 void calls_capture(struct session *session, const struct batch *batch)
 {
     struct memory *memory = session->backend->memory;
-    struct caller caller;
-    start_caller(&caller, session, batch->trial);
+    struct caller caller = start_caller(session, batch->trial);
     progress_activity(session->job->progress, ACTIVITY_CALLING);
     bool is_begun = memory->ops->begin_graph(memory);
     bool ok = is_begun && issue_all(&caller, batch->calls, false);

@@ -65,11 +65,6 @@ static uint32_t batch_length(const struct session *session, const struct trial *
     return (uint32_t)ceil((double)wanted / ceil((double)wanted / most));
 }
 
-static bool connects_lazily(const struct session *session)
-{
-    return session->backend->transport->ops->connects_lazily;
-}
-
 // At once, in case the job does not get much further.
 static void record_mismatches(struct session *session, const char *subject,
                               const struct mismatch *mine)
@@ -89,7 +84,8 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
     struct job *job = session->job;
     bool is_first = outcome->calls == 0 || session->pace.bytes != agreed_bytes(session, trial);
     struct batch batch = {trial, outcome->calls, calls,
-                          .may_connect = is_first && !hooks && connects_lazily(session)};
+                          .may_connect = is_first && !hooks &&
+                                         session->backend->transport->ops->connects_lazily};
     const struct transport_ops *ops = session->backend->transport->ops;
     bool tells_method =
         ops->read_log && trial->comm && trial->comm->rank == 0 && timing != TIMED_IN_PAIRS;
@@ -195,7 +191,7 @@ static void warm_up(struct session *session, const struct trial *trial, struct o
     int64_t asked = session->options->warmup_iterations;
     // A call that connects says nothing of the next, so another must follow before any count is
     // worked out from the pace.
-    if (asked != 0 && connects_lazily(session)) {
+    if (asked != 0 && session->backend->transport->ops->connects_lazily) {
         measure_untimed(session, trial, 1, outcome);
         asked -= asked > 1 || (asked == 1 && session->options->iterations != NONE);
     }

@@ -1,4 +1,4 @@
-#include "measure/shared_file.h"
+#include "measure/session.h"
 
 #include "base/alloc.h"
 

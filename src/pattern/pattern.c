@@ -83,7 +83,7 @@ static void choose_levels(struct pattern *pattern)
     pattern->level_offset = is_unsigned ? pattern->level_mask * pattern->step : pattern->sign_mask;
 }
 
-static struct pattern describe_reduction(const struct pattern_call *call, int rank)
+struct pattern pattern_input(const struct pattern_call *call, int rank)
 {
     static const enum pattern_kind kinds[OP_COUNT] = {
         [OP_SUM] = PATTERN_SUM,     [OP_PROD] = PATTERN_PROD, [OP_MIN] = PATTERN_EXTREME,
@@ -111,14 +111,9 @@ static struct pattern describe_reduction(const struct pattern_call *call, int ra
     return pattern;
 }
 
-struct pattern pattern_input(const struct pattern_call *call, int rank)
-{
-    return describe_reduction(call, rank);
-}
-
 struct pattern pattern_answer(const struct pattern_call *call)
 {
-    return describe_reduction(call, NONE);
+    return pattern_input(call, NONE);
 }
 
 struct pattern pattern_copy(uint64_t seed, uint64_t call, enum dtype dtype, uint32_t source)

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
-#include "hang/judge/stop.h"
+#include "hang/judge/diagnosis.h"
 #include "job/signals.h"
 
 #include <math.h>

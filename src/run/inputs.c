@@ -4,10 +4,11 @@
 #include "limits/baseline.h"
 #include "limits/criteria.h"
 #include "limits/marks.h"
-#include "measure/shared_file.h"
+#include "limits/published.h"
+#include "measure/session.h"
 #include "record/json.h"
-#include "record/record.h"
-#include "suite/suite.h"
+#include "record/verdict.h"
+#include "suite/test.h"
 #include "table/table.h"
 
 #include <string.h>
@@ -59,37 +60,33 @@ bool inputs_agree(const struct inputs *inputs, struct session *session)
     return false;
 }
 
-static bool load_criteria(struct inputs *inputs, struct session *session)
+// Frees the file, which `owner` may have read already.
+static bool load(struct inputs *inputs, struct session *session, int owner, const char *path,
+                 size_t limit, struct input_file *file,
+                 bool (*parse)(struct inputs *, const struct input_file *))
 {
-    struct input_file file;
-    if (shared_file_load(session, NONE, inputs->options->criteria, TABLE_MAX_BYTES, TO_RECORDERS,
-                         &file, inputs->complaint) &&
+    if (shared_file_load(session, owner, path, limit, TO_RECORDERS, file, inputs->complaint) &&
         job_keeps_record(session->job))
-        (void)parse_criteria(inputs, &file); // the complaint is agreed on
-    input_file_free(&file);
-    return inputs_agree(inputs, session);
-}
-
-static bool load_baseline(struct inputs *inputs, struct session *session, struct input_guard *guard)
-{
-    struct job *job = session->job;
-    struct input_file *file = &guard->baseline;
-    int owner = job_first(job, guard->copy.length > 0);
-    text_add(&inputs->baseline_path, "%s%s", inputs->options->baseline,
-             owner == NONE ? "" : COPY_SUFFIX);
-    if (shared_file_load(session, owner, inputs->baseline_path.chars, REPORT_MAX_BYTES,
-                         TO_RECORDERS, file, inputs->complaint) &&
-        job_keeps_record(job))
-        (void)parse_baseline(inputs, file); // the complaint is agreed on
+        (void)parse(inputs, file); // the complaint is agreed on
     input_file_free(file);
     return inputs_agree(inputs, session);
 }
 
 bool inputs_load(struct inputs *inputs, struct session *session, struct input_guard *guard)
 {
-    if ((has_criteria_file(inputs->options) && !load_criteria(inputs, session)) ||
-        (inputs->options->baseline && !load_baseline(inputs, session, guard)))
+    const struct options *options = inputs->options;
+    struct input_file file;
+    if (has_criteria_file(options) &&
+        !load(inputs, session, NONE, options->criteria, TABLE_MAX_BYTES, &file, parse_criteria))
         return false;
+    if (options->baseline) {
+        int owner = job_first(session->job, guard->copy.length > 0);
+        text_add(&inputs->baseline_path, "%s%s", options->baseline,
+                 owner == NONE ? "" : COPY_SUFFIX);
+        if (!load(inputs, session, owner, inputs->baseline_path.chars, REPORT_MAX_BYTES,
+                  &guard->baseline, parse_baseline))
+            return false;
+    }
     suite_load(session, inputs->complaint);
     return inputs_agree(inputs, session);
 }

@@ -2,8 +2,8 @@
 #include "base/alloc.h"
 #include "base/sysfile.h"
 #include "base/version.h"
-#include "job/mpi_check.h"
-#include "run/recovery.h"
+#include "job/mpi_library.h"
+#include "run/run.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -118,7 +118,7 @@ static int obey(struct call_state *call, int argc, char **argv, struct error *er
         call->words[count] = argv[count];
 
     struct run *run = call->run = NEW_ARRAY(struct run, 1);
-    run_init(run, count, call->words);
+    run_init(run, count, call->words, false);
     run->is_library = true;
     if (count < argc && run->complaint.length == 0)
         text_add(&run->complaint, "ddpbench_run: argc is %d, but argv[%d] is missing", argc, count);

@@ -1,9 +1,9 @@
-#include "run/recovery.h"
+#include "run/run.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/lock.h"
-#include "hang/judge/stop.h"
+#include "hang/judge/diagnosis.h"
 #include "job/tree.h"
 
 #include <setjmp.h>

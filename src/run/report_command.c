@@ -1,4 +1,4 @@
-#include "run/report_command.h"
+#include "run/run.h"
 
 #include "base/alloc.h"
 #include "limits/marks.h"

@@ -4,18 +4,18 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/version.h"
-#include "doctor/probe/launch.h"
+#include "doctor/probe/probe.h"
 #include "doctor/rules.h"
-#include "job/mpi_check.h"
+#include "job/mpi_library.h"
 #include "job/signals.h"
-#include "measure/arena.h"
-#include "suite/suite.h"
+#include "measure/batch.h"
+#include "suite/test.h"
 
 #include <inttypes.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-static void init(struct run *run, int argc, char **argv, bool heeds_name)
+void run_init(struct run *run, int argc, char **argv, bool heeds_name)
 {
     *run = (struct run){.backend_names = {[BACKEND_AUTO] = "auto"}};
     for (int i = 0; backend_kind_at(i); i++)
@@ -40,16 +40,6 @@ static void init(struct run *run, int argc, char **argv, bool heeds_name)
         .shared = &run->reports.shared,
         .device_sharers = 1,
     };
-}
-
-void run_init(struct run *run, int argc, char **argv)
-{
-    init(run, argc, argv, false);
-}
-
-void run_init_program(struct run *run, int argc, char **argv)
-{
-    init(run, argc, argv, true);
 }
 
 void run_free(struct run *run)

@@ -31,9 +31,8 @@ struct run {
 };
 
 // Reads the options. A bad one is only noted, so that the job can report it once.
-void run_init(struct run *run, int argc, char **argv);
-// The same for the program, whose name may be that of one of nccl-tests'.
-void run_init_program(struct run *run, int argc, char **argv);
+// The program heeds its name, which may be that of one of nccl-tests'.
+void run_init(struct run *run, int argc, char **argv, bool heeds_name);
 void run_free(struct run *run);
 
 // Answers --help or --version if either was asked for, and then returns true.
@@ -57,5 +56,18 @@ bool run_would_pass(struct run *run);
 
 // Writes the reports on the reporter, and returns the exit code there; 0 on other ranks.
 enum exit_code run_conclude(struct run *run);
+
+// `ddpbench report`: renders a stored run, and judges it again if asked to. Never starts MPI.
+enum exit_code report_command(struct run *run);
+
+// The library's way back to its caller after an error. An error ends the job, since the other ranks
+// would wait for ever; but if every rank has met one, nobody is left waiting.
+
+// run_job() on `comm`, except that it also returns, with the findings on record, if every rank
+// fails. They learn that on `spare`, which has the same ranks and no other use.
+void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm spare);
+
+// Whether every rank of `spare` calls this within a few seconds. If not, the job must end.
+bool recovery_all_arrive(MPI_Comm spare);
 
 #endif

@@ -1,10 +1,9 @@
-#include "setup/alone.h"
+#include "setup/setup.h"
 
 #include "base/alloc.h"
 #include "base/lock.h"
 #include "base/sysfile.h"
-#include "doctor/probe/host.h"
-#include "doctor/probe/libraries.h"
+#include "doctor/probe/probe.h"
 #include "doctor/rules.h"
 
 #include <errno.h>

@@ -1,7 +1,6 @@
-#include "setup/device.h"
+#include "setup/setup.h"
 
-#include "doctor/probe/host.h"
-#include "doctor/probe/network.h"
+#include "doctor/probe/probe.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,29 @@
 #define SETUP_SETUP_H
 
 #include "measure/session.h"
-#include "setup/device.h"
+#include "vendor/vendor.h"
+
+// One back end, as this process finds it. Nothing about it needs another rank.
+struct candidate {
+    const struct backend_kind *kind;
+    const struct memory_ops *memory; // NULL if it would not load
+    struct device_survey survey;
+};
+
+void candidate_survey(struct candidate *candidate, const struct backend_kind *kind);
+// Whether `auto` takes it, as far as this node goes. An accelerator that cannot be used is a
+// finding, and never a reason to test host memory instead.
+bool candidate_suits_node(const struct candidate *candidate);
+// Gives a rank the visible device at `position`, which may be NONE.
+void candidate_assign(const struct candidate *candidate, struct assignment assignment, int position,
+                      struct facts *facts);
+// Opens the rank's device, and the library too if asked. On failure the facts have the obstacle,
+// and the caller closes what is open.
+bool candidate_open(const struct candidate *candidate, struct backend *backend, bool with_library,
+                    struct facts *facts);
+
+// Leaves out the ports that are on any vendor's accelerators.
+void probe_nics(const struct settings *settings, struct machine *machine);
 
 struct setup {
     struct session *session;
@@ -35,5 +57,11 @@ void setup_record_choice(struct setup *setup);
 void setup_probe_node(struct setup *setup);
 void setup_probe_vendor(struct setup *setup, enum check_stage stage, struct facts *facts);
 struct doctor setup_doctor(const struct setup *setup, struct record *record);
+
+// `ddpbench doctor` without a launcher: the rules see one rank for each device of this node.
+// Never starts MPI. Returns whether a launch would get as far as the tests.
+bool setup_check_alone(struct setup *setup);
+// False if the stream failed.
+bool setup_print_launch_line(const struct setup *setup, FILE *out);
 
 #endif

@@ -1,9 +1,8 @@
-#include "suite/suite.h"
+#include "suite/test.h"
 
 #include "base/clock.h"
 #include "job/signals.h"
-#include "record/record.h"
-#include "suite/test.h"
+#include "record/history.h"
 
 #include <math.h>
 

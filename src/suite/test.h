@@ -4,8 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
-#include "measure/arena.h"
+#include "measure/batch.h"
 #include "measure/measure.h"
+#include "measure/session.h"
 
 // In the order in which they are called, and only if the test was chosen. All but `run` may be
 // NULL. `load` and `run` are collective; the others are local, and must give the same on every
@@ -27,5 +28,11 @@ struct test {
 
 #define DECLARE_TEST(ID, name) extern const struct test name##_test;
 EACH_TEST(DECLARE_TEST)
+
+// Takes the chosen tests through the steps of `struct test`.
+void suite_load(struct session *session, struct text *complaint);
+void suite_prepare_library(struct session *session); // before the first communicator
+bool suite_allocate(struct session *session);        // false, with a finding, if there is no room
+bool suite_run(struct session *session); // every cycle; false if a signal cut that short
 
 #endif

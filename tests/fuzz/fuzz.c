@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "record/json.h"
-#include "run/report_command.h"
+#include "run/run.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +71,7 @@ enum exit_code fuzz_report(const char *const *arguments)
         argv[argc++] = *arguments++;
 
     static struct run run;
-    run_init(&run, argc, (char **)argv);
+    run_init(&run, argc, (char **)argv, false);
     REQUIRE(run.complaint.length == 0);
     enum exit_code exit_code = report_command(&run);
     run_free(&run);

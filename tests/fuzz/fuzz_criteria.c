@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct run defaults;
     if (!defaults.catalog.collectives)
-        run_init(&defaults, 0, NULL);
+        run_init(&defaults, 0, NULL, false);
     struct criteria criteria = {0};
     struct text problem = {0};
     bool is_read =

@@ -1,8 +1,7 @@
 // A table of tensors. The steps that are planned for one that is accepted must move all of it.
 #include "fuzz.h"
 
-#include "suite/replay/model/model_file.h"
-#include "suite/replay/model/plan.h"
+#include "suite/replay/model/model.h"
 
 #include <stdlib.h>
 

@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             argv[argc++] = word;
     }
     static struct run run;
-    run_init_program(&run, argc, argv);
+    run_init(&run, argc, argv, true);
     bool is_read = run.complaint.length == 0;
     if (is_read)
         check_accepted(&run.options);

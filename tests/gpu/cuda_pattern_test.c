@@ -26,7 +26,7 @@ static struct fetched fetch(struct bed *bed, const void *element, unsigned bytes
         ops->fetch(bed->memory, element, bytes) ? STREAM_BUSY : STREAM_FAILED;
     for (struct backoff backoff = backoff_start(); progress == STREAM_BUSY; backoff_pause(&backoff))
         progress = ops->poll(bed->memory);
-    return *ops->fetched(bed->memory);
+    return *bed->memory->fetched;
 }
 
 static unsigned char *address(const struct pattern_region *region, uint64_t slot, uint64_t element)

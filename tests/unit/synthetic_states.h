@@ -2,7 +2,7 @@
 #ifndef TESTS_SYNTHETIC_STATES_H
 #define TESTS_SYNTHETIC_STATES_H
 
-#include "hang/judge/stop.h"
+#include "hang/judge/diagnosis.h"
 #include "verdicts.h"
 
 enum { ALLOWANCE_SECONDS = 120, PROBES_ALL_UP_TO = 33 };

@@ -1,7 +1,6 @@
 #include "base/alloc.h"
 #include "base/input_file.h"
-#include "suite/replay/model/model_file.h"
-#include "suite/replay/model/plan.h"
+#include "suite/replay/model/model.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "base/alloc.h"
 #include "report/text/parts.h"
-#include "suite/replay/model/tally.h"
+#include "suite/replay/model/model.h"
 
 #include <math.h>
 #include <setjmp.h>

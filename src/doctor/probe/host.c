@@ -1,4 +1,4 @@
-#include "doctor/probe/host.h"
+#include "doctor/probe/probe.h"
 
 #include "base/descriptors.h"
 #include "base/hash.h"

@@ -1,8 +1,7 @@
-#include "doctor/probe/launch.h"
+#include "doctor/probe/probe.h"
 
 #include "base/alloc.h"
 #include "base/sysfile.h"
-#include "doctor/probe/libraries.h"
 #include "job/mpi_library.h"
 
 #include <dirent.h>

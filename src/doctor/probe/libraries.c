@@ -1,4 +1,4 @@
-#include "doctor/probe/libraries.h"
+#include "doctor/probe/probe.h"
 
 #include "base/alloc.h"
 #include "base/sysfile.h"

@@ -1,5 +1,5 @@
 // Where this rank may run, and how near that is to its device.
-#include "doctor/probe/host.h"
+#include "doctor/probe/probe.h"
 
 #include "base/alloc.h"
 #include "base/hash.h"

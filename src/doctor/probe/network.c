@@ -1,4 +1,4 @@
-#include "doctor/probe/network.h"
+#include "doctor/probe/probe.h"
 
 #include "base/alloc.h"
 #include "base/sysfile.h"

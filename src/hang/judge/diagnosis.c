@@ -45,12 +45,12 @@ struct new_finding diagnosis_start_finding(const struct diagnosis *diagnosis, en
     return finding;
 }
 
-bool diagnosis_blame(struct diagnosis *diagnosis, struct new_finding *finding, const char *what,
+void diagnosis_blame(struct diagnosis *diagnosis, struct new_finding *finding, const char *what,
                      const char *remedy)
 {
     if (finding->rank_count == 0) {
         finding_discard(finding);
-        return false;
+        return;
     }
     for (int i = 0; i < finding->rank_count; i++)
         diagnosis->is_explained[finding->ranks[i]] = true;
@@ -59,7 +59,6 @@ bool diagnosis_blame(struct diagnosis *diagnosis, struct new_finding *finding, c
     text_add(&finding->message, ", %s.", what);
     text_add(&finding->remedy, "%s", remedy);
     diagnosis_add(diagnosis, finding);
-    return true;
 }
 
 void diagnosis_add(struct diagnosis *diagnosis, struct new_finding *finding)

@@ -26,10 +26,21 @@ struct new_finding diagnosis_start_finding(const struct diagnosis *diagnosis, en
 void diagnosis_add(struct diagnosis *diagnosis, struct new_finding *finding);
 
 // Files the finding if it blames anyone, with the blamed ranks as the subject of `what`.
-bool diagnosis_blame(struct diagnosis *diagnosis, struct new_finding *finding, const char *what,
+void diagnosis_blame(struct diagnosis *diagnosis, struct new_finding *finding, const char *what,
                      const char *remedy);
 
 void diagnosis_add_dead_links(struct diagnosis *diagnosis, struct paths *paths,
                               const char *evidence);
+
+// What follows from the probes that went unanswered.
+
+// Ranks that nobody hears. True if the judge's own node is cut off, which explains all the rest.
+bool judge_silence(struct diagnosis *diagnosis);
+
+// Ranks that are heard, but not by each other.
+void judge_cuts(struct diagnosis *diagnosis);
+
+// Adds the findings that explain why the job stopped: always at least one.
+void diagnose_stop(struct record *record, const struct job_state *job_state);
 
 #endif

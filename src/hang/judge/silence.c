@@ -1,4 +1,4 @@
-#include "hang/judge/silence.h"
+#include "hang/judge/diagnosis.h"
 
 #include "base/alloc.h"
 
@@ -125,18 +125,10 @@ bool judge_silence(struct diagnosis *diagnosis)
     return false;
 }
 
-static const struct probe *probe_from(const struct rank_state *state, int rank)
-{
-    for (int i = 0; i < state->probe_count; i++)
-        if (state->probes[i].rank == rank)
-            return &state->probes[i];
-    return NULL;
-}
-
 // One side's silence could be mere load, so the other side must bear it out.
 static bool is_cut(const struct diagnosis *diagnosis, int from, int to)
 {
-    const struct probe *back = probe_from(&diagnosis->states[to], from);
+    const struct probe *back = probe_of(&diagnosis->states[to], from);
     return back && !back->answered && from < to;
 }
 

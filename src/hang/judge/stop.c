@@ -1,9 +1,8 @@
 // In a stuck job everyone is waiting, so waiting proves nothing. Only silence, absence and a
 // rank's own device error do.
-#include "hang/judge/stop.h"
+#include "hang/judge/diagnosis.h"
 
 #include "base/alloc.h"
-#include "hang/judge/silence.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +10,14 @@
 static const char MEND_MPI_START[] =
     "Check that every rank started, and that the launcher and the MPI library match. If MPI lacks "
     "threads, try --mpi-threads single.";
+
+// "WHAT failed in WHERE: ERROR. "
+static void add_failure(struct text *message, const char *what, const struct rank_state *state)
+{
+    text_add(message, "%s failed in ", what);
+    diagnosis_add_location(message, state);
+    text_add(message, ": %s. ", state->error.message);
+}
 
 // A symptom that most ranks share is no one rank's fault.
 static void ignore_if_common(const struct diagnosis *diagnosis, struct new_finding *finding)
@@ -30,7 +37,7 @@ static bool has_lost_neighbour(const struct diagnosis *diagnosis, const int *los
     return false;
 }
 
-static bool judge_device_errors(struct diagnosis *diagnosis)
+static void judge_device_errors(struct diagnosis *diagnosis)
 {
     struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, NONE);
     const struct rank_state *first = NULL;
@@ -49,12 +56,10 @@ static bool judge_device_errors(struct diagnosis *diagnosis)
     ignore_if_common(diagnosis, &finding);
     if (first) {
         finding.test = first->test;
-        text_add(&finding.message, "A device failed in ");
-        diagnosis_add_location(&finding.message, first);
-        text_add(&finding.message, ": %s. ", first->error.message);
+        add_failure(&finding.message, "A device", first);
     }
-    return diagnosis_blame(diagnosis, &finding, "where the device reported it",
-                           diagnosis->record->terms->device_remedy);
+    diagnosis_blame(diagnosis, &finding, "where the device reported it",
+                    diagnosis->record->terms->device_remedy);
 }
 
 // Two or more ranks that have it cannot be told from each other's victims.
@@ -72,15 +77,13 @@ static void judge_suspect_error(struct diagnosis *diagnosis)
     struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, state->test);
     finding.names_a_path = true;
     finding_blame(&finding, suspect);
-    text_add(&finding.message, "The device's library failed in ");
-    diagnosis_add_location(&finding.message, state);
-    text_add(&finding.message, ": %s. ", state->error.message);
+    add_failure(&finding.message, "The device's library", state);
     diagnosis_blame(diagnosis, &finding,
                     "the only rank with this error. Waiting for a faulty peer can also cause it",
                     diagnosis->record->terms->device_remedy);
 }
 
-static bool judge_other_errors(struct diagnosis *diagnosis)
+static void judge_other_errors(struct diagnosis *diagnosis)
 {
     int *ranks = NEW_ARRAY(int, diagnosis->size);
     int count = 0;
@@ -90,9 +93,8 @@ static bool judge_other_errors(struct diagnosis *diagnosis)
     if (count > 0) {
         const struct rank_state *first = &diagnosis->states[ranks[0]];
         struct new_finding finding = finding_start(FINDING_LIBRARY_ERROR, first->test);
-        text_add(&finding.message, "The library failed in ");
-        diagnosis_add_location(&finding.message, first);
-        text_add(&finding.message, ": %s. It was reported by ", first->error.message);
+        add_failure(&finding.message, "The library", first);
+        text_add(&finding.message, "It was reported by ");
         record_name_ranks(diagnosis->record, &finding.message, ranks, count);
         text_add(&finding.message, ", but the fault may be elsewhere.");
         const char *hint = diagnosis->job_state->log_hint;
@@ -106,7 +108,6 @@ static bool judge_other_errors(struct diagnosis *diagnosis)
         record_add_finding(diagnosis->record, &finding);
     }
     free(ranks);
-    return count > 0;
 }
 
 static bool is_overdue(const struct rank_state *state)

@@ -30,7 +30,7 @@ static struct trial barrier_trial(struct session *session)
                           .root = NONE,
                           .partner = NONE,
                           .seed = session_next_seed(session)};
-    if (!session->backend->transport->ops->calls[CALL_BARRIER]) {
+    if (!transport_has(session->backend->transport, CALL_BARRIER)) {
         trial.collective = &allreduce_collective;
         trial.count = 1;
         trial.waits_for_each = true;

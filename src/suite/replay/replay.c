@@ -1,9 +1,8 @@
 // The collectives of a training step. Each call is a batch of its own, so that one slot of the
 // arena serves them all.
 #include "base/sort.h"
-#include "measure/shared_file.h"
-#include "suite/replay/model/model_file.h"
-#include "suite/replay/model/tally.h"
+#include "measure/session.h"
+#include "suite/replay/model/model.h"
 #include "suite/test.h"
 #include "table/table.h"
 

@@ -1,4 +1,4 @@
-#include "suite/replay/model/model_file.h"
+#include "suite/replay/model/model.h"
 
 #include "base/alloc.h"
 #include "base/names.h"

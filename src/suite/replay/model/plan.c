@@ -1,7 +1,8 @@
-#include "suite/replay/model/plan.h"
+#include "suite/replay/model/model.h"
 
 #include "base/alloc.h"
 
+#include "base/numbers.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,17 +39,12 @@ struct unit {
     uint64_t bytes;
 };
 
-static uint64_t capped(uint64_t bytes)
-{
-    return bytes < PLAN_HOPELESS_BYTES ? bytes : PLAN_HOPELESS_BYTES;
-}
-
 static uint64_t padded_bytes(const struct tensor *tensor, enum dtype dtype, uint64_t ranks)
 {
     uint64_t rows = (tensor->rows + ranks - 1) / ranks * ranks, bytes;
     return __builtin_mul_overflow(rows, tensor->row_elements * dtype_size(dtype), &bytes)
                ? PLAN_HOPELESS_BYTES
-               : capped(bytes);
+               : lesser_of(bytes, PLAN_HOPELESS_BYTES);
 }
 
 static int by_first_tensor(const void *a, const void *b)
@@ -73,9 +69,10 @@ static int find_blocks(const struct model *model, enum dtype dtype, int ranks, s
     int count = 0;
     for (int i = 0; i < model->tensor_count; i++) {
         if (!blocks[i].group[0])
-            *root_bytes = capped(*root_bytes + blocks[i].bytes);
+            *root_bytes = lesser_of(*root_bytes + blocks[i].bytes, PLAN_HOPELESS_BYTES);
         else if (count > 0 && strcmp(blocks[count - 1].group, blocks[i].group) == 0)
-            blocks[count - 1].bytes = capped(blocks[count - 1].bytes + blocks[i].bytes);
+            blocks[count - 1].bytes =
+                lesser_of(blocks[count - 1].bytes + blocks[i].bytes, PLAN_HOPELESS_BYTES);
         else
             blocks[count++] = blocks[i];
     }

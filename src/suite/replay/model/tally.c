@@ -1,4 +1,4 @@
-#include "suite/replay/model/tally.h"
+#include "suite/replay/model/model.h"
 
 #include "base/alloc.h"
 

@@ -1,7 +1,6 @@
 // The product's back end on the simulator, in the corners that a small job never reaches.
 #include "gaudi/tests/harness.h"
 #include "vendor/gaudi/gaudi.h"
-#include "vendor/gaudi/staging.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +71,7 @@ static void open_memory(void)
 static struct pattern_tally checked(const struct pattern_region *region)
 {
     WORKS(memory->ops->check(memory, region) && memory->ops->fetch(memory, NULL, 0));
-    return memory->ops->fetched(memory)->tally;
+    return memory->fetched->tally;
 }
 
 static void spoil(const struct pattern_region *region, uint64_t slot, uint64_t element)
@@ -82,7 +81,7 @@ static void spoil(const struct pattern_region *region, uint64_t slot, uint64_t e
     pattern.call += slot;
     uint64_t right = pattern_element(&pattern, region->first + element);
     WORKS(memory->ops->fetch(memory, at, sizeof(uint32_t)));
-    EQUAL(memory->ops->fetched(memory)->element, right);
+    EQUAL(memory->fetched->element, right);
     upload(at, &(uint32_t){(uint32_t)right ^ 1}, sizeof(uint32_t));
 }
 

@@ -1,0 +1,57 @@
+// This process's surroundings: its host, its launch, the libraries that it has really loaded, and
+// its network. Nothing is sent, and what cannot be read stays unknown.
+#ifndef DOCTOR_PROBE_PROBE_H
+#define DOCTOR_PROBE_PROBE_H
+
+#include "doctor/facts.h"
+#include "doctor/launch.h"
+#include "doctor/settings.h"
+
+#include <limits.h>
+
+// The boot id, the processor, /dev/shm and the locked-memory limit.
+void probe_host(struct machine *machine);
+
+// How many GPUs or other accelerators of this vendor the node has, with or without a driver.
+int pci_accelerator_count(unsigned vendor);
+
+// locality.c. `bus_id` is that of the rank's device, or "".
+void probe_affinity(const char *bus_id, struct affinity *affinity);
+
+// What can be read off the environment.
+void probe_launch(struct launch launch, struct launch_facts *facts);
+
+// What takes a look at the parent processes and into MPI. Only before MPI_Init.
+void probe_launch_obstacles(struct launch_facts *facts);
+
+// By the start of the file's name.
+bool library_is_loaded(const char *prefix);
+
+bool library_is_mpi(const char *path);
+
+// False if MPI is linked statically.
+bool mpi_library_folder(char folder[PATH_MAX]);
+
+// The launcher that belongs to this MPI, as it should be typed.
+void probe_mpirun(char *command, size_t size);
+
+void probe_preloads(struct machine *machine);
+
+struct settings probe_settings(const struct library *library);
+
+// Where the first loaded library is whose name starts with one of `files`, a list with commas.
+void probe_locate(struct facts *facts, enum software_kind kind, const char *files);
+void software_set_path(struct software *software, const char *path);
+// Of MPI, and of the library. `version` is its name for itself, or NULL if it would not load.
+void probe_software(const struct library *library, const char *version, struct facts *facts);
+
+// `ignored` lists, with commas, the starts of the names of RDMA devices that are no NICs.
+void probe_network(const struct settings *settings, const char *ignored, struct machine *machine);
+
+// One bit for each of the machine's ports that was up, and has been down since.
+uint32_t probe_dropped_ports(const struct machine *machine);
+
+// Those of RDMA devices so named that are on an accelerator itself. None if its driver hides them.
+struct device_ports probe_device_ports(const char *prefix, const char *bus_id);
+
+#endif
