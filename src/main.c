@@ -2,11 +2,9 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "doctor/probe/probe.h"
-#include "doctor/rules.h"
 #include "job/mpi_library.h"
 #include "job/signals.h"
 #include "run/run.h"
-#include "setup/setup.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,9 +2,6 @@
 
 #include "base/clock.h"
 #include "job/mpi_library.h"
-#include "job/tree.h"
-
-#include <dlfcn.h>
 
 bool backend_wait(struct backend *backend, struct comm *comm)
 {

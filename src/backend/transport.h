@@ -6,8 +6,6 @@
 #include "backend/memory.h"
 #include "job/job.h"
 
-#include <mpi.h>
-
 enum call_kind {
     CALL_ALLREDUCE,
     CALL_ALLGATHER,

@@ -1,6 +1,5 @@
 #include "doctor/doctor.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 #include "base/sort.h"
 

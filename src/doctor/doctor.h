@@ -3,6 +3,7 @@
 #ifndef DOCTOR_DOCTOR_H
 #define DOCTOR_DOCTOR_H
 
+#include "base/alloc.h"
 #include "doctor/facts.h"
 
 enum { MOST_TOLD = 4 }; // groups, in one message

@@ -4,10 +4,7 @@
 #define DOCTOR_FACTS_H
 
 #include "backend/memory.h"
-#include "doctor/interfaces.h"
 #include "doctor/settings.h"
-
-#include <stddef.h>
 
 enum { MOST_INTERFACES = 8, MOST_PORTS = 32, PATH_BYTES = 120, VENDOR_FACTS_BYTES = 1024 };
 

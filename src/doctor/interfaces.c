@@ -1,7 +1,4 @@
-#include "doctor/interfaces.h"
-
-#include "base/alloc.h"
-#include "base/text.h"
+#include "doctor/settings.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>

@@ -1,12 +1,9 @@
 // The facts in words, and the list of them that goes on record.
 #include "doctor/rules.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MOST_VALUES_LISTED = 8, MOST_VARIABLE_NAMES = 128 };
 

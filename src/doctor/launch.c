@@ -1,4 +1,4 @@
-#include "doctor/launch.h"
+#include "doctor/rules.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define DOCTOR_RULES_H
 
 #include "doctor/doctor.h"
-#include "doctor/facts.h"
+#include "job/launcher.h"
 
 // Applies the rules of one stage. False if the run cannot go on.
 bool rules_check(const struct doctor *doctor, enum check_stage stage);
@@ -42,8 +42,8 @@ void check_ports_after_tests(const struct doctor *doctor);
 void check_mpi_path(const struct doctor *doctor);
 bool asks_for_sockets(const struct doctor *doctor, int rank);
 // Those that the settings leave to the library: none if the user has asked for sockets.
-int wanted_ports(const struct doctor *doctor, int rank);
-int active_ports(const struct doctor *doctor, int rank);
+int wanted_ports(const struct doctor *doctor, int rank, bool only_active);
+#define active_ports(doctor, rank) wanted_ports(doctor, rank, true)
 
 // rules_peers.c
 bool check_options(const struct doctor *doctor);
@@ -80,5 +80,30 @@ struct assignment placement_assign(const uint64_t *views, int local_size, int lo
 
 // NONE if none is left for it, unless devices may be shared.
 int placement_device(struct assignment assignment, bool may_share);
+
+// Launches that cannot work, told from what one process knows by itself.
+struct launch_facts {
+    struct launch launch;
+    char mpi[96];                // such as "Open MPI v4.1.4"
+    char mpirun[SENTENCE_BYTES]; // the launcher that belongs to it
+    bool offers_pmix, offers_pmi;
+    bool is_in_slurm_step;
+    bool is_torchruns_worker;         // for certain: others export the same RANK and WORLD_SIZE
+    bool lacks_pmix, lacks_slurm_pmi; // this MPI is known not to speak it
+    int mpi_parent;                   // an ancestor that has started MPI as this same rank; or 0
+    char mpi_parent_name[NAME_BYTES];
+    int64_t file_limit, open_files; // before MPI_Init; else 0
+    int world_size;                 // 0 before MPI_Init
+    bool speaks;                    // of a refused launch; the other processes end quietly
+};
+
+// Whether it all depends on `lacks_slurm_pmi`, which is slow to find out.
+bool launch_needs_slurm_pmi(const struct launch_facts *facts);
+
+// MPI_Init would end the process for want of file descriptors.
+bool launch_lacks_files(const struct launch_facts *facts);
+
+// Whether the launch can work, or may: in doubt it goes ahead. If not, adds a finding.
+bool launch_check(const struct launch_facts *facts, struct record *record);
 
 #endif

@@ -1,7 +1,6 @@
 // A rank's surroundings on its node: shared and locked memory, CPUs, and the name.
 #include "doctor/rules.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 #include "base/numbers.h"
 

@@ -1,7 +1,6 @@
 // The IP interfaces over which the libraries set up their connections.
 #include "doctor/rules.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 #include "base/sort.h"
 

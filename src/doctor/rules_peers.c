@@ -1,9 +1,6 @@
 // What must be the same on every rank: options, settings, software and hardware.
 #include "doctor/rules.h"
 
-#include "base/alloc.h"
-#include "base/hash.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -145,7 +142,7 @@ static void say_port_count(const struct doctor *doctor, int rank, struct text *w
 static uint64_t wanted_ports_key(const struct doctor *doctor, int rank)
 {
     const struct machine *machine = doctor_machine(doctor, rank);
-    return machine->knows_ports ? (uint64_t)wanted_ports(doctor, rank) + 1 : 0;
+    return machine->knows_ports ? (uint64_t)wanted_ports(doctor, rank, false) + 1 : 0;
 }
 
 // An adapter more or less is of no account if the settings keep the library off it.

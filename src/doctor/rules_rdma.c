@@ -1,7 +1,6 @@
 // RDMA ports, and whether MPI makes use of them.
 #include "doctor/rules.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 
 #include <stdlib.h>
@@ -13,23 +12,13 @@ bool asks_for_sockets(const struct doctor *doctor, int rank)
            doctor->library->is_kept_off_rdma(&doctor_machine(doctor, rank)->variables);
 }
 
-static int count_wanted(const struct doctor *doctor, int rank, bool only_active)
+int wanted_ports(const struct doctor *doctor, int rank, bool only_active)
 {
     const struct machine *machine = doctor_machine(doctor, rank);
     int count = 0;
     for (int i = 0; i < machine->port_count; i++)
         count += machine->ports[i].is_wanted && (machine->ports[i].is_active || !only_active);
     return asks_for_sockets(doctor, rank) ? 0 : count;
-}
-
-int wanted_ports(const struct doctor *doctor, int rank)
-{
-    return count_wanted(doctor, rank, false);
-}
-
-int active_ports(const struct doctor *doctor, int rank)
-{
-    return count_wanted(doctor, rank, true);
 }
 
 static bool is_comparable(const struct doctor *doctor, int rank, const struct port *port)
@@ -141,9 +130,9 @@ void check_mpi_path(const struct doctor *doctor)
 {
     if (doctor->library == &plain_mpi && doctor->record->nodes > 1 &&
         strcmp(doctor->record->mpi_threads, "multiple") == 0)
-        doctor_warn_of_path(
-            doctor, without_ucx, "Open MPI is not using UCX, between nodes that have RDMA.",
-            "UCX withdraws if it was built without threads, which ddpbench asks for. Try "
-            "--mpi-threads "
-            "single; mpirun --mca pml ucx shows any other reason. If ob1 is meant: --mca pml ob1");
+        doctor_warn_of_path(doctor, without_ucx,
+                            "Open MPI is not using UCX, between nodes that have RDMA.",
+                            "UCX withdraws if it was built without threads, which ddpbench asks "
+                            "for. Try --mpi-threads single; mpirun --mca pml ucx shows any other "
+                            "reason. If ob1 is meant: --mca pml ob1");
 }

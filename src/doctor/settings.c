@@ -1,7 +1,9 @@
 #include "doctor/settings.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,4 +82,118 @@ void settings_to_variables(const struct settings *settings, struct variables *va
 {
     add_variables(settings, true, variables);
     add_variables(settings, false, variables);
+}
+
+enum { LONGEST_NAME = 64, LONGEST_VALUE = 96 };
+
+// Lists of patterns, separated by spaces.
+static const char OF_MPI[] =
+    "UCX_* FI_* OMPI_MCA_pml* OMPI_MCA_btl* OMPI_MCA_mtl* OMPI_MCA_coll* I_MPI_FABRICS "
+    "I_MPI_OFI_PROVIDER MPICH_GPU_SUPPORT_ENABLED CUDA_LAUNCH_BLOCKING";
+static const char MAY_DIFFER[] =
+    "*DEBUG* *_LOG* *_DUMP* *_PROFILE* *_FILE *_PATH *_DIR *_HOME *_ROOT *_PREFIX *_VERSION *_LIB* "
+    "*_INC *_INCLUDE* *_IFNAME *_IFACE *_HCA *_GID_INDEX *_DEVICES *_MODULES *_ADDR *_CPUSET "
+    "*_DEV *_DEVICE_NAME *_if_include *_if_exclude "
+    // What Kubernetes sets for a service with a name such as nccl-test, if it is older than the
+    // pod.
+    "*_SERVICE_HOST *_PORT *_SERVICE_PORT_* *_PORT_[0-9]*";
+
+// Whole names only: a pattern would let through whatever a site invents.
+static const char HARMLESS[] =
+    "CUDA_LAUNCH_BLOCKING UCX_TLS UCX_NET_DEVICES UCX_IB_GID_INDEX UCX_RNDV_THRESH UCX_RNDV_SCHEME "
+    "UCX_MEMTYPE_CACHE UCX_LOG_LEVEL FI_PROVIDER FI_EFA_USE_DEVICE_RDMA FI_EFA_FORK_SAFE "
+    "FI_LOG_LEVEL OMPI_MCA_pml OMPI_MCA_btl OMPI_MCA_mtl OMPI_MCA_coll OMPI_MCA_btl_tcp_if_include "
+    "OMPI_MCA_btl_tcp_if_exclude OMPI_MCA_coll_hcoll_enable I_MPI_FABRICS I_MPI_OFI_PROVIDER "
+    "MPICH_GPU_SUPPORT_ENABLED";
+
+const struct library plain_mpi = {0};
+
+// Followed by the name and the value, each with its terminator.
+struct header {
+    uint64_t fingerprint;
+    bool is_withheld, is_from_file;
+} __attribute__((packed));
+
+static bool is_among(const char *patterns, const char *name)
+{
+    while (patterns && *patterns) {
+        char pattern[LONGEST_NAME] = "";
+        size_t length = strcspn(patterns, " ");
+        memcpy(pattern, patterns, length);
+        if (fnmatch(pattern, name, 0) == 0)
+            return true;
+        patterns += length + (patterns[length] == ' ');
+    }
+    return false;
+}
+
+bool variable_may_differ(const struct library *library, const char *name)
+{
+    return is_among(MAY_DIFFER, name) || is_among(library->local_variables, name);
+}
+
+bool variable_is_harmless(const struct library *library, const char *name)
+{
+    return is_among(HARMLESS, name) || is_among(library->harmless_variables, name);
+}
+
+static bool is_plain_name(const char *name)
+{
+    size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
+    return name[length] == '\0' && length <= LONGEST_NAME;
+}
+
+static void append(struct variables *variables, const void *bytes, size_t size)
+{
+    memcpy(variables->packed + variables->length, bytes, size);
+    variables->length += (int)size;
+}
+
+void variables_add(struct variables *variables, const struct library *library, const char *name,
+                   const char *value, bool is_from_file)
+{
+    if (!(is_among(OF_MPI, name) || is_among(library->variables, name)) || !is_plain_name(name) ||
+        variables_find(variables, name).name)
+        return;
+    struct header header = {hash_string(0, value), !variable_is_harmless(library, name),
+                            is_from_file};
+    char shown[LONGEST_VALUE + sizeof "..."] = "";
+    if (!header.is_withheld)
+        PUT(shown, "%.*s%s", LONGEST_VALUE, value, strlen(value) > LONGEST_VALUE ? "..." : "");
+    text_make_printable(shown);
+    if (sizeof header + strlen(name) + strlen(shown) + 2 >
+        sizeof variables->packed - (size_t)variables->length) {
+        variables->is_partial = true;
+        return;
+    }
+    append(variables, &header, sizeof header);
+    append(variables, name, strlen(name) + 1);
+    append(variables, shown, strlen(shown) + 1);
+}
+
+bool variables_next(const struct variables *variables, int *at, struct variable *variable)
+{
+    if (*at >= variables->length)
+        return false;
+    struct header header;
+    memcpy(&header, variables->packed + *at, sizeof header);
+    const char *name = variables->packed + *at + sizeof header, *value = name + strlen(name) + 1;
+    *variable =
+        (struct variable){name, value, header.fingerprint, header.is_withheld, header.is_from_file};
+    *at = (int)(value + strlen(value) + 1 - variables->packed);
+    return true;
+}
+
+struct variable variables_find(const struct variables *variables, const char *name)
+{
+    struct variable variable;
+    for (int at = 0; name && variables_next(variables, &at, &variable);)
+        if (strcmp(variable.name, name) == 0)
+            return variable;
+    return (struct variable){.value = ""};
+}
+
+bool variables_say(const struct variables *variables, const char *name, const char *value)
+{
+    return strcasecmp(variables_find(variables, name).value, value) == 0;
 }

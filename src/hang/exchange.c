@@ -1,6 +1,5 @@
 #include "hang/exchange.h"
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "job/job.h"
 

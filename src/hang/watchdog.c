@@ -1,6 +1,5 @@
 #include "hang/watchdog.h"
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/lock.h"
@@ -13,7 +12,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>

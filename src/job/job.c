@@ -1,8 +1,6 @@
 #include "job/job.h"
 
-#include "base/alloc.h"
 #include "job/mpi_library.h"
-#include "job/tree.h"
 
 #include <stdlib.h>
 

@@ -4,6 +4,7 @@
 #ifndef JOB_JOB_H
 #define JOB_JOB_H
 
+#include "base/alloc.h"
 #include "job/progress.h"
 
 #include <mpi.h>

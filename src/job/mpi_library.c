@@ -1,10 +1,7 @@
 #include "job/mpi_library.h"
 
-#include "base/text.h"
-
 #include <ctype.h>
 #include <dlfcn.h>
-#include <mpi.h>
 #include <string.h>
 
 void mpi_library_name(char *name, size_t size)

@@ -1,9 +1,8 @@
-#include "job/tree.h"
+#include "job/mpi_library.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "job/mpi_library.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "measure/batch.h"
+#include "measure/measure.h"
 
 #include "base/numbers.h"
 

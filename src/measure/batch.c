@@ -1,6 +1,4 @@
-#include "measure/batch.h"
-
-#include "base/alloc.h"
+#include "measure/measure.h"
 
 enum { GUARD_BYTES = 128 };
 
@@ -77,7 +75,7 @@ static bool next_region(struct cursor *cursor)
     } else {
         bool is_input = cursor->part == DAMAGE_INPUT;
         contents *describe = is_input ? trial->collective->input : trial->collective->output;
-        if (!describe(trial, batch->first_call, cursor->index, &stretch))
+        if (!describe || !describe(trial, batch->first_call, cursor->index, &stretch))
             return false;
         offset =
             (is_input ? layout.send_at : layout.receive_at) + stretch.at * dtype_size(trial->dtype);

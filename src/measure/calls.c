@@ -1,6 +1,5 @@
-#include "measure/batch.h"
+#include "measure/measure.h"
 
-#include "base/alloc.h"
 #include "base/clock.h"
 
 #include <stdlib.h>

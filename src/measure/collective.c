@@ -1,7 +1,5 @@
 #include "measure/collective.h"
 
-#include "base/alloc.h"
-
 #define LIST_COLLECTIVE(name) &name##_collective,
 const struct collective *const collectives[] = {EACH_COLLECTIVE(LIST_COLLECTIVE)};
 const int collective_count = COUNT_OF(collectives); // NOLINT(bugprone-sizeof-expression)

@@ -44,7 +44,7 @@ struct collective {
     bool reduces, has_root;
     bool sends_shares, receives_shares; // that buffer holds `count` for each rank, and not once
     bool has_common_output;             // every rank gets the same
-    contents *input, *output;
+    contents *input, *output;           // NULL for no data
     double (*bus_factor)(int ranks);
     // For a library without the call: writes up to two messages for each rank, and counts them.
     int (*compose)(const struct comm *comm, const struct call *call, struct message *messages);
@@ -73,7 +73,7 @@ uint64_t collective_count_for(const struct trial *trial, uint64_t bytes, int ran
 uint64_t collective_bytes(const struct trial *trial, int ranks);
 
 // For the descriptors.
-contents reduction_input, reduction_output, root_input;
+contents reduction_input, reduction_output, root_input, own_input;
 contents own_share, all_shares; // of one array; if there is a root, only it has them all
 
 // `shares` times the trial's count, from share number `first` of what `source` sends.

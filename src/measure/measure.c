@@ -1,7 +1,6 @@
 // Every decision here rests on agreed figures, so that all ranks make the same calls.
 #include "measure/measure.h"
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "record/curves.h"
 

@@ -1,7 +1,5 @@
 #include "measure/measure.h"
 
-#include "base/alloc.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

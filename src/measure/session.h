@@ -6,7 +6,6 @@
 #include "backend/backend.h"
 #include "base/input_file.h"
 #include "cli/options.h"
-#include "job/job.h"
 #include "measure/judge/wrong_data.h"
 #include "record/shared_record.h"
 

@@ -1,7 +1,5 @@
 #include "measure/session.h"
 
-#include "base/alloc.h"
-
 #include <unistd.h>
 
 // The reporter looks alone first, which spares a shared file system a request from every rank.

@@ -1,4 +1,4 @@
-#include "run/emergency.h"
+#include "run/run.h"
 
 #include "base/clock.h"
 #include "base/lock.h"

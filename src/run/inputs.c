@@ -1,14 +1,12 @@
-#include "run/inputs.h"
+#include "run/run.h"
 
 #include "base/lock.h"
 #include "limits/baseline.h"
 #include "limits/criteria.h"
 #include "limits/marks.h"
 #include "limits/published.h"
-#include "measure/session.h"
 #include "record/json.h"
 #include "record/verdict.h"
-#include "suite/test.h"
 #include "table/table.h"
 
 #include <string.h>

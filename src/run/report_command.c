@@ -1,6 +1,5 @@
 #include "run/run.h"
 
-#include "base/alloc.h"
 #include "limits/marks.h"
 #include "record/json.h"
 

@@ -5,11 +5,8 @@
 #include "base/lock.h"
 #include "base/version.h"
 #include "doctor/probe/probe.h"
-#include "doctor/rules.h"
 #include "job/mpi_library.h"
 #include "job/signals.h"
-#include "measure/batch.h"
-#include "suite/test.h"
 
 #include <inttypes.h>
 #include <sys/random.h>

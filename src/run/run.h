@@ -1,10 +1,54 @@
-// One run from start to end: the order of its phases. The program and the library both drive it.
+// One run from start to end: its inputs, the order of its phases, and its end in an emergency. The
+// program and the library both drive it.
 #ifndef RUN_RUN_H
 #define RUN_RUN_H
 
-#include "run/emergency.h"
-#include "run/inputs.h"
+#include "hang/watchdog.h"
+#include "output/reports.h"
 #include "setup/setup.h"
+#include "suite/sweep/sweep.h"
+
+// The files that a run reads: --criteria, --baseline and the tests' own.
+// Only the recorders hold the criteria and the baseline.
+struct inputs {
+    const struct options *options;
+    const struct catalog *catalog;
+    struct text *complaint; // gets what is wrong with them
+
+    struct criteria criteria;
+    struct sweep_plan plan;
+    struct record baseline;
+    struct text baseline_path; // of the copy, where --json has replaced the file itself
+    bool is_applied;           // they suit the run, which is to be judged by them
+};
+
+// Collective. False, with the first rank's complaint on record, if any rank has one.
+bool inputs_agree(const struct inputs *inputs, struct session *session);
+// Likewise. The first comes before the back end is opened, the second once the devices are known.
+bool inputs_load(struct inputs *inputs, struct session *session, struct input_guard *guard);
+bool inputs_apply(struct inputs *inputs, struct session *session);
+// Local, on the rank that reports, whether or not the run has finished. May be on the watchdog's
+// thread.
+void inputs_judge(void *inputs, struct record *record);
+// Without MPI: replaces a stored record's judgement. False, with a complaint, if the inputs cannot
+// be read or do not suit it.
+bool inputs_judge_stored(struct inputs *inputs, struct record *record);
+void inputs_free(struct inputs *inputs);
+
+// What the watchdog has done when a run cannot end in order. Only emergency.c ends the process.
+// The members are all under the record's lock.
+struct emergency {
+    struct reports *reports;
+    bool keeps_record;                     // this rank's is as full as the reporter's
+    const struct transport_ops *transport; // NULL until it is chosen
+    char status_address[HOST_BYTES];
+};
+
+struct watchdog_client emergency_client(struct emergency *emergency);
+// Makes no MPI call if `abort_on` is MPI_COMM_NULL.
+noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code);
+// Once the verdict is out: ends the process with it if a library's exit handler hangs.
+void emergency_limit_exit(double timeout, enum exit_code exit_code);
 
 enum { MOST_CHOICES = 64 };
 
@@ -59,15 +103,5 @@ enum exit_code run_conclude(struct run *run);
 
 // `ddpbench report`: renders a stored run, and judges it again if asked to. Never starts MPI.
 enum exit_code report_command(struct run *run);
-
-// The library's way back to its caller after an error. An error ends the job, since the other ranks
-// would wait for ever; but if every rank has met one, nobody is left waiting.
-
-// run_job() on `comm`, except that it also returns, with the findings on record, if every rank
-// fails. They learn that on `spare`, which has the same ranks and no other use.
-void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm spare);
-
-// Whether every rank of `spare` calls this within a few seconds. If not, the job must end.
-bool recovery_all_arrive(MPI_Comm spare);
 
 #endif

@@ -1,10 +1,8 @@
 #include "setup/setup.h"
 
-#include "base/alloc.h"
 #include "base/lock.h"
 #include "base/sysfile.h"
 #include "doctor/probe/probe.h"
-#include "doctor/rules.h"
 
 #include <errno.h>
 #include <stdlib.h>

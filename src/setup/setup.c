@@ -1,12 +1,9 @@
 #include "setup/setup.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/sysfile.h"
 #include "doctor/probe/probe.h"
-#include "doctor/rules.h"
-#include "job/launcher.h"
 #include "job/mpi_library.h"
 #include "measure/collective.h"
 

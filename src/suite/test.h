@@ -2,11 +2,8 @@
 #ifndef SUITE_TEST_H
 #define SUITE_TEST_H
 
-#include "base/alloc.h"
 #include "base/numbers.h"
-#include "measure/batch.h"
 #include "measure/measure.h"
-#include "measure/session.h"
 
 // In the order in which they are called, and only if the test was chosen. All but `run` may be
 // NULL. `load` and `run` are collective; the others are local, and must give the same on every

@@ -1,7 +1,7 @@
 // How launches, interface lists, settings and NCCL's log are understood.
 #include "base/alloc.h"
 #include "doctor/facts.h"
-#include "doctor/launch.h"
+#include "doctor/rules.h"
 #include "vendor/nvidia/rules/rules.h"
 
 #include <setjmp.h>

@@ -1,11 +1,9 @@
 #include "doctor/probe/probe.h"
 
-#include "base/alloc.h"
 #include "base/sysfile.h"
 #include "job/mpi_library.h"
 
 #include <dirent.h>
-#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,21 +72,9 @@ static bool was_launched_as_our_rank(int pid)
            proc_has(pid, "environ", '\0', is_as_ours, "PMI_FD");
 }
 
-static bool maps_mpi(const char *mapping, const void *unused)
+static bool maps_file(const char *mapping, const void *starts)
 {
-    (void)unused;
-    return library_is_mpi(mapping);
-}
-
-static bool maps_mpi_segment(const char *mapping, const void *unused)
-{
-    (void)unused;
-    static const char *const SEGMENTS[] = {"/vader_segment.", "/sm_segment.", "/mpich_sh",
-                                           "/ucx_shm_"};
-    for (size_t i = 0; i < COUNT_OF(SEGMENTS); i++)
-        if (strstr(mapping, SEGMENTS[i]))
-            return true;
-    return false;
+    return name_list_selects(starts, basename(mapping), 0);
 }
 
 static bool holds_socket(int pid, const char *inode)
@@ -140,8 +126,9 @@ static bool is_pmix_client(int pid)
 // A profiler or a wrapper may be linked with MPI too, so that alone proves nothing.
 static bool has_started_mpi(int pid)
 {
-    return proc_has(pid, "maps", '\n', maps_mpi, NULL) &&
-           (is_pmix_client(pid) || proc_has(pid, "maps", '\n', maps_mpi_segment, NULL));
+    static const char SEGMENTS[] = "vader_segment.,sm_segment.,mpich_sh,ucx_shm_";
+    return proc_has(pid, "maps", '\n', maps_file, MPI_FILES) &&
+           (is_pmix_client(pid) || proc_has(pid, "maps", '\n', maps_file, SEGMENTS));
 }
 
 static void find_mpi_parent(struct launch_facts *facts)

@@ -1,7 +1,5 @@
 #include "doctor/probe/probe.h"
 
-#include "base/alloc.h"
-#include "base/sysfile.h"
 #include "job/mpi_library.h"
 
 #include <dlfcn.h>
@@ -10,18 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static const char MPI_FILES[] = "libmpi.so,libmpich.so,libmpi_cray.so,libmpi_gnu";
-
-static bool is_one_of(const char *files, const char *path)
-{
-    return name_list_selects(files, basename(path), 0);
-}
-
-bool library_is_mpi(const char *path)
-{
-    return is_one_of(MPI_FILES, path);
-}
 
 struct search {
     const char *files;
@@ -33,7 +19,7 @@ static int visit_library(struct dl_phdr_info *library, size_t size, void *data)
 {
     (void)size;
     struct search *search = data;
-    if (!is_one_of(search->files, library->dlpi_name))
+    if (!name_list_selects(search->files, basename(library->dlpi_name), 0))
         return 0;
     char *path = search->paths[search->count++];
     if (!realpath(library->dlpi_name, path))

@@ -1,6 +1,5 @@
 #include "doctor/probe/probe.h"
 
-#include "base/alloc.h"
 #include "base/sysfile.h"
 #include "job/mpi_library.h"
 
@@ -8,7 +7,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <ifaddrs.h>
-#include <limits.h>
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>

@@ -3,9 +3,7 @@
 #ifndef DOCTOR_PROBE_PROBE_H
 #define DOCTOR_PROBE_PROBE_H
 
-#include "doctor/facts.h"
-#include "doctor/launch.h"
-#include "doctor/settings.h"
+#include "doctor/rules.h"
 
 #include <limits.h>
 
@@ -15,7 +13,7 @@ void probe_host(struct machine *machine);
 // How many GPUs or other accelerators of this vendor the node has, with or without a driver.
 int pci_accelerator_count(unsigned vendor);
 
-// locality.c. `bus_id` is that of the rank's device, or "".
+// `bus_id` is that of the rank's device, or "".
 void probe_affinity(const char *bus_id, struct affinity *affinity);
 
 // What can be read off the environment.
@@ -27,7 +25,7 @@ void probe_launch_obstacles(struct launch_facts *facts);
 // By the start of the file's name.
 bool library_is_loaded(const char *prefix);
 
-bool library_is_mpi(const char *path);
+#define MPI_FILES "libmpi.so,libmpich.so,libmpi_cray.so,libmpi_gnu"
 
 // False if MPI is linked statically.
 bool mpi_library_folder(char folder[PATH_MAX]);

@@ -1,10 +1,7 @@
 #include "hang/judge/diagnosis.h"
 
-#include "base/alloc.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const char *const PHASE_NAMES[] = {
     [PHASE_MPI_INIT] = "MPI_Init",          [PHASE_FIRST_EXCHANGE] = "the first exchange over MPI",

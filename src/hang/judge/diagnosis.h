@@ -2,6 +2,7 @@
 #ifndef HANG_JUDGE_DIAGNOSIS_H
 #define HANG_JUDGE_DIAGNOSIS_H
 
+#include "base/alloc.h"
 #include "job/rank_state.h"
 #include "record/paths.h"
 

@@ -1,7 +1,5 @@
 #include "hang/judge/diagnosis.h"
 
-#include "base/alloc.h"
-
 #include <stdlib.h>
 
 static const char CHECK_THE_PROCESS[] =

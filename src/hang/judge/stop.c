@@ -2,8 +2,6 @@
 // rank's own device error do.
 #include "hang/judge/diagnosis.h"
 
-#include "base/alloc.h"
-
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,12 +1,6 @@
 // Each rank gets its share of every rank's array.
 #include "measure/collective.h"
 
-static bool input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    *stretch = moved_data(trial, call, trial->comm->rank, 0, trial->comm->size);
-    return index == 0;
-}
-
 static bool output(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
 {
     *stretch = moved_data(trial, call, index, trial->comm->rank, 1);
@@ -33,6 +27,6 @@ const struct collective alltoall_collective = {
     .receives_shares = true,
     .bus_factor = bus_factor_of_shares,
     .compose = compose,
-    .input = input,
+    .input = own_input,
     .output = output,
 };

@@ -72,3 +72,10 @@ bool root_input(const struct trial *trial, uint64_t call, int index, struct stre
     *stretch = moved_data(trial, call, trial->root, 0, 1);
     return index == 0 && is_root(trial);
 }
+
+bool own_input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
+{
+    int shares = trial->collective->sends_shares ? trial->comm->size : 1;
+    *stretch = moved_data(trial, call, trial->comm->rank, 0, shares);
+    return index == 0;
+}

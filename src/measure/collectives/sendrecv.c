@@ -6,12 +6,6 @@ static int rank_before(const struct comm *comm)
     return (comm->rank + comm->size - 1) % comm->size;
 }
 
-static bool input(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    *stretch = moved_data(trial, call, trial->comm->rank, 0, 1);
-    return index == 0;
-}
-
 static bool output(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
 {
     *stretch = moved_data(trial, call, rank_before(trial->comm), 0, 1);
@@ -31,6 +25,6 @@ const struct collective sendrecv_collective = {
     .kind = CALL_SENDRECV,
     .bus_factor = bus_factor_of_one,
     .compose = compose,
-    .input = input,
+    .input = own_input,
     .output = output,
 };

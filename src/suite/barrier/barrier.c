@@ -12,14 +12,7 @@ enum { DELAY_IN_MEETINGS = 20 };
 
 static const double CLOCK_RATES_AGREE = 0.99; // NTP slews by far less
 
-static bool nothing(const struct trial *trial, uint64_t call, int index, struct stretch *stretch)
-{
-    (void)trial, (void)call, (void)index, (void)stretch;
-    return false;
-}
-
-static const struct collective BARRIER = {"barrier", .kind = CALL_BARRIER, .input = nothing,
-                                          .output = nothing};
+static const struct collective BARRIER = {"barrier", .kind = CALL_BARRIER};
 
 static struct trial barrier_trial(struct session *session)
 {

@@ -1,7 +1,6 @@
 // The collectives of a training step. Each call is a batch of its own, so that one slot of the
 // arena serves them all.
 #include "base/sort.h"
-#include "measure/session.h"
 #include "suite/replay/model/model.h"
 #include "suite/test.h"
 #include "table/table.h"

@@ -62,9 +62,9 @@ struct comm *groups_form(struct session *session)
     for (int rank = 0; rank < size; rank++)
         members[group_of[rank]]++;
     session->widest = 0;
-    for (const int *count = members; count<members + size && * count> 0; count++) {
-        session->widest = *count > session->widest ? *count : session->widest;
-        session->narrowest = *count < session->narrowest ? *count : session->narrowest;
+    for (int group = 0; group < size && members[group] > 0; group++) {
+        session->widest = (int)greater_of(session->widest, members[group]);
+        session->narrowest = (int)lesser_of(session->narrowest, members[group]);
     }
     free(members);
     if (session->widest == 1 && size > 1)

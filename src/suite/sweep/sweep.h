@@ -51,10 +51,6 @@ struct sizes sizes_start(const struct session *session);
 bool sizes_take(const struct session *session, const struct trial *trial, struct sizes *sizes,
                 uint64_t *bytes);
 
-// For `struct test`.
-uint64_t sizes_largest_named(const struct session *session);
-uint64_t sizes_arena_bytes(const struct session *session);
-
 // Numbers the ranks' groups from 0, in the order of their first ranks. The caller frees the array.
 int *groups_number(const struct session *session);
 

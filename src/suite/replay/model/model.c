@@ -1,7 +1,5 @@
 #include "suite/replay/model/model.h"
 
-#include "base/alloc.h"
-
 #include <stdlib.h>
 #include <strings.h>
 

@@ -2,11 +2,8 @@
 #ifndef SUITE_REPLAY_MODEL_MODEL_H
 #define SUITE_REPLAY_MODEL_MODEL_H
 
-#include "base/names.h"
-#include "base/text.h"
+#include "base/alloc.h"
 #include "record/record.h"
-
-#include <stdbool.h>
 
 // So that its bytes are exact in a JSON number, whatever the type.
 #define MOST_MODEL_PARAMETERS (UINT64_C(1) << 50)

@@ -1,7 +1,6 @@
 #include "suite/replay/model/model.h"
 
-#include "base/alloc.h"
-#include "base/names.h"
+#include "table/heading.h"
 #include "table/table.h"
 
 #include <fnmatch.h>
