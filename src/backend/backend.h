@@ -1,6 +1,5 @@
 // A back end is one memory and one transport.
-#ifndef BACKEND_BACKEND_H
-#define BACKEND_BACKEND_H
+#pragma once
 
 #include "backend/transport.h"
 
@@ -42,5 +41,3 @@ bool backend_close(struct backend *backend);
 // that `make_id` makes on the first.
 bool vendor_share_id(struct comm *comm, MPI_Comm group,
                      bool (*make_id)(struct transport *transport, void *id), void *id, int bytes);
-
-#endif

@@ -1,7 +1,6 @@
 // Where buffers live: devices, allocation, one ordered stream of work, its clock, fill and check.
 // A function that returns false has set the error that open() was given.
-#ifndef BACKEND_MEMORY_H
-#define BACKEND_MEMORY_H
+#pragma once
 
 #include "base/error.h"
 #include "pattern/pattern.h"
@@ -90,5 +89,3 @@ struct fetched {
     struct pattern_tally tally;
     uint64_t element;
 };
-
-#endif

@@ -1,7 +1,6 @@
 // What moves the data: communicators and collectives, on a memory's stream.
 // A function that returns false has set the error that open() was given.
-#ifndef BACKEND_TRANSPORT_H
-#define BACKEND_TRANSPORT_H
+#pragma once
 
 #include "backend/memory.h"
 #include "job/job.h"
@@ -184,5 +183,3 @@ static inline bool transport_has(const struct transport *transport, enum call_ki
 {
     return (transport->ops->calls & ~transport->absent_calls) >> kind & 1;
 }
-
-#endif

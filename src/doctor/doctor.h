@@ -1,9 +1,7 @@
 // What the rules work with: every rank's facts, and ways to fold ranks that have something in
 // common, so that a fault that 512 ranks share is one message.
-#ifndef DOCTOR_DOCTOR_H
-#define DOCTOR_DOCTOR_H
+#pragma once
 
-#include "base/alloc.h"
 #include "doctor/facts.h"
 
 enum { MOST_TOLD = 4 }; // groups, in one message
@@ -129,5 +127,3 @@ void samples_add(struct samples *samples, uint64_t kind, double value);
 void samples_reduce(struct samples *samples);
 // After that. NaN for a kind that is not there.
 double samples_usual(const struct samples *samples, uint64_t kind);
-
-#endif

@@ -1,7 +1,6 @@
 // What each rank knows about itself. Plain data, gathered on the recorders part by part as it
 // becomes known. Zero stands for "unknown" unless a field says otherwise.
-#ifndef DOCTOR_FACTS_H
-#define DOCTOR_FACTS_H
+#pragma once
 
 #include "backend/memory.h"
 #include "doctor/settings.h"
@@ -110,5 +109,3 @@ struct facts {
     // The vendor's own struct, which may change at every stage.
     _Alignas(max_align_t) unsigned char vendor[VENDOR_FACTS_BYTES];
 };
-
-#endif

@@ -3,8 +3,6 @@
 
 #include "base/sort.h"
 
-#include <stdlib.h>
-
 enum { MOST_VALUES_LISTED = 8, MOST_VARIABLE_NAMES = 128 };
 
 const char *software_name(const struct doctor *doctor, enum software_kind kind)

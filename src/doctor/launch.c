@@ -1,7 +1,6 @@
 #include "doctor/rules.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { FILES_TO_START_MPI = 24 }; // Open MPI 4 takes about 17, and the watchdog and reports more

@@ -1,6 +1,5 @@
 // Pure rules that turn every rank's facts into set-up and hardware findings.
-#ifndef DOCTOR_RULES_H
-#define DOCTOR_RULES_H
+#pragma once
 
 #include "doctor/doctor.h"
 #include "job/launcher.h"
@@ -105,5 +104,3 @@ bool launch_lacks_files(const struct launch_facts *facts);
 
 // Whether the launch can work, or may: in doubt it goes ahead. If not, adds a finding.
 bool launch_check(const struct launch_facts *facts, struct record *record);
-
-#endif

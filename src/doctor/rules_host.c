@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const uint64_t MPI_SHM_PER_RANK = 8 * MIB;

@@ -4,7 +4,6 @@
 #include "base/hash.h"
 #include "base/sort.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 // One network stack's claim to an address.

@@ -1,7 +1,6 @@
 // What must be the same on every rank: options, settings, software and hardware.
 #include "doctor/rules.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_VARIABLES_TOLD = 6 };

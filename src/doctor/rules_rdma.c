@@ -3,7 +3,6 @@
 
 #include "base/hash.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 bool asks_for_sockets(const struct doctor *doctor, int rank)

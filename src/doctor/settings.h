@@ -1,6 +1,5 @@
 // What bears on the library that moves a back end's data, and how it is set.
-#ifndef DOCTOR_SETTINGS_H
-#define DOCTOR_SETTINGS_H
+#pragma once
 
 #include "base/text.h"
 
@@ -106,5 +105,3 @@ void settings_free(struct settings *settings);
 const char *settings_get(const struct settings *settings, const char *name);
 
 void settings_to_variables(const struct settings *settings, struct variables *variables);
-
-#endif

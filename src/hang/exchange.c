@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "job/job.h"
 
-#include <stdlib.h>
-
 // An MPI error here only loses a message, which the diagnosis already has to allow for.
 
 // A request and a state have one tag for each recorder.

@@ -2,8 +2,7 @@
 // A rank that is pinged joins in and pings its own neighbours, so the exchange reaches everyone who
 // can be reached. A request from each recorder spreads the same way, and states go back along
 // the path that it took. So they get round cut links, and no rank talks to more than a few.
-#ifndef HANG_EXCHANGE_H
-#define HANG_EXCHANGE_H
+#pragma once
 
 #include "job/rank_state.h"
 
@@ -46,5 +45,3 @@ bool exchange_has_predecessor(const struct exchange *exchange);
 
 // One for each rank, present or not: only for the rank that reports. The caller frees them.
 struct rank_state *exchange_states(const struct exchange *exchange);
-
-#endif

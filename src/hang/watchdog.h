@@ -1,7 +1,6 @@
 // A thread that sleeps while its rank makes progress. On a missed deadline, an error or an urgent
 // signal it finds out what it can, and has the job ended. docs/dev/culprits.md gives the timeline.
-#ifndef HANG_WATCHDOG_H
-#define HANG_WATCHDOG_H
+#pragma once
 
 #include "hang/exchange.h"
 #include "job/launcher.h"
@@ -42,5 +41,3 @@ void watchdog_set_channel(struct watchdog *watchdog, MPI_Comm comm, int rank, in
 
 // How to ask this rank's device whether it is alive; NULL for none.
 void watchdog_set_device(struct watchdog *watchdog, bool (*answers)(void *), void *device);
-
-#endif

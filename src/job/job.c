@@ -2,8 +2,6 @@
 
 #include "job/mpi_library.h"
 
-#include <stdlib.h>
-
 enum { TAG_HANDSHAKE = TREE_TAG + 1 };
 
 static void require(struct job *job, bool ok)

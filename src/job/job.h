@@ -1,10 +1,8 @@
 // The ranks, and the bookkeeping between them. None of it uses a communicator under test.
 // No rank talks to more than a few others, however large the job is.
 // An MPI error here goes to the watchdog, and the function does not return.
-#ifndef JOB_JOB_H
-#define JOB_JOB_H
+#pragma once
 
-#include "base/alloc.h"
 #include "job/progress.h"
 
 #include <mpi.h>
@@ -68,5 +66,3 @@ void job_send_to_recorders(struct job *job, int owner, void *data, size_t bytes)
 
 // Between two ranks only: returns on both at nearly the same moment.
 void job_handshake(struct job *job, int partner);
-
-#endif

@@ -1,6 +1,5 @@
 // What the launcher's environment says, for the time before MPI can be asked.
-#ifndef JOB_LAUNCHER_H
-#define JOB_LAUNCHER_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -29,5 +28,3 @@ bool launch_ask_for_abort(int exit_code);
 
 // NONE unless the variable holds a whole number from 0.
 int launch_number(const char *variable);
-
-#endif

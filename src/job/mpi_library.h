@@ -1,6 +1,5 @@
 // What the MPI library says of itself, and of a call that failed.
-#ifndef JOB_MPI_LIBRARY_H
-#define JOB_MPI_LIBRARY_H
+#pragma once
 
 #include "base/error.h"
 
@@ -34,5 +33,3 @@ bool tree_broadcast(MPI_Comm comm, int root, void *data, size_t bytes, struct er
 // `all` holds `bytes` for each rank, and is used only on rank 0.
 bool tree_gather(MPI_Comm comm, const void *mine, void *all, size_t bytes, struct error *error);
 bool tree_scatter(MPI_Comm comm, const void *all, void *mine, size_t bytes, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 // What a rank's main thread is doing, published for its watchdog. Every change counts as progress.
-#ifndef JOB_PROGRESS_H
-#define JOB_PROGRESS_H
+#pragma once
 
 #include "job/rank_state.h"
 
@@ -66,5 +65,3 @@ noreturn void progress_fail(struct progress *progress, const struct error *error
 uint64_t progress_count(struct progress *progress);
 struct rank_state progress_read(struct progress *progress);
 void progress_freeze(struct progress *progress);
-
-#endif

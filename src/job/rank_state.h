@@ -1,6 +1,5 @@
 // What each rank says of itself, and of its neighbours, once the job has stopped.
-#ifndef JOB_RANK_STATE_H
-#define JOB_RANK_STATE_H
+#pragma once
 
 #include "base/error.h"
 #include "record/record.h"
@@ -86,5 +85,3 @@ static inline enum exit_code likely_exit_code(const struct rank_state *own)
 {
     return own->error.origin == ERROR_FILES ? EXIT_SETUP : has_error(own) ? EXIT_ERROR : EXIT_HANG;
 }
-
-#endif

@@ -1,6 +1,5 @@
 // SIGTERM, SIGINT and SIGUSR1, turned into a flag. Only the program installs these handlers.
-#ifndef JOB_SIGNALS_H
-#define JOB_SIGNALS_H
+#pragma once
 
 #include <signal.h>
 #include <stdbool.h>
@@ -28,5 +27,3 @@ const char *signal_name(int signal_number);
 
 // Readable once a signal has arrived; -1 if no handler is installed.
 int signals_descriptor(void);
-
-#endif

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const size_t LARGEST_MESSAGE = 1024 * MIB; // MPI counts in int

@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 
-#include <stdlib.h>
-
 const char *calls_obstacle(const struct transport *transport, const struct trial *trial)
 {
     const struct collective *collective = trial->collective;

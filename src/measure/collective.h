@@ -1,6 +1,5 @@
 // A collective is a small descriptor: its buffers, their contents, and its bandwidth formula.
-#ifndef MEASURE_COLLECTIVE_H
-#define MEASURE_COLLECTIVE_H
+#pragma once
 
 #include "backend/transport.h"
 
@@ -91,5 +90,3 @@ struct message message_from(int peer, const struct call *call, int share);
 
 double bus_factor_of_one(int ranks);
 double bus_factor_of_shares(int ranks); // a rank's own share does not travel
-
-#endif

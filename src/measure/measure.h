@@ -1,6 +1,5 @@
 // The one measuring loop, and the way from its outcomes to rows in the record.
-#ifndef MEASURE_MEASURE_H
-#define MEASURE_MEASURE_H
+#pragma once
 
 #include "measure/collective.h"
 #include "measure/session.h"
@@ -136,5 +135,3 @@ double rows_measure(struct session *session, struct trial trial);
 // option that was not given chooses from the defaults here. Local, unless `visit` is not.
 void rows_each_choice(struct session *session, struct comm *comm, choice_set default_dtypes,
                       choice_set default_ops, void (*visit)(struct session *, struct trial));
-
-#endif

@@ -1,7 +1,6 @@
 #include "measure/measure.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct result_key row_key(const struct session *session, const struct trial *trial)

@@ -5,8 +5,6 @@
 #include "base/lock.h"
 #include "job/signals.h"
 
-#include <stdlib.h>
-
 void *session_hold(struct session *session, void *thing, void (*release)(void *thing))
 {
     if (thing)

@@ -1,7 +1,6 @@
 // What every test works with. Unless it says otherwise, each function in measure/ and suite/ is
 // collective over all ranks, and does not return from an error.
-#ifndef MEASURE_SESSION_H
-#define MEASURE_SESSION_H
+#pragma once
 
 #include "backend/backend.h"
 #include "base/input_file.h"
@@ -133,5 +132,3 @@ enum audience { TO_ALL_RANKS, TO_RECORDERS };
 // GiB.
 bool shared_file_load(struct session *session, int owner, const char *path, size_t limit,
                       enum audience audience, struct input_file *file, struct text *problem);
-
-#endif

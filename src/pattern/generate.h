@@ -1,8 +1,7 @@
 // The generators themselves: one source, compiled for the host's vector units and for the GPU.
 // Data comes in vectors of 16 bytes, made of words of 4 bytes (8 for a 64-bit type). A word holds
 // one element in each of its lanes.
-#ifndef PATTERN_GENERATE_H
-#define PATTERN_GENERATE_H
+#pragma once
 
 #include "pattern/pattern.h"
 
@@ -159,5 +158,3 @@ PATTERN_INLINE bool pattern_accepts(const struct pattern *pattern, uint64_t expe
         return true;
     return (actual > expected ? actual - expected : expected - actual) <= pattern->slack;
 }
-
-#endif

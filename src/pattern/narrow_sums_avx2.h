@@ -1,8 +1,7 @@
 // Sums of 8- and 16-bit floats. The shared source converts each lane on its own, since C cannot
 // ask for operations on the narrow lanes of a vector. This takes the same shares as integers, and
 // converts a whole vector of them at once, to the same bits.
-#ifndef PATTERN_NARROW_SUMS_AVX2_H
-#define PATTERN_NARROW_SUMS_AVX2_H
+#pragma once
 
 #include "pattern/generate.h"
 
@@ -92,5 +91,3 @@ AVX2_INLINE uint32_t generate_narrow_sums(const struct pattern *pattern, uint64_
         narrow_blocks(pattern, keys, counter, blocks, out, PATTERN_ROTATED_SUM, 16);
     return blocks * NARROW_BLOCK_VECTORS;
 }
-
-#endif

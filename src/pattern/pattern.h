@@ -1,7 +1,6 @@
 // Test data as a pure function of seed, call, rank and index, so that any element of any input or
 // answer costs O(1) at any rank count. docs/dev/verification.md explains the construction.
-#ifndef PATTERN_PATTERN_H
-#define PATTERN_PATTERN_H
+#pragma once
 
 #include "base/names.h"
 
@@ -77,5 +76,3 @@ void pattern_check(const struct pattern_region *region, struct pattern_tally *ta
 
 // The bits of one element.
 uint64_t pattern_element(const struct pattern *pattern, uint64_t index);
-
-#endif

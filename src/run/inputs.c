@@ -2,11 +2,8 @@
 
 #include "base/lock.h"
 #include "limits/baseline.h"
-#include "limits/criteria.h"
 #include "limits/marks.h"
-#include "limits/published.h"
 #include "record/json.h"
-#include "record/verdict.h"
 #include "table/table.h"
 
 #include <string.h>

@@ -10,7 +10,6 @@
 
 #include <locale.h>
 #include <setjmp.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

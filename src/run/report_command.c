@@ -3,7 +3,6 @@
 #include "limits/marks.h"
 #include "record/json.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool read_stored(struct run *run, struct record *stored)

@@ -1,7 +1,6 @@
 // One run from start to end: its inputs, the order of its phases, and its end in an emergency. The
 // program and the library both drive it.
-#ifndef RUN_RUN_H
-#define RUN_RUN_H
+#pragma once
 
 #include "hang/watchdog.h"
 #include "output/reports.h"
@@ -103,5 +102,3 @@ enum exit_code run_conclude(struct run *run);
 
 // `ddpbench report`: renders a stored run, and judges it again if asked to. Never starts MPI.
 enum exit_code report_command(struct run *run);
-
-#endif

@@ -5,7 +5,6 @@
 #include "doctor/probe/probe.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -7,7 +7,6 @@
 #include "job/mpi_library.h"
 #include "measure/collective.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

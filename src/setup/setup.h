@@ -1,6 +1,5 @@
 // The set-up of one rank: its back end and its device, and the checks on them at each stage.
-#ifndef SETUP_SETUP_H
-#define SETUP_SETUP_H
+#pragma once
 
 #include "measure/session.h"
 #include "vendor/vendor.h"
@@ -63,5 +62,3 @@ struct doctor setup_doctor(const struct setup *setup, struct record *record);
 bool setup_check_alone(struct setup *setup);
 // False if the stream failed.
 bool setup_print_launch_line(const struct setup *setup, FILE *out);
-
-#endif

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "job/signals.h"
-#include "record/history.h"
 
 #include <math.h>
 

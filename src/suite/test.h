@@ -1,6 +1,5 @@
 // A test is a folder here with a `const struct test NAME_test`, and a line in EACH_TEST.
-#ifndef SUITE_TEST_H
-#define SUITE_TEST_H
+#pragma once
 
 #include "base/numbers.h"
 #include "measure/measure.h"
@@ -31,5 +30,3 @@ void suite_load(struct session *session, struct text *complaint);
 void suite_prepare_library(struct session *session); // before the first communicator
 bool suite_allocate(struct session *session);        // false, with a finding, if there is no room
 bool suite_run(struct session *session); // every cycle; false if a signal cut that short
-
-#endif

@@ -7,7 +7,6 @@
 #include <dirent.h>
 #include <hwloc.h>
 #include <linux/capability.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>

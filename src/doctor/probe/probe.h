@@ -1,7 +1,6 @@
 // This process's surroundings: its host, its launch, the libraries that it has really loaded, and
 // its network. Nothing is sent, and what cannot be read stays unknown.
-#ifndef DOCTOR_PROBE_PROBE_H
-#define DOCTOR_PROBE_PROBE_H
+#pragma once
 
 #include "doctor/rules.h"
 
@@ -51,5 +50,3 @@ uint32_t probe_dropped_ports(const struct machine *machine);
 
 // Those of RDMA devices so named that are on an accelerator itself. None if its driver hides them.
 struct device_ports probe_device_ports(const char *prefix, const char *bus_id);
-
-#endif

@@ -1,7 +1,6 @@
 #include "hang/judge/diagnosis.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static const char *const PHASE_NAMES[] = {
     [PHASE_MPI_INIT] = "MPI_Init",          [PHASE_FIRST_EXCHANGE] = "the first exchange over MPI",

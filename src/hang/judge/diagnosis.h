@@ -1,8 +1,6 @@
 // What the rules about a stopped job share: the evidence, and the ways to file a finding.
-#ifndef HANG_JUDGE_DIAGNOSIS_H
-#define HANG_JUDGE_DIAGNOSIS_H
+#pragma once
 
-#include "base/alloc.h"
 #include "job/rank_state.h"
 #include "record/paths.h"
 
@@ -43,5 +41,3 @@ void judge_cuts(struct diagnosis *diagnosis);
 
 // Adds the findings that explain why the job stopped: always at least one.
 void diagnose_stop(struct record *record, const struct job_state *job_state);
-
-#endif

@@ -1,7 +1,5 @@
 #include "hang/judge/diagnosis.h"
 
-#include <stdlib.h>
-
 static const char CHECK_THE_PROCESS[] =
     "Check whether the process was stopped or killed on its node (ps, dmesg).";
 

@@ -2,7 +2,6 @@
 // rank's own device error do.
 #include "hang/judge/diagnosis.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const char MEND_MPI_START[] =

@@ -1,7 +1,6 @@
 // A round robin: over all its rounds everyone meets everyone once. With an odd number of members,
 // each sits out one round.
-#ifndef MEASURE_JUDGE_PAIRING_H
-#define MEASURE_JUDGE_PAIRING_H
+#pragma once
 
 #include "record/record.h"
 
@@ -22,5 +21,3 @@ static inline int tournament_partner(int members, int round, int member)
     int partner = (int)((2 * (int64_t)round + circle - member) % circle);
     return partner != member ? partner : circle < members ? circle : NONE;
 }
-
-#endif

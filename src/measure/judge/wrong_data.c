@@ -1,10 +1,7 @@
 #include "measure/judge/wrong_data.h"
 
-#include "base/alloc.h"
-
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 static void describe(struct text *text, const struct record *record, int rank, const char *subject,
                      const struct mismatch *seen)

@@ -1,7 +1,6 @@
 // Whose fault wrong data is. A run has one such finding, which is rewritten as
 // the evidence grows.
-#ifndef MEASURE_JUDGE_WRONG_DATA_H
-#define MEASURE_JUDGE_WRONG_DATA_H
+#pragma once
 
 #include "record/record.h"
 
@@ -58,5 +57,3 @@ void wrong_data_end_retest(struct wrong_data *evidence, bool has_recurred);
 bool wrong_data_judge(const struct wrong_data *evidence, struct record *record);
 
 void wrong_data_free(struct wrong_data *evidence);
-
-#endif

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 
 // All the calls of one collective and size. They make one row of results.
 struct call_class {

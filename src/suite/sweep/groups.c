@@ -3,8 +3,6 @@
 #include "record/curves.h"
 #include "suite/sweep/judge/judge.h"
 
-#include <stdlib.h>
-
 // Equal for the ranks of one group, and no greater than the rank.
 static int colour_of(const struct session *session, int rank)
 {

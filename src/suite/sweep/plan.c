@@ -3,7 +3,6 @@
 #include "limits/marks.h"
 #include "record/curves.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static int collective_index(const char *name)

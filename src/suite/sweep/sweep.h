@@ -1,6 +1,5 @@
 // The sweep's sizes and groups, and what its pass marks and baseline say of them.
-#ifndef SUITE_SWEEP_SWEEP_H
-#define SUITE_SWEEP_SWEEP_H
+#pragma once
 
 #include "limits/criteria.h"
 #include "suite/test.h"
@@ -59,5 +58,3 @@ struct comm *groups_form(struct session *session);
 
 // Repeats the largest call of a split sweep in every group, and has the groups judged on it.
 void groups_compare(struct session *session, const struct trial *largest);
-
-#endif

@@ -1,6 +1,5 @@
 #include "suite/replay/model/model.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 bool model_add(struct model *model, const char *name, const char *group, uint64_t rows,

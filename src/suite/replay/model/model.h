@@ -1,8 +1,6 @@
 // A model, as far as communication goes: its tensors, in the order their gradients become ready.
-#ifndef SUITE_REPLAY_MODEL_MODEL_H
-#define SUITE_REPLAY_MODEL_MODEL_H
+#pragma once
 
-#include "base/alloc.h"
 #include "record/record.h"
 
 // So that its bytes are exact in a JSON number, whatever the type.
@@ -89,5 +87,3 @@ struct step {
 };
 
 void tally_step(struct workload *workload, const struct step *step);
-
-#endif

@@ -1,10 +1,8 @@
 #include "suite/replay/model/model.h"
 
-#include "table/heading.h"
 #include "table/table.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { NAME, SHAPE, GROUP };

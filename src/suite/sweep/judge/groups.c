@@ -1,12 +1,10 @@
 #include "suite/sweep/judge/judge.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 #include "base/sort.h"
 #include "record/curves.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 struct group {
     int size;

@@ -1,6 +1,5 @@
 // Compares the groups of a split run, and the parts of a soak. A `tolerance` is a share.
-#ifndef SUITE_SWEEP_JUDGE_JUDGE_H
-#define SUITE_SWEEP_JUDGE_JUDGE_H
+#pragma once
 
 #include "record/record.h"
 
@@ -18,5 +17,3 @@ void judge_groups(struct record *record, const struct group_reading *readings, i
 // Warns if the whole job was slower in one part of a soak than in another, which peers cannot show.
 // The history's bandwidths are those at `bytes`.
 void judge_soak_slump(struct record *record, int64_t bytes, double tolerance);
-
-#endif
