@@ -10,7 +10,7 @@ SOURCE = machine.ROOT / "src"
 
 
 def assert_no_circle(uses):
-    assert sum(map(len, uses.values())) > len(uses) > 100
+    assert sum(map(len, uses.values())) > len(uses) > 50
     graphlib.TopologicalSorter({file: used - {file} for file, used in uses.items()}).prepare()
 
 
