@@ -158,7 +158,28 @@ enum drain_rule {
     X(FILE_LIMIT, "file-limit", FAIL, SETUP, true, NO, \
       FILE_LIMIT_REMEDY, \
       "The limit on open files is too low. The run stops if MPI cannot start or a rank runs " \
-      "out; otherwise it is a warning.")
+      "out; otherwise it is a warning.") \
+    X(SLOW_SWITCH, "slow-switch", FAIL, SLOW, false, NO, \
+      "Check that all the uplink ports of that switch are up at full rate, and their error " \
+      "counters.", \
+      "A switch's uplink is slower than its peers, for a lone pair or under the load of all its " \
+      "nodes. No node is named.") \
+    X(DEAD_SWITCH, "dead-switch", FAIL, HANG, false, NO, \
+      "Check that switch's uplink cables, its power and its routes.", \
+      "The nodes under a switch reach each other, and no others. No node is named.") \
+    X(SLOW_GROUP, "slow-group", WARN, SLOW, false, NO, \
+      "Check the uplink of the switch that those nodes share. Give --topology to have it named.", \
+      "With no topology, a group of nodes is slow only towards the others. No node is named.") \
+    X(LOSSY_LINK, "lossy-link", FAIL, SLOW, false, YES, \
+      "Reseat or replace that node's cable, and look at the error counters of its NIC and its " \
+      "switch port.", \
+      "A node's port loses packets with every partner, or counted errors during the run.") \
+    X(MTU, "mtu", FAIL, HANG, false, LINK, \
+      "Give both ends and every switch port between them the same MTU.", \
+      "Small messages pass between two nodes, and large ones do not.") \
+    X(LOST_RANK, "lost-rank", FAIL, ERROR, false, NO, \
+      "Look in dmesg on that node for the out-of-memory killer or a crash.", \
+      "A process died. That alone does not drain its node.")
 // clang-format on
 
 #define FINDING_ID(ID, ...) FINDING_##ID,

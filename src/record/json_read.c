@@ -160,6 +160,12 @@ static const char *inconsistency(const struct record *record)
     for (int i = 0; i < record->rank_count; i++)
         if (record->ranks[i].rank != i)
             return "its \"ranks\" are not in order";
+    for (int i = 0; i < record->rank_count; i++)
+        if (record->ranks[i].leaf < NONE || record->ranks[i].leaf >= record->switch_count)
+            return "a \"leaf\" is not in \"switches\"";
+    for (int i = 0; i < record->switch_count; i++)
+        if (record->switches[i].parent < NONE || record->switches[i].parent >= i)
+            return "a switch comes before its \"parent\"";
     for (int i = 0; i < record->result_count; i++)
         if (record->results[i].key.dtype == NONE && record->results[i].key.test != TEST_BARRIER)
             return "a result has no \"dtype\"";

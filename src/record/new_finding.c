@@ -17,6 +17,7 @@ void finding_blame(struct new_finding *finding, int rank)
 void finding_discard(struct new_finding *finding)
 {
     free(finding->ranks);
+    free(finding->switches);
     text_free(&finding->message);
     text_free(&finding->remedy);
     *finding = finding_start(finding->id, finding->test);
@@ -178,6 +179,9 @@ void record_add_finding(struct record *record, struct new_finding *fresh)
         .first_cycle = fresh->first_cycle ? fresh->first_cycle : cycle,
         .last_cycle = fresh->last_cycle ? fresh->last_cycle : cycle,
     };
+    for (int i = 0; i < fresh->switch_count; i++)
+        PUT(APPEND(finding.switches, finding.switch_count)->chars, "%s",
+            record->switches[fresh->switches[i]].name);
     fresh->ranks = NULL;
     finding_discard(fresh);
     record_weigh_finding(record, &finding);

@@ -44,6 +44,22 @@ bool record_same_node(const struct record *record, int rank, int other)
     return a->node == NONE ? a->host[0] && strcmp(a->host, b->host) == 0 : a->node == b->node;
 }
 
+int record_tier(const struct record *record, int rank, int other)
+{
+    const struct rank_record *a = &record->ranks[rank], *b = &record->ranks[other];
+    if (record_same_node(record, rank, other) || (a->domain != NONE && a->domain == b->domain))
+        return 0;
+    int at[] = {a->leaf, b->leaf}, steps[] = {0, 0};
+    if (at[0] == NONE || at[1] == NONE)
+        return NONE;
+    while (at[0] != at[1]) {
+        int lower = at[1] > at[0];
+        at[lower] = record->switches[at[lower]].parent;
+        steps[lower]++;
+    }
+    return 1 + steps[steps[1] > steps[0]];
+}
+
 struct link *record_link(struct record *record, int sender, int receiver)
 {
     for (int tried = 0; tried < record->link_count; tried++) {
@@ -62,6 +78,7 @@ struct link *record_new_link(struct record *record, int sender, int receiver)
     *link = (struct link){.ranks = {sender, receiver}};
     schema_set_defaults(link_schema, link);
     link->scope = record_same_node(record, sender, receiver) ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE;
+    link->tier = record_tier(record, sender, receiver);
     return link;
 }
 

@@ -39,6 +39,16 @@ struct rank_record {
     struct device_identity device;
     int64_t wrong; // elements that this rank saw wrong, in all tests
     int pid;
+    int leaf;   // among the switches
+    int domain; // of NVLink, from 0, if it spans nodes
+};
+
+// They are in the order of a walk through the tree, so each comes after its parent.
+struct network_switch {
+    char name[HOST_BYTES];
+    int parent;
+    int status; // enum link_status
+    double uplink_gb_s;
 };
 
 struct rank_figures {
@@ -82,7 +92,9 @@ struct link {
     int ranks[2]; // sender, receiver
     int scope;    // enum link_scope
     int status;   // enum link_status
+    int tier;
     int64_t bytes;
+    double latency_us, loaded_latency_us;
     double bandwidth_gb_s; // over all cycles of a soak, or in the one that showed it to be slow
     double latest_gb_s, earlier_gb_s; // in this cycle, and over those before it; not stored
     int64_t earlier_cycles;           // not stored
@@ -107,8 +119,8 @@ struct finding {
     bool was_warning;  // --strict made it a failure
     int *ranks;        // only those at fault, ascending
     int rank_count;
-    struct host_name *hosts;
-    int host_count;
+    struct host_name *hosts, *switches;
+    int host_count, switch_count;
     char *message, *remedy;
     int64_t first_cycle, last_cycle; // in which a test found it, from 1
     uint64_t subject;                // as in a new_finding; not stored
@@ -226,7 +238,10 @@ struct record {
     struct link_coverage coverage[SCOPE_COUNT];
     bool links_on_few_channels; // between nodes, one pair may not have filled its link
 
+    double bisection_gb_s;
+
     struct setting *settings;
+    struct network_switch *switches;
     struct finding *findings;
     struct note *notes;
     struct rank_record *ranks;
@@ -238,7 +253,7 @@ struct record {
     struct epoch *history;
     struct span *timeline;
     int setting_count, finding_count, note_count, rank_count, result_count, link_count;
-    int workload_count, mark_count, inventory_count, epoch_count, span_count;
+    int workload_count, mark_count, inventory_count, epoch_count, span_count, switch_count;
 
     const struct vendor_terms *terms; // of the back end; not stored
     finding_set waived;               // not stored
@@ -255,6 +270,10 @@ void record_set_rank_count(struct record *record, int count);
 
 // By host name, if the job stopped before its nodes were known.
 bool record_same_node(const struct record *record, int rank, int other);
+
+// 0 in a node or an NVLink domain, 1 under one leaf, and one more for each level of switches above
+// that; NONE if the switches are not known.
+int record_tier(const struct record *record, int rank, int other);
 
 bool result_keys_equal(const struct result_key *a, const struct result_key *b);
 
@@ -307,6 +326,8 @@ struct new_finding {
     bool names_a_path;
     int *ranks; // in any order, repeats allowed
     int rank_count;
+    int *switches; // among the record's
+    int switch_count;
     uint64_t subject; // tells apart those that name the same ranks or none: a group's number, say
     struct text message, remedy;
     int64_t first_cycle, last_cycle; // of a finding that this one replaces; 0 for the present cycle

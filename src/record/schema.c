@@ -60,6 +60,8 @@ const struct field rank_schema[] = {
     KEY(local_rank, "Its place in the node.", REQUIRED),
     NAME(status, rank_status_names, "What the findings say of it.", REQUIRED),
     KEY(pid, "Its process."),
+    KEY(leaf, "The place in switches of the one that its node hangs off."),
+    KEY(domain, "NVLink domains that span nodes are numbered from 0."),
     KEY(wrong, "Elements that it saw wrong, in all tests.", SUMMED, DEFAULT(0)),
     FIELD("device", FIELD_OPTIONAL, device, "Null on host memory.", REQUIRED, OR_NULL, .members = device_schema),
     {0}};
@@ -116,6 +118,18 @@ const struct field link_schema[] = {
     KEY(bytes, "Of one transfer.", REQUIRED),
     KEY(bandwidth_gb_s, "In a soak: over all cycles, or in the one that showed it slow.", REQUIRED),
     NAME(status, link_status_names, "Against its peers.", REQUIRED),
+    KEY(tier, "0 in a node or an NVLink domain, 1 under one leaf, 2 and up across leaves."),
+    KEY(latency_us, "Of a small message, one way, on an idle fabric."),
+    KEY(loaded_latency_us, "The same while other pairs make transfers."),
+    {0}};
+#undef OWNER
+
+#define OWNER struct network_switch
+const struct field switch_schema[] = {
+    KEY(name, "As the topology gives it.", REQUIRED),
+    KEY(parent, "The place in this list of the one above it, which comes earlier."),
+    KEY(uplink_gb_s, "Of a leaf: what it carried each way with all its nodes sending at once."),
+    NAME(status, link_status_names, "Of its uplink, against its peers.", REQUIRED),
     {0}};
 #undef OWNER
 
@@ -138,6 +152,8 @@ const struct field finding_schema[] = {
           "Only those at fault; empty if the evidence singles out nobody.", REQUIRED),
     ARRAY("hosts", FIELD_LIST, hosts, host_count, ONLY(.type = FIELD_CHARS, .size = HOST_BYTES, OR_NULL),
           "Of those ranks.", REQUIRED),
+    ARRAY("switches", FIELD_LIST, switches, switch_count, ONLY(.type = FIELD_CHARS, .size = HOST_BYTES, OR_NULL),
+          "Those at fault. A finding about a switch lists no rank and no host."),
     KEY(names_a_path, "The ranks are the ends of a link, and either may be healthy."),
     KEY(was_warning, "--strict made it a failure."),
     KEY(message, "What was seen. The wording may change.", REQUIRED),
@@ -296,6 +312,8 @@ const struct field record_schema[] = {
     LIST("ranks", ranks, rank_count, rank_schema, "Every rank, in order.", REQUIRED),
     LIST("results", results, result_count, result_schema, "What was measured. A soak's cycles merge.", REQUIRED),
     LIST("links", links, link_count, link_schema, "Each direction of each pair that was tested.", REQUIRED),
+    LIST("switches", switches, switch_count, switch_schema, "Those above the job's nodes, where they are known."),
+    KEY(bisection_gb_s, "What crossed each way between two halves of the leaves, with all nodes sending at once."),
     LIST("workloads", workloads, workload_count, workload_schema, "Replayed training steps.", REQUIRED),
     LIST("marks", marks, mark_count, mark_schema, "Pass marks and baseline figures, beside what was measured."),
     LIST("inventory", inventory, inventory_count, inventory_schema, "Facts about the machines."),

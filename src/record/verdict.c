@@ -134,10 +134,18 @@ bool judge_stored_data(struct record *record)
     restore_wrong_data(record);
     for (int i = 0; i < record->link_count; i++)
         if (record->links[i].status == LINK_DEAD)
-            restore(record, FINDING_DEAD_LINK, 0, TEST_LINKS, "a dead link");
+            restore(record, FINDING_DEAD_LINK, ID(DEAD_SWITCH) | ID(MTU) | ID(INTERFACE),
+                    TEST_LINKS, "a dead link");
     if (has_slow_link(record))
-        restore(record, FINDING_SLOW_LINK, ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY), TEST_LINKS,
-                "a slow link");
+        restore(record, FINDING_SLOW_LINK,
+                ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY) | ID(SLOW_SWITCH) | ID(SLOW_GROUP) |
+                    ID(LOSSY_LINK),
+                TEST_LINKS, "a slow link");
+    for (int i = 0; i < record->switch_count; i++)
+        if (record->switches[i].status == LINK_SLOW)
+            restore(record, FINDING_SLOW_SWITCH, 0, TEST_LINKS, "a slow switch");
+        else if (record->switches[i].status == LINK_DEAD)
+            restore(record, FINDING_DEAD_SWITCH, 0, TEST_LINKS, "a dead switch");
     bool is_whole =
         record->tests[TEST_BANDWIDTH] == TEST_FINISHED && !record_devices_are_shared(record);
     for (int i = 0; i < record->mark_count; i++) {

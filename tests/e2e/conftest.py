@@ -26,9 +26,9 @@ def module_ddpbench(tmp_path_factory):
 
 @pytest.fixture
 def testbed():
-    """testbed(hosts, slots=1) brings a bed up until the end of the test."""
+    """testbed(hosts, slots=1, per_leaf=None) brings a bed up until the end of the test."""
     with ExitStack() as beds:
-        yield lambda hosts, slots=1: beds.enter_context(Bed(hosts, slots))
+        yield lambda *shape, **named: beds.enter_context(Bed(*shape, **named))
 
 
 def applies(mark, item):

@@ -12,9 +12,10 @@ HOSTS = machine.ROOT / "tests/testbed/hosts"
 class Bed:
     """Hosts node1 to nodeN. Ranks fill one host after another, `slots` to each."""
 
-    def __init__(self, hosts, slots=1):
+    def __init__(self, hosts, slots=1, per_leaf=None):
         self.hosts = [f"node{number}" for number in range(1, hosts + 1)]
         self.slots = slots
+        self._leaves = [str(per_leaf)] if per_leaf else []
         self.ranks = hosts * slots
         self._prefix = f"e2e_{uuid.uuid4().hex[:8]}"
 
@@ -22,7 +23,7 @@ class Bed:
         machine.require_namespaces()
         machine.require_open_mpi()
         try:
-            self._control("up", str(len(self.hosts)))
+            self._control("up", str(len(self.hosts)), *self._leaves)
         except BaseException:
             self._control("down")
             raise
@@ -43,6 +44,15 @@ class Bed:
 
     def cut(self, first, second):
         self._control("cut", first, second)
+
+    def stage(self, *fault):
+        """Any other fault that `hosts` knows, such as ("lose", "node2", 5)."""
+        self._control(*map(str, fault))
+
+    def topology(self):
+        """The text of its topology.conf."""
+        environment = {**os.environ, **self.environment()}
+        return subprocess.check_output([HOSTS, "topology"], env=environment, text=True, timeout=60)
 
     def heal(self):
         self._control("heal")
