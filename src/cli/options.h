@@ -61,7 +61,7 @@ struct options {
     // These point into argv, or are NULL.
     const char *files[FILE_COUNT];
     const char *stored_run; // of `ddpbench report`
-    const char *criteria, *baseline, *model;
+    const char *criteria, *baseline, *model, *topology;
 };
 
 // The choices that other parts of the program define. Each list ends with NULL.

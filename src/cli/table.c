@@ -47,6 +47,9 @@ const struct option_spec option_table[] = {
      .help = "Register the buffers with NCCL: 1 locally, 2 as a symmetric window."},
     {OPTION("partners", 0, INTEGER, partners), .placeholder = "N|all", .initial = "3", .least = 1,
      .most = INT_MAX - 1, .takes_all = true, .help = "Partners per rank and per node in links."},
+    {OPTION("topology", 0, PATH, topology), .placeholder = "FILE",
+     .help = "The switches: a topology.conf, or the output of scontrol show topology. Default: "
+             "from Slurm."},
     {OPTION("split", 0, CHOICE, split), .placeholder = "BY", .initial = "none", .names = split_choices,
      .help = "Run bandwidth in every node, or on every rail, at once, and compare the groups."},
 

@@ -7,6 +7,8 @@ void rules_record_ranks(const struct facts *facts, int count, struct record *rec
     for (int rank = 0; rank < count; rank++) {
         struct rank_record *entry = &record->ranks[rank];
         entry->device = facts[rank].device;
+        entry->device.copy_in_gb_s = entry->device.copy_out_gb_s = entry->device.compute_tflops =
+            NAN;
         entry->pid = facts[rank].pid;
         PUT(entry->host, "%s", facts[rank].host);
         PUT(entry->slurm_node, "%s", facts[rank].slurm_node);

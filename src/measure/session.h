@@ -34,6 +34,9 @@ struct session {
     struct comm *world;
     int device_sharers; // the most ranks on one device; 1 on a host
     uint64_t seed;
+    // Local. The vendor's describe_speed, for this rank's device; it may add nothing.
+    void (*describe_speed)(void *context, struct text *words);
+    void *describe_context;
 
     unsigned char *arena;
     uint64_t arena_bytes;

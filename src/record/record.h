@@ -30,6 +30,16 @@ struct device_identity {
     bool is_present;
     int index;
     char uuid[48], bus_id[NAME_BYTES], name[96];
+    char serial[NAME_BYTES], part_number[NAME_BYTES], vbios[NAME_BYTES];
+    char clique[64];
+    double copy_in_gb_s, copy_out_gb_s, compute_tflops;
+};
+
+// The network port that a rank's traffic between nodes takes.
+struct nic {
+    bool is_present;
+    char name[NAME_BYTES], firmware[NAME_BYTES];
+    double gbit_s;
 };
 
 struct rank_record {
@@ -41,6 +51,8 @@ struct rank_record {
     int pid;
     int leaf;   // among the switches
     int domain; // of NVLink, from 0, if it spans nodes
+    int numa_node;
+    struct nic nic;
 };
 
 // They are in the order of a walk through the tree, so each comes after its parent.

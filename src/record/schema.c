@@ -48,6 +48,21 @@ static const struct field device_schema[] = {
     KEY(uuid, "As in GPU-...", REQUIRED),
     KEY(bus_id, "Its PCI address.", REQUIRED),
     KEY(name, "Its model.", REQUIRED),
+    KEY(serial, "Of its board."),
+    KEY(part_number, "Of its board."),
+    KEY(vbios, "The version of its firmware."),
+    KEY(clique, "Equal on devices that NVLink joins, also across nodes."),
+    KEY(copy_in_gb_s, "From pinned host memory, with the node's other devices idle."),
+    KEY(copy_out_gb_s, "The same, towards the host."),
+    KEY(compute_tflops, "In the matrix products of the compute test."),
+    {0}};
+#undef OWNER
+
+#define OWNER struct nic
+static const struct field nic_schema[] = {
+    KEY(name, "An RDMA port, or else an interface.", REQUIRED),
+    KEY(firmware, "Its version."),
+    KEY(gbit_s, "The rate of its link."),
     {0}};
 #undef OWNER
 
@@ -62,6 +77,8 @@ const struct field rank_schema[] = {
     KEY(pid, "Its process."),
     KEY(leaf, "The place in switches of the one that its node hangs off."),
     KEY(domain, "NVLink domains that span nodes are numbered from 0."),
+    KEY(numa_node, "The one nearest to its device."),
+    FIELD("nic", FIELD_OPTIONAL, nic, "The one nearest to its device, of those that the library may use.", OR_NULL, .members = nic_schema),
     KEY(wrong, "Elements that it saw wrong, in all tests.", SUMMED, DEFAULT(0)),
     FIELD("device", FIELD_OPTIONAL, device, "Null on host memory.", REQUIRED, OR_NULL, .members = device_schema),
     {0}};

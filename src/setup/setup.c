@@ -10,11 +10,20 @@
 #include <string.h>
 #include <unistd.h>
 
+static void describe_speed(void *context, struct text *words)
+{
+    const struct setup *setup = context;
+    if (setup->choice.kind->vendor->describe_speed)
+        setup->choice.kind->vendor->describe_speed(setup->probing.monitor, &setup->mine, words);
+}
+
 void setup_start(struct setup *setup, struct session *session, const struct catalog *catalog,
                  bool is_guest)
 {
     *setup = (struct setup){session, is_guest,
                             .probing = {&setup->settings, &setup->choice.survey, session->backend}};
+    session->describe_speed = describe_speed;
+    session->describe_context = setup;
     struct facts *facts = &setup->mine;
     const char *slurm_node = getenv("SLURMD_NODENAME");
     sysfile_host_name(facts->host, sizeof facts->host);

@@ -73,7 +73,8 @@ static void expect(struct record *record, const char *drained, const char *words
 static bool drains(enum finding_id id)
 {
     static const char DRAINING[] = " slow-rank slow-node flaky below-criteria regression "
-                                   "wrong-data hang library-error device-health port-health ";
+                                   "wrong-data hang library-error device-health port-health "
+                                   "lossy-link slow-device ";
     char word[NAME_BYTES];
     PUT(word, " %s ", finding_names[id]);
     return strstr(DRAINING, word) != NULL;
