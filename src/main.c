@@ -118,10 +118,10 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
 static enum exit_code dispatch(struct run *run, struct launch launch)
 {
     enum command command = run->options.command;
-    if (run->complaint.length > 0 && (!launch.has_launcher || command == COMMAND_REPORT))
+    if (run->complaint.length > 0 && (!launch.has_launcher || command >= COMMAND_REPORT))
         return run_refuse(run);
-    if (command == COMMAND_REPORT)
-        return report_command(run);
+    if (command >= COMMAND_REPORT)
+        return run_file_command(run);
     if (command == COMMAND_DOCTOR && !launch.has_launcher)
         return doctor_alone(run);
     return run_under_mpi(run, launch);

@@ -183,10 +183,10 @@ enum drain_rule {
     X(SLOW_DEVICE, "slow-device", FAIL, SLOW, false, BEHIND_PEERS, \
       "Check that device's clocks, cooling, power limit and PCIe link.", \
       "A device copies or computes more slowly than others of its kind, in a retest too.") \
-    X(FORKED_RUNTIME, "forked-runtime", FAIL, SETUP, false, NO, \
+    X(FORKED_RUNTIME, "forked-runtime", FAIL, SETUP, true, NO, \
       "Start workers with spawn, or fork before the device runtime is loaded.", \
       "A process was forked after the device runtime had started. From explain and Python.") \
-    X(NOT_THE_CLUSTER, "not-the-cluster", FAIL, SETUP, false, NO, \
+    X(NOT_THE_CLUSTER, "not-the-cluster", FAIL, SETUP, true, NO, \
       "Mend the program, or what wraps it. The cluster has no part in this failure.", \
       "The program failed by itself. From explain and Python.")
 // clang-format on

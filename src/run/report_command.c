@@ -45,7 +45,7 @@ static void echo_judgement(const struct run *run, struct record *stored)
     }
 }
 
-enum exit_code report_command(struct run *run)
+enum exit_code run_file_command(struct run *run)
 {
     const struct options *options = &run->options;
     struct reports *reports = &run->reports;

@@ -1,53 +1,9 @@
-// One run from start to end: its inputs, the order of its phases, and its end in an emergency. The
-// program and the library both drive it.
+// One run from start to end. The program and the library both drive it.
 #pragma once
 
-#include "hang/watchdog.h"
-#include "output/reports.h"
+#include "run/emergency.h"
+#include "run/inputs.h"
 #include "setup/setup.h"
-#include "suite/sweep/sweep.h"
-
-// The files that a run reads: --criteria, --baseline and the tests' own.
-// Only the recorders hold the criteria and the baseline.
-struct inputs {
-    const struct options *options;
-    const struct catalog *catalog;
-    struct text *complaint; // gets what is wrong with them
-
-    struct criteria criteria;
-    struct sweep_plan plan;
-    struct record baseline;
-    struct text baseline_path; // of the copy, where --json has replaced the file itself
-    bool is_applied;           // they suit the run, which is to be judged by them
-};
-
-// Collective. False, with the first rank's complaint on record, if any rank has one.
-bool inputs_agree(const struct inputs *inputs, struct session *session);
-// Likewise. The first comes before the back end is opened, the second once the devices are known.
-bool inputs_load(struct inputs *inputs, struct session *session, struct input_guard *guard);
-bool inputs_apply(struct inputs *inputs, struct session *session);
-// Local, on the rank that reports, whether or not the run has finished. May be on the watchdog's
-// thread.
-void inputs_judge(void *inputs, struct record *record);
-// Without MPI: replaces a stored record's judgement. False, with a complaint, if the inputs cannot
-// be read or do not suit it.
-bool inputs_judge_stored(struct inputs *inputs, struct record *record);
-void inputs_free(struct inputs *inputs);
-
-// What the watchdog has done when a run cannot end in order. Only emergency.c ends the process.
-// The members are all under the record's lock.
-struct emergency {
-    struct reports *reports;
-    bool keeps_record;                     // this rank's is as full as the reporter's
-    const struct transport_ops *transport; // NULL until it is chosen
-    char status_address[HOST_BYTES];
-};
-
-struct watchdog_client emergency_client(struct emergency *emergency);
-// Makes no MPI call if `abort_on` is MPI_COMM_NULL.
-noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code);
-// Once the verdict is out: ends the process with it if a library's exit handler hangs.
-void emergency_limit_exit(double timeout, enum exit_code exit_code);
 
 enum { MOST_CHOICES = 64 };
 
@@ -100,5 +56,5 @@ bool run_would_pass(struct run *run);
 // Writes the reports on the reporter, and returns the exit code there; 0 on other ranks.
 enum exit_code run_conclude(struct run *run);
 
-// `ddpbench report`: renders a stored run, and judges it again if asked to. Never starts MPI.
-enum exit_code report_command(struct run *run);
+// The commands from `report` on, which only read files and never start MPI.
+enum exit_code run_file_command(struct run *run);

@@ -73,7 +73,7 @@ enum exit_code fuzz_report(const char *const *arguments)
     static struct run run;
     run_init(&run, argc, (char **)argv, false);
     REQUIRE(run.complaint.length == 0);
-    enum exit_code exit_code = report_command(&run);
+    enum exit_code exit_code = run_file_command(&run);
     run_free(&run);
     if (exit_code != EXIT_USAGE)
         check_written_json(json.path, exit_code);
