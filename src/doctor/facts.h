@@ -5,7 +5,7 @@
 #include "backend/memory.h"
 #include "doctor/settings.h"
 
-enum { MOST_INTERFACES = 8, MOST_PORTS = 32, PATH_BYTES = 120, VENDOR_FACTS_BYTES = 1024 };
+enum { MOST_INTERFACES = 8, MOST_PORTS = 32, PATH_BYTES = 120, VENDOR_FACTS_BYTES = 2048 };
 
 // Which device a rank takes, and why.
 struct assignment {
