@@ -26,6 +26,7 @@ bool input_guard_refuse_clashes(const struct options *options, struct output_fil
     } inputs[] = {
         {"the file of --criteria", options->criteria},
         {"the file of --model", options->model},
+        {"the file of --topology", options->topology},
         {"the file of --baseline", options->baseline, options->command != COMMAND_REPORT},
         {"the stored run", options->stored_run, true},
     };

@@ -44,6 +44,7 @@ void run_free(struct run *run)
     setup_free(&run->setup);
     session_close(&run->session);
     inputs_free(&run->inputs);
+    topology_free(&run->topology);
     reports_free(&run->reports);
     text_free(&run->complaint);
 }
@@ -80,6 +81,10 @@ bool run_arm(struct run *run, struct launch launch)
     if (run->reports.is_reporter && run->complaint.length == 0)
         (void)reports_save(&run->reports, &run->complaint);
     unlock(&run->reports.shared.lock);
+    // A lone doctor never gets to run_job.
+    if (run->options.command == COMMAND_DOCTOR && !launch.has_launcher && !run->is_library &&
+        run->options.topology && run->complaint.length == 0)
+        topology_check_file(run->options.topology, &run->complaint);
     return run->is_armed;
 }
 
@@ -231,8 +236,19 @@ static bool prepare(struct run *run, double mpi_ready_at)
     if (!agree_on_options(run))
         return false;
     timeline_begin(&run->session, run->reports.started_at, mpi_ready_at);
-    return inputs_load(&run->inputs, &run->session, &run->reports.guard) && open_backend(run) &&
-           suits_backend(run) && inputs_apply(&run->inputs, &run->session);
+    if (!inputs_load(&run->inputs, &run->session, &run->reports.guard))
+        return false;
+    topology_learn(&run->topology, &run->session, &run->complaint);
+    if (run->options.topology && !inputs_agree(&run->inputs, &run->session))
+        return false;
+    bool is_open = open_backend(run);
+    // Not earlier, since each check up to here makes the ranks' entries anew.
+    struct record *record = session_edit(&run->session);
+    if (record) {
+        topology_record(&run->topology, record);
+        session_commit(&run->session, false);
+    }
+    return is_open && suits_backend(run) && inputs_apply(&run->inputs, &run->session);
 }
 
 static void test(struct run *run)

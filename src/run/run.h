@@ -4,6 +4,7 @@
 #include "run/emergency.h"
 #include "run/inputs.h"
 #include "setup/setup.h"
+#include "topology/learn.h"
 
 enum { MOST_CHOICES = 64 };
 
@@ -17,6 +18,7 @@ struct run {
     bool is_library;      // the host program owns MPI, the signals and the environment
     struct launch launch; // as it was before MPI_Init, which may set a launcher's variables
     struct inputs inputs;
+    struct topology topology;
     struct setup setup;
     struct emergency emergency;
     struct reports reports;
