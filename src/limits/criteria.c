@@ -21,12 +21,6 @@ struct judgement {
     struct new_finding failure;
 };
 
-// The share of what was asked that was reached.
-static double attainment(const struct mark *mark)
-{
-    return fmin(mark->busbw_gb_s / mark->min_busbw_gb_s, mark->max_time_us / mark->time_us);
-}
-
 static void count_mark(struct judgement *judgement, const struct result *row)
 {
     const struct record *record = judgement->record;
@@ -35,7 +29,8 @@ static void count_mark(struct judgement *judgement, const struct result *row)
     if (mark->status == MARK_MET)
         return;
     struct tally *tally = mark->status == MARK_MISSED ? &judgement->missed : &judgement->unmeasured;
-    if (tally->count++ == 0 || attainment(mark) < attainment(&record->marks[tally->quoted])) {
+    if (tally->count++ == 0 ||
+        mark_attainment(mark) < mark_attainment(&record->marks[tally->quoted])) {
         tally->quoted = record->mark_count - 1;
         tally->row = row;
     }
@@ -117,7 +112,7 @@ static void describe_missed(struct judgement *judgement)
     text_add(&finding->message, "%s", judgement->missed.count > 1 ? ". The worst: " : ": ");
     row_describe(&finding->message, judgement->record, judgement->missed.row);
     text_add(&finding->message, " at %s ", label_bytes((uint64_t)worst->key.bytes).chars);
-    bool is_bandwidth = attainment(worst) == worst->busbw_gb_s / worst->min_busbw_gb_s;
+    bool is_bandwidth = mark_attainment(worst) == worst->busbw_gb_s / worst->min_busbw_gb_s;
     text_add(&finding->message, "%s ", is_bandwidth ? "reaches" : "takes");
     if (is_bandwidth)
         add_pair(&finding->message, worst->busbw_gb_s, "GB/s", worst->min_busbw_gb_s);

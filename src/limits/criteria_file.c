@@ -22,6 +22,19 @@ static const char AIM_WORDS[] =
     "spec sl[ao] pass lower upper low* high* worst under over below above";
 static const char FIGURE_WORDS[] = "*bw* *bandwidth* *latency* lat time us ms gb* gib* speed "
                                    "throughput spread jitter error* wrong";
+// These need no aim beside them: figures, their units, and promises.
+static const char STRONG_WORDS[] = "!*status !*[cg]pus *busbw* *algbw* bw *bandwidth* *latency* "
+                                   "*flops jitter p[1-9][0-9]* sl[ao] [um]s [um]sec* [gm]bps gbs";
+// Figures that ask for nothing: earlier results, labels, and what no run measures.
+static const char LABEL_WORDS[] =
+    "measured* actual observed achieved last* latest prev* recent result* *comment* note* remark* "
+    "id no nr num number row line item index unnamed order priority version rev "
+    "revision release year month week day date timestamp ticket issue po ref reference section "
+    "clause page rack room owner phone firmware "
+    "cost price qty passed";
+// These are labels only as a whole heading: "GPU time" is a figure.
+static const char LABELS[] =
+    "*id *list mem* hbm* gpumem* gpu gpus gpuspernode site cluster job driver cuda nccl";
 // Remarks about a limit, and minutes.
 static const char REMARKS[] = "*source *note *notes *comment *comments *owner *reason *date *setby "
                               "*timemin *durationmin *mins";
@@ -39,22 +52,29 @@ static const struct table_column COLUMNS[] = {
     [SOURCE] = {"source"},
 };
 
+#define UNCHECKED                                                                              \
+    "but only min_busbw_gb_s and max_time_us can be checked; remove it, or end its name with " \
+    "'note'"
 static const char BITS[] = "Gb/s"; // which differs from GB/s by more than its case
 static const char IN_BITS[] = "is in bits; divide it by 8, for GB/s";
 
-static const char *check_heading(const char *heading, bool is_known)
+static const char *check_heading(const char *heading, bool is_known, bool holds_figures)
 {
     if (is_known)
         return strstr(heading, BITS) ? IN_BITS : NULL;
     bool is_aim = heading_has_word(heading, AIM_WORDS) || strpbrk(heading, "<>") ||
                   strstr(heading, "\u2264") || strstr(heading, "\u2265");
+    bool is_label = heading_has_word(heading, LABEL_WORDS) || heading_matches(heading, LABELS) ||
+                    strchr(heading, '#');
     bool is_limit = heading_has_word(heading, LIMIT_WORDS) ||
                     heading_matches(heading, LIMIT_PHRASES) ||
-                    (is_aim && heading_has_word(heading, FIGURE_WORDS));
-    if (!is_limit || heading_matches(heading, REMARKS))
+                    (is_aim && heading_has_word(heading, FIGURE_WORDS)) ||
+                    (!is_label && heading_has_word(heading, STRONG_WORDS));
+    if (heading_matches(heading, REMARKS))
         return NULL;
-    return "looks like a limit, but only min_busbw_gb_s and max_time_us can be checked; remove it, "
-           "or rename it 'note'";
+    if (is_limit)
+        return "looks like a limit, " UNCHECKED;
+    return holds_figures && !is_label ? "holds numbers that may be limits, " UNCHECKED : NULL;
 }
 
 // Also as nccl-tests and PyTorch spell it: all_reduce_perf, all_reduce, AllReduce.
@@ -74,14 +94,6 @@ static bool is_row(const struct table_cell *cells, const void *catalog)
     return find_collective(catalog, cells[COLLECTIVE].text) &&
            strspn(cells[BYTES].text, "0123456789") > 0 &&
            (*cells[MIN_BUSBW].text || *cells[MAX_TIME].text);
-}
-
-// Empty, or it says in words that it sets nothing.
-static bool is_blank(const struct table_cell *cell)
-{
-    static const char *const blanks[] = {"",   "-",   "\u2013", "\u2014", "*",    "n/a",
-                                         "na", "any", "all",    "none",   "null", NULL};
-    return name_is_among(blanks, cell->text);
 }
 
 static bool refuse_name(const struct table *table, const struct table_cell *cell,
@@ -113,7 +125,7 @@ static bool is_split(const struct table *table, const struct table_cell *cell)
 static const char *read_limit(const struct table *table, const struct table_cell *cell,
                               const char *unit, double *limit)
 {
-    if (is_blank(cell))
+    if (table_is_blank(cell->text))
         return NULL;
     if (is_split(table, cell))
         return "and the next cell may be one number; write a decimal point, or put it in quotes";
@@ -126,7 +138,8 @@ static const char *read_limit(const struct table *table, const struct table_cell
 static const char *read_count(const struct table *table, const struct table_cell *cell,
                               int64_t *count)
 {
-    const char *cause = is_blank(cell) ? NULL : number_whole(&table->style, cell->text, count);
+    const char *cause =
+        table_is_blank(cell->text) ? NULL : number_whole(&table->style, cell->text, count);
     return !cause && *count == 0 ? "fits no run; leave the cell empty for any number" : cause;
 }
 
@@ -134,7 +147,7 @@ static const char *read_count(const struct table *table, const struct table_cell
 static bool read_choices(const struct table *table, const struct table_cell *cell, const char *flag,
                          uint64_t *set)
 {
-    if (is_blank(cell))
+    if (table_is_blank(cell->text))
         return true;
     const struct option_spec *spec = option_find(flag);
     struct options options = {0};
@@ -159,7 +172,7 @@ static bool read_row(const struct table *table, const struct table_cell *cells,
                               .ranks = NONE,
                               .nodes = NONE};
     PUT(row->collective, "%s", collective);
-    PUT(row->device, "%s", is_blank(&cells[DEVICE]) ? "" : cells[DEVICE].text);
+    PUT(row->device, "%s", table_is_blank(cells[DEVICE].text) ? "" : cells[DEVICE].text);
     text_put(row->source, SOURCE_BYTES + 1, "%s", cells[SOURCE].text);
 
     const char *size_cause = number_size(&table->style, cells[BYTES].text, &row->bytes);

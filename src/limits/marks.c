@@ -3,9 +3,6 @@
 #include "record/curves.h"
 #include "record/schema.h"
 
-// A stored figure has 12 digits, and must meet a limit that was copied from it.
-static const double ROUNDING = 1e-10;
-
 static const char *const NOTE_LEADS[] = {
     [MARK_CRITERIA] = "Pass marks: ",
     [MARK_BASELINE] = "Baseline: ",
@@ -24,15 +21,6 @@ struct mark *marks_add(struct record *record, enum mark_kind kind, const struct 
         mark->time_us = row->time_us;
     }
     return mark;
-}
-
-void mark_assess(struct mark *mark)
-{
-    bool lacks_figure =
-        isnan(mark->time_us) || (isnan(mark->busbw_gb_s) && !isnan(mark->min_busbw_gb_s));
-    bool misses = mark->busbw_gb_s < mark->min_busbw_gb_s * (1 - ROUNDING) ||
-                  mark->time_us > mark->max_time_us * (1 + ROUNDING);
-    mark->status = misses ? MARK_MISSED : lacks_figure ? MARK_NOT_MEASURED : MARK_MET;
 }
 
 void marks_forget(struct record *record, enum mark_kind kind)

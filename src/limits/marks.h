@@ -1,14 +1,11 @@
 // What judging by pass marks and judging by a baseline have in common.
 #pragma once
 
-#include "record/record.h"
+#include "record/mark.h"
 
 // A mark with no limit, beside the figures of `row` if it has any. Valid until the next is added.
 struct mark *marks_add(struct record *record, enum mark_kind kind, const struct result_key *key,
                        const struct result *row);
-
-// Sets the status from the limits and the figures.
-void mark_assess(struct mark *mark);
 
 // Removes the marks, findings and notes of an earlier judgement of this kind.
 void marks_forget(struct record *record, enum mark_kind kind);

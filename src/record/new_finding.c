@@ -137,29 +137,27 @@ void record_weigh_finding(const struct record *record, struct finding *finding)
 
 static bool are_alike(const struct finding *a, const struct finding *b)
 {
-    return a->id == b->id && a->test == b->test && a->subject == b->subject &&
-           a->severity == b->severity && a->was_warning == b->was_warning &&
-           a->names_a_path == b->names_a_path && a->rank_count == b->rank_count &&
-           (a->rank_count == 0 ||
-            memcmp(a->ranks, b->ranks, (size_t)a->rank_count * sizeof *a->ranks) == 0);
+    bool are_equal = a->id == b->id && a->test == b->test && a->subject == b->subject &&
+                     a->severity == b->severity && a->was_warning == b->was_warning &&
+                     a->names_a_path == b->names_a_path && a->rank_count == b->rank_count &&
+                     a->switch_count == b->switch_count;
+    for (int i = 0; are_equal && i < a->rank_count; i++)
+        are_equal = a->ranks[i] == b->ranks[i];
+    for (int i = 0; are_equal && i < a->switch_count; i++)
+        are_equal = strcmp(a->switches[i].chars, b->switches[i].chars) == 0;
+    return are_equal;
 }
 
 // Each earlier finding takes in one recurrence a cycle, so two findings of one cycle stay two.
-// Only a copy, as when a stored run is judged again, merges within a cycle.
 static struct finding *earlier_finding(const struct record *record, const struct finding *finding,
                                        int64_t cycle)
 {
-    struct finding *recurring = NULL;
-    for (int i = 0; finding->test != NONE && i < record->finding_count; i++) {
+    for (int i = 0; i < record->finding_count; i++) {
         struct finding *old = &record->findings[i];
-        if (!are_alike(old, finding))
-            continue;
-        if (strcmp(old->message, finding->message) == 0)
+        if (old->last_cycle != NONE && old->last_cycle < cycle && are_alike(old, finding))
             return old;
-        if (!recurring && old->last_cycle != NONE && old->last_cycle < cycle)
-            recurring = old;
     }
-    return recurring;
+    return NULL;
 }
 
 void record_add_finding(struct record *record, struct new_finding *fresh)
@@ -187,7 +185,7 @@ void record_add_finding(struct record *record, struct new_finding *fresh)
     record_weigh_finding(record, &finding);
     struct finding *earlier = earlier_finding(record, &finding, cycle);
     if (earlier) {
-        earlier->last_cycle = cycle == NONE ? earlier->last_cycle : cycle;
+        earlier->last_cycle = cycle;
         schema_free(finding_schema, &finding);
         return;
     }

@@ -77,7 +77,8 @@ double paired_rows_least_busbw(const struct record *record)
 void judge_mean_busbw(struct record *record)
 {
     double mean = paired_rows_mean_busbw(record, paired_rows_average(record, NONE));
-    if (!record->finished || !(mean < paired_rows_least_busbw(record)))
+    if (!record->finished || !(mean < paired_rows_least_busbw(record)) ||
+        record_findings(record, SEVERITY_FAIL) & FINDING_BIT(FINDING_BELOW_CRITERIA))
         return;
     struct new_finding finding = finding_start(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH);
     text_add(&finding.message, "The mean busbw is %s GB/s, under 0.9 of NCCL_TESTS_MIN_BW=%.10g.",

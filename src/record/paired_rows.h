@@ -31,5 +31,6 @@ double paired_rows_mean_busbw(const struct record *record, enum average average)
 // What NCCL_TESTS_MIN_BW asks of that mean; 0 if it was not set.
 double paired_rows_least_busbw(const struct record *record);
 
-// Adds `below-criteria` if a finished run falls short of it.
+// Adds `below-criteria` if a finished run falls short of it, and has not failed with that already,
+// as a stored one has.
 void judge_mean_busbw(struct record *record);

@@ -156,7 +156,8 @@ struct inventory_item {
     int rank_count;
 };
 
-// A pass mark or a baseline's figure, beside the row of the sweep that it applies to.
+// A pass mark or a baseline's figure, beside the row of the sweep that it applies to, or else
+// beside the link or the device that does worst by it.
 struct mark {
     int kind;   // enum mark_kind
     int status; // enum mark_status
@@ -164,6 +165,8 @@ struct mark {
     double min_busbw_gb_s, max_time_us; // the limits, after any tolerance
     double baseline_busbw_gb_s, baseline_time_us;
     double busbw_gb_s, time_us; // as measured
+    double min_tflops, tflops;
+    bool within_noise; // a baseline's figure was missed, but as healthy reruns miss it
     char source[SENTENCE_BYTES];
 };
 

@@ -215,6 +215,9 @@ const struct field mark_schema[] = {
     KEY(baseline_time_us, "The baseline's figure."),
     KEY(busbw_gb_s, "As measured."),
     KEY(time_us, "As measured."),
+    KEY(min_tflops, "The limit of a compute mark."),
+    KEY(tflops, "As measured."),
+    KEY(within_noise, "A baseline's figure was missed, but only as healthy reruns miss it."),
     KEY(source, "Where the limit comes from."),
     {0}};
 #undef OWNER

@@ -1,4 +1,4 @@
-#include "record/record.h"
+#include "record/mark.h"
 
 static const enum exit_code PRECEDENCE[] = {EXIT_USAGE, EXIT_WRONG, EXIT_HANG,       EXIT_ERROR,
                                             EXIT_SETUP, EXIT_SLOW,  EXIT_INTERRUPTED};
@@ -129,6 +129,21 @@ static bool has_slow_link(const struct record *record)
     return is_found;
 }
 
+static void restore_marks(struct record *record)
+{
+    marks_reassess(record);
+    bool is_judged = !record_devices_are_shared(record);
+    for (int i = 0; i < record->mark_count; i++) {
+        const struct mark *mark = &record->marks[i];
+        bool is_missed = mark->status == MARK_MISSED;
+        if (mark->kind == MARK_BASELINE && is_missed && !mark->within_noise)
+            restore(record, FINDING_REGRESSION, 0, mark->key.test, "a figure behind its baseline");
+        if (mark->kind == MARK_CRITERIA &&
+            (is_missed || (mark->status != MARK_MET && is_judged && mark_is_due(record, mark))))
+            restore(record, FINDING_BELOW_CRITERIA, 0, mark->key.test, "a pass mark not met");
+    }
+}
+
 bool judge_stored_data(struct record *record)
 {
     restore_wrong_data(record);
@@ -146,16 +161,7 @@ bool judge_stored_data(struct record *record)
             restore(record, FINDING_SLOW_SWITCH, 0, TEST_LINKS, "a slow switch");
         else if (record->switches[i].status == LINK_DEAD)
             restore(record, FINDING_DEAD_SWITCH, 0, TEST_LINKS, "a dead switch");
-    bool is_whole =
-        record->tests[TEST_BANDWIDTH] == TEST_FINISHED && !record_devices_are_shared(record);
-    for (int i = 0; i < record->mark_count; i++) {
-        const struct mark *mark = &record->marks[i];
-        if (mark->kind == MARK_BASELINE && mark->status == MARK_MISSED)
-            restore(record, FINDING_REGRESSION, 0, TEST_BANDWIDTH, "a figure behind its baseline");
-        if (mark->kind == MARK_CRITERIA &&
-            (mark->status == MARK_MISSED || (mark->status == MARK_NOT_MEASURED && is_whole)))
-            restore(record, FINDING_BELOW_CRITERIA, 0, TEST_BANDWIDTH, "a pass mark not met");
-    }
+    restore_marks(record);
     bool claims_failure = record->verdict == VERDICT_FAIL;
     for (int rank = 0; rank < record->rank_count; rank++)
         claims_failure |= record->ranks[rank].status == RANK_FAULTY;

@@ -1,6 +1,7 @@
 // The closing words of a run. A pass claims only what the record shows, and says what it left out.
 #include "report/summary.h"
 
+#include "base/sort.h"
 #include "record/paired_rows.h"
 
 // A comparison that would pass a link at half its peers' speed is not claimed as one.
@@ -91,11 +92,32 @@ static bool were_marks_applied(struct text *gaps, const struct record *record)
                                     isfinite(paired_rows_mean_busbw(record, AVERAGE_MEAN)));
 }
 
+// Too little or too uneven to fail the run, but a pass must not hide it.
+static void describe_slower_sizes(struct text *gaps, const struct record *record, int compared)
+{
+    double *losses = NEW_ARRAY(double, record->mark_count);
+    int count = 0;
+    for (int i = 0; i < record->mark_count; i++) {
+        const struct mark *mark = &record->marks[i];
+        if (mark->kind == MARK_BASELINE && mark->status == MARK_MISSED)
+            losses[count++] = 1 - fmin(mark->baseline_time_us / mark->time_us,
+                                       mark->busbw_gb_s / mark->baseline_busbw_gb_s);
+    }
+    if (count > 0)
+        text_add(gaps,
+                 " %d of %d size%s %s slower than the baseline, typically by %s%%, which is too "
+                 "little evidence to fail the run.",
+                 count, compared, plural(compared), count == 1 ? "was" : "were",
+                 label_figure(100 * sort_quantile(losses, count, 0.5)).chars);
+    free(losses);
+}
+
 static bool was_baseline_applied(struct text *gaps, const struct record *record)
 {
     struct mark_counts marks = summary_marks(record, MARK_BASELINE);
     int compared = marks.all - marks.of_status[MARK_NOT_MEASURED], all = marks.all + marks.unmarked;
     bool was_applied = compared > 0 || summary_links_had_baseline(record);
+    describe_slower_sizes(gaps, record, compared);
     if (was_applied && compared < all)
         text_add(gaps, " %d of %d sizes were not compared with the baseline.", all - compared, all);
     else if (!was_applied && record_setting(record, "baseline"))

@@ -1,8 +1,12 @@
-#include "table/table.h"
+#include "table/heading.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
 
 #include <fnmatch.h>
 #include <unicase.h>
 #include <unictype.h>
+#include <uninorm.h>
 #include <unistr.h>
 
 struct word {
@@ -57,4 +61,18 @@ bool heading_has_word(const char *heading, const char *patterns)
         if (fits(take_letters(&heading, true), patterns))
             return true;
     return false;
+}
+
+char *heading_fold(const char *name)
+{
+    size_t size, length = 0;
+    char *folded = alloc_checked(
+        u8_casefold((const uint8_t *)name, strlen(name) + 1, NULL, UNINORM_NFKC, NULL, &size));
+    for (const char *at = folded; *at; at++)
+        if (*at != ' ' || at[1] != ' ')
+            folded[length++] = *at;
+    while (length > 0 && strchr(". ", folded[length - 1]))
+        length--;
+    folded[length] = '\0';
+    return folded;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/size.h"
+#include "table/heading.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -79,6 +80,15 @@ bool number_is_bare(const char *text)
 {
     struct numeral numeral;
     return read_numeral(text, &numeral) && !*numeral.suffix;
+}
+
+bool number_is_figure(const char *text)
+{
+    struct numeral numeral;
+    return read_numeral(text + strspn(text, "<>=~\u2264\u2265 "), &numeral) &&
+           (!*numeral.suffix || *numeral.suffix == '%' ||
+            heading_matches(numeral.suffix, "s [num]s *sec *secs [kmgt]b*s [kmgt]ib*s [kmgt]bit "
+                                            "[gtp]flop*"));
 }
 
 // Decides whether the mark in a number like 1,500 is decimal. False if the file does not show it.

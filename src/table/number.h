@@ -19,6 +19,9 @@ void number_note_style(struct number_style *style, const char *text);
 // Whether it is a number and nothing else.
 bool number_is_bare(const char *text);
 
+// Whether it is a number, a time, a rate or a share, perhaps after a sign such as <=.
+bool number_is_figure(const char *text);
+
 // These return NULL, or what is wrong. `unit` may follow the number, and a size can be "1,5 GiB".
 const char *number_real(const struct number_style *style, const char *text, const char *unit,
                         double *value);

@@ -14,6 +14,9 @@ struct reader {
     struct table_cell cells[TABLE_MAX_COLUMNS]; // the row's, in the format's order
     char *kept;                                 // the free part of the table's characters
     size_t cell_count;
+    struct {
+        int texts, figures;
+    } columns[ROW_MAX_BYTES + 1]; // what the cells of each of the file's hold
 };
 
 bool table_refuse(const struct table *table, int line, const char *format, ...)
@@ -42,6 +45,13 @@ bool table_check(const struct table *table, const struct table_cell *cell, const
 {
     const char *name = table->format->columns[cell->column].name;
     return !cause || refuse_text(table, cell->line, name, cell->text, cause);
+}
+
+bool table_is_blank(const char *text)
+{
+    static const char *const blanks[] = {"",   "-",   "\u2013", "\u2014", "*",    "n/a",
+                                         "na", "any", "all",    "none",   "null", NULL};
+    return name_is_among(blanks, text);
 }
 
 static int find_heading(const struct row *row, const char *name)
@@ -100,9 +110,20 @@ static bool find_header(struct table *table, struct reader *reader)
                         *reader->cursor.at ? " in the first 200 lines" : "", lacking);
 }
 
-static bool check_heading(const struct table *table, const char *heading, int position)
+static const char *keep_text(struct reader *reader, const char *text)
+{
+    const char *kept = *text ? reader->kept : "";
+    if (*text)
+        reader->kept = stpcpy(reader->kept, text) + 1;
+    return kept;
+}
+
+static bool check_heading(const struct table *table, int position, bool holds_figures)
 {
     const struct table_format *format = table->format;
+    const char *heading = table->headings[position];
+    if (!*heading)
+        return true;
     bool is_known = false;
     for (int i = 0; i < format->column_count; i++) {
         const struct table_column *column = &format->columns[i];
@@ -116,7 +137,8 @@ static bool check_heading(const struct table *table, const char *heading, int po
                                 "the column '%.*s' is not known; is '%s' meant? If not, rename it",
                                 text_length_within(heading, QUOTED_BYTES), heading, column->name);
     }
-    const char *cause = format->check_heading ? format->check_heading(heading, is_known) : NULL;
+    const char *cause =
+        format->check_heading ? format->check_heading(heading, is_known, holds_figures) : NULL;
     return !cause || refuse_text(table, table->header_line, "the column", heading, cause);
 }
 
@@ -155,9 +177,12 @@ static bool read_header(struct table *table, struct reader *reader)
     table->style.usual_mark = table->separator == ';' ? ',' : '.';
     for (int i = 0; i < table->format->column_count; i++)
         table->positions[i] = find_heading(&reader->row, table->format->columns[i].name);
-    for (int at = 0; at < table->header_width; at++)
-        if (*reader->row.fields[at].text && !check_heading(table, reader->row.fields[at].text, at))
+    table->headings = NEW_ARRAY(const char *, table->header_width);
+    for (int at = 0; at < table->header_width; at++) {
+        table->headings[at] = keep_text(reader, reader->row.fields[at].text);
+        if (!check_heading(table, at, false))
             return false;
+    }
     // As in a sheet that was sorted with its header.
     for (; title.line < table->header_line; row_skip_line(&title))
         if (title.at[strspn(title.at, " ")] != '#' && is_row_at(table, reader, title))
@@ -226,11 +251,13 @@ static bool keep_row(struct table *table, struct reader *reader, int line)
     for (int i = 0; i < table->format->column_count; i++) {
         struct table_cell *cell = APPEND(table->cells, reader->cell_count);
         *cell = reader->cells[i];
-        cell->text = *cell->text ? reader->kept : "";
-        if (*reader->cells[i].text)
-            reader->kept = stpcpy(reader->kept, reader->cells[i].text) + 1;
+        cell->text = keep_text(reader, cell->text);
         if (table->format->columns[i].numeric)
             number_note_style(&table->style, cell->text);
+    }
+    for (int at = 0; table->format->check_heading && at < row->field_count; at++) {
+        reader->columns[at].texts += !table_is_blank(row->fields[at].text);
+        reader->columns[at].figures += number_is_figure(row->fields[at].text);
     }
     return true;
 }
@@ -264,6 +291,10 @@ bool table_read(struct table *table, const char *bytes, size_t size)
     bool ok = *text ? read_header(table, reader) : table_refuse(table, 0, "is empty");
     while (ok && *reader->cursor.at)
         ok = read_line(table, reader);
+    for (int at = 0; ok && at < table->header_width; at++)
+        if (reader->columns[at].figures > 0 &&
+            2 * reader->columns[at].figures >= reader->columns[at].texts)
+            ok = check_heading(table, at, true);
     free(reader);
     free(text);
     return ok && (table->row_count > 0 ||
@@ -272,6 +303,7 @@ bool table_read(struct table *table, const char *bytes, size_t size)
 
 void table_free(struct table *table)
 {
+    free((void *)table->headings);
     free(table->cells);
     free(table->chars);
     *table = (struct table){0};

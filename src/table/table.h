@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "table/heading.h"
 #include "table/number.h"
 
 enum { TABLE_MAX_BYTES = 32 << 20, TABLE_MAX_TITLE_LINES = 200, TABLE_MAX_COLUMNS = 16 };
@@ -32,8 +33,9 @@ struct table_format {
     // Whether text that would be skipped, with these cells in the format's order, is surely a row.
     bool (*is_row)(const struct table_cell *cells, const void *context);
     const void *context;
-    // NULL, or what is wrong with a heading, whether or not it is one of the format's.
-    const char *(*check_heading)(const char *heading, bool is_known);
+    // NULL, or what is wrong with a column, whether or not it is one of the format's. It is asked
+    // again once the rows are read, if half or more of its cells with text are figures.
+    const char *(*check_heading)(const char *heading, bool is_known, bool holds_figures);
 };
 
 // The caller sets the first three, which must outlive it, and zeroes the rest.
@@ -44,6 +46,7 @@ struct table {
     int header_line, header_width, narrowest_row;
     int row_count;                    // at least 1
     int positions[TABLE_MAX_COLUMNS]; // of each of the format's columns in the file, or NONE
+    const char **headings;            // of all the file's columns
     struct table_cell *cells;         // row by row
     char *chars;
     char separator;
@@ -63,13 +66,8 @@ bool table_refuse(const struct table *table, int line, const char *format, ...) 
 // True if `cause` is NULL. Otherwise it gives "COLUMN 'text' cause", or "COLUMN is empty".
 bool table_check(const struct table *table, const struct table_cell *cell, const char *cause);
 
-// Column headings, of which only the letters and digits count, in any case.
-bool heading_is(const char *heading, const char *name);
-
-// `patterns` are a shell's, in lower case, with spaces between them. The first that fits decides,
-// and one that starts with ! rules the text out. They apply to the whole heading, or to each word.
-bool heading_matches(const char *heading, const char *patterns);
-bool heading_has_word(const char *heading, const char *patterns);
+// Empty, or it says in words that it sets nothing.
+bool table_is_blank(const char *text);
 
 // A text file's bytes as UTF-8 that the caller frees, or NULL if they are not text. Every line ends
 // in \n alone, every kind of space is a plain one, and invisible characters are gone.

@@ -84,10 +84,12 @@ static void test_titles_comments_and_extra_columns_are_not_taken_for_marks(void 
     }
 }
 
-static bool takes_column(const char *known, const char *heading, struct text *problem)
+static bool takes_column(const char *known, const char *heading, const char *cell,
+                         struct text *problem)
 {
     char file[256];
-    PUT(file, "collective,bytes,%s,%s\nallreduce,8,5,5\n", known, heading);
+    PUT(file, "collective,bytes,%s,%s\nallreduce,8,%s,%s\n", known, heading,
+        strchr(known, ',') ? "5,5" : "5", cell);
     struct criteria criteria;
     bool is_read = criteria_read(&criteria, &CATALOG, "m.csv", file, strlen(file), problem);
     criteria_free(&criteria);
@@ -100,15 +102,40 @@ static void test_an_unknown_limit_is_refused_by_name(void **state)
     static const char *const known[] = {"min_busbw_gb_s", "max_time_us",
                                         "min_busbw_gb_s,max_time_us"};
     static const char *const limits[] = {
-        "max_spread",         "maxSpread",       "MAXSPREAD",
-        "spread_max",         "min_algbw_gb_s",  "Minimum algbw",
-        "algbw (min)",        "max_time_ms",     "max_time_us.1",
-        "Max GPUs",           "Min memory (GB)", "min_ranks",
-        "Time limit",         "ErrorLimit",      "threshold",
-        "Tolerance %",        "algbw at least",  "At most",
-        "No more than",       "upper_bound",     "algbw floor",
-        "Required bandwidth", "Target latency",  "expected_algbw",
-        "algbw >=",           "jitter \u2264",   "Not to exceed",
+        "max_spread",
+        "maxSpread",
+        "MAXSPREAD",
+        "spread_max",
+        "min_algbw_gb_s",
+        "Minimum algbw",
+        "algbw (min)",
+        "max_time_ms",
+        "max_time_us.1",
+        "Max GPUs",
+        "Min memory (GB)",
+        "min_ranks",
+        "Time limit",
+        "ErrorLimit",
+        "threshold",
+        "Tolerance %",
+        "algbw at least",
+        "At most",
+        "No more than",
+        "upper_bound",
+        "algbw floor",
+        "Required bandwidth",
+        "Target latency",
+        "expected_algbw",
+        "algbw >=",
+        "jitter \u2264",
+        "Not to exceed",
+        "p99_us",
+        "latency_us",
+        "time_ms",
+        "deadline_us",
+        "busbw",
+        "SLA",
+        "Time (\u00b5s)",
     };
     static const char *const harmless[] = {
         "comment",       "owner",           "Admin",        "Minutes",         "Duration (min)",
@@ -122,13 +149,13 @@ static void test_an_unknown_limit_is_refused_by_name(void **state)
             struct text problem = {0};
             char named[64];
             PUT(named, "m.csv:1: the column '%s' ", limits[i]);
-            (void)takes_column(known[k], limits[i], &problem);
+            (void)takes_column(known[k], limits[i], "", &problem);
             expect_within(text_chars(&problem), named);
             text_free(&problem);
         }
         for (size_t i = 0; i < COUNT_OF(harmless); i++) {
             struct text problem = {0};
-            if (!takes_column(known[k], harmless[i], &problem))
+            if (!takes_column(known[k], harmless[i], "text", &problem))
                 fail_msg("%s", problem.chars);
         }
     }
@@ -138,7 +165,7 @@ static void test_a_wrong_row_gets_its_line_and_cause(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"collective,bytes,speed\nallreduce,8,1", "m.csv:1: the header has neither"},
+        {"collective,bytes,speed\nallreduce,8,high", "m.csv:1: the header has neither"},
         {"collective,bytes,min_busbw,max_time_us\nallreduce,8,1,1", "is 'min_busbw_gb_s' meant"},
         {HEADER "\nallreduse,8,1", "m.csv:3: collective 'allreduse' is not one of allreduce, allg"},
         {HEADER ",8,1", "m.csv:2: collective is empty"},
@@ -337,6 +364,47 @@ static void test_published_marks_know_their_devices(void **state)
     }
 }
 
+static void test_a_column_of_figures_is_refused_unless_it_is_a_label(void **state)
+{
+    (void)state;
+    static const char *const limits[][2] = {
+        {"deadline", "50"}, {"time", "< 5 ms"},      {"Contract", "400 GB/s"}, {"Goal", "90%"},
+        {"GPU time", "5"},  {"Zeit", "\u2264 60.5"}, {"\u4e0a\u9650", "5"},
+    };
+    static const char *const harmless[][2] = {
+        {"id", "1"},
+        {"#", "1"},
+        {"Unnamed: 0", "0"},
+        {"Ticket", "4411"},
+        {"comment", "5"},
+        {"p99_us note", "5"},
+        {"Measured time", "4.5"},
+        {"Last busbw", "9"},
+        {"time", "10:32"},
+        {"Set", "2026-01-31"},
+        {"Card", "80GB"},
+        {"Memory (GB)", "80"},
+        {"Why", "2 vendors"},
+        {"Version", "1.2"},
+        {"Spare", "n/a"},
+    };
+    struct text problem = {0};
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        char named[80];
+        PUT(named, "m.csv:1: the column '%s' holds numbers", limits[i][0]);
+        assert_false(takes_column("max_time_us", limits[i][0], limits[i][1], &problem));
+        expect_within(problem.chars, named);
+        text_free(&problem);
+    }
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (!takes_column("max_time_us", harmless[i][0], harmless[i][1], &problem))
+            fail_msg("%s", problem.chars);
+    struct criteria prose = parse("collective,bytes,max_time_us,Why\nallreduce,8,5,by contract\n"
+                                  "allreduce,16,5,4411\nallreduce,32,5,as before\n");
+    assert_int_equal(prose.count, 3);
+    criteria_free(&prose);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -352,6 +420,7 @@ int main(void)
         cmocka_unit_test(test_a_mark_that_was_not_measured_fails_a_finished_sweep),
         cmocka_unit_test(test_shared_devices_are_not_judged),
         cmocka_unit_test(test_published_marks_know_their_devices),
+        cmocka_unit_test(test_a_column_of_figures_is_refused_unless_it_is_a_label),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -51,8 +51,9 @@ static void make_eventful_run(struct record *record)
     struct workload *workload = APPEND(record->workloads, record->workload_count);
     *workload = (struct workload){.test = TEST_DDP, .model = "toy", .bucket_mb = NAN};
     *APPEND(workload->calls, workload->call_count) = (struct workload_call){"allreduce", 64, 2.5};
-    *APPEND(record->marks, record->mark_count) = (struct mark){
-        .status = MARK_MET, .key = allreduce_key(TEST_BANDWIDTH, 8), .min_busbw_gb_s = 0.25};
+    const struct result *largest = &record->results[record->result_count - 1];
+    marks_add(record, MARK_CRITERIA, &largest->key, largest)->min_busbw_gb_s = 0.25;
+    mark_assess(record->marks);
     *APPEND(record->timeline, record->span_count) = (struct span){3, "links", 1, 2};
     judge_verdict(record);
 }
@@ -404,6 +405,32 @@ static void test_a_large_report_without_spaces_is_within_the_limits(void **state
     free(json);
 }
 
+static void test_a_stored_mark_is_judged_by_its_figures(void **state)
+{
+    (void)state;
+    struct record record;
+    make_healthy_run(&record, 4, 2);
+    for (int kind = MARK_CRITERIA; kind <= MARK_BASELINE; kind++) {
+        int id = kind == MARK_CRITERIA ? FINDING_BELOW_CRITERIA : FINDING_REGRESSION;
+        for (int edit = 0; edit < 6; edit++) {
+            add_mark(&record, kind, MARK_MET);
+            struct mark *mark = record.marks;
+            mark->max_time_us = mark->time_us;
+            mark->min_busbw_gb_s = mark->busbw_gb_s;
+            double *figures[] = {&mark->time_us, &mark->min_busbw_gb_s, &record.results[2].time_us};
+            if (edit < 3)
+                *figures[edit] *= 2;
+            else if (edit == 3)
+                mark->busbw_gb_s = NAN;
+            else if (edit == 4)
+                mark->min_busbw_gb_s = mark->max_time_us = NAN;
+            bool fails = edit < 3 || (edit < 5 && kind == MARK_CRITERIA);
+            assert_judged(&record, fails ? id : NONE);
+        }
+    }
+    record_free(&record);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -420,6 +447,7 @@ int main(void)
         cmocka_unit_test(test_shortfalls_that_a_run_accepts_still_pass),
         cmocka_unit_test(test_a_file_past_a_limit_is_refused_before_its_end),
         cmocka_unit_test(test_a_large_report_without_spaces_is_within_the_limits),
+        cmocka_unit_test(test_a_stored_mark_is_judged_by_its_figures),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

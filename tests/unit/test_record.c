@@ -204,7 +204,6 @@ static void test_findings_of_one_cycle_stay_apart_and_their_recurrences_merge(vo
     assert_true(record.finding_count == 3 && record.findings[2].first_cycle == 1001);
     record.finished = true;
     add_unnamed(&record, 0, "a judgement after the run");
-    add_unnamed(&record, 0, "a judgement after the run");
     add_unnamed(&record, 0, "a second judgement");
     assert_int_equal(record.finding_count, 5);
     record_free(&record);
@@ -253,6 +252,24 @@ static void test_a_finding_takes_its_defaults_from_its_row(void **state)
     record_free(&record);
 }
 
+static void test_findings_are_told_apart_by_their_switches_and_not_their_words(void **state)
+{
+    (void)state;
+    struct record record;
+    make_even_cluster(&record, 2, 1);
+    for (int leaf = 0; leaf < 2; leaf++)
+        PUT(APPEND(record.switches, record.switch_count)->name, "leaf%d", leaf);
+    for (; record.cycles < 6; record.cycles++) {
+        struct new_finding finding = finding_start(FINDING_SLOW_SWITCH, TEST_LINKS);
+        *APPEND(finding.switches, finding.switch_count) = (int)record.cycles % 2;
+        text_add(&finding.message, "A switch is slow.");
+        record_add_finding(&record, &finding);
+    }
+    assert_int_equal(record.finding_count, 2);
+    assert_true(record.findings[0].last_cycle == 5 && record.findings[1].last_cycle == 6);
+    record_free(&record);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -268,6 +285,7 @@ int main(void)
         cmocka_unit_test(test_findings_of_one_cycle_stay_apart_and_their_recurrences_merge),
         cmocka_unit_test(test_a_later_finding_of_another_path_or_gravity_is_no_recurrence),
         cmocka_unit_test(test_a_finding_takes_its_defaults_from_its_row),
+        cmocka_unit_test(test_findings_are_told_apart_by_their_switches_and_not_their_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

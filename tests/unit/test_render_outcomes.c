@@ -243,6 +243,21 @@ static void test_every_format_shows_the_rows_of_any_test(void **state)
 
 #define ON_A_HEALTHY_RUN(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+static void test_a_pass_says_how_many_sizes_were_slower_than_the_baseline(void **state)
+{
+    struct record *record = *state;
+    give_option(record, "baseline");
+    for (int size = 0; size < 4; size++) {
+        add_mark(record, MARK_BASELINE, MARK_MISSED);
+        record->marks[size].baseline_time_us = 100;
+        record->marks[size].time_us = size ? 200 : 120;
+    }
+    assert_closes_with(record,
+                       VERIFIED "Speed was judged by the baseline. 4 of 4 sizes were slower "
+                                "than the baseline, typically by 50.0%, which is too little "
+                                "evidence to fail the run.");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -256,6 +271,7 @@ int main(void)
         ON_A_HEALTHY_RUN(test_only_verified_data_is_claimed),
         ON_A_HEALTHY_RUN(test_the_doctor_counts_its_warnings),
         cmocka_unit_test(test_every_format_shows_the_rows_of_any_test),
+        ON_A_HEALTHY_RUN(test_a_pass_says_how_many_sizes_were_slower_than_the_baseline),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

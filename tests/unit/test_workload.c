@@ -200,7 +200,7 @@ static void test_a_spreadsheet_gives_the_same_model(void **state)
     assert_plan(plan_fsdp(&model, DTYPE_INT8, 2), "G60 G58450 G58450 S58450 S60");
     model_free(&model);
 
-    model = model_of("name,shape,group\nhead,2,None\nw,8,7\nembed,4,root\nTotal,,7\n");
+    model = model_of("name,shape,group\nhead,2,None\nw,8,0\nembed,4,root\nTotal,,7\n");
     assert_plan(plan_fsdp(&model, DTYPE_INT8, 2), "G6 G8 G8 S8 S6");
     model_free(&model);
 }
@@ -264,6 +264,13 @@ static void test_a_shape_that_the_separator_may_have_split_is_refused(void **sta
         "name,shape,group,note\nw,512,128,layers.0\nb,512,layers.0\n",
         "name;shape;group;\nw;512;128;layers.0\nb;512;layers.0;\n",
         "name,shape,note\nw,512,000,\n",
+        "name,shape,group\nw,512,128\n",
+        "name,shape,group\nw,512,1\n",
+        "name,shape,group\nw,512,2\nv,128,512\nb,8,\n",
+        "name,shape,group\nw,512,128\nb,512,0\n",
+        "name,shape,group\nw,512,128\nv,4x4,1\n",
+        "name,shape,note\nw,512,128\n",
+        "name,shape,dtype,group\nw,512,128,float32\n",
     };
     for (size_t i = 0; i < COUNT_OF(TABLES); i++)
         assert_refused(TABLES[i], "m.csv:2: shape '512' and the number after it may be one shape");
@@ -282,7 +289,7 @@ static void assert_first_tensor(const char *table, uint64_t row_elements, const 
 static void test_numbered_groups_and_unquoted_lists_are_read(void **state)
 {
     (void)state;
-    assert_first_tensor("name,shape,group\nw,512,3\nb,8,\n", 1, "3");
+    assert_first_tensor("name,shape,group\nw,512,2\nv,8,1\nb,8,\n", 1, "2");
     assert_first_tensor("name,shape,group\nw,512,1\nv,8,0\nhead,8\n", 1, "1");
     assert_first_tensor("name,shape,group\nw,512,3,\nv,4x4,3,\n", 1, "3");
     assert_first_tensor("name,shape,group\nw,512,3\nv,4x4,3\nu,8,tail\nhead,8\n", 1, "3");
@@ -324,6 +331,16 @@ static void test_other_faults_get_their_line_and_cause(void **state)
     assert_refused("name,shape\n,8\n", "m.csv:2: name is empty");
 }
 
+static void test_spellings_of_a_group_are_one_group(void **state)
+{
+    (void)state;
+    struct model model = model_of("name,shape,group\na,2,\u00e9tage 1\nb,2,\u00c9TAGE 1\n"
+                                  "c,2,e\u0301tage 1\nd,2,\u00e9tage  1.\ne,4,\u00e9tage.1\n"
+                                  "f,6,Root.\n");
+    assert_plan(plan_fsdp(&model, DTYPE_INT8, 2), "G6 G4 G8 G8 G4 S8 S4 S6");
+    model_free(&model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -341,6 +358,7 @@ int main(void)
         cmocka_unit_test(test_numbered_groups_and_unquoted_lists_are_read),
         cmocka_unit_test(test_a_title_with_a_shape_is_not_a_tensor),
         cmocka_unit_test(test_other_faults_get_their_line_and_cause),
+        cmocka_unit_test(test_spellings_of_a_group_are_one_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -84,36 +84,60 @@ static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), .max_rows
 struct habits {
     bool writes_products;    // so a comma in a shape does not separate dimensions
     bool names_groups;       // with more than digits
+    bool counts_groups;      // it has both group 1 and group 2
     int widest_numbered_row; // of those where a shape that is surely whole comes before a number
+    double last_group;       // the greatest number among the groups of those rows
 };
+
+static double group_number(const struct table_cell *cells)
+{
+    return cells[GROUP].is_digits ? strtod(cells[GROUP].text, NULL) : NONE;
+}
 
 static struct habits habits_of(const struct table *table)
 {
     struct habits habits = {0};
+    bool has_one = false, has_two = false;
     for (int row = 0; row < table->row_count; row++) {
         const struct table_cell *cells = table_row(table, row), *shape = &cells[SHAPE];
         habits.writes_products |= strchr(shape->text, 'x') != NULL;
         habits.names_groups |= !cells[GROUP].is_digits && !name_is_among(ROOTS, cells[GROUP].text);
+        has_one |= group_number(cells) == 1;
+        has_two |= group_number(cells) == 2;
         int width = shape->row_width > table->header_width ? shape->row_width : table->header_width;
         bool is_whole =
             !shape->is_digits || strcmp(cells[GROUP].text, "0") == 0; // no dimension is 0
-        if (is_whole && shape->next_is_digits && width > habits.widest_numbered_row)
+        if (!is_whole || !shape->next_is_digits)
+            continue;
+        habits.last_group = fmax(habits.last_group, group_number(cells));
+        if (width > habits.widest_numbered_row)
             habits.widest_numbered_row = width;
     }
+    habits.counts_groups = has_one && has_two && !habits.names_groups;
     return habits;
 }
 
-// In w,512,128 the 128 is a group or a second dimension. It is a group if other rows show numbers
-// there, or if the table is regular and names no group.
+// In w,512,128 the 128 is a second dimension, unless the file shows that its column holds such
+// numbers: by other rows, or by its heading in a table whose rows are all as wide.
 static bool may_be_split(const struct table *table, const struct habits *habits,
                          const struct table_cell *cells)
 {
+    static const char COUNTS[] = "*numel* *elem* *param* *count *size* *bytes* *[kmg]b *[kmg]ib "
+                                 "*layer* *block* *index *idx *id no order ndim* dims rank row";
     const struct table_cell *shape = &cells[SHAPE];
-    bool is_regular =
-        shape->row_width <= table->header_width && shape->row_width == table->narrowest_row;
-    return shape->is_digits && shape->next_is_digits &&
-           shape->row_width > habits->widest_numbered_row &&
-           (!is_regular || (habits->names_groups && cells[GROUP].is_digits));
+    if (!shape->is_digits || !shape->next_is_digits)
+        return false;
+    int next = table->positions[SHAPE] + 1;
+    bool is_group = next == table->positions[GROUP];
+    if (is_group && group_number(cells) > habits->last_group + table->row_count)
+        return true;
+    if (shape->row_width <= habits->widest_numbered_row)
+        return false;
+    if (shape->row_width > table->header_width || shape->row_width != table->narrowest_row)
+        return true;
+    return is_group ? !habits->counts_groups
+                    : !heading_matches(table->headings[next], COUNTS) ||
+                          (habits->names_groups && cells[GROUP].is_digits);
 }
 
 // "64,128" is a length to a spreadsheet, and two dimensions to a programmer.
@@ -142,7 +166,7 @@ static const char *read_shape(const struct table *table, const struct habits *ha
 static bool read_tensor(struct model *model, const struct table *table, const struct habits *habits,
                         const struct table_cell *cells)
 {
-    const char *name = cells[NAME].text, *group = cells[GROUP].text;
+    const char *name = cells[NAME].text;
     bool is_total = name_is_among(TOTALS, name);
     if (is_total && !*cells[SHAPE].text)
         return true;
@@ -154,9 +178,11 @@ static bool read_tensor(struct model *model, const struct table *table, const st
         return shape.rows == model->parameters ||
                table_check(table, &cells[NAME],
                            "looks like a total, but not of the rows above; remove or rename it");
-    return model_add(model, name, name_is_among(ROOTS, group) ? "" : group, shape.rows,
-                     shape.row_elements) ||
-           table_check(table, &cells[SHAPE], TOO_LARGE);
+    char *group = heading_fold(cells[GROUP].text);
+    bool fits = model_add(model, name, name_is_among(ROOTS, group) ? "" : group, shape.rows,
+                          shape.row_elements);
+    free(group);
+    return fits || table_check(table, &cells[SHAPE], TOO_LARGE);
 }
 
 bool model_read(struct model *model, const char *file, const char *bytes, size_t size,
