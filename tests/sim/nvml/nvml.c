@@ -2,30 +2,13 @@
 #include "core/fault.h"
 #include "core/support.h"
 #include "cuda/inventory.h"
-#include "nvml/state.h"
+#include "nvml/gpu.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum {
-    SUCCESS = 0,
-    UNINITIALIZED = 1,
-    INVALID_ARGUMENT = 2,
-    NOT_SUPPORTED = 3,
-    NOT_FOUND = 6,
-    INSUFFICIENT_SIZE = 7,
-    DRIVER_NOT_LOADED = 9,
-    GPU_IS_LOST = 15,
-    ARGUMENT_VERSION_MISMATCH = 25,
-};
-enum { FAR_END_GPU = 0, FAR_END_SWITCH = 2, CLOCK_OF_MEMORY = 2 };
-enum { NVLINKS_BUILT_IN = 18, FIRST_OTHER_PID = 4200000 };
+enum { FAR_END_GPU = 0, FAR_END_SWITCH = 2 };
+enum { FIRST_OTHER_PID = 4200000 };
 enum { FIRST_BUS = 0x1a, BUS_STEP = 3 }; // as cuda/inventory.c numbers them
-
-struct gpu {
-    atomic_uint samples;
-};
 
 struct process {
     unsigned pid;
@@ -47,18 +30,8 @@ struct pci_address {
     unsigned domain, bus, device, device_id, subsystem_id;
 };
 
-static struct gpu gpus[SIM_MAX_DEVICES];
-static atomic_int users;
-
-static uint64_t get(const struct gpu *gpu, enum property property)
-{
-    return gpu_property((int)(gpu - gpus), atomic_load(&gpu->samples), property);
-}
-
-static int enter(const struct gpu *gpu)
-{
-    return atomic_load(&users) > 0 ? (int)get(gpu, PROPERTY_ERROR) : UNINITIALIZED;
-}
+struct gpu gpus[SIM_MAX_DEVICES];
+atomic_int users;
 
 #define RETURN_INJECTED_ERROR()                           \
     do {                                                  \
@@ -66,20 +39,6 @@ static int enter(const struct gpu *gpu)
         if (injected)                                     \
             return injected;                              \
     } while (0)
-
-// For a function that core/functions.c does not list: it is logged, but no fault can name it.
-static int strike_unlisted(const char *function)
-{
-    const char *faults = getenv("DDPSIM_FAULT");
-    return faults && *faults ? SUCCESS : sim_strike_host_call(function, 0);
-}
-
-static int answer(const char *function, const struct gpu *gpu, uint64_t value, unsigned *answer)
-{
-    int injected = strike_unlisted(function);
-    *answer = (unsigned)value;
-    return injected ? injected : enter(gpu);
-}
 
 int nvmlInit_v2(void)
 {
@@ -225,49 +184,6 @@ int nvmlDeviceGetCurrentClocksEventReasons(struct gpu *gpu, unsigned long long *
     *reasons = get(gpu, PROPERTY_CLOCKS);
     return enter(gpu);
 }
-
-#define GAUGE(function, value)                       \
-    int function(struct gpu *gpu, unsigned *figure)  \
-    {                                                \
-        return answer(__func__, gpu, value, figure); \
-    }
-
-GAUGE(nvmlDeviceGetPowerUsage, 1000 * get(gpu, PROPERTY_WATTS))
-GAUGE(nvmlDeviceGetEnforcedPowerLimit, 1000 * get(gpu, PROPERTY_WATT_LIMIT))
-GAUGE(nvmlDeviceGetPowerManagementDefaultLimit, 1000 * get(gpu, PROPERTY_DEFAULT_WATT_LIMIT))
-GAUGE(nvmlDeviceGetCurrPcieLinkGeneration, get(gpu, PROPERTY_GENERATION))
-GAUGE(nvmlDeviceGetMaxPcieLinkGeneration, get(gpu, PROPERTY_MOST_GENERATION))
-
-int nvmlDeviceGetClockInfo(struct gpu *gpu, int clock, unsigned *mhz)
-{
-    enum property property = clock == CLOCK_OF_MEMORY ? PROPERTY_MEMORY_MHZ : PROPERTY_MHZ;
-    return answer(__func__, gpu, get(gpu, property), mhz);
-}
-
-int nvmlDeviceGetMaxClockInfo(struct gpu *gpu, int clock, unsigned *mhz)
-{
-    enum property property =
-        clock == CLOCK_OF_MEMORY ? PROPERTY_MOST_MEMORY_MHZ : PROPERTY_MOST_MHZ;
-    return answer(__func__, gpu, get(gpu, property), mhz);
-}
-
-int nvmlDeviceGetTemperature(struct gpu *gpu, int sensor, unsigned *celsius)
-{
-    return sensor ? INVALID_ARGUMENT : answer(__func__, gpu, get(gpu, PROPERTY_CELSIUS), celsius);
-}
-
-#define NAME(function, ...)                                  \
-    int function(struct gpu *gpu, char *name, unsigned size) \
-    {                                                        \
-        int injected = strike_unlisted(__func__);            \
-        sim_format(name, size, __VA_ARGS__);                 \
-        return injected ? injected : enter(gpu);             \
-    }
-
-NAME(nvmlDeviceGetSerial, "%011" PRIu64 "%02d", sim_hash(0, sim_settings()->hostname) >> 28,
-     (int)(gpu - gpus))
-NAME(nvmlDeviceGetBoardPartNumber, "000-SIMULATED-000")
-NAME(nvmlDeviceGetVbiosVersion, "96.00.00.00.01")
 
 // Only the real NCCL calls the rest.
 
