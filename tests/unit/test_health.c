@@ -26,6 +26,7 @@ static void note(struct cluster *cluster, int rank, struct health now)
 
 // Two nodes. Each rank has a first reading, which `first` spoils, and then three, a minute apart,
 // which `later` spoils. Both see `rank` and `now`, and the latter `minute`.
+// NOLINTBEGIN(bugprone-macro-parentheses): they are statements
 #define WATCH(cluster, first, later)                                      \
     (cluster) = healthy(2);                                               \
     for (int rank = 0; rank < (cluster)->size; rank++) {                  \
@@ -42,6 +43,7 @@ static void note(struct cluster *cluster, int rank, struct health now)
             note(cluster, rank, now);                                     \
         }                                                                 \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 #define ON_SICK(...)    \
     if (rank == SICK) { \
         __VA_ARGS__;    \

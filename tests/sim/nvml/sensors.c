@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum { CLOCK_OF_MEMORY = 2, XID_EVENT = 0x8, VALUE_UNSIGNED = 1, VALUE_WIDE = 3 };
-enum { OLD_ERRORS = 5000, FAULTY_LINK = 7 };
+enum { OLD_ERRORS = 5000, FAULTY_LINK = 7, FIELD_LINK_STATE = 165 };
 
 struct field {
     unsigned id, scope;
@@ -114,6 +114,10 @@ static void fill_field(const struct gpu *gpu, struct field *field)
         // What a narrow value leaves of the union is undefined.
         field->value = is_count ? OLD_ERRORS + value : UINT64_MAX << 32 | value;
     }
+    // The real NCCL prefers this to nvmlDeviceGetNvLinkState.
+    if (field->id == FIELD_LINK_STATE && field->scope < NVLINKS_BUILT_IN)
+        *field = (struct field){field->id, field->scope, .type = VALUE_UNSIGNED,
+                                .value = field->scope < get(gpu, PROPERTY_NVLINKS)};
 }
 
 int nvmlDeviceGetFieldValues(struct gpu *gpu, int count, struct field *fields)
