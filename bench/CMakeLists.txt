@@ -1,4 +1,4 @@
-foreach(name IN ITEMS pattern_speed large_run)
+foreach(name IN ITEMS pattern_speed large_run fat_trees)
     add_executable(${name} ${name}.c)
     target_link_libraries(${name} PRIVATE pure)
 endforeach()

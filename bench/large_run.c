@@ -1,6 +1,7 @@
 // What the reporter does in a default run on a cluster that does not exist: the set-up rules, the
 // links scan, the results, the verdict and every report. One node is slow, so that there is a
 // retest and a culprit. The argument is the number of nodes, of 8 GPUs each.
+#include "../tests/unit/fabric_model.h"
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "doctor/rules.h"
@@ -8,14 +9,13 @@
 #include "record/record.h"
 #include "report/files.h"
 #include "report/text/text.h"
-#include "suite/links/judge/scan.h"
 #include "vendor/nvidia/rules/rules.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { GPUS = 8, SLOW_NODE = 5, PARTNERS = 3, SPANS_PER_RANK = 16 };
-static const int64_t LINK_BYTES = 256 << 20, LARGEST_BYTES = INT64_C(8) << 30;
+enum { GPUS = 8, SLOW_NODE_NUMBER = 5, SPANS_PER_RANK = 16 };
+static const int64_t LARGEST_BYTES = INT64_C(8) << 30;
 
 // From 1 to 1.03.
 static double jitter(void)
@@ -69,42 +69,13 @@ static bool examine(const struct facts *facts, int size, struct record *record)
 }
 
 // Returns its rounds, retests included.
-static int run_scan(struct link_scan *scan, struct record *record)
-{
-    int size = record->rank_count, rounds = 0;
-    int *partner_of = NEW_ARRAY(int, size);
-    struct link_reading *readings = NEW_ARRAY(struct link_reading, size);
-    scan->bytes = LINK_BYTES;
-    for (struct link_round round; scan_next_round(scan, &round, partner_of); rounds++) {
-        for (int rank = 0; rank < size; rank++) {
-            int partner = partner_of[rank];
-            bool is_slow = (rank / GPUS == SLOW_NODE) != (partner / GPUS == SLOW_NODE);
-            for (int sample = 0; partner != NONE && sample < round.samples; sample++)
-                readings[rank].seconds[partner > rank][sample] =
-                    (float)((double)LINK_BYTES / (is_slow ? 24e9 : 48e9) * jitter());
-        }
-        scan_take(scan, readings, record);
-    }
-    free(partner_of);
-    free(readings);
-    return rounds;
-}
-
 static int test_links(struct record *record)
 {
-    struct cluster cluster;
-    struct link_scan scans[SCOPE_COUNT];
-    int rounds = 0;
-    cluster_init(&cluster, record);
-    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        scan_init(&scans[scope], &cluster, (enum link_scope)scope, PARTNERS, 0.1);
-        rounds += run_scan(&scans[scope], record);
-    }
-    scans_judge(scans, record);
-    for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        scan_free(&scans[scope]);
-    cluster_free(&cluster);
-    return rounds;
+    struct world world = {*record, .jitter = 0.03, .across = 1};
+    plant(&world, SLOW_NODE, SLOW_NODE_NUMBER * GPUS, NONE, 0.5);
+    bool has_run = run_cycle(&world);
+    *record = world.record;
+    return has_run ? world.rounds : 0;
 }
 
 static void add_row(struct record *record, struct result_key key)
@@ -163,7 +134,7 @@ static bool names_the_slow_node(const struct record *record)
 {
     const struct finding *finding = record->findings;
     return record->finding_count == 1 && finding->id == FINDING_SLOW_NODE &&
-           finding->rank_count == GPUS && finding->ranks[0] == SLOW_NODE * GPUS;
+           finding->rank_count == GPUS && finding->ranks[0] == SLOW_NODE_NUMBER * GPUS;
 }
 
 static double seconds_of(struct timeval time)
@@ -174,8 +145,9 @@ static double seconds_of(struct timeval time)
 int main(int argc, char **argv)
 {
     int size = argc == 2 ? (int)strtol(argv[1], NULL, 10) * GPUS : 0;
-    if (size <= SLOW_NODE * GPUS) {
-        (void)fprintf(stderr, "usage: large_run NODES, of which there are over %d\n", SLOW_NODE);
+    if (size <= SLOW_NODE_NUMBER * GPUS) {
+        (void)fprintf(stderr, "usage: large_run NODES, of which there are over %d\n",
+                      SLOW_NODE_NUMBER);
         return EXIT_FAILURE;
     }
     struct facts *facts = NEW_ARRAY(struct facts, size);

@@ -2,6 +2,7 @@
 #include "report/summary.h"
 
 #include "base/sort.h"
+#include "report/link_lines.h"
 
 enum { EVERY_ROW_UP_TO = 8, MOST_FAILURES_LISTED = 5 };
 
@@ -38,39 +39,6 @@ enum outcome outcome_of(const struct record *record, int test)
 const char *outcome_test_name(int test)
 {
     return test == NONE ? "set-up" : test_names[test];
-}
-
-// How many pairs were measured, how fast they were and how finely they were judged.
-static void describe_links(struct text *lines, const struct record *record, int scope)
-{
-    const struct link_coverage *coverage = &record->coverage[scope];
-    int count = 0;
-    int64_t bytes = 0;
-    for (int i = 0; i < record->link_count; i++) {
-        if (record->links[i].scope == scope && !isnan(record->links[i].bandwidth_gb_s)) {
-            count++;
-            bytes = record->links[i].bytes;
-        }
-    }
-    if (count == 0)
-        return;
-    text_add(lines, "%s: %" PRId64, scope_words[scope],
-             coverage->pairs > 0 ? coverage->pairs : count / 2);
-    if (coverage->pairs > 0)
-        text_add(lines, " of %" PRId64, coverage->possible_pairs);
-    // With one rank on each node there is one rail, which holds every pair.
-    bool has_rails = scope == SCOPE_INTER_NODE && record->rank_count > record->nodes;
-    text_add(lines, " pairs tested%s, %s GB/s at %s", has_rails ? " within rails" : "",
-             label_figure(summary_link_quantile(record, scope, 0.5)).chars,
-             label_bytes((uint64_t)bytes).chars);
-    if (coverage->not_judged[0])
-        text_add(lines, "; speed not judged: %s", coverage->not_judged);
-    else if (coverage->resolution_percent > HOPELESS_RESOLUTION_PERCENT)
-        text_add(lines, "; timings too noisy to catch a slow link");
-    else if (!isnan(coverage->resolution_percent))
-        text_add(lines, "; a link %.0f%% slower than its peers would be caught",
-                 ceil(coverage->resolution_percent - 0.01));
-    text_add(lines, "\n");
 }
 
 // Adds what the cases that ran have covered, and returns how many results the test has.
@@ -169,10 +137,8 @@ static void describe_rows(struct text *lines, const struct record *record, int t
 
 void outcome_describe(struct text *lines, const struct record *record, int test, bool lists_all)
 {
-    for (int scope = 0; test == TEST_LINKS && scope < SCOPE_COUNT; scope++)
-        describe_links(lines, record, scope);
-    if (test == TEST_LINKS && record->rank_count == 1 && record->tests[test] == TEST_FINISHED)
-        text_add(lines, "skipped: one rank has no partner\n");
+    if (test == TEST_LINKS)
+        describe_links(lines, record);
     int rows = describe_cases(lines, record, test);
     describe_rows(lines, record, test, lists_all || rows <= EVERY_ROW_UP_TO);
 }

@@ -1,191 +1,10 @@
 // The whole links procedure, on modelled clusters with noise and planted faults.
-#include "suite/links/judge/scan.h"
-#include "synthetic_cluster.h"
+#include "base/sort.h"
+#include "link_findings.h"
 
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-
-enum fault_kind {
-    SLOW_RANK,
-    SLOW_SENDER,
-    SLOW_NIC,
-    SLOW_NODE,
-    SLOW_INSIDE,
-    SLOW_PATH,
-    SHARED_NIC,
-    FITFUL_RANK,
-    STARVED_RANK
-};
-
-struct fault {
-    enum fault_kind kind;
-    int rank, other;
-    double share;
-};
-
-struct world {
-    struct record record;
-    uint64_t random;
-    double jitter;     // every sample is up to this much slower
-    double stumbles;   // the chance that a sample takes up to four times as long
-    double idle_waits; // ranks wait up to this long for a CPU, while the wire goes on
-    int partners;      // 3 if not set
-    int island; // inside a node, only ranks in the same block of this many have the fast path
-    bool is_congested; // pairs far apart halve when most of the cluster sends
-    struct fault faults[8];
-    int fault_count;
-    int rounds; // that were run
-};
-
-static double fault_share(struct world *world, const struct fault *fault, int from, int to,
-                          const int *partner_of)
-{
-    const struct record *record = &world->record;
-    bool is_inside = record_same_node(record, from, to),
-         has_rank = from == fault->rank || to == fault->rank;
-    bool has_node =
-        record_same_node(record, from, fault->rank) || record_same_node(record, to, fault->rank);
-    bool applies = false;
-    switch (fault->kind) {
-    case SLOW_RANK:
-        applies = has_rank;
-        break;
-    case SLOW_SENDER:
-        applies = from == fault->rank;
-        break;
-    case SLOW_NIC:
-        applies = has_rank && !is_inside;
-        break;
-    case SLOW_NODE:
-    case SLOW_INSIDE:
-        applies = has_node && is_inside == (fault->kind == SLOW_INSIDE);
-        break;
-    case SLOW_PATH:
-        applies = has_rank && (from == fault->other || to == fault->other);
-        break;
-    case SHARED_NIC:
-        applies = !is_inside && (has_rank || from == fault->other || to == fault->other) &&
-                  partner_of[fault->rank] != NONE && partner_of[fault->other] != NONE;
-        break;
-    case STARVED_RANK:
-        applies = has_rank;
-        break;
-    case FITFUL_RANK:
-        applies = has_rank && random_share(&world->random) < 0.6;
-        break;
-    }
-    return applies ? fault->share : 1;
-}
-
-static float transfer_seconds(struct world *world, int from, int to, const int *partner_of,
-                              int senders)
-{
-    const struct rank_record *a = &world->record.ranks[from], *b = &world->record.ranks[to];
-    double share = 1;
-    for (int i = 0; i < world->fault_count; i++)
-        share = fmin(share, fault_share(world, &world->faults[i], from, to, partner_of));
-    if (a->node == b->node && world->island &&
-        a->local_rank / world->island != b->local_rank / world->island)
-        share *= 0.4;
-    if (world->is_congested && 2 * senders > world->record.rank_count &&
-        (a->node + b->node) % 4 == 0)
-        share *= 0.5;
-    double seconds = (a->node == b->node ? 0.003 : 0.02) / share *
-                     (1 + world->jitter * random_share(&world->random));
-    if (random_share(&world->random) < world->stumbles)
-        seconds *= 1 + 3 * random_share(&world->random);
-    return (float)seconds;
-}
-
-static float cpu_wait(struct world *world, int rank, int partner, float seconds)
-{
-    const struct fault *fault = &world->faults[0];
-    if (fault->kind == STARVED_RANK && (rank == fault->rank || partner == fault->rank))
-        return (float)(seconds * (1 - fault->share));
-    return world->idle_waits > 0 ? (float)(world->idle_waits * random_share(&world->random)) : 0;
-}
-
-static void run_scan(struct world *world, struct link_scan *scan)
-{
-    int size = world->record.rank_count;
-    int *partner_of = NEW_ARRAY(int, size);
-    struct link_reading *readings = NEW_ARRAY(struct link_reading, size);
-    for (struct link_round round; scan_next_round(scan, &round, partner_of); world->rounds++) {
-        int senders = 0;
-        for (int rank = 0; rank < size; rank++)
-            senders += partner_of[rank] != NONE;
-        for (int rank = 0; rank < size; rank++) {
-            int partner = partner_of[rank];
-            if (partner != NONE && partner_of[partner] != rank)
-                fail_msg("rank %d is in two pairs at once", partner);
-            for (int sample = 0; partner != NONE && sample < round.samples; sample++) {
-                float seconds = transfer_seconds(world, partner, rank, partner_of, senders);
-                readings[rank].seconds[partner > rank][sample] = seconds;
-                readings[rank].cpu_wait[partner > rank][sample] =
-                    cpu_wait(world, rank, partner, seconds);
-                readings[partner].cpu_wait[partner > rank][sample] = 0;
-            }
-        }
-        scan_take(scan, readings, &world->record);
-    }
-    free(partner_of);
-    free(readings);
-}
-
-static void run_cycle(struct world *world)
-{
-    struct cluster cluster;
-    cluster_init(&cluster, &world->record);
-    struct link_scan scans[SCOPE_COUNT];
-    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        scan_init(&scans[scope], &cluster, (enum link_scope)scope,
-                  world->partners ? world->partners : 3, 0.1);
-        scans[scope].bytes = 1000000000;
-        run_scan(world, &scans[scope]);
-    }
-    scans_judge(scans, &world->record);
-    for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        scan_free(&scans[scope]);
-    cluster_free(&cluster);
-    world->record.cycles++;
-}
-
-static void plant(struct world *world, enum fault_kind kind, int rank, int other, double share)
-{
-    world->faults[world->fault_count++] = (struct fault){kind, rank, other, share};
-}
-
-static struct world make_world(int nodes, int width, uint64_t seed)
-{
-    struct world world = {.random = seed << 32, .jitter = 0.03, .stumbles = 0.02};
-    make_even_cluster(&world.record, nodes, width);
-    return world;
-}
-
-// Such as "slow-rank 3; slow-link 1,5". Frees the world.
-static void assert_findings(struct world *world, const char *format, ...) PRINTF_LIKE(2);
-static void assert_findings(struct world *world, const char *format, ...)
-{
-    struct text found = {0};
-    for (int i = 0; i < world->record.finding_count; i++) {
-        const struct finding *finding = &world->record.findings[i];
-        text_add(&found, "%s%s%s ", i ? "; " : "",
-                 finding->severity == SEVERITY_WARN ? "warn " : "", finding_names[finding->id]);
-        text_add_ranges(&found, finding->ranks, finding->rank_count);
-    }
-    char expected[256];
-    va_list arguments;
-    va_start(arguments, format);
-    assert_true(vsnprintf(expected, sizeof expected, format, arguments) >= 0);
-    va_end(arguments);
-    if (strcmp(text_chars(&found), expected) != 0)
-        fail_msg("%d nodes, %d ranks: '%s' and not '%s'", world->record.nodes,
-                 world->record.rank_count, text_chars(&found), expected);
-    text_free(&found);
-    record_free(&world->record);
-}
 
 #ifdef __SANITIZE_ADDRESS__ // the larger ones would take minutes
 static const int NODE_COUNTS[] = {2, 3, 4, 5, 8, 17};
@@ -208,7 +27,7 @@ static void test_healthy_clusters_raise_no_alarm_at_any_noise(void **state)
             struct world world = make_world(nodes, seed % 2 ? 1 : 4, i * 100 + (uint64_t)seed);
             world.jitter = noises[i % COUNT_OF(noises)][0];
             world.stumbles = noises[i % COUNT_OF(noises)][1];
-            run_cycle(&world);
+            assert_true(run_cycle(&world));
             assert_findings(&world, "%s", "");
         }
     }
@@ -222,8 +41,10 @@ static void test_one_fault_of_each_kind_is_named(void **state)
             enum fault_kind kind = (enum fault_kind)(seed % (SHARED_NIC + 1));
             struct world world = make_world(NODE_COUNTS[i], 4, i * 1000 + (uint64_t)seed);
             int rank = random_below(&world.random, world.record.rank_count), first = rank / 4 * 4;
+            // Of three nodes only one pair is healthy, so its stumbling would hide the fault.
+            world.stumbles *= NODE_COUNTS[i] > 3;
             plant(&world, kind, rank, rank ^ 1, kind == SHARED_NIC ? 0.5 : 0.8);
-            run_cycle(&world);
+            assert_true(run_cycle(&world));
             if (kind == SLOW_PATH)
                 assert_findings(&world, "slow-link %d-%d", rank & ~1, rank | 1);
             else if (kind <= SLOW_NIC)
@@ -239,15 +60,19 @@ static void test_several_faults_are_told_apart(void **state)
     (void)state;
     for (size_t i = 4; i < COUNT_OF(NODE_COUNTS); i++) {
         struct world world = make_world(NODE_COUNTS[i], 8, i);
-        world.partners = NODE_COUNTS[i] < 64 ? INT_MAX : 3;
-        // Node 0 meets the last node in the first round.
-        int far = 8 * (NODE_COUNTS[i] % 2 ? 4 : NODE_COUNTS[i] - 1) + 2;
-        int near = NODE_COUNTS[i] == 513 ? 8 * 509 + 2 : 2;
+        // With the same seed, the same pairs meet again.
+        assert_true(run_cycle(&world));
+        const struct link *link = &world.record.links[world.record.link_count - 1];
+        while (link->ranks[0] < 32 || link->ranks[1] < 32 || link->ranks[0] % 8 != 2)
+            link--;
+        int near = link->ranks[0], far = link->ranks[1];
+        record_free(&world.record);
+        world = make_world(NODE_COUNTS[i], 8, i);
         plant(&world, SLOW_NODE, 8, NONE, 0.5);
         plant(&world, SLOW_NIC, 21, NONE, 0.7);
         plant(&world, SLOW_RANK, 24, NONE, 0.6);
         plant(&world, SLOW_PATH, near, far, 0.5);
-        run_cycle(&world);
+        assert_true(run_cycle(&world));
         assert_findings(&world, "slow-node 8-15; slow-rank 21; slow-rank 24; slow-link %d,%d",
                         near < far ? near : far, near < far ? far : near);
     }
@@ -260,15 +85,24 @@ static void test_a_healthy_node_between_slow_ones_is_cleared(void **state)
     struct world world = make_world(16, 1, 1);
     world.partners = 1;
     plant(&world, SLOW_NODE, 5, NONE, 0.5);
-    run_cycle(&world);
+    assert_true(run_cycle(&world));
     assert_findings(&world, "slow-node 5");
 
     // All three partners of node 0.
+    struct world healthy = make_world(16, 1, 2);
+    healthy.stumbles = 0;
+    assert_true(run_cycle(&healthy));
     world = make_world(16, 1, 2);
-    for (int round = 0; round < 3; round++)
-        plant(&world, SLOW_NODE, tournament_partner(16, 5 * round, 0), NONE, 0.5);
-    run_cycle(&world);
-    assert_findings(&world, "slow-node 5; slow-node 10; slow-node 15");
+    int partners[16], count = 0;
+    for (int i = 0; i < healthy.record.link_count; i++)
+        if (healthy.record.links[i].ranks[0] == 0)
+            plant(&world, SLOW_NODE, partners[count++] = healthy.record.links[i].ranks[1], NONE,
+                  0.5);
+    record_free(&healthy.record);
+    assert_int_equal(sort_distinct(partners, count), 3);
+    assert_true(run_cycle(&world));
+    assert_findings(&world, "slow-node %d; slow-node %d; slow-node %d", partners[0], partners[1],
+                    partners[2]);
 }
 
 static void test_a_fault_at_the_tolerance_never_drags_in_a_partner(void **state)
@@ -277,7 +111,7 @@ static void test_a_fault_at_the_tolerance_never_drags_in_a_partner(void **state)
     for (int seed = 0; seed < 400; seed++) {
         struct world world = make_world(4 + seed % 5, 1, (uint64_t)seed);
         plant(&world, SLOW_NODE, 2, NONE, 0.86 + 0.06 * random_share(&world.random));
-        run_cycle(&world);
+        assert_true(run_cycle(&world));
         for (int i = 0; i < world.record.finding_count; i++)
             for (int k = 0; k < world.record.findings[i].rank_count; k++)
                 assert_int_equal(world.record.findings[i].ranks[k], 2);
@@ -292,13 +126,13 @@ static void test_waiting_for_a_cpu_excuses_only_what_it_explains(void **state)
         struct world world = make_world(4 + seed % 5, 1, (uint64_t)seed);
         world.idle_waits = 0.015;
         plant(&world, SLOW_NODE, 2, NONE, 0.8);
-        run_cycle(&world);
+        assert_true(run_cycle(&world));
         assert_findings(&world, "slow-node 2");
 
         world = make_world(4 + seed % 5, 1, (uint64_t)seed);
         world.idle_waits = 0.001;
         plant(&world, STARVED_RANK, 2, NONE, 0.4);
-        run_cycle(&world);
+        assert_true(run_cycle(&world));
         assert_findings(&world, "%s", "");
     }
 }
@@ -311,7 +145,7 @@ static void test_a_slow_node_is_named_though_its_pairs_differ(void **state)
         plant(&world, SLOW_NODE, 2, NONE, 0.12);
         plant(&world, SLOW_PATH, 0, 2, 0.09);
         plant(&world, SLOW_PATH, 2, 3, 0.09);
-        run_cycle(&world);
+        assert_true(run_cycle(&world));
         assert_findings(&world, "slow-node 2");
     }
 }
@@ -324,15 +158,15 @@ static void test_slow_pairs_with_an_end_in_common_are_never_the_topology(void **
     world.stumbles = 0;
     for (int other = 1; other < 4; other++)
         plant(&world, SLOW_PATH, 0, other, 0.5);
-    run_cycle(&world);
+    assert_true(run_cycle(&world));
     assert_findings(&world, "slow-link 0-1; slow-link 0,2; slow-link 0,3");
 
     world = make_world(4, 1, 1);
     world.stumbles = 0;
     for (int other = 1; other < 4; other++)
         plant(&world, SLOW_PATH, 0, other, other == 1 ? 0.8 : 0.2);
-    run_cycle(&world);
-    assert_findings(&world, "slow-link ; slow-link ; slow-link ");
+    assert_true(run_cycle(&world));
+    assert_findings(&world, "slow-link ");
 }
 
 static void test_two_nodes_are_not_judged(void **state)
@@ -340,7 +174,7 @@ static void test_two_nodes_are_not_judged(void **state)
     (void)state;
     struct world world = make_world(2, 2, 1);
     plant(&world, SLOW_NIC, 1, NONE, 0.5);
-    run_cycle(&world);
+    assert_true(run_cycle(&world));
     for (int i = 0; i < world.record.link_count; i++)
         assert_int_equal(world.record.links[i].status, LINK_NOT_JUDGED);
     assert_non_null(strstr(world.record.coverage[SCOPE_INTER_NODE].not_judged, "at least 3"));
@@ -356,7 +190,7 @@ static void test_the_wiring_of_a_node_is_no_fault(void **state)
         struct world world = make_world(i % 3 ? 5 : 1, shapes[i / 3][0], i);
         world.island = shapes[i / 3][1];
         world.partners = i % 3 == 2 ? INT_MAX : 3;
-        run_cycle(&world);
+        assert_true(run_cycle(&world));
         assert_findings(&world, "%s", "");
     }
 }
@@ -366,7 +200,7 @@ static void test_congestion_warns_and_names_nobody(void **state)
     (void)state;
     struct world world = make_world(64, 2, 1);
     world.is_congested = true;
-    run_cycle(&world);
+    assert_true(run_cycle(&world));
     assert_findings(&world, "warn slow-link ");
 }
 
@@ -377,7 +211,7 @@ static void test_a_rank_that_is_slow_on_and_off_is_flaky_or_goes_unnamed(void **
     for (int seed = 0; seed < 100; seed++) {
         struct world world = make_world(8, 1, (uint64_t)seed);
         plant(&world, FITFUL_RANK, 3, NONE, 0.5);
-        run_cycle(&world);
+        assert_true(run_cycle(&world));
         for (int i = 0; i < world.record.finding_count; i++) {
             const struct finding *finding = &world.record.findings[i];
             flaky += finding->id == FINDING_FLAKY;
@@ -397,7 +231,7 @@ static void test_a_fault_that_comes_and_goes_over_cycles_is_one_flaky_finding(vo
         plant(&world, is_path ? SLOW_PATH : SLOW_NIC, 3, 5, 0.5);
         for (int cycle = 0; cycle < 5; cycle++) {
             world.fault_count = cycle % 2;
-            run_cycle(&world);
+            assert_true(run_cycle(&world));
         }
         assert_findings(&world, is_path ? "flaky 3,5" : "flaky 3");
     }
@@ -408,8 +242,7 @@ static void test_retests_are_bounded_and_noise_is_reported(void **state)
     (void)state;
     struct world quiet = make_world(1024, 2, 1), noisy = make_world(1024, 2, 1);
     noisy.jitter = 1;
-    run_cycle(&quiet);
-    run_cycle(&noisy);
+    assert_true(run_cycle(&quiet) && run_cycle(&noisy));
     assert_in_range(noisy.rounds, 4, 4 + 3 * 32 * (RETEST_SAMPLES + 1));
     assert_in_range(quiet.record.coverage[SCOPE_INTER_NODE].resolution_percent, 10, 13);
     assert_in_range(noisy.record.coverage[SCOPE_INTER_NODE].resolution_percent, 30, 60);

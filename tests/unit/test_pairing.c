@@ -1,3 +1,4 @@
+#include "measure/judge/pairing.h"
 #include "suite/links/judge/scan.h"
 #include "synthetic_cluster.h"
 
@@ -22,33 +23,37 @@ static void test_a_tournament_pairs_everyone_once(void **state)
     }
 }
 
-// Checks that each round's pairs are disjoint and in scope. Returns each rank's partner count.
-static int *count_partners(const struct record *record, const struct schedule *schedule,
-                           enum link_scope scope)
-{
-    int *partners = NEW_ARRAY(int, record->rank_count);
-    int *busy_until = NEW_ARRAY(int, record->rank_count);
-    for (int i = 0; i < schedule->pair_count; i++) {
-        const struct pair *pair = &schedule->pairs[i];
-        assert_int_equal(record_same_node(record, pair->ranks[0], pair->ranks[1]),
-                         scope == SCOPE_INTRA_NODE);
-        assert_in_range(pair->round, 0, schedule->rounds - 1);
-        for (int end = 0; end < 2; end++) {
-            assert_true(busy_until[pair->ranks[end]] <= pair->round);
-            busy_until[pair->ranks[end]] = pair->round + 1;
-            partners[pair->ranks[end]]++;
-        }
-    }
-    free(busy_until);
-    return partners;
-}
+struct schedule {
+    int *partners; // of each rank
+    int rounds, pairs;
+    int64_t possible_pairs;
+};
 
+// Checks that each round's pairs are disjoint and in scope, and that no pair comes twice.
 static struct schedule schedule_for(const struct record *record, enum link_scope scope,
                                     int partners)
 {
     struct cluster cluster;
-    cluster_init(&cluster, record);
-    struct schedule schedule = schedule_pairs(&cluster, scope, partners);
+    struct link_scan scan;
+    cluster_of_ranks(&cluster, record, 1);
+    scan_init(&scan, &cluster, scope, METRIC_BANDWIDTH, 0.1);
+    plan_survey(&scan, &(struct survey){partners, 1});
+    scan_begin_stage(&scan);
+    struct schedule schedule = {NEW_ARRAY(int, cluster.size), scan.rounds, scan.edge_count,
+                                scan.possible_pairs};
+    for (int rank = 0; rank < cluster.size; rank++) {
+        uint64_t rounds = 0;
+        EACH_EDGE_OF (&scan, rank, edge) {
+            int other = edge_other_end(edge, rank);
+            assert_int_equal(record_same_node(record, rank, other), scope == SCOPE_INTRA_NODE);
+            assert_ptr_equal(edge, edge_between(&scan, rank, other));
+            assert_in_range(edge->round, 0, 63);
+            assert_false(rounds >> edge->round & 1);
+            rounds |= UINT64_C(1) << edge->round;
+            schedule.partners[rank]++;
+        }
+    }
+    scan_free(&scan);
     cluster_free(&cluster);
     return schedule;
 }
@@ -64,11 +69,9 @@ static void test_rounds_do_not_grow_with_the_cluster(void **state)
             struct schedule schedule = schedule_for(&record, (enum link_scope)scope, 3);
             assert_int_equal(schedule.rounds,
                              scope == SCOPE_INTER_NODE ? 3 + node_counts[i] % 2 : 3);
-            int *partners = count_partners(&record, &schedule, (enum link_scope)scope);
             for (int rank = 0; rank < record.rank_count; rank++)
-                assert_in_range(partners[rank], 3, 4);
-            free(partners);
-            free(schedule.pairs);
+                assert_in_range(schedule.partners[rank], 3, 4);
+            free(schedule.partners);
         }
         record_free(&record);
     }
@@ -81,16 +84,11 @@ static void test_all_partners_covers_every_pair_on_every_rail(void **state)
         struct record record;
         make_even_cluster(&record, nodes, 2);
         struct schedule schedule = schedule_for(&record, SCOPE_INTER_NODE, INT_MAX);
-        bool seen[24][24] = {{false}};
-        for (int i = 0; i < schedule.pair_count; i++) {
-            const int *ranks = schedule.pairs[i].ranks;
-            assert_int_equal(record.ranks[ranks[0]].local_rank, record.ranks[ranks[1]].local_rank);
-            assert_false(seen[ranks[0]][ranks[1]]);
-            seen[ranks[0]][ranks[1]] = true;
-        }
-        assert_int_equal(schedule.pair_count, nodes * (nodes - 1));
-        assert_int_equal(schedule.possible_pairs, schedule.pair_count);
-        free(schedule.pairs);
+        for (int rank = 0; rank < record.rank_count; rank++)
+            assert_int_equal(schedule.partners[rank], nodes - 1);
+        assert_int_equal(schedule.pairs, nodes * (nodes - 1));
+        assert_int_equal(schedule.possible_pairs, schedule.pairs);
+        free(schedule.partners);
         record_free(&record);
     }
 }
@@ -107,12 +105,10 @@ static void test_uneven_nodes_leave_nobody_out(void **state)
         make_cluster(&record, nodes, widths);
         for (int scope = 0; scope < SCOPE_COUNT; scope++) {
             struct schedule schedule = schedule_for(&record, (enum link_scope)scope, 1 + trial % 3);
-            int *partners = count_partners(&record, &schedule, (enum link_scope)scope);
             for (int rank = 0; rank < record.rank_count; rank++)
-                assert_int_equal(partners[rank] > 0,
+                assert_int_equal(schedule.partners[rank] > 0,
                                  scope == SCOPE_INTER_NODE || widths[record.ranks[rank].node] > 1);
-            free(partners);
-            free(schedule.pairs);
+            free(schedule.partners);
         }
         record_free(&record);
     }

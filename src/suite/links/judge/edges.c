@@ -1,125 +1,125 @@
-#include "suite/links/judge/edges.h"
+// The pairs of a scan, the parts of their paths, and which of those a good path clears.
+#include "suite/links/judge/scan.h"
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "base/sort.h"
 
 #include <math.h>
 
-struct edge *edge_between(const struct link_scan *scan, int rank, int other)
+struct edge *edge_between(const struct link_scan *scan, int member, int other)
 {
-    EACH_EDGE_OF (scan, rank, edge)
-        if (edge_other_end(edge, rank) == other)
+    EACH_EDGE_OF (scan, member, edge)
+        if (edge_other_end(edge, member) == other)
             return edge;
     return NULL;
 }
 
-// Pairs are alike on one rail, between like devices, and on nodes that are loaded alike.
+static const struct rank_record *rank_at(const struct link_scan *scan, const struct edge *edge,
+                                         int end)
+{
+    return &scan->cluster->record->ranks[scan->cluster->members[edge->ends[end]].rank];
+}
+
+// Pairs are alike in one tier and on one rail, between like devices, on nodes that are loaded
+// alike.
 static int class_for(struct link_scan *scan, const struct edge *edge)
 {
     const struct cluster *cluster = scan->cluster;
-    const struct rank_record *a = &cluster->ranks[edge->ranks[0]],
-                             *b = &cluster->ranks[edge->ranks[1]];
+    const struct member *a = &cluster->members[edge->ends[0]],
+                        *b = &cluster->members[edge->ends[1]];
     bool is_between_nodes = scan->scope == SCOPE_INTER_NODE;
-    if (is_between_nodes && a->local_rank != b->local_rank)
+    if (is_between_nodes && a->rail != b->rail)
         return NONE;
     int width_a = cluster_width(cluster, a->node), width_b = cluster_width(cluster, b->node);
-    uint64_t key = hash_string(1, a->device.name) + hash_string(1, b->device.name);
+    uint64_t key = hash_string(1, rank_at(scan, edge, 0)->device.name) +
+                   hash_string(1, rank_at(scan, edge, 1)->device.name);
     key = hash_number(key, (uint64_t)(width_a > width_b ? width_a : width_b));
-    key = hash_number(key, is_between_nodes ? (uint64_t)a->local_rank : 0);
+    key = hash_number(key, is_between_nodes ? (uint64_t)a->rail : 0);
+    key = hash_number(key, (uint64_t)edge->tier);
     for (int kind = 0; kind < scan->class_count; kind++)
         if (scan->classes[kind].key == key)
             return kind;
-    *APPEND(scan->classes, scan->class_count) =
-        (struct link_class){.key = key, .usual = NAN, .threshold = {NAN, NAN, NAN}};
+    *APPEND(scan->classes, scan->class_count) = (struct link_class){key, NAN};
     return scan->class_count - 1;
 }
 
-struct edge *edge_add(struct link_scan *scan, int rank, int other)
+struct edge *edge_add(struct link_scan *scan, int member, int other)
 {
     int index = scan->edge_count;
     struct edge *edge = APPEND(scan->edges, scan->edge_count);
-    *edge = (struct edge){.ranks = {rank < other ? rank : other, rank < other ? other : rank},
-                          .round = {NONE, NONE, NONE},
-                          .links = {NONE, NONE}};
+    *edge =
+        (struct edge){.ends = {member < other ? member : other, member < other ? other : member},
+                      .round = NONE,
+                      .met_in = NONE,
+                      .links = {NONE, NONE},
+                      .speed = NAN,
+                      .usual = NAN};
+    edge->tier = record_tier(scan->cluster->record, rank_at(scan, edge, 0)->rank,
+                             rank_at(scan, edge, 1)->rank);
     edge->kind = class_for(scan, edge);
     for (int end = 0; end < 2; end++) {
-        edge->next[end] = scan->first_edge[edge->ranks[end]];
-        scan->first_edge[edge->ranks[end]] = index;
+        edge->next[end] = scan->first_edge[edge->ends[end]];
+        scan->first_edge[edge->ends[end]] = index;
     }
     return edge;
 }
 
-double speed_at(const float *samples, int count, double share)
+// A member that stands for a leaf is its own uplink.
+int edge_uplinks(const struct link_scan *scan, const struct edge *edge, int end, int *switches)
 {
-    double sorted[RETEST_SAMPLES];
-    for (int i = 0; i < count; i++)
-        sorted[i] = samples[i];
-    return sort_quantile(sorted, count, share);
-}
-
-double raw_speed(const struct edge *edge, enum stage stage, double share)
-{
-    const struct speeds *of = &edge->speeds[stage];
-    return fmin(speed_at(of->raw[0], of->count, share), speed_at(of->raw[1], of->count, share));
-}
-
-double credited_speed(const struct edge *edge, enum stage stage, double share)
-{
-    const struct speeds *of = &edge->speeds[stage];
-    return fmin(speed_at(of->credited[0], of->count, share),
-                speed_at(of->credited[1], of->count, share));
-}
-
-double relative_speed(const struct link_scan *scan, const struct edge *edge)
-{
-    enum stage stage = edge->speeds[STAGE_LOADED].count ? STAGE_LOADED : STAGE_SURVEY;
-    return edge->kind == NONE ? NAN : raw_speed(edge, stage, 0.5) / usual_of(scan, edge);
-}
-
-int edge_steadiness(const struct link_scan *scan, const struct edge *edge)
-{
-    if (edge->speeds[STAGE_LOADED].count == 0)
+    if (edge->tier < 2 || scan->cluster->ranks)
         return 0;
-    double threshold = (1 - fmin(scan->margin, 0.1)) * raw_speed(edge, STAGE_LOADED, 1);
-    return raw_speed(edge, STAGE_LOADED, SECOND_SLOWEST) >= threshold ? 1 : -1;
+    const struct network_switch *all = scan->cluster->record->switches;
+    int count = 0, near = rank_at(scan, edge, end)->leaf, far = rank_at(scan, edge, !end)->leaf;
+    while (near != far && count < MOST_UPLINKS) {
+        if (near > far)
+            near = all[switches[count++] = near].parent;
+        else
+            far = all[far].parent;
+    }
+    return count;
 }
 
-bool is_cleared_of(const struct link_scan *scan, int rank, const struct edge *edge)
+int uplink_of(const struct link_scan *scan, int switch_index, int member)
 {
-    double speed = relative_speed(scan, edge);
-    // Slow pairs differ among themselves, so the other must be normal, or halfway there.
-    double enough = fmin(1 - scan->margin, (1 + speed) / 2);
-    EACH_EDGE_OF (scan, rank, other) {
-        double elsewhere = relative_speed(scan, other);
-        if (elsewhere * (1 - scan->margin) > speed && elsewhere >= enough)
+    return switch_index * scan->cluster->widest + scan->cluster->members[member].rail;
+}
+
+bool edge_has_fault(const struct link_scan *scan, const struct edge *edge,
+                    const struct faults *faults)
+{
+    for (int end = 0, switches[MOST_UPLINKS]; end < 2; end++) {
+        if (faults->members[edge->ends[end]])
             return true;
+        for (int i = edge_uplinks(scan, edge, end, switches); i-- > 0;)
+            if (faults->uplinks[uplink_of(scan, switches[i], edge->ends[end])])
+                return true;
     }
     return false;
 }
 
-bool is_steady_elsewhere(const struct link_scan *scan, int rank, const struct edge *edge)
+// Slow pairs differ among themselves, so the other must be normal, or halfway there.
+bool speed_clears(const struct link_scan *scan, double best, const struct edge *edge)
 {
-    EACH_EDGE_OF (scan, rank, other)
-        if (other != edge && other->verdict[STAGE_LOADED] == EDGE_FINE &&
-            credited_speed(other, STAGE_LOADED, THIRD_SLOWEST) >=
-                scan->classes[other->kind].threshold[STAGE_LOADED])
+    return best * (1 - scan->margin) > edge->speed &&
+           best >= fmin((1 - scan->margin) * edge->usual, (edge->usual + edge->speed) / 2);
+}
+
+// NVLink and the NIC are different parts of a rank, and neither clears the other. A pair in a
+// faster tier counts only for the share of its peers' speed that it reaches.
+bool is_cleared_of(const struct link_scan *scan, int member, const struct edge *edge)
+{
+    EACH_EDGE_OF (scan, member, other)
+        if ((other->tier == 0) == (edge->tier == 0) &&
+            speed_clears(scan, other->speed * fmin(1, edge->usual / other->usual), edge))
             return true;
     return false;
 }
 
-bool is_slow_rank(const struct link_scan *scan, int rank)
+bool has_healthy_edge(const struct link_scan *scan, int member, const struct edge *like)
 {
-    // Inside a node some pairs are wired faster than others, so it must have met nearly everyone.
-    enum { ENOUGH_NEIGHBOURS = 7 };
-    int slow_pairs = 0, partners = 0;
-    EACH_EDGE_OF (scan, rank, edge) {
-        partners += !isnan(relative_speed(scan, edge));
-        slow_pairs += edge->verdict[STAGE_LOADED] == EDGE_SLOW &&
-                      !is_cleared_of(scan, rank, edge) &&
-                      is_cleared_of(scan, edge_other_end(edge, rank), edge);
-    }
-    int neighbours = cluster_width(scan->cluster, node_of(scan, rank)) - 1;
-    return slow_pairs >= 2 && (scan->scope == SCOPE_INTER_NODE || partners == neighbours ||
-                               partners >= ENOUGH_NEIGHBOURS);
+    EACH_EDGE_OF (scan, member, edge)
+        if (edge->verdict == EDGE_FINE && (!like || edge->kind == like->kind))
+            return true;
+    return false;
 }

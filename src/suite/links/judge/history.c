@@ -1,5 +1,5 @@
 // Slow findings across the cycles of a soak: a confirmed fault that goes away is flaky.
-#include "suite/links/judge/edges.h"
+#include "suite/links/judge/blame.h"
 
 #include <inttypes.h>
 
@@ -13,21 +13,22 @@ static bool names(const struct finding *finding, int rank)
 
 // Whether every pair of these ranks that was once slow has now been measured at the usual speed.
 // Half the margin, so that a fault which hovers at the tolerance does not count as gone.
-static bool has_recovered(const struct record *record, const struct link_scan *scans,
+static bool has_recovered(const struct record *record, const struct link_scan *scans, int count,
                           const struct finding *finding)
 {
     int recovered = 0;
-    for (int at = 0; at < finding->rank_count * SCOPE_COUNT; at++) {
-        const struct link_scan *scan = &scans[at % SCOPE_COUNT];
-        int rank = finding->ranks[at / SCOPE_COUNT];
+    for (int at = 0; at < finding->rank_count * count; at++) {
+        const struct link_scan *scan = &scans[at % count];
+        int rank = finding->ranks[at / count];
         EACH_EDGE_OF (scan, rank, edge) {
             bool is_its_own =
                 finding->id != FINDING_SLOW_LINK || names(finding, edge_other_end(edge, rank));
-            if (!is_its_own || edge->links[0] == NONE ||
+            if (!is_its_own || scan->not_judged || edge->links[0] == NONE ||
                 (record->links[edge->links[0]].status != LINK_SLOW &&
                  record->links[edge->links[1]].status != LINK_SLOW))
                 continue;
-            if (edge->is_suspect || !(relative_speed(scan, edge) >= 1 - scan->margin / 2))
+            if (edge->verdict != EDGE_FINE || edge->first_verdict > EDGE_FINE ||
+                !(relative_speed(edge) >= 1 - scan->margin / 2 || scan->metric != METRIC_BANDWIDTH))
                 return false;
             recovered++;
         }
@@ -35,13 +36,13 @@ static bool has_recovered(const struct record *record, const struct link_scan *s
     return recovered > 0;
 }
 
-void link_history_review(struct record *record, const struct link_scan scans[SCOPE_COUNT])
+void link_history_review(struct record *record, const struct link_scan *scans, int count)
 {
     for (int i = record->finding_count - 1; i >= 0; i--) {
         const struct finding *old = &record->findings[i];
         bool is_slow = old->id == FINDING_SLOW_RANK || old->id == FINDING_SLOW_NODE ||
                        old->id == FINDING_SLOW_LINK;
-        if (!is_slow || old->test != TEST_LINKS || !has_recovered(record, scans, old))
+        if (!is_slow || old->test != TEST_LINKS || !has_recovered(record, scans, count, old))
             continue;
         struct new_finding finding = finding_start(FINDING_FLAKY, TEST_LINKS);
         finding.names_a_path = old->names_a_path;

@@ -1,8 +1,9 @@
-// Chooses the pairs to retest, and packs them into a bounded number of rounds.
-#include "suite/links/judge/edges.h"
-
+// Chooses the pairs that tell the explanations of a slow path apart, and packs them into a bounded
+// number of rounds.
 #include "base/alloc.h"
 #include "base/sort.h"
+#include "suite/links/judge/blame.h"
+#include "suite/links/judge/groups.h"
 
 #include <stdlib.h>
 
@@ -10,232 +11,306 @@ enum {
     MOST_ROUNDS = 32,
     NODES_PER_MEETING = 16, // a retest must not load the fabric as the survey did
     EDGES_PER_SUSPECT = 3,
-    REFERENCES_PER_CLASS = 2,
+    PEERS_PER_CLASS = 2,
     FRESH_NEIGHBOURS = 7,
+    MOST_TRIES = 256,
 };
 
-// A node is in one meeting at a time: of two of its ranks, or with one other node.
+// A node is in one meeting at a time: of two of its members, or with one other node. So is the
+// uplink of a cell. Each has one bit for each round.
 struct planner {
     struct link_scan *scan;
-    enum stage stage;
-    uint32_t *busy; // for each node, one bit for each round
+    uint32_t *busy_nodes, *busy_cells;
     int meetings[MOST_ROUNDS];
-    int rounds;
+    bool *has_peers; // by class
+    int class_count;
 };
-
-static struct planner start_planning(struct link_scan *scan, enum stage stage)
-{
-    return (struct planner){scan, stage, NEW_ARRAY(uint32_t, scan->cluster->node_count), {0}, 0};
-}
 
 static int book_round(struct planner *planner, int node, int other)
 {
-    int nodes = planner->scan->cluster->node_count;
+    const struct cluster *cluster = planner->scan->cluster;
+    int nodes = cluster->node_count, cells[] = {cluster->cell_of[node], cluster->cell_of[other]};
     int most = node == other ? nodes : (nodes + NODES_PER_MEETING - 1) / NODES_PER_MEETING;
+    uint32_t busy = planner->busy_nodes[node] | planner->busy_nodes[other];
+    if (cells[0] != cells[1])
+        busy |= planner->busy_cells[cells[0]] | planner->busy_cells[cells[1]];
     for (int round = 0; round < MOST_ROUNDS; round++) {
         uint32_t bit = UINT32_C(1) << round;
-        if (((planner->busy[node] | planner->busy[other]) & bit) ||
-            planner->meetings[round] >= most)
+        if ((busy & bit) || planner->meetings[round] >= most)
             continue;
-        planner->busy[node] |= bit;
-        planner->busy[other] |= bit;
+        planner->busy_nodes[node] |= bit;
+        planner->busy_nodes[other] |= bit;
+        for (int end = 0; end < 2 && cells[0] != cells[1]; end++)
+            planner->busy_cells[cells[end]] |= bit;
         planner->meetings[round]++;
-        planner->rounds = round >= planner->rounds ? round + 1 : planner->rounds;
         return round;
     }
     return NONE;
 }
 
-static void enter(struct planner *planner, int rank, int other, int round)
+// Two nodes meet on all their rails at once, except in the stage that is about that. Gives the
+// pair's class, or NONE if it was not planned now. Like all that plans, it may move the edges.
+static int enter(struct planner *planner, int member, int other)
 {
-    struct edge *edge = edge_between(planner->scan, rank, other);
-    edge = edge ? edge : edge_add(planner->scan, rank, other);
-    edge->round[planner->stage] = round;
+    struct link_scan *scan = planner->scan;
+    const struct edge *known = edge_between(scan, member, other);
+    int node = node_of(scan, member), far = node_of(scan, other);
+    int round = known && known->round != NONE ? NONE : book_round(planner, node, far);
+    if (round == NONE)
+        return NONE;
+    bool takes_all_rails = node != far && scan->stage != STAGE_ALONE;
+    for (int rail = 0; rail < (takes_all_rails ? scan->cluster->widest : 1); rail++) {
+        int a = takes_all_rails ? cluster_member(scan->cluster, node, rail) : member;
+        int b = takes_all_rails ? cluster_member(scan->cluster, far, rail) : other;
+        struct edge *edge = a == NONE || b == NONE ? NULL : edge_between(scan, a, b);
+        if (a != NONE && b != NONE)
+            (edge ? edge : edge_add(scan, a, b))->round = round;
+    }
+    return edge_between(scan, member, other)->kind;
 }
 
-// Under load, two nodes meet on all their rails at once. May move the edges.
-static void plan(struct planner *planner, int rank, int other)
+// With healthy pairs of its class to compare it with.
+static void plan(struct planner *planner, int member, int other)
 {
     const struct link_scan *scan = planner->scan;
-    const struct edge *edge = edge_between(scan, rank, other);
-    if (edge && edge->round[planner->stage] != NONE)
+    int kind = enter(planner, member, other), peers = 0;
+    if (kind == NONE || kind >= planner->class_count || planner->has_peers[kind])
         return;
-    int node = node_of(scan, rank), far = node_of(scan, other);
-    int round = book_round(planner, node, far);
-    if (round == NONE)
-        return;
-    enter(planner, rank, other, round);
-    for (int rail = 0; node != far && planner->stage == STAGE_LOADED; rail++) {
-        int near_end = cluster_rank(scan->cluster, node, rail);
-        int far_end = cluster_rank(scan->cluster, far, rail);
-        if (near_end == NONE || far_end == NONE)
-            break;
-        enter(planner, near_end, far_end, round);
+    planner->has_peers[kind] = true;
+    for (int is_planned = 1; is_planned >= 0; is_planned--) {
+        for (int i = 0; i < scan->edge_count && peers < PEERS_PER_CLASS; i++) {
+            const struct edge *edge = &scan->edges[i];
+            if (edge->kind == kind && is_peer(scan, edge) && (edge->round != NONE) == is_planned)
+                peers += is_planned || enter(planner, edge->ends[0], edge->ends[1]) != NONE;
+        }
     }
 }
 
-static bool is_healthy(const struct edge *edge)
+// Whether a pair with this member can show anything of its other end.
+static bool is_sound(const struct link_scan *scan, int member, bool crosses, bool is_nvlink)
 {
-    return edge->verdict[STAGE_SURVEY] == EDGE_FINE;
+    EACH_EDGE_OF (scan, member, edge)
+        if (edge->verdict == EDGE_FINE && (edge->tier == 0) == is_nvlink &&
+            (!crosses || cell_of(scan, edge->ends[0]) != cell_of(scan, edge->ends[1])))
+            return true;
+    return false;
 }
 
-// A healthy pair of this rank's, preferring one that is already planned; NULL if it has none.
-static const struct edge *healthy_edge(const struct link_scan *scan, int rank)
-{
-    const struct edge *found = NULL;
-    EACH_EDGE_OF (scan, rank, edge)
-        if (is_healthy(edge) && (!found || edge->round[STAGE_LOADED] != NONE))
-            found = edge;
-    return found;
-}
-
-// The rank's planned pairs; or only those with partners that are healthy elsewhere.
-static int planned_edges(const struct planner *planner, int rank, bool with_healthy_partners)
+// Its pairs with sound partners, past or planned; or only those across cells.
+static int sound_partners(const struct link_scan *scan, int member, bool must_cross, bool is_nvlink)
 {
     int count = 0;
-    EACH_EDGE_OF (planner->scan, rank, edge)
-        count +=
-            edge->round[planner->stage] != NONE &&
-            (!with_healthy_partners || healthy_edge(planner->scan, edge_other_end(edge, rank)));
+    EACH_EDGE_OF (scan, member, edge) {
+        int other = edge_other_end(edge, member);
+        bool crosses = cell_of(scan, member) != cell_of(scan, other);
+        count += (edge->tier == 0) == is_nvlink && crosses >= must_cross &&
+                 is_sound(scan, other, crosses, is_nvlink);
+    }
     return count;
 }
 
-// A rank without a healthy pair may just have been unlucky in its partners.
-static void plan_fresh_partners(struct planner *planner, int rank)
+// New partners in its cell, where it may, and then in others, until it has so many sound ones.
+static void find_partners(struct planner *planner, int member, int wanted, bool must_cross,
+                          bool is_nvlink)
 {
     const struct link_scan *scan = planner->scan;
     const struct cluster *cluster = scan->cluster;
-    const struct rank_record *who = &cluster->ranks[rank];
-    if (scan->scope == SCOPE_INTRA_NODE) {
-        int width = cluster_width(cluster, who->node);
-        // The nearest on both sides, since the fast paths of a node join neighbours.
-        for (int step = 1; step < width && step <= FRESH_NEIGHBOURS; step++) {
-            int offset = step % 2 ? (step + 1) / 2 : width - step / 2;
-            plan(planner, rank,
-                 cluster_rank(cluster, who->node, (who->local_rank + offset) % width));
-        }
-        return;
-    }
-    for (int step = 1, tries = 0; step < cluster->node_count && tries < MOST_ROUNDS; step++) {
-        int other =
-            cluster_rank(cluster, (who->node + step) % cluster->node_count, who->local_rank);
-        if (planned_edges(planner, rank, true) >= 2)
-            return;
-        if (other != NONE && healthy_edge(scan, other)) {
-            plan(planner, rank, other);
-            tries++;
-        }
+    int cell = cell_of(scan, member), mates = buckets_count(&cluster->by_cell, cell);
+    int missing = wanted - sound_partners(scan, member, must_cross, is_nvlink);
+    for (int at = must_cross * MOST_TRIES; missing > 0 && at < (2 - is_nvlink) * MOST_TRIES; at++) {
+        bool crosses = at >= MOST_TRIES;
+        int draw = drawn((uint64_t)node_of(scan, member), (uint64_t)at,
+                         crosses ? cluster->node_count : mates);
+        int node = crosses ? draw : buckets_at(&cluster->by_cell, cell, draw);
+        int other = cluster_member(cluster, node, cluster->members[member].rail);
+        if (other == NONE || other == member || (cluster->cell_of[node] != cell) != crosses ||
+            edge_between(scan, member, other) || !is_sound(scan, other, crosses, is_nvlink))
+            continue;
+        plan(planner, member, other);
+        missing--;
     }
 }
 
-// Healthy pairs to compare with, for the class of this edge.
-static void plan_references(struct planner *planner, int kind, bool *has_references)
+// The nearest on both sides, since the fast paths of a node join neighbours.
+static void meet_neighbours(struct planner *planner, int member)
 {
-    if (has_references[kind])
-        return;
-    has_references[kind] = true;
+    const struct cluster *cluster = planner->scan->cluster;
+    const struct member *who = &cluster->members[member];
+    int width = cluster_width(cluster, who->node);
+    for (int step = 1; step < width && step <= FRESH_NEIGHBOURS; step++) {
+        int offset = step % 2 ? (step + 1) / 2 : width - step / 2;
+        int other = cluster_member(cluster, who->node, (who->rail + offset) % width);
+        if (!edge_between(planner->scan, member, other))
+            plan(planner, member, other);
+    }
+}
+
+// A member may just have been unlucky in its partners, and an uplink in the nodes that used it.
+static void search_side(struct planner *planner, struct edge edge, int end)
+{
     const struct link_scan *scan = planner->scan;
-    int planned = 0;
-    for (int i = 0; i < scan->edge_count; i++)
-        planned += scan->edges[i].kind == kind && is_healthy(&scan->edges[i]) &&
-                   scan->edges[i].round[planner->stage] != NONE;
-    for (int i = 0; i < scan->edge_count && planned < REFERENCES_PER_CLASS; i++) {
-        const struct edge *edge = &scan->edges[i];
-        if (edge->kind == kind && is_healthy(edge) && edge->round[planner->stage] == NONE) {
-            plan(planner, edge->ranks[0], edge->ranks[1]);
-            planned++;
-        }
+    const struct cluster *cluster = scan->cluster;
+    int member = edge.ends[end], cell = cell_of(scan, member);
+    bool crosses = cell != cell_of(scan, edge.ends[!end]);
+    if (has_healthy_edge(scan, member, &edge) || side_is_cleared(scan, &edge, end))
+        return;
+    if (scan->scope == SCOPE_INTRA_NODE) {
+        meet_neighbours(planner, member);
+        return;
+    }
+    find_partners(planner, member, EDGES_PER_SUSPECT, crosses, edge.tier == 0);
+    if (!crosses || uplinks_are_cleared(scan, &edge, end))
+        return;
+    for (int i = 0; i < EDGES_PER_SUSPECT && i < buckets_count(&cluster->by_cell, cell); i++) {
+        int mate = cluster_member(cluster, buckets_at(&cluster->by_cell, cell, i),
+                                  cluster->members[member].rail);
+        if (mate != NONE)
+            find_partners(planner, mate, 1, true, false);
     }
 }
 
-struct suspect {
-    double speed;
-    int ranks[2], kind;
-};
-
-static int worst_first(const void *left, const void *right)
+// Two groups that have never met may be one. So each meets the two largest, of which at least one
+// is not behind the slow switch.
+static void join_groups(struct planner *planner, const struct groups *groups)
 {
-    const struct suspect *a = left, *b = right;
-    return a->speed != b->speed ? ORDER(a->speed, b->speed) : a->ranks[0] - b->ranks[0];
+    const struct link_scan *scan = planner->scan;
+    const struct cluster *cluster = scan->cluster;
+    int nodes = cluster->node_count, largest = NONE;
+    struct buckets by_group = buckets_make(groups->group_of, nodes, NULL, nodes);
+    for (int turn = 0; turn < 2; turn++) {
+        int target = largest == 0;
+        for (int group = 0; group < nodes; group++)
+            target =
+                group != largest && groups->sizes[group] > groups->sizes[target] ? group : target;
+        largest = target;
+        bool *has_met = NEW_ARRAY(bool, nodes);
+        for (int at = 0; at < 2 * scan->edge_count; at++) {
+            const int *ends = scan->edges[at / 2].ends;
+            has_met[groups->group_of[node_of(scan, ends[at % 2])]] |=
+                groups->group_of[node_of(scan, ends[!(at % 2)])] == target;
+        }
+        for (int group = 0; group < nodes && groups->sizes[target] > 1; group++)
+            if (groups->sizes[group] > 1 && !has_met[group])
+                plan(planner, cluster_member(cluster, group, 0),
+                     cluster_member(cluster, buckets_at(&by_group, target, group), 0));
+        free(has_met);
+    }
+    buckets_free(&by_group);
 }
 
-static void plan_suspect(struct planner *planner, const struct suspect *suspect)
+// Every suspect gets a first fellow before any gets a second, and the first search stops at two:
+// behind a switch the nearest will mostly do.
+static void meet_fellows(struct planner *planner)
 {
+    struct groups groups = groups_infer(planner->scan, false);
+    int turns = planner->scan->stage == STAGE_SEARCH ? 2 : ENOUGH_FELLOWS;
+    for (int turn = 0, fellow; turn < turns; turn++)
+        for (int i = 0; i < groups.fellow_count; i++)
+            if (groups_unmet_fellows(&groups, groups.fellows[i].member, &fellow, 1))
+                plan(planner, groups.fellows[i].member, fellow);
+    if (planner->scan->cluster->record->switch_count == 0)
+        join_groups(planner, &groups);
+    groups_free(&groups);
+}
+
+static int planned_evidence(const struct link_scan *scan, int member)
+{
+    int count = 0;
+    EACH_EDGE_OF (scan, member, edge)
+        count += edge->round != NONE && is_suspect(edge) &&
+                 side_is_cleared(scan, edge, edge->ends[0] == member) &&
+                 uplinks_are_cleared(scan, edge, edge->ends[1] == member);
+    return count;
+}
+
+static void retest_suspect(struct planner *planner, struct edge edge)
+{
+    const struct link_scan *scan = planner->scan;
     // With --partners all, a slow node has more slow pairs than it takes to name it.
     for (int end = 0; end < 2; end++)
-        if (!healthy_edge(planner->scan, suspect->ranks[end]) &&
-            planned_edges(planner, suspect->ranks[end], true) >= EDGES_PER_SUSPECT)
+        if (!has_healthy_edge(scan, edge.ends[end], NULL) &&
+            planned_evidence(scan, edge.ends[end]) >= EDGES_PER_SUSPECT)
             return;
-    plan(planner, suspect->ranks[0], suspect->ranks[1]);
-    for (int end = 0; end < 2; end++)
-        if (!healthy_edge(planner->scan, suspect->ranks[end]))
-            plan_fresh_partners(planner, suspect->ranks[end]);
+    plan(planner, edge.ends[0], edge.ends[1]);
 }
 
-int retest_plan_loaded(struct link_scan *scan)
+// Where both ends have healthy pairs, one of each is watched too: the fault may come and go.
+static void watch_end(struct planner *planner, struct edge edge, int end)
 {
-    struct suspect *suspects = NULL;
-    int count = 0;
-    for (int i = 0; i < scan->edge_count; i++) {
-        const struct edge *edge = &scan->edges[i];
-        if (edge->is_suspect)
-            *APPEND(suspects, count) = (struct suspect){
-                relative_speed(scan, edge), {edge->ranks[0], edge->ranks[1]}, edge->kind};
-    }
-    if (count == 0)
-        return 0;
-    qsort(suspects, (size_t)count, sizeof *suspects, worst_first);
-
-    struct planner planner = start_planning(scan, STAGE_LOADED);
-    bool *has_references = NEW_ARRAY(bool, scan->class_count);
-    for (int i = 0; i < count; i++)
-        plan_references(&planner, suspects[i].kind, has_references);
-    for (int i = 0; i < count; i++)
-        plan_suspect(&planner, &suspects[i]);
-    // Where both ends have healthy pairs, one of each is watched too: the fault may come and go.
-    for (int i = 0; i < count; i++) {
-        const int *ends = suspects[i].ranks;
-        for (int end = 0; end < 2 && healthy_edge(scan, ends[1 - end]); end++) {
-            const struct edge *edge = healthy_edge(scan, ends[end]);
-            if (edge)
-                plan(&planner, edge->ranks[0], edge->ranks[1]);
-        }
-    }
-    free(has_references);
-    free(planner.busy);
-    free(suspects);
-    return planner.rounds;
+    const struct edge *found = NULL;
+    EACH_EDGE_OF (planner->scan, edge.ends[end], other)
+        if (other->verdict == EDGE_FINE && (!found || other->round != NONE))
+            found = other;
+    if (found && edge.round != NONE && has_healthy_edge(planner->scan, edge.ends[!end], &edge))
+        plan(planner, found->ends[0], found->ends[1]);
 }
 
 // Ranks that share a NIC are slow together and normal alone. If all the ranks of a node are slow,
 // or only one is, the verdict would be the same either way.
-int retest_plan_alone(struct link_scan *scan)
+static void retest_alone(struct planner *planner, struct edge edge, int end)
+{
+    const struct link_scan *scan = planner->scan;
+    int member = edge.ends[end], node = node_of(scan, member);
+    int width = cluster_width(scan->cluster, node), slow = 0;
+    for (int rail = 0; rail < width; rail++)
+        slow += scan->found.members[cluster_member(scan->cluster, node, rail)];
+    if (!scan->found.members[member] || slow < 2 || slow == width || !is_confirmed(&edge) ||
+        !side_is_cleared(scan, &edge, !end))
+        return;
+    EACH_EDGE_OF (scan, member, other)
+        if (other->round != NONE)
+            return;
+    plan(planner, member, edge.ends[!end]);
+}
+
+struct suspect {
+    int edge;
+    double priority;
+};
+
+static int by_priority(const void *left, const void *right)
+{
+    const struct suspect *a = left, *b = right;
+    return a->priority != b->priority ? ORDER(a->priority, b->priority) : a->edge - b->edge;
+}
+
+void plan_stage(struct link_scan *scan)
 {
     const struct cluster *cluster = scan->cluster;
-    if (scan->scope == SCOPE_INTRA_NODE || scan->rounds[STAGE_LOADED] == 0)
-        return 0;
-    struct planner planner = start_planning(scan, STAGE_ALONE);
-    bool *has_references = NEW_ARRAY(bool, scan->class_count);
-    for (int node = 0; node < cluster->node_count; node++) {
-        int width = cluster_width(cluster, node), slow = 0;
-        for (int local = 0; local < width; local++)
-            slow += is_slow_rank(scan, cluster_rank(cluster, node, local));
-        for (int local = 0; slow > 1 && slow < width && local < width; local++) {
-            int rank = cluster_rank(cluster, node, local);
-            if (!is_slow_rank(scan, rank))
-                continue;
-            // These pairs all exist, so the edges stay where they are.
-            EACH_EDGE_OF (scan, rank, edge) {
-                int other = edge_other_end(edge, rank);
-                if (edge->verdict[STAGE_LOADED] != EDGE_SLOW || !is_cleared_of(scan, other, edge) ||
-                    planned_edges(&planner, rank, false) > 0)
-                    continue;
-                plan_references(&planner, edge->kind, has_references);
-                plan(&planner, rank, other);
-            }
-        }
+    bool is_between_ranks = scan->scope == SCOPE_INTER_NODE && !cluster->ranks;
+    if (scan->stage == STAGE_ALONE)
+        scan_find_faults(scan);
+    if (scan->stage == STAGE_ALONE && (!is_between_ranks || scan->metric != METRIC_BANDWIDTH))
+        return;
+    // First those that point at one side, and among them the worst.
+    struct suspect *suspects = NULL;
+    int count = 0;
+    for (int i = 0; i < scan->edge_count; i++) {
+        const struct edge *edge = &scan->edges[i];
+        if (is_suspect(edge))
+            *APPEND(suspects, count) =
+                (struct suspect){i, relative_speed(edge) + (side_is_cleared(scan, edge, 0) ==
+                                                            side_is_cleared(scan, edge, 1))};
     }
-    free(has_references);
-    free(planner.busy);
-    return planner.rounds;
+    if (count == 0)
+        return;
+    qsort(suspects, (size_t)count, sizeof *suspects, by_priority);
+
+    struct planner planner = {
+        scan, NEW_ARRAY(uint32_t, cluster->node_count), NEW_ARRAY(uint32_t, cluster->cell_count),
+        .has_peers = NEW_ARRAY(bool, scan->class_count), .class_count = scan->class_count};
+    if (scan->stage < STAGE_RETEST && is_between_ranks)
+        meet_fellows(&planner);
+    for (int i = 0; scan->stage == STAGE_RETEST && i < count; i++)
+        retest_suspect(&planner, scan->edges[suspects[i].edge]);
+    void (*plan_end)(struct planner *, struct edge, int) = scan->stage < STAGE_RETEST ? search_side
+                                                           : scan->stage == STAGE_RETEST
+                                                               ? watch_end
+                                                               : retest_alone;
+    for (int at = 0; at < 2 * count; at++)
+        plan_end(&planner, scan->edges[suspects[at / 2].edge], at % 2);
+    free(planner.has_peers);
+    free(planner.busy_cells);
+    free(planner.busy_nodes);
+    free(suspects);
 }

@@ -1,146 +1,162 @@
 // The order of a scan's rounds, and the keeping of their readings.
-#include "suite/links/judge/edges.h"
+#include "suite/links/judge/scan.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 void scan_init(struct link_scan *scan, const struct cluster *cluster, enum link_scope scope,
-               int partners, double margin)
+               enum metric metric, double margin)
 {
-    *scan = (struct link_scan){.cluster = cluster, .scope = scope, .margin = margin};
+    int uplinks = cluster->record->switch_count * cluster->widest;
+    *scan = (struct link_scan){cluster, scope, metric, margin, .resolution = NAN};
     scan->first_edge = NEW_ARRAY(int, cluster->size);
-    for (int rank = 0; rank < cluster->size; rank++)
-        scan->first_edge[rank] = NONE;
-    struct schedule schedule = schedule_pairs(cluster, scope, partners);
-    for (int i = 0; i < schedule.pair_count; i++) {
-        const struct pair *pair = &schedule.pairs[i];
-        edge_add(scan, pair->ranks[0], pair->ranks[1])->round[STAGE_SURVEY] = pair->round;
-    }
-    scan->rounds[STAGE_SURVEY] = schedule.rounds;
-    scan->possible_pairs = schedule.possible_pairs;
-    free(schedule.pairs);
+    for (int member = 0; member < cluster->size; member++)
+        scan->first_edge[member] = NONE;
+    scan->uplink_best = NEW_ARRAY(double, uplinks);
+    scan->known = (struct faults){NEW_ARRAY(bool, cluster->size), NEW_ARRAY(bool, uplinks)};
+    scan->found = (struct faults){NEW_ARRAY(bool, cluster->size), NEW_ARRAY(bool, uplinks)};
 }
 
 void scan_free(struct link_scan *scan)
 {
-    free(scan->edges);
-    free(scan->first_edge);
-    free(scan->classes);
+    buckets_free(&scan->by_round);
+    void *owned[] = {scan->edges,         scan->first_edge,    scan->classes,
+                     scan->samples,       scan->uplink_best,   scan->known.members,
+                     scan->known.uplinks, scan->found.members, scan->found.uplinks};
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        free(owned[i]);
+}
+
+// Rounds in which nothing is planned are dropped.
+void scan_begin_stage(struct link_scan *scan)
+{
+    int *rounds = NEW_ARRAY(int, scan->edge_count), most = 0;
+    for (int i = 0; i < scan->edge_count; i++)
+        most = scan->edges[i].round >= most ? scan->edges[i].round + 1 : most;
+    int *place_of = NEW_ARRAY(int, most + 1);
+    for (int i = 0; i < scan->edge_count; i++)
+        if (scan->edges[i].round != NONE)
+            place_of[scan->edges[i].round + 1] = 1;
+    for (int round = 0; round < most; round++)
+        place_of[round + 1] += place_of[round];
+    scan->earlier_rounds += scan->rounds;
+    for (int i = 0; i < scan->edge_count; i++) {
+        struct edge *edge = &scan->edges[i];
+        rounds[i] = edge->round = edge->round == NONE ? NONE : place_of[edge->round];
+        if (edge->met_in == NONE && edge->round != NONE)
+            edge->met_in = scan->earlier_rounds + edge->round;
+    }
+    scan->rounds = place_of[most];
+    scan->round = scan->pass = 0;
+    scan->survey_rounds = scan->stage == STAGE_SURVEY ? scan->rounds : scan->survey_rounds;
+    buckets_free(&scan->by_round);
+    free(scan->samples);
+    scan->by_round = buckets_make(rounds, scan->rounds, NULL, scan->edge_count);
+    scan->samples = NEW_ARRAY(struct samples, scan->by_round.start[scan->rounds]);
+    free(place_of);
+    free(rounds);
 }
 
 // A retest goes through all its rounds again and again, so that suspects and healthy pairs take
-// turns and a passing disturbance hits both. Its first pass only connects.
+// turns and a passing disturbance hits both. Its first pass only connects. Groups of nodes change
+// their pairs with each pass, so that no lucky or unlucky choice of routes lasts.
 static struct link_round current_round(const struct link_scan *scan)
 {
-    if (scan->stage == STAGE_SURVEY)
-        return (struct link_round){true, SURVEY_SAMPLES};
-    return (struct link_round){scan->pass == 0, scan->pass > 0};
+    enum traffic traffic = scan->metric == METRIC_LATENCY          ? TRAFFIC_PINGS
+                           : scan->metric == METRIC_LOADED_LATENCY ? TRAFFIC_LOADED_PINGS
+                                                                   : TRAFFIC_TRANSFERS;
+    if (scan->stage < STAGE_RETEST)
+        return (struct link_round){scan->scope, traffic, true, SURVEY_SAMPLES};
+    return (struct link_round){scan->scope, traffic, scan->pass == 0 || scan->cluster->ranks,
+                               scan->pass > 0};
 }
 
-static void finish_stage(struct link_scan *scan)
+static int flow_rank(const struct link_scan *scan, const struct edge *edge, int end, int flow)
 {
-    enum stage stage = scan->stage++;
-    scan->round = scan->pass = scan->cursor = 0;
-    if (stage == STAGE_SURVEY) {
-        survey_assess(scan);
-        scan->rounds[STAGE_LOADED] = retest_plan_loaded(scan);
-        return;
+    return cluster_flow_rank(scan->cluster, edge->ends[end], flow + end * scan->pass);
+}
+
+static void pair_off(const struct link_scan *scan, const struct edge *edge, bool is_load,
+                     struct link_order *orders)
+{
+    for (int flow = 0; flow < scan->cluster->flows; flow++) {
+        int first = flow_rank(scan, edge, 0, flow), second = flow_rank(scan, edge, 1, flow);
+        if (orders[first].partner != NONE || orders[second].partner != NONE)
+            continue;
+        orders[first] = (struct link_order){second, true, is_load};
+        orders[second] = (struct link_order){first, false, is_load};
     }
-    retest_assess(scan, stage);
-    if (stage == STAGE_LOADED)
-        scan->rounds[STAGE_ALONE] = retest_plan_alone(scan);
 }
 
-// The next edge of the current round from `*at` on, or NULL.
-static struct edge *next_in_round(const struct link_scan *scan, int *at)
+bool scan_next_round(struct link_scan *scan, struct link_round *round, struct link_order *orders)
 {
-    for (; *at < scan->edge_count; ++*at) {
-        int round = scan->edges[*at].round[scan->stage];
-        if (round == scan->round)
-            return &scan->edges[(*at)++];
-        if (scan->stage == STAGE_SURVEY) // its edges are in order
-            break;
-    }
-    return NULL;
-}
-
-bool scan_next_round(struct link_scan *scan, struct link_round *round, int *partner_of)
-{
-    while (scan->stage < STAGE_COUNT && scan->round == scan->rounds[scan->stage]) {
-        if (scan->stage != STAGE_SURVEY && scan->round > 0 && scan->pass++ < RETEST_SAMPLES)
+    while (scan->stage < STAGE_COUNT && scan->round == scan->rounds) {
+        if (scan->stage >= STAGE_RETEST && scan->rounds > 0 && scan->pass++ < RETEST_SAMPLES) {
             scan->round = 0;
-        else
-            finish_stage(scan);
+            continue;
+        }
+        scan_assess(scan);
+        if (++scan->stage < STAGE_COUNT)
+            plan_stage(scan);
+        scan_begin_stage(scan);
     }
     if (scan->stage == STAGE_COUNT)
         return false;
-    for (int rank = 0; rank < scan->cluster->size; rank++)
-        partner_of[rank] = NONE;
-    int at = scan->cursor;
-    for (const struct edge *edge; (edge = next_in_round(scan, &at));) {
-        partner_of[edge->ranks[0]] = edge->ranks[1];
-        partner_of[edge->ranks[1]] = edge->ranks[0];
-    }
     *round = current_round(scan);
+    for (int rank = 0; rank < scan->cluster->record->rank_count; rank++)
+        orders[rank] = (struct link_order){NONE};
+    for (int i = 0; i < buckets_count(&scan->by_round, scan->round); i++)
+        pair_off(scan, &scan->edges[buckets_at(&scan->by_round, scan->round, i)], false, orders);
+    // The load comes from pairs that have met before, with those across an uplink first.
+    for (int at = 0; round->traffic == TRAFFIC_LOADED_PINGS && at < 2 * scan->edge_count; at++) {
+        const struct edge *edge = &scan->edges[at % scan->edge_count];
+        if ((edge->tier > 1) == (at < scan->edge_count) && edge->met_in < scan->survey_rounds &&
+            !edge_has_fault(scan, edge, &scan->known))
+            pair_off(scan, edge, true, orders);
+    }
     return true;
 }
 
-static void keep_speeds(const struct link_scan *scan, struct edge *edge, int samples,
-                        const struct link_reading *readings)
+// Flows that share an uplink have all crossed it when the last one has.
+static void keep_sample(const struct link_scan *scan, const struct edge *edge, int direction,
+                        int at, const struct link_reading *readings, struct samples *samples)
 {
-    struct speeds *speeds = &edge->speeds[scan->stage];
-    double gigabytes = (double)scan->bytes / 1e9;
-    for (int i = 0; i < samples; i++, speeds->count++) {
-        for (int direction = 0; direction < 2; direction++) {
-            // Only the receiver knows when the data has arrived.
-            const struct link_reading *receiver = &readings[edge->ranks[1 - direction]];
-            double seconds = fmax(receiver->seconds[direction][i], 1e-9);
-            speeds->cpu_wait[direction][speeds->count] =
-                receiver->cpu_wait[direction][i] +
-                readings[edge->ranks[direction]].cpu_wait[direction][i];
-            speeds->raw[direction][speeds->count] = speeds->credited[direction][speeds->count] =
-                (float)(gigabytes / seconds);
-        }
-    }
-}
-
-static void record_edge(const struct link_scan *scan, struct edge *edge, struct record *record)
-{
-    const struct speeds *speeds = &edge->speeds[scan->stage];
-    for (int direction = 0; direction < 2; direction++) {
-        if (edge->links[direction] == NONE) {
-            struct link *link = (record->cycles == 0 ? record_new_link : record_link)(
-                record, edge->ranks[direction], edge->ranks[1 - direction]);
-            edge->links[direction] = (int)(link - record->links);
-            link->earlier_cycles += link->bandwidth_gb_s > 0;
-            link->earlier_gb_s = link->bandwidth_gb_s;
-        }
-        struct link *link = &record->links[edge->links[direction]];
-        // A link that was slow in an earlier cycle keeps the figure that shows it.
-        if (link->status == LINK_SLOW)
+    double longest = 0;
+    int to = samples->count + at;
+    for (int flow = 0; flow < scan->cluster->flows; flow++) {
+        const struct link_reading *sender = &readings[flow_rank(scan, edge, direction, flow)];
+        const struct link_reading *receiver = &readings[flow_rank(scan, edge, !direction, flow)];
+        // Only the receiver knows when the data has arrived.
+        if (receiver->seconds[direction][at] < longest)
             continue;
-        link->bytes = scan->bytes;
-        link->bandwidth_gb_s = link->latest_gb_s =
-            speed_at(speeds->raw[direction], speeds->count, 0.5);
-        // By the mean of the times, as in the sweep.
-        double cycles = (double)link->earlier_cycles;
-        if (cycles > 0)
-            link->bandwidth_gb_s =
-                (cycles + 1) / (cycles / link->earlier_gb_s + 1 / link->latest_gb_s);
+        longest = receiver->seconds[direction][at];
+        samples->cpu_wait[direction][to] =
+            receiver->cpu_wait[direction][at] + sender->cpu_wait[direction][at];
+        samples->sent[direction][to] = sender->sent[direction][at];
+        samples->resent[direction][to] = sender->resent[direction][at];
+    }
+    samples->raw[direction][to] = (float)(scan->work * scan->cluster->flows / fmax(longest, 1e-9));
+}
+
+void scan_take(struct link_scan *scan, const struct link_reading *readings)
+{
+    int count = current_round(scan).samples;
+    const int *start = &scan->by_round.start[scan->round++];
+    for (int place = start[0]; place < start[1]; place++) {
+        for (int at = 0; at < 2 * count; at++)
+            keep_sample(scan, &scan->edges[scan->by_round.items[place]], at % 2, at / 2, readings,
+                        &scan->samples[place]);
+        scan->samples[place].count += count;
     }
 }
 
-void scan_take(struct link_scan *scan, const struct link_reading *readings, struct record *record)
+double samples_median(const struct samples *samples, int direction)
 {
-    int samples = current_round(scan).samples, at = scan->cursor;
-    for (struct edge *edge; (edge = next_in_round(scan, &at));) {
-        keep_speeds(scan, edge, samples, readings);
-        if (samples > 0 && scan->stage != STAGE_ALONE)
-            record_edge(scan, edge, record);
-    }
-    if (scan->stage == STAGE_SURVEY)
-        scan->cursor = at;
-    scan->round++;
+    double values[RETEST_SAMPLES];
+    for (int i = 0; i < samples->count; i++)
+        values[i] = samples->raw[direction][i];
+    return sort_quantile(values, samples->count, 0.5);
 }

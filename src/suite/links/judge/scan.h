@@ -1,128 +1,188 @@
-// The links test of one scope, as a pure procedure: it asks for rounds of disjoint pairs, and is
-// told their times. A survey raises suspicion, and retests beside healthy pairs confirm it.
-// docs/dev/culprits.md gives the reasoning.
-#ifndef SUITE_LINKS_JUDGE_SCAN_H
-#define SUITE_LINKS_JUDGE_SCAN_H
+// One figure, measured over the pairs of one cluster. A survey raises suspicion, searches give the
+// suspects new partners, and a retest beside healthy pairs confirms what is left.
+#pragma once
 
-#include "record/record.h"
+#include "suite/links/judge/cluster.h"
+#include "suite/links/judge/procedure.h"
 
-// The ranks of each node. A rail is the ranks with one local rank.
-struct cluster {
-    int size, node_count, widest;
-    const struct rank_record *ranks;
-    int *node_start; // node n has by_node[node_start[n]] up to by_node[node_start[n + 1]]
-    int *by_node;
+// Each is turned into a speed, of which more is better, and then judged alike.
+enum metric { METRIC_BANDWIDTH, METRIC_LOSS, METRIC_LATENCY, METRIC_LOADED_LATENCY };
+
+// The speed of a path that loses a share p of its packets is 1 / (p + HARMLESS_LOSS).
+#define HARMLESS_LOSS 0.001
+
+enum stage {
+    STAGE_SURVEY,
+    STAGE_SEARCH,
+    STAGE_LAST_SEARCH = STAGE_SEARCH + 2,
+    STAGE_RETEST,
+    STAGE_ALONE, // without the node's other rails
+    STAGE_COUNT
 };
 
-// Keeps a pointer to the record's ranks.
-void cluster_init(struct cluster *cluster, const struct record *record);
-void cluster_free(struct cluster *cluster);
+enum edge_verdict { EDGE_UNJUDGED, EDGE_FINE, EDGE_DOUBTFUL, EDGE_SLOW, EDGE_INTERMITTENT };
 
-static inline int cluster_width(const struct cluster *cluster, int node)
-{
-    return cluster->node_start[node + 1] - cluster->node_start[node];
-}
+// A pair of members, and what its latest stage showed.
+struct edge {
+    int ends[2], next[2]; // the members, ascending, and the next edge of each
+    int kind;             // its class of like pairs; NONE if it has no peers
+    int tier;
+    int round;    // in the present stage, or NONE
+    int met_in;   // the round in which it was first measured, counted through all stages; or NONE
+    int links[2]; // its entries in the record, or NONE
 
-// NONE if that node has no such local rank.
-static inline int cluster_rank(const struct cluster *cluster, int node, int local_rank)
-{
-    return local_rank < cluster_width(cluster, node)
-               ? cluster->by_node[cluster->node_start[node] + local_rank]
-               : NONE;
-}
-
-struct pair {
-    int ranks[2]; // ascending
-    int round;
+    enum stage stage;
+    enum edge_verdict verdict, first_verdict;
+    // The median of its slower direction, and what its peers reach, both as in the survey. `scale`
+    // is how much faster all pairs were in its stage.
+    double speed, usual, scale;
+    bool is_short[2];  // in each direction
+    bool holds_speed;  // in all but two samples of a retest
+    int8_t steadiness; // 1 if it ran like clockwork in a retest, -1 if not, and 0 if it had none
+    bool is_normal_alone, is_reported;
 };
 
-struct schedule {
-    struct pair *pairs; // by round; no rank is twice in one round
-    int pair_count, rounds;
-    int64_t possible_pairs;
-};
-
-// Gives each rank `partners` partners, or as many as there are. The caller frees the pairs.
-// Between nodes, partners are on one rail, except for a rank whose rail has nobody else.
-struct schedule schedule_pairs(const struct cluster *cluster, enum link_scope scope, int partners);
-
-enum { SURVEY_SAMPLES = 3, RETEST_SAMPLES = 8 };
-
-// What a round asks of every rank that has a partner. Direction 0 is from the lower rank.
-struct link_round {
-    bool warms_up; // with an untimed transfer each way
-    int samples;   // timed transfers each way
-};
-
-// What one rank saw in a round.
-struct link_reading {
-    float seconds[2][SURVEY_SAMPLES];
-    float cpu_wait[2][SURVEY_SAMPLES];
-};
-
-enum stage { STAGE_SURVEY, STAGE_LOADED, STAGE_ALONE, STAGE_COUNT };
-
-// In GB/s. `credited` leaves out the time that the ends waited for a CPU, beyond what fast pairs
-// waited too: a suspect gets that benefit, and the pairs that it is compared with do not.
-struct speeds {
+// An edge's samples in the present stage, by direction. `credited` leaves out the time that the
+// ends waited for a CPU: a suspect gets that benefit, and its peers do not.
+struct samples {
     int count;
     float raw[2][RETEST_SAMPLES], credited[2][RETEST_SAMPLES];
     float cpu_wait[2][RETEST_SAMPLES]; // seconds, of both ends together
-};
-
-enum edge_verdict { EDGE_UNPROVEN, EDGE_FINE, EDGE_SLOW, EDGE_INTERMITTENT };
-
-struct edge {
-    int ranks[2];
-    int next[2];            // the next edge of each end
-    int kind;               // of like pairs; NONE if it has no peers
-    int round[STAGE_COUNT]; // NONE where it takes no part
-    int links[2];           // its entries in the record, once it has them
-    bool is_suspect;
-    bool is_reported; // as a slow link
-    enum edge_verdict verdict[STAGE_COUNT];
-    struct speeds speeds[STAGE_COUNT];
+    float sent[2][RETEST_SAMPLES], resent[2][RETEST_SAMPLES];
 };
 
 struct link_class {
     uint64_t key;
-    int nodes;    // that have an edge in it
-    double usual; // the survey's median over ranks of each one's best pair
-    // What a suspect must stay under in a retest; NaN without healthy pairs.
-    double threshold[STAGE_COUNT];
+    double usual; // NaN if it has too few peers
+};
+
+// The parts of paths that are at fault. Paths over them are neither suspects nor peers any more.
+struct faults {
+    bool *members;
+    bool *uplinks; // by switch and rail
 };
 
 struct link_scan {
     const struct cluster *cluster;
     enum link_scope scope;
-    double margin; // the share by which a speed must fall short
-    int64_t bytes;
-    const char *not_judged; // why no speed is judged, or NULL
+    enum metric metric;
+    double margin;          // the share by which a speed must fall short
+    double work;            // of one flow: its speed times its seconds
+    const char *not_judged; // why, or NULL
 
     struct edge *edges;
-    int *first_edge; // of each rank
+    int *first_edge; // of each member
     struct link_class *classes;
     int edge_count, class_count;
     int64_t possible_pairs;
+    double resolution; // the least deficit that the survey's noise would let a retest confirm
 
     enum stage stage;
-    int rounds[STAGE_COUNT];
-    int round, pass;
-    int cursor; // in the survey, the first edge of this round
+    struct buckets by_round; // the stage's edges
+    struct samples *samples; // in the same order
+    int rounds, round, pass, earlier_rounds, survey_rounds;
+
+    struct faults known, found; // before this scan, and by it
+    double *uplink_best;        // the fastest path over each, by switch and rail
 };
 
-// `margin` is a share. Set `bytes`, and `not_judged` if need be, before the first readings.
+#define EACH_EDGE_OF(scan, member, each)                                           \
+    for (struct edge * (each) = edge_at(scan, (scan)->first_edge[member]); (each); \
+         (each) = edge_at(scan, (each)->next[(each)->ends[1] == (member)]))
+
+static inline struct edge *edge_at(const struct link_scan *scan, int index)
+{
+    return index == NONE ? NULL : &scan->edges[index];
+}
+
+static inline int edge_other_end(const struct edge *edge, int member)
+{
+    return edge->ends[edge->ends[0] == member];
+}
+
+static inline int node_of(const struct link_scan *scan, int member)
+{
+    return scan->cluster->members[member].node;
+}
+
+static inline int cell_of(const struct link_scan *scan, int member)
+{
+    return scan->cluster->cell_of[node_of(scan, member)];
+}
+
+static inline int leaf_of(const struct link_scan *scan, int member)
+{
+    return scan->cluster->record->ranks[scan->cluster->members[member].rank].leaf;
+}
+
+static inline double relative_speed(const struct edge *edge)
+{
+    return edge->speed / edge->usual;
+}
+
+// One that is only just healthy would excuse a pair that is only just slow, unless that is noise.
+static inline bool is_peer(const struct link_scan *scan, const struct edge *edge)
+{
+    return edge->verdict == EDGE_FINE &&
+           relative_speed(edge) >= 1 - fmax(scan->margin, scan->resolution) / 2;
+}
+
+static inline bool is_suspect(const struct edge *edge)
+{
+    return edge->verdict > EDGE_FINE;
+}
+
+static inline bool is_confirmed(const struct edge *edge)
+{
+    return edge->stage == STAGE_RETEST && edge->verdict == EDGE_SLOW;
+}
+
+static inline bool is_troubled(const struct edge *edge)
+{
+    return is_confirmed(edge) || edge->verdict == EDGE_INTERMITTENT;
+}
+
+// edges.c. The first gives NULL if the two have not been paired; the second may move the edges.
+struct edge *edge_between(const struct link_scan *scan, int member, int other);
+struct edge *edge_add(struct link_scan *scan, int member, int other);
+
+// Fills in the switches whose uplinks lie between this end and the top of the path, lowest first.
+enum { MOST_UPLINKS = 16 };
+int edge_uplinks(const struct link_scan *scan, const struct edge *edge, int end, int *switches);
+
+// Its place in a table by switch and rail.
+int uplink_of(const struct link_scan *scan, int switch_index, int member);
+
+// Whether the path has a part that is among these.
+bool edge_has_fault(const struct link_scan *scan, const struct edge *edge,
+                    const struct faults *faults);
+
+// Whether a part that has carried `best` cannot be what holds this path back.
+bool speed_clears(const struct link_scan *scan, double best, const struct edge *edge);
+bool is_cleared_of(const struct link_scan *scan, int member, const struct edge *edge);
+
+// Whether the member has a healthy pair of the same class as `like`; of any, if that is NULL.
+bool has_healthy_edge(const struct link_scan *scan, int member, const struct edge *like);
+
+// assess.c: gives the edges of the stage that has ended their speeds and verdicts.
+void scan_assess(struct link_scan *scan);
+
+// schedule.c and retest.c: each sets `round` in the edges of its stage.
+struct survey {
+    int partners;
+    uint64_t seed;
+    int64_t cycle;
+};
+void plan_survey(struct link_scan *scan, const struct survey *survey);
+void plan_stage(struct link_scan *scan);
+
+// scan.c
 void scan_init(struct link_scan *scan, const struct cluster *cluster, enum link_scope scope,
-               int partners, double margin);
+               enum metric metric, double margin);
 void scan_free(struct link_scan *scan);
+void scan_begin_stage(struct link_scan *scan);
+bool scan_next_round(struct link_scan *scan, struct link_round *round, struct link_order *orders);
+void scan_take(struct link_scan *scan, const struct link_reading *readings);
 
-// False when the scan is over. Otherwise gives every rank's partner, or NONE.
-bool scan_next_round(struct link_scan *scan, struct link_round *round, int *partner_of);
-
-// Takes every rank's reading of that round, and keeps the record's links up to date.
-void scan_take(struct link_scan *scan, const struct link_reading *readings, struct record *record);
-
-// Turns the finished scans of both scopes into findings, link statuses and coverage.
-void scans_judge(struct link_scan scans[SCOPE_COUNT], struct record *record);
-
-#endif
+// The median of an edge's samples in one direction.
+double samples_median(const struct samples *samples, int direction);

@@ -1,0 +1,121 @@
+#include "suite/links/judge/groups.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static int root_of(int *parents, int node)
+{
+    while (parents[node] != node)
+        node = parents[node] = parents[parents[node]];
+    return node;
+}
+
+static void add_if_fellow(struct groups *groups, int member, bool is_final)
+{
+    const struct link_scan *scan = groups->scan;
+    struct fellow fellow = {member, has_healthy_edge(scan, member, NULL)};
+    int slow_pairs = 0;
+    EACH_EDGE_OF (scan, member, edge) {
+        // A healthy member that has met two slow ones is no fellow of theirs.
+        bool counts =
+            !fellow.is_cleared || (has_healthy_edge(scan, edge_other_end(edge, member), NULL) &&
+                                   (!is_final || edge->stage != STAGE_SURVEY));
+        if (edge->tier == NONE && is_suspect(edge) && counts) {
+            slow_pairs++;
+            fellow.level = fmax(fellow.level, relative_speed(edge));
+        }
+    }
+    if (slow_pairs > fellow.is_cleared)
+        *APPEND(groups->fellows, groups->fellow_count) = fellow;
+}
+
+struct groups groups_infer(const struct link_scan *scan, bool is_final)
+{
+    const struct cluster *cluster = scan->cluster;
+    int nodes = cluster->node_count, uncleared = 0;
+    struct groups groups = {scan, NEW_ARRAY(int, nodes), NEW_ARRAY(int, nodes)};
+    int *parents = groups.group_of;
+    for (int node = 0; node < nodes; node++)
+        parents[node] = node;
+    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
+        if (edge->verdict == EDGE_FINE)
+            parents[root_of(parents, node_of(scan, edge->ends[0]))] =
+                root_of(parents, node_of(scan, edge->ends[1]));
+    for (int node = 0; node < nodes; node++)
+        groups.sizes[parents[node] = root_of(parents, node)]++;
+    for (int rail = 0; rail < cluster->widest; rail++)
+        for (int node = 0; node < nodes; node++)
+            if (cluster_member(cluster, node, rail) != NONE)
+                add_if_fellow(&groups, cluster_member(cluster, node, rail), is_final);
+    for (int i = 0; i < groups.fellow_count; i++)
+        uncleared += !groups.fellows[i].is_cleared;
+    groups.are_most_slow = 2 * uncleared > cluster->size;
+    return groups;
+}
+
+void groups_free(struct groups *groups)
+{
+    free(groups->group_of);
+    free(groups->sizes);
+    free(groups->fellows);
+}
+
+static int place_of(const struct groups *groups, int member)
+{
+    const struct member *members = groups->scan->cluster->members, *who = &members[member];
+    int low = 0, high = groups->fellow_count;
+    while (low < high) {
+        const struct member *middle = &members[groups->fellows[(low + high) / 2].member];
+        if (middle->rail < who->rail || (middle->rail == who->rail && middle->node < who->node))
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    }
+    return low < groups->fellow_count && groups->fellows[low].member == member ? low : NONE;
+}
+
+static bool has_met_group(const struct groups *groups, int member, int other)
+{
+    const struct link_scan *scan = groups->scan;
+    int group = groups->group_of[node_of(scan, other)];
+    EACH_EDGE_OF (scan, member, edge)
+        if (groups->group_of[node_of(scan, edge_other_end(edge, member))] == group)
+            return true;
+    return false;
+}
+
+// Of those that are slow with everybody, a few will do: if any shared a switch, some of them would
+// have found each other. Of each group that is as slow towards the rest, it must meet one.
+int groups_unmet_fellows(const struct groups *groups, int member, int *fellows, int most)
+{
+    const struct link_scan *scan = groups->scan;
+    const struct member *members = scan->cluster->members;
+    int place = place_of(groups, member), count = 0, wanted = ENOUGH_FELLOWS;
+    if (place == NONE || groups->fellows[place].is_cleared)
+        return 0;
+    EACH_EDGE_OF (scan, member, edge)
+        wanted -= !has_healthy_edge(scan, edge_other_end(edge, member), NULL);
+    for (int step = 1; step < 2 * groups->fellow_count && count < most; step++) {
+        int at = place + (step % 2 ? (step + 1) / 2 : -step / 2);
+        const struct fellow *fellow =
+            at >= 0 && at < groups->fellow_count ? &groups->fellows[at] : NULL;
+        if (!fellow || members[fellow->member].rail != members[member].rail)
+            continue;
+        if (fellow->is_cleared
+                ? fellow->level * (1 - scan->margin) <= groups->fellows[place].level &&
+                      !has_met_group(groups, member, fellow->member)
+                : !edge_between(scan, member, fellow->member) && wanted-- > 0)
+            fellows[count++] = fellow->member;
+    }
+    return count;
+}
+
+// If most nodes are a little slower than a few, those few may just share a leaf.
+bool groups_set_apart(const struct groups *groups, int member, const struct edge *edge)
+{
+    int unmet;
+    return groups_unmet_fellows(groups, member, &unmet, 1) == 0 &&
+           (!groups->are_most_slow || relative_speed(edge) < LEAST_TIER_SHARE);
+}

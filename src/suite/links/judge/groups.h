@@ -1,0 +1,35 @@
+// Where the switches are not known, nodes that are fast among themselves are taken to share one.
+#pragma once
+
+#include "suite/links/judge/scan.h"
+
+// Passing one more tier of switches costs a lone pair less than a third of its speed.
+#define LEAST_TIER_SHARE (2.0 / 3)
+
+enum { ENOUGH_FELLOWS = 8 };
+
+// The members that are slow with most partners, by rail and node.
+struct fellow {
+    int member;
+    bool is_cleared; // it is fast with somebody, so it may have a slow switch and no fault
+    double level;    // of its slow pairs
+};
+
+struct groups {
+    const struct link_scan *scan;
+    int *group_of, *sizes; // by node; a group goes by one of its nodes
+    struct fellow *fellows;
+    int fellow_count;
+    bool are_most_slow;
+};
+
+// With `is_final`, only pairs that have been measured again count as slow.
+struct groups groups_infer(const struct link_scan *scan, bool is_final);
+void groups_free(struct groups *groups);
+
+// Those that this member must yet meet before it can be said to share no switch with them, the
+// nearest first. Returns how many of at most `most` it has filled in.
+int groups_unmet_fellows(const struct groups *groups, int member, int *fellows, int most);
+
+// Whether the member can be told from a switch that nobody has declared.
+bool groups_set_apart(const struct groups *groups, int member, const struct edge *edge);
