@@ -3,12 +3,14 @@
 #include "report/files.h"
 
 #include "report/drain_plan.h"
+#include "report/fabric.h"
 
 static const char *const EXEMPTION_WORDS[EXEMPTION_COUNT] = {
     [EXEMPTION_WARNING] = "a warning, or a waived finding, shows no node to be faulty",
     [EXEMPTION_SET_UP] = "that is a fault of the set-up or the software, not of a node",
     [EXEMPTION_OUTSIDE_TEST] = "it happened at start-up or teardown, not in a test",
     [EXEMPTION_LINK] = "it concerns a link, and the node at either end may be healthy",
+    [EXEMPTION_SWITCH] = "it concerns a switch, and the nodes under it may all be healthy",
     [EXEMPTION_NOBODY_NAMED] = "the evidence singles out no node",
     [EXEMPTION_NO_NAME] = "the node has no name of its own, so find it by its rank",
     [EXEMPTION_EXPLAINED] = "the slowness may come from the set-up finding ",
@@ -55,6 +57,24 @@ static void add_saying(struct text *out, struct text *sentence)
     text_free(sentence);
 }
 
+static void add_faulty_switches(struct text *out, const struct record *record)
+{
+    struct node_list nodes = summary_nodes(record);
+    struct switch_summary *switches = fabric_switches(record, &nodes);
+    for (int i = 0; i < record->switch_count; i++) {
+        if (switches[i].status != RANK_FAULTY)
+            continue;
+        struct text words = {0};
+        summary_name_findings(&words, switches[i].findings);
+        text_add(&words, "%s", switches[i].node_count > 0 ? "; above " : "");
+        fabric_name_nodes(&words, &switches[i]);
+        text_add_line(out, "# Switch at fault: %s (%s)", record->switches[i].name, words.chars);
+        text_free(&words);
+    }
+    fabric_switches_free(switches, record);
+    node_list_free(&nodes);
+}
+
 static void add_opening(struct text *out, const struct record *record,
                         const struct drain_plan *plan)
 {
@@ -67,6 +87,7 @@ static void add_opening(struct text *out, const struct record *record,
     text_add(out, ".\n# Read it, then run it with sh as a Slurm administrator.\n");
     for (int i = 0; i < plan->bad_count; i++)
         text_add(out, "# Looks bad: %s\n", plan->bad[i].name);
+    add_faulty_switches(out, record);
     text_add(out, "\n");
 }
 

@@ -121,6 +121,8 @@ static int exemption_of(const struct finding *finding, enum drain_rule rule)
 {
     if (finding->severity != SEVERITY_FAIL || finding->was_warning)
         return EXEMPTION_WARNING;
+    if (finding->switch_count > 0)
+        return EXEMPTION_SWITCH;
     if (finding->names_a_path || rule == DRAINS_LINK)
         return EXEMPTION_LINK;
     if (rule == DRAINS_NO || rule == DRAINS_EXCUSES || rule == DRAINS_EXCUSES_SHARED)

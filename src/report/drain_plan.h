@@ -9,6 +9,7 @@ enum exemption {
     EXEMPTION_SET_UP,       // it is a mistake in the set-up or the software
     EXEMPTION_OUTSIDE_TEST, // it happened at start-up or teardown
     EXEMPTION_LINK,         // either end may be healthy
+    EXEMPTION_SWITCH,
     EXEMPTION_NOBODY_NAMED,
     EXEMPTION_NO_NAME,   // the node's name is unknown, or another node has it too
     EXEMPTION_EXPLAINED, // the node is slow, but it is also set up worse than others

@@ -1,6 +1,8 @@
 // JUnit XML. It has a failure or an error exactly when the verdict is not a pass.
 #include "report/files.h"
 
+#include "report/fabric.h"
+
 enum ending { PASSED, FAILED, BROKEN, SKIPPED, ENDING_COUNT };
 
 struct element {
@@ -146,6 +148,8 @@ static void add_findings(struct junit *junit, const struct record *record)
             text_add(&junit->name, ", ");
             record_name_ranks(record, &junit->name, finding->ranks, finding->rank_count);
         }
+        for (int k = 0; k < finding->switch_count; k++)
+            text_add(&junit->name, ", switch %s", finding->switches[k].chars);
         text_add(&junit->message, "%s", finding->message);
         text_add(&junit->details, "%s", finding->remedy);
         add_case(junit, finding->severity == SEVERITY_FAIL ? FAILED : PASSED, id, 0);
@@ -226,6 +230,31 @@ static void add_node(struct junit *junit, const struct node_summary *node)
     add_case(junit, ending, rank_status_names[RANK_FAULTY], 0);
 }
 
+// Switches above the leaves are listed only if something is known of them.
+static void add_switches(struct junit *junit, const struct record *record,
+                         const struct node_list *nodes)
+{
+    static const enum ending ENDINGS[] = {[RANK_UNKNOWN] = SKIPPED,
+                                          [RANK_OK] = PASSED,
+                                          [RANK_SUSPECT] = SKIPPED,
+                                          [RANK_FAULTY] = FAILED};
+    struct switch_summary *summaries = fabric_switches(record, nodes);
+    for (int i = 0; i < record->switch_count; i++) {
+        const struct network_switch *entry = &record->switches[i];
+        if (summaries[i].node_count == 0 && summaries[i].status == RANK_UNKNOWN)
+            continue;
+        text_add(&junit->name, "%s", entry->name);
+        summary_name_findings(&junit->message, summaries[i].findings);
+        if (!summaries[i].findings)
+            text_add(&junit->message, "%s", link_status_names[entry->status]);
+        if (!isnan(entry->uplink_gb_s))
+            text_add(&junit->message, ": uplink %s GB/s", label_figure(entry->uplink_gb_s).chars);
+        fabric_name_nodes(&junit->details, &summaries[i]);
+        add_case(junit, ENDINGS[summaries[i].status], rank_status_names[RANK_FAULTY], 0);
+    }
+    fabric_switches_free(summaries, record);
+}
+
 bool render_junit(const struct record *record, FILE *out)
 {
     struct junit junit = {record, .suite_name = "run"};
@@ -248,6 +277,8 @@ bool render_junit(const struct record *record, FILE *out)
     struct node_list nodes = summary_nodes(record);
     for (int i = 0; i < nodes.count; i++)
         add_node(&junit, &nodes.nodes[i]);
+    next_suite(&junit, "switches");
+    add_switches(&junit, record, &nodes);
     node_list_free(&nodes);
     next_suite(&junit, NULL);
 

@@ -2,6 +2,7 @@
 #include "report/files.h"
 
 #include "base/sort.h"
+#include "report/fabric.h"
 
 #include <time.h>
 
@@ -186,6 +187,51 @@ static void add_links(struct metrics *out, const struct record *record)
                        "scope=\"%s\",statistic=\"%s\"", link_scope_names[scope], STATISTICS[i]);
 }
 
+static void add_tiers(struct metrics *out, const struct record *record)
+{
+    enum { FIGURES = 3 };
+    struct tier_summary tiers[LINK_CLASSES];
+    fabric_tiers(record, tiers);
+    for (const struct tier_summary *tier = tiers; tier < tiers + LINK_CLASSES; tier++) {
+        if (tier->links == 0)
+            continue;
+        struct text *labels[FIGURES] = {
+            add(out, "tier_bandwidth_bytes_per_second", "The median link of a tier.", SUM,
+                GB * tier->median_gb_s),
+            add(out, "tier_latency_seconds", "A tier's median latency on an idle fabric.", SUM,
+                MICROSECOND * tier->latency_us),
+            add(out, "tier_loaded_latency_seconds", "A tier's median latency under load.", SUM,
+                MICROSECOND * tier->loaded_latency_us),
+        };
+        for (int i = 0; i < FIGURES; i++) {
+            labels_add(labels[i], "scope=\"%s\"", link_scope_names[tier->scope]);
+            if (tier->tier != NONE)
+                labels_add(labels[i], ",tier=\"%d\"", tier->tier);
+        }
+    }
+}
+
+static void add_switches(struct metrics *out, const struct record *record)
+{
+    struct switch_summary *summaries = fabric_switches(record, &(struct node_list){0});
+    for (int i = 0; i < record->switch_count; i++) {
+        const struct network_switch *entry = &record->switches[i];
+        labels_add(add(out, "switches", "Switches, by the status of their uplinks.", SUM, 1),
+                   "status=\"%s\"", link_status_names[entry->status]);
+        labels_add(add(out, "switch_faulty", "1 for a switch that was found faulty.", MOST,
+                       summaries[i].status == RANK_FAULTY ? 1 : NAN),
+                   "switch=\"%s\"", entry->name);
+        labels_add(add(out, "switch_uplink_bytes_per_second",
+                       "What an uplink carried with all its nodes sending.", LEAST,
+                       GB * entry->uplink_gb_s),
+                   "switch=\"%s\"", entry->name);
+    }
+    fabric_switches_free(summaries, record);
+    add(out, "bisection_bytes_per_second",
+        "What crossed each way between two halves of the leaves.", SUM,
+        GB * record->bisection_gb_s);
+}
+
 // Roots and groups are as many as the ranks, so they merge into their worst.
 static struct text *label_key(struct text *labels, const struct result_key *key)
 {
@@ -266,6 +312,8 @@ bool render_prometheus(const struct record *record, FILE *out)
     add_run(&metrics, record);
     add_ranks(&metrics, record);
     add_links(&metrics, record);
+    add_tiers(&metrics, record);
+    add_switches(&metrics, record);
     for (int i = 0; i < record->result_count; i++)
         add_result(&metrics, record, &record->results[i]);
     for (int i = 0; i < record->mark_count; i++)

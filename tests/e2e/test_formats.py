@@ -82,6 +82,24 @@ def test_a_stored_run_gives_the_files_of_the_run(passed, rendered):
     assert len(again.events()) == len(passed.events())
 
 
+def test_a_slow_switch_is_named_in_every_file_and_no_node_is(rendered):
+    report = made_up.under_switches(made_up.healthy(nodes=6), per_leaf=2)
+    files = rendered(made_up.with_slow_switch(report, "leaf1"))
+    assert files.failed_cases("findings") == ["fail: slow-switch, switch leaf1"]
+    assert (files.failed_cases("switches"), files.failed_cases("nodes")) == (["leaf1"], [])
+    failure = files.junit.find("testsuite[@name='switches']/testcase/failure")
+    assert failure.text == "slow-switch: uplink 20.0 GB/s\ngpu[002-003]"
+    assert "leaf1" in files.page.text("verdict")
+    value = files.metrics.value
+    assert files.metrics.series("switch_faulty") == [({"switch": "leaf1"}, 1)]
+    assert not files.metrics.series("host_faulty_ranks")
+    assert (value("switches", status="ok"), value("bisection_bytes_per_second")) == (2, 120e9)
+    assert value("switch_uplink_bytes_per_second", switch="leaf1") == 20e9
+    assert value("tier_bandwidth_bytes_per_second", tier="2") == pytest.approx(40e9, rel=0.03)
+    assert value("tier_latency_seconds", tier="1") == 3e-6
+    assert value("tier_loaded_latency_seconds", tier="2") == 10e-6
+
+
 def test_wrong_data_names_its_rank_in_every_file(ddpbench):
     result = ddpbench.run(f"--tests correctness {SMALL} {ALL}", ranks=RANKS, fault="flip:rank=1")
     files = Files(result.folder)

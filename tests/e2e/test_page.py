@@ -55,8 +55,8 @@ def test_the_page_of_a_run_opens_and_sorts(browser, ddpbench):
 
 def test_the_verdict_and_the_findings_come_first(browser, show):
     show(made_up.with_slow_rank())
-    order = "verdict findings tests bandwidth marks links training soak ranks timeline inventory"
-    assert browser.each("main > [id]", "e.id") == order.split()
+    order = "verdict findings tests bandwidth marks fabric links training soak ranks timeline"
+    assert browser.each("main > [id]", "e.id") == [*order.split(), "inventory"]
     assert browser.each("#verdict strong") == ["gpu001"]
     assert browser.each("article", "e.className") == ["fail", "fail", "warn"]
     assert all(browser.each("article", "e.getBoundingClientRect().bottom < innerHeight"))
@@ -80,6 +80,39 @@ def test_only_a_judgement_makes_a_link_red(browser, show):
     show(report)
     assert browser.each(".matrix .slow", "e.title.split(':')[0]") == ["1 to 3", "3 to 1"]
     assert browser.each(".matrix .h5") == ["1.00"]
+
+
+def test_the_fabric_is_drawn_by_switch_with_its_culprits_marked(browser, show):
+    report = made_up.under_switches(made_up.with_slow_rank(nodes=8), per_leaf=2, leaves_per_pod=2)
+    show(made_up.with_slow_switch(report, "leaf2"))
+    assert browser.each("#verdict strong") == ["gpu001", "leaf2"]
+    above = browser.each(".leaf", "e.parentNode.querySelector('strong').textContent")
+    assert above == ["pod0", "pod0", "pod1", "pod1"]
+    assert browser.each(".leaf strong") == ["leaf0", "leaf1", "\u00d7 leaf2", "leaf3"]
+    assert browser.each(".leaf b") == ["ok", "ok", "slow", "ok"]
+    assert browser.each(".uplink") == ["80.0 GB/s", "80.0 GB/s", "20.0 GB/s", "80.0 GB/s"]
+    assert browser.each(".hosts span") == ["\u00d7 " * (n == 1) + f"gpu00{n}" for n in range(8)]
+    assert "bisection carried 160 GB/s" in browser.each("#fabric")[0]
+    tiers = browser.each("#fabric tbody tr", "[0, 7, 8].map((at) => e.cells[at].textContent)")
+    assert tiers == [
+        ["inside nodes", "2.00 us", "4.00 us"],
+        ["under one leaf", "3.00 us", "7.00 us"],
+        ["across leaves", "4.00 us", "10.0 us"],
+    ]
+    assert not browser.each(".matrix .h2")  # a slower tier is shaded against its own median
+
+
+def test_4096_nodes_fold_into_ranges_and_a_click_finds_the_culprit(browser, show):
+    report = made_up.with_slow_rank(nodes=4096, width=1)
+    report |= {"links": report["links"][:64], "results": [], "marks": []}
+    del report["timeline"], report["findings"][-1]
+    show(made_up.with_slow_switch(made_up.under_switches(report, 16, 32), "leaf200"))
+    assert browser.each("#fabric", "e.offsetHeight < 3000") == [True]
+    assert not overflows(browser)
+    assert browser.each(".hosts span") == ["\u00d7 gpu003"]
+    assert "Look at the marked nodes under leaf0, switch leaf200." in browser.each("#fabric")[0]
+    browser.click("#fabric a:last-of-type")
+    assert browser.each(".leaf.bad:target .hosts") == ["gpu[3200-3215]"]
 
 
 def test_columns_sort_by_value_and_not_by_text(browser, show):

@@ -93,6 +93,29 @@ static void only_slowness_wrong_data_hangs_and_hardware_drain(void **state)
     }
 }
 
+static void a_finding_about_a_switch_names_it_and_drains_nobody(void **state)
+{
+    (void)state;
+    static const struct {
+        enum finding_id id;
+        const char *words;
+    } CASES[] = {
+        {FINDING_SLOW_SWITCH, "\n# Switch at fault: leaf 1 (slow-switch; above "},
+        {FINDING_DEAD_SWITCH, "no drain for dead-switch: it concerns a switch"},
+        {FINDING_FLAKY, "no drain for flaky: it concerns a switch"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        struct record record = cluster_of(4);
+        *APPEND(record.switches, record.switch_count) = (struct network_switch){"leaf\n1", NONE};
+        for (int rank = 0; rank < record.rank_count; rank++)
+            record.ranks[rank].leaf = 0;
+        struct new_finding finding = finding_start(CASES[i].id, TEST_LINKS);
+        *APPEND(finding.switches, finding.switch_count) = 0;
+        record_add_finding(&record, &finding);
+        expect(&record, "", CASES[i].words);
+    }
+}
+
 static void a_run_without_findings_says_how_it_ended(void **state)
 {
     (void)state;
@@ -348,6 +371,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_excused_nodes_count_towards_the_quarter),
         cmocka_unit_test(only_slowness_wrong_data_hangs_and_hardware_drain),
+        cmocka_unit_test(a_finding_about_a_switch_names_it_and_drains_nobody),
         cmocka_unit_test(a_run_without_findings_says_how_it_ended),
         cmocka_unit_test(a_set_up_mistake_drains_nobody),
         cmocka_unit_test(a_stoppage_outside_a_test_drains_nobody),

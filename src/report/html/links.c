@@ -26,11 +26,9 @@ static struct label cell_class(double speed, double median, int status)
     return label;
 }
 
-static struct host_name without_domain(const char *host)
+static const struct tier_summary *tier_of(const struct map *map, const struct link *link)
 {
-    struct host_name name;
-    PUT(name.chars, "%.*s", text_short_host_length(host), host);
-    return name;
+    return &map->page->tiers[fabric_link_class(link)];
 }
 
 static void add_key(struct text *out)
@@ -52,12 +50,13 @@ static void add_matrix_cell(const struct map *map, const struct link *link, bool
         return;
     }
     struct label speed = label_figure(link->bandwidth_gb_s);
-    markup_add(out, "<td class=\"%s%s\" title=\"%d to %d: %s GB/s, %s\">%s</td>",
-               cell_class(link->bandwidth_gb_s, map->medians[link->scope], link->status).chars,
-               edge, link->ranks[0], link->ranks[1], speed.chars, link_status_names[link->status],
-               map->page->record->rank_count > FIGURES_UP_TO ? ""
-               : link->status == LINK_DEAD                   ? "dead"
-                                                             : speed.chars);
+    markup_add(
+        out, "<td class=\"%s%s\" title=\"%d to %d: %s GB/s, %s\">%s</td>",
+        cell_class(link->bandwidth_gb_s, tier_of(map, link)->median_gb_s, link->status).chars, edge,
+        link->ranks[0], link->ranks[1], speed.chars, link_status_names[link->status],
+        map->page->record->rank_count > FIGURES_UP_TO ? ""
+        : link->status == LINK_DEAD                   ? "dead"
+                                                      : speed.chars);
 }
 
 static void add_matrix(const struct map *map)
@@ -81,7 +80,7 @@ static void add_matrix(const struct map *map)
     for (int row = 0; row < record->rank_count; row++) {
         markup_add(out, "<tr class=\"%s\"><th><span>%s</span> %d</th>",
                    starts_node[row] ? "edge" : "",
-                   row == 0 || starts_node[row] ? without_domain(order[row]->host).chars : "",
+                   row == 0 || starts_node[row] ? html_short_host(order[row]).chars : "",
                    order[row]->rank);
         for (int column = 0; column < record->rank_count; column++)
             add_matrix_cell(map, links[order[row]->rank][order[column]->rank], starts_node[column]);
@@ -136,8 +135,9 @@ static void add_node(const struct map *map, const struct node_summary *node, int
     struct text *out = &map->page->body;
     static const uint64_t ABOUT_LINKS = 1ULL << FINDING_SLOW_RANK | 1ULL << FINDING_SLOW_NODE |
                                         1ULL << FINDING_SLOW_LINK | 1ULL << FINDING_DEAD_LINK |
-                                        1ULL << FINDING_FLAKY | 1ULL << FINDING_HANG;
-    markup_add(out, "<div><span>%s</span>", without_domain(node->ranks[0]->host).chars);
+                                        1ULL << FINDING_FLAKY | 1ULL << FINDING_HANG |
+                                        1ULL << FINDING_LOSSY_LINK | 1ULL << FINDING_MTU;
+    markup_add(out, "<div><span>%s</span>", html_short_host(node->ranks[0]).chars);
     for (int k = 0; k < node->rank_count; k++) {
         const struct rank_record *rank = node->ranks[k];
         const struct rank_summary *summary = &map->page->ranks[rank->rank];
@@ -193,8 +193,8 @@ static void add_link_table(const struct map *map)
     struct graded_link *graded = NEW_ARRAY(struct graded_link, record->link_count);
     for (int i = 0; i < record->link_count; i++) {
         const struct link *link = &record->links[i];
-        graded[i] =
-            (struct graded_link){link, 100 * link->bandwidth_gb_s / map->medians[link->scope]};
+        graded[i] = (struct graded_link){link, 100 * link->bandwidth_gb_s /
+                                                   tier_of(map, link)->median_gb_s};
     }
     qsort(graded, (size_t)record->link_count, sizeof *graded, worst_link_first);
     struct grid grid = {0};
@@ -203,10 +203,12 @@ static void add_link_table(const struct map *map)
         grid_status(&grid, PAGE_ONLY, TONES[link->status], link_status_names[link->status]);
         grid_rank(&grid, "Sender", PAGE_ONLY, link->ranks[0]);
         grid_rank(&grid, "Receiver", PAGE_ONLY, link->ranks[1]);
-        grid_words(&grid, "Scope", PAGE_ONLY, scope_words[link->scope]);
+        grid_words(&grid, "Path", PAGE_ONLY, label_tier(tier_of(map, link)).chars);
         grid_bytes(&grid, "Size", PAGE_ONLY, link->bytes);
         grid_figure(&grid, "GB/s", PAGE_ONLY, link->bandwidth_gb_s);
         grid_figure(&grid, "% of median", PAGE_ONLY, graded[i].percent);
+        grid_time(&grid, "Latency", PAGE_ONLY, link->latency_us);
+        grid_time(&grid, "Under load", PAGE_ONLY, link->loaded_latency_us);
     }
     html_folded(map->page, &grid, record->link_count, graded[0].link->status >= LINK_SLOW,
                 "Links, the slowest first");

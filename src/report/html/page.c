@@ -3,7 +3,7 @@
 
 #include "report/html/parts.h"
 
-enum { FINDINGS_UNFOLDED = 8, MOST_HOSTS_NAMED = 48 };
+enum { FINDINGS_UNFOLDED = 8, MOST_NAMED = 48 };
 
 static void add_facts(struct text *out, const struct record *record, const char *scale)
 {
@@ -31,29 +31,39 @@ static void add_facts(struct text *out, const struct record *record, const char 
     text_free(&devices);
 }
 
-static void add_hosts(struct text *out, const struct page *page, enum rank_status status,
-                      const char *lead)
+// `names` has only the first of `count`.
+static void add_names(struct text *out, const char *lead, const char *kind, const char **names,
+                      int count)
 {
-    const char *names[MOST_HOSTS_NAMED];
-    int count = 0, more = 0;
+    if (count == 0)
+        return;
+    struct text folded = {0};
+    text_add_hosts(&folded, names, count < MOST_NAMED ? count : MOST_NAMED);
+    if (count > MOST_NAMED)
+        text_add(&folded, " and %d more", count - MOST_NAMED);
+    markup_add(out, "<p>%s %s<strong>%s</strong></p>\n", lead, kind, folded.chars);
+    text_free(&folded);
+}
+
+static void add_culprits(struct text *out, const struct page *page, enum rank_status status,
+                         const char *lead)
+{
+    const char *names[MOST_NAMED];
+    int count = 0;
     for (int i = 0; i < page->nodes.count; i++) {
         const struct node_summary *node = &page->nodes.nodes[i];
         if (!node->ranks[0]->host[0] || !node->has_status[status] ||
             (status == RANK_SUSPECT && node->has_status[RANK_FAULTY]))
             continue;
-        if (count < MOST_HOSTS_NAMED)
-            names[count++] = node->ranks[0]->host;
-        else
-            more++;
+        if (count++ < MOST_NAMED)
+            names[count - 1] = node->ranks[0]->host;
     }
-    if (count == 0)
-        return;
-    struct text hosts = {0};
-    text_add_hosts(&hosts, names, count);
-    if (more > 0)
-        text_add(&hosts, " and %d more", more);
-    markup_add(out, "<p>%s <strong>%s</strong></p>\n", lead, hosts.chars);
-    text_free(&hosts);
+    add_names(out, lead, "", names, count);
+    count = 0;
+    for (int i = 0; i < page->record->switch_count; i++)
+        if (page->switches[i].status == (int)status && count++ < MOST_NAMED)
+            names[count - 1] = page->record->switches[i].name;
+    add_names(out, lead, count == 1 ? "switch " : "switches ", names, count);
 }
 
 static void add_verdict(struct text *out, const struct page *page)
@@ -65,8 +75,8 @@ static void add_verdict(struct text *out, const struct page *page)
         out, "<div id=\"verdict\" class=\"%s\">\n<h1>%s</h1>\n<div>\n<p class=\"lead\">%s</p>\n",
         verdict_names[record->verdict], verdict_words[record->verdict], text_chars(&headline));
     text_free(&headline);
-    add_hosts(out, page, RANK_FAULTY, "At fault:");
-    add_hosts(out, page, RANK_SUSPECT, "Under suspicion:");
+    add_culprits(out, page, RANK_FAULTY, "At fault:");
+    add_culprits(out, page, RANK_SUSPECT, "Under suspicion:");
     if (!record->verified)
         markup_add(out,
                    "<p><strong>Verification is off (-c 0): no data is checked.</strong></p>\n");
@@ -142,6 +152,7 @@ static const struct {
     {"tests", "Tests", html_tests},
     {"bandwidth", "Bandwidth", html_sweeps},
     {"marks", "Pass marks", html_marks},
+    {"fabric", "Fabric", html_fabric},
     {"links", "Links", html_links},
     {"training", "Training", html_workloads},
     {"soak", "Soak", html_soak},
@@ -153,6 +164,8 @@ static const struct {
 bool render_html(const struct record *record, FILE *out)
 {
     struct page page = {record, summary_ranks(record), summary_nodes(record)};
+    page.switches = fabric_switches(record, &page.nodes);
+    fabric_tiers(record, page.tiers);
     struct text top = {0}, rest = {0}, scale = {0};
     if (record->rank_count > 0)
         summary_name_scale(&scale, record);
@@ -173,6 +186,7 @@ bool render_html(const struct record *record, FILE *out)
         text_free(&page.body);
     }
     markup_add(&rest, "</main>\n</body>\n</html>\n");
+    fabric_switches_free(page.switches, record);
     node_list_free(&page.nodes);
     free(page.ranks);
     bool written = text_flush(&top, out);

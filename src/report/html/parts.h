@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/escape.h"
+#include "report/fabric.h"
 #include "report/grid.h"
 
 extern const char HTML_CSS[], HTML_JS[];
@@ -10,6 +11,8 @@ struct page {
     const struct record *record;
     struct rank_summary *ranks;
     struct node_list nodes;
+    struct switch_summary *switches;
+    struct tier_summary tiers[LINK_CLASSES];
     struct text body; // of the section that is being made
 };
 
@@ -17,6 +20,7 @@ struct page {
 void html_tests(struct page *page);
 void html_sweeps(struct page *page);
 void html_marks(struct page *page);
+void html_fabric(struct page *page);
 void html_links(struct page *page);
 void html_workloads(struct page *page);
 void html_soak(struct page *page);
@@ -33,6 +37,8 @@ void html_folded(struct page *page, struct grid *grid, int total, bool is_open, 
 void html_say_cut(struct text *out, int shown, int total);
 
 void html_badge(struct text *out, enum tone tone, const char *word);
+
+struct host_name html_short_host(const struct rank_record *rank);
 
 // "42.0 s", "3 min 20 s", "12 h 5 min"
 struct label html_duration(double seconds);

@@ -68,7 +68,7 @@ static const char *read_item(const char *at, struct item *item)
         for (struct range range; *at != ']'; at = range.end) {
             const char *cause = read_range(at + 1, &range);
             numbers += range.last - range.first + 1;
-            if (cause || numbers > MOST_LISTED_NAMES / item->count)
+            if (cause || (double)numbers * (double)item->count > MOST_LISTED_NAMES)
                 return cause ? cause : TOO_MANY;
             widest = (int)fmax(widest, fmax(range.width, range.last_width));
         }

@@ -165,9 +165,39 @@ def with_slow_rank(nodes=2, width=2):
     return report
 
 
+def under_switches(report, per_leaf, leaves_per_pod=None):
+    """Hangs the nodes off leaf0, leaf1... under a spine. Links across leaves are 1/6 slower."""
+    ranks, switches = report["ranks"], [{"name": "spine", "parent": None, "status": "not-judged"}]
+    parent, per_pod = 0, per_leaf * (leaves_per_pod or report["nodes"])
+    for rank in ranks:
+        node, is_first = rank["node"], rank["local_rank"] == 0
+        if is_first and leaves_per_pod and node % per_pod == 0:
+            parent = len(switches)
+            switches.append({"name": f"pod{node // per_pod}", "parent": 0, "status": "not-judged"})
+        if is_first and node % per_leaf == 0:
+            leaf = {"name": f"leaf{node // per_leaf}", "parent": parent, "status": "ok"}
+            switches.append(leaf | {"uplink_gb_s": 40.0 * per_leaf})
+        rank["leaf"] = len(switches) - 1
+    for link in report["links"]:
+        a, b = (ranks[rank]["node"] for rank in link["ranks"])
+        tier = sum(a // size != b // size for size in (1, per_leaf, per_pod))
+        link |= {"tier": tier, "latency_us": 2.0 + tier, "loaded_latency_us": 4.0 + 3 * tier}
+        link["bandwidth_gb_s"] *= 5 / 6 if tier > 1 else 1
+    return report | {"switches": switches, "bisection_gb_s": 20.0 * report["nodes"]}
+
+
+def with_slow_switch(report, name):
+    """The uplink of that switch carries a quarter of what it should."""
+    (switch,) = [entry for entry in report["switches"] if entry["name"] == name]
+    switch |= {"status": "slow", "uplink_gb_s": switch["uplink_gb_s"] / 4}
+    slow = finding("slow-switch", "fail", [], "Its uplink is behind its peers.", "links")
+    findings = [*report["findings"], slow | {"switches": [name]}]
+    return report | {"verdict": "fail", "exit_code": 5, "findings": findings}
+
+
 def named(name):
     """A failure in which everything that comes from outside has this name."""
-    report = with_slow_rank()
+    report = under_switches(with_slow_rank(), per_leaf=1)
     for rank in report["ranks"]:
         rank |= {"host": name, "slurm_node": name}
         rank["device"] |= dict.fromkeys(("name", "uuid", "bus_id"), name)
@@ -178,6 +208,7 @@ def named(name):
         "workloads": ("model", "reason"),
         "inventory": ("name", "value", "hostlist"),
         "options": ("value",),
+        "switches": ("name",),
     }
     for part, keys in free_text.items():
         for entry in report[part]:
