@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import machine
+from harness import Simulator, machine
 from harness.slurm import Slurm
 
 TREE = [["spine", "leaf1"], ["spine", "leaf1"], ["spine", "leaf2"]]
@@ -28,6 +28,18 @@ def test_a_file_that_one_rank_can_read_gives_the_switches(ddpbench, testbed, tmp
     )
     assert result.exit_code == 0
     assert switches_above_ranks(result.report) == TREE
+
+
+def test_nvlink_cliques_stand_in_for_leaves(ddpbench, testbed):
+    cliques = [7, 7, 8]
+    result = ddpbench.run(
+        "doctor",
+        bed=testbed(3),
+        sim=Simulator(gpus=1),
+        rank_env={r: {"DDPSIM_NVML": f"cluster=171,clique={c}"} for r, c in enumerate(cliques)},
+    )
+    assert [rank["domain"] for rank in result.report["ranks"]] == [0, 0, None]
+    assert switches_above_ranks(result.report) == [[f"nvlink-ab{'0' * 30}.{c}"] for c in cliques]
 
 
 def test_a_node_that_the_file_lacks_is_refused_by_name(ddpbench, testbed, tmp_path):
