@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""How often the links test names a host at 80% of its peers' speed, and how often it cries wolf.
+"""How often ddpbench names the right culprit, and how often it cries wolf.
 
-Runs ddpbench on pretend hosts joined by real TCP (tests/testbed), so it needs root. It takes about
-ten minutes, and exits with 1 if a target is missed.
+`bed` runs it on pretend hosts joined by real TCP (tests/testbed), and needs root. `model` drives its
+pairing and judging code from random fat trees. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
@@ -10,59 +10,61 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 HOSTS = ROOT / "tests/testbed/hosts"
-RATE_MBIT = 400
-SLOW_SHARE = 0.8
-NAMED_TARGET = 19 / 20
+SHAPED = "throttle all 200mbit"
+TIERED = f"{SHAPED}; throttle-uplink leaf1 160mbit; throttle-uplink leaf3 160mbit"
+NAMED_TARGET = 0.99
 
 
 @dataclass(frozen=True)
-class Scenario:
-    hosts: int
-    slots: int
-    runs: int
-    shaped: bool = False
-    busy: bool = False
-    has_slow_host: bool = False
+class Case:
+    name: str
+    layout: str  # the hosts, and how many hang off each leaf
+    faults: str = SHAPED  # commands of the test bed
+    expected: str = ""  # each finding's id, and the hosts or switches that it names
+    words: str = ""  # that a message must hold
+    options: str = ""
+    shim: str = ""
+    slots: int = 1
+    is_busy: bool = False
+    runs: int = 20
 
-    def __str__(self) -> str:
-        parts = [f"{self.hosts} x {self.slots}", "shaped" if self.shaped else "unshaped"]
-        parts += ["busy loop"] * self.busy + ["one host at 80%"] * self.has_slow_host
-        return ", ".join(parts)
 
-
-SCENARIOS = [
-    Scenario(4, 1, 10, shaped=True, has_slow_host=True),
-    Scenario(8, 1, 10, shaped=True, has_slow_host=True),
-    Scenario(4, 1, 15, shaped=True),
-    Scenario(8, 1, 15, shaped=True),
-    Scenario(8, 1, 10, shaped=True, busy=True),
-    Scenario(3, 2, 10, shaped=True),
-    Scenario(4, 1, 10),
-    Scenario(8, 1, 10),
-    Scenario(4, 1, 10, busy=True),
-    Scenario(4, 2, 5, busy=True),
-    Scenario(1, 4, 5),
-    Scenario(1, 8, 10, busy=True),
+# fmt: off
+CASES = [
+    Case("a host at 80%", "4", f"{SHAPED}; throttle node2 160mbit", "slow-node node2"),
+    Case("a slow uplink", "6 2", f"{TIERED}; throttle-uplink leaf2 80mbit", "slow-switch leaf2"),
+    Case("a slow uplink, 3 + 3", "6 3", f"{SHAPED}; throttle-uplink leaf2 80mbit",
+         "slow-switch leaf1 leaf2"),
+    Case("a slow uplink, undeclared", "6 2", f"{SHAPED}; throttle-uplink leaf2 80mbit",
+         "slow-group", "node[3-4]"),
+    Case("4 of 6 at half speed", "6",
+         "throttle all 100mbit; throttle node1 200mbit; throttle node6 200mbit",
+         "; ".join(f"slow-node node{n}" for n in range(2, 6)), options="--partners all"),
+    Case("3% loss", "4", f"{SHAPED}; lose node2 3", "lossy-link node2", options="-e 256K"),
+    Case("10% loss", "4", f"{SHAPED}; lose node2 10", "lossy-link node2", options="-e 256K"),
+    Case("added latency", "4", SHAPED, "slow-node node3", "high latency",
+         shim="delay:in=MPI_Isend,rank=2,us=2000"),
+    Case("slow sending", "4", f"{SHAPED}; throttle-out node2 100mbit", "slow-node node2",
+         "when sending"),
+    Case("healthy, flat", "4", runs=25),
+    Case("healthy, flat, beside a busy loop", "8", is_busy=True, runs=10),
+    Case("healthy, flat, unshaped", "4", "heal", runs=10),
+    Case("healthy, flat, 2 ranks a host", "3", slots=2, runs=5),
+    Case("healthy, two tiers", "6 2", f"{TIERED}; throttle-uplink leaf2 160mbit", runs=30),
+    Case("healthy, two tiers, undeclared", "6 2", f"{TIERED}; throttle-uplink leaf2 160mbit"),
 ]
-
-
-@dataclass
-class Score:
-    named: int = 0  # runs that named the slow host
-    innocent: int = 0  # runs that named any other
-    alarms: int = 0  # healthy runs with any finding, or a non-zero exit code
-    resolutions: list[float] = field(default_factory=list)
+# fmt: on
 
 
 @contextmanager
@@ -74,76 +76,90 @@ def busy_loop() -> Iterator[None]:
             loop.kill()
 
 
-def control(scenario: Scenario, *arguments: str, check: bool = True) -> None:
+def control(case: Case, *arguments: str, check: bool = True) -> str:
     environment = {
         **os.environ,
-        "TESTBED_PREFIX": f"detect{os.getpid()}",
-        "TESTBED_SLOTS": str(scenario.slots),
+        "TESTBED_PREFIX": f"detect{os.getpid()}_{CASES.index(case)}",
+        "TESTBED_SLOTS": str(case.slots),
     }
     command = [str(HOSTS), *arguments]
-    subprocess.run(command, env=environment, check=check, capture_output=True, timeout=600)
+    return subprocess.run(
+        command, env=environment, check=check, capture_output=True, text=True, timeout=600
+    ).stdout
 
 
-def run_once(
-    scenario: Scenario, program: Path, report: Path, slow: str | None, score: Score
-) -> None:
-    if scenario.shaped:
-        control(scenario, "throttle", "all", f"{RATE_MBIT}mbit")
-    if slow:
-        control(scenario, "throttle", slow, f"{round(RATE_MBIT * SLOW_SHARE)}mbit")
-    options = ["--backend", "mpi", "--tests", "links", "--json", str(report)]
-    control(scenario, "mpirun", str(program), *options, check=False)
+def run_once(case: Case, build: Path, report: Path, options: list[str]) -> tuple[bool, bool]:
+    """Whether the verdict was right, and whether it named a healthy host."""
+    preload = ["env", f"LD_PRELOAD={build}/tests/libddpshim.so", f"DDPSHIM_FAULT={case.shim}"]
+    command = [*(preload if case.shim else []), str(build / "ddpbench"), "--json", str(report)]
+    control(case, "mpirun", *command, *options, check=False)
+    control(case, "clear")
 
-    record = json.loads(report.read_text())
-    named = {host for finding in record["findings"] for host in finding["hosts"]}
-    score.named += slow in named
-    score.innocent += bool(named - {slow})
-    score.alarms += not slow and (record["exit_code"] != 0 or bool(record["findings"]))
-    scope = "inter_node" if scenario.hosts > 1 else "intra_node"
-    score.resolutions.append(record["link_coverage"][scope]["resolution_percent"] or 100)
+    findings = json.loads(report.read_text())["findings"]
+    failures = [f for f in findings if f["severity"] == "fail" or f["test"] == "links"]
+    found = "; ".join(" ".join([f["id"], *f["hosts"], *f["switches"]]) for f in failures)
+    is_right = found == case.expected and all(case.words in f["message"] for f in failures)
+    if not is_right:
+        print(f"{report}: {found or 'nothing'}", file=sys.stderr)
+    guilty = case.expected.replace(";", "").split()
+    return is_right, any(host not in guilty for f in failures for host in f["hosts"])
 
 
-def run_scenario(scenario: Scenario, program: Path, folder: Path) -> Score:
-    score = Score()
+def run_case(case: Case, build: Path, folder: Path, share: float) -> bool:
+    stem = folder / str(CASES.index(case))
+    options = ["--backend", "mpi", "--tests", "links", *case.options.split()]
     with ExitStack() as stack:
-        stack.callback(control, scenario, "down")
-        control(scenario, "up", str(scenario.hosts))
-        if scenario.busy:
+        stack.callback(control, case, "down")
+        control(case, "up", *case.layout.split())
+        for fault in case.faults.split(";"):
+            control(case, *fault.split())
+        if " " in case.layout and "undeclared" not in case.name:
+            stem.with_suffix(".conf").write_text(control(case, "topology"))
+            options += ["--topology", f"{stem}.conf"]
+        if case.is_busy:
             stack.enter_context(busy_loop())
-        for run in range(scenario.runs):
-            slow = f"node{run % scenario.hosts + 1}" if scenario.has_slow_host else None
-            report = folder / f"{SCENARIOS.index(scenario)}-{run}.json"
-            run_once(scenario, program, report, slow, score)
-    return score
+        runs = range(max(1, round(case.runs * share)))
+        scores = [run_once(case, build, Path(f"{stem}-{run}.json"), options) for run in runs]
+    right, innocent = (sum(column) for column in zip(*scores, strict=True))
+    print(f"{case.name:<36} {len(runs):>4} {right:>6} {innocent:>20}", flush=True)
+    return right == len(runs)
+
+
+def run_bed(arguments: argparse.Namespace) -> bool:
+    print(f"{'case':<36} runs  right  healthy host named", flush=True)
+    cases = [case for case in CASES if any(part in case.name for part in arguments.only or [""])]
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
+        place = arguments.build.resolve(), (arguments.reports or Path(scratch)).resolve()
+        return all(list(pool.map(lambda case: run_case(case, *place, arguments.share), cases)))
+
+
+def run_model(arguments: argparse.Namespace) -> bool:
+    command = [
+        arguments.build / "bench/fat_trees",
+        "0",
+        str(round(10000 * arguments.share)),
+        "4096",
+    ]
+    score = json.loads(subprocess.check_output(command))
+    for name, count in score.items():
+        print(f"{name.replace('_', ' '):<24} {count:>6}")
+    named = (score["named_nodes"] + score["named_uplinks"]) / (
+        score["slow_nodes"] + score["slow_uplinks"]
+    )
+    print(f"{'named':<24} {named:>6.1%}")
+    return bool(named >= NAMED_TARGET and score["healthy_nodes_named"] == 0)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", type=Path, default=ROOT / "build/ddpbench")
+    parser.add_argument("part", choices=["bed", "model"])
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--share", type=float, default=1, help="of the runs to make")
+    parser.add_argument("--only", action="append", help="cases with these words in their names")
+    parser.add_argument("--jobs", type=int, default=1, help="cases at a time")
     parser.add_argument("--reports", type=Path, help="an existing folder that keeps every report")
     arguments = parser.parse_args()
-
-    print(f"{'hosts x ranks':<40} runs  named  innocent  alarms  resolution", flush=True)
-    scores = []
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = (arguments.reports or Path(scratch)).resolve()
-        for scenario in SCENARIOS:
-            score = run_scenario(scenario, arguments.program.resolve(), folder)
-            scores.append(score)
-            print(
-                f"{scenario!s:<40} {scenario.runs:>4} {score.named:>6} {score.innocent:>9}"
-                f" {score.alarms:>7} {statistics.median(score.resolutions):>10.0f}%",
-                flush=True,
-            )
-
-    faulty = sum(scenario.runs for scenario in SCENARIOS if scenario.has_slow_host)
-    healthy = sum(scenario.runs for scenario in SCENARIOS) - faulty
-    named = sum(score.named for score in scores)
-    innocent = sum(score.innocent for score in scores)
-    alarms = sum(score.alarms for score in scores)
-    print(f"named in {named} of {faulty}; an innocent host in {innocent}; ", end="")
-    print(f"false alarms in {alarms} of {healthy}")
-    return 0 if named >= NAMED_TARGET * faulty and innocent == 0 and alarms == 0 else 1
+    return 0 if (run_bed if arguments.part == "bed" else run_model)(arguments) else 1
 
 
 if __name__ == "__main__":

@@ -106,7 +106,8 @@ static void describe_uplinks(struct text *lines, const struct record *record)
     if (!isnan(record->bisection_gb_s))
         text_add(lines, "; bisection %s GB/s", label_figure(record->bisection_gb_s).chars);
     if (unjudged > 0)
-        text_add(lines, "; %d not judged, which takes 3 leaves of 2 nodes or more", unjudged);
+        text_add(lines, "; %d not judged%s", unjudged,
+                 measured < 3 ? ", which takes 3 leaves" : "");
     text_add(lines, "\n");
 }
 

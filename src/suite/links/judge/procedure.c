@@ -97,7 +97,10 @@ static void survey_again(struct link_scan *scan, const struct link_scan *earlier
             int *part = &part_of[node_of(earlier, old->ends[0])];
             *part = earlier->cluster->members[old->ends[0]].rail == 0 ? meetings++ % parts : *part;
             struct edge *edge = edge_add(scan, old->ends[0], old->ends[1]);
-            edge->round = round * parts + *part;
+            // A path that loses packets would take long, and show nothing new.
+            edge->round = parts > 1 && edge_has_fault(scan, edge, &scan->known)
+                              ? NONE
+                              : round * parts + *part;
             edge->links[0] = old->links[0];
             edge->links[1] = old->links[1];
         }
