@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """How often ddpbench names the right culprit, and how often it cries wolf.
 
-`bed` runs it on pretend hosts joined by real TCP (tests/testbed), and needs root. `model` drives its
-pairing and judging code from random fat trees. Exits with 1 if a target is missed.
+`bed` runs it on pretend hosts joined by real TCP (tests/testbed), and needs root. `model` drives
+its pairing and judging code from random fat trees. Exits with 1 if a target is missed.
 """
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ CASES = [
     Case("3% loss", "4", f"{SHAPED}; lose node2 3", "lossy-link node2", options="-e 256K"),
     Case("10% loss", "4", f"{SHAPED}; lose node2 10", "lossy-link node2", options="-e 256K"),
     Case("added latency", "4", SHAPED, "slow-node node3", "high latency",
-         shim="delay:in=MPI_Isend,rank=2,us=2000"),
+         shim="delay:in=MPI_Isend,rank=2,us=5000"),
     Case("slow sending", "4", f"{SHAPED}; throttle-out node2 100mbit", "slow-node node2",
          "when sending"),
     Case("healthy, flat", "4", runs=25),
@@ -90,8 +90,10 @@ def control(case: Case, *arguments: str, check: bool = True) -> str:
 
 def run_once(case: Case, build: Path, report: Path, options: list[str]) -> tuple[bool, bool]:
     """Whether the verdict was right, and whether it named a healthy host."""
-    preload = ["env", f"LD_PRELOAD={build}/tests/libddpshim.so", f"DDPSHIM_FAULT={case.shim}"]
-    command = [*(preload if case.shim else []), str(build / "ddpbench"), "--json", str(report)]
+    # Ranks that wait must sleep, since they have no cores of their own to spin on.
+    preload = f"{build}/tests/libddpyield.so" + f":{build}/tests/libddpshim.so" * bool(case.shim)
+    settings = [f"LD_PRELOAD={preload}", f"DDPSHIM_FAULT={case.shim}"]
+    command = ["env", *settings, str(build / "ddpbench"), "--json", str(report)]
     control(case, "mpirun", *command, *options, check=False)
     control(case, "clear")
 

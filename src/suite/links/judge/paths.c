@@ -219,7 +219,10 @@ static void report_groups(struct record *record, struct link_scan *scan)
          edge++) {
         int ends[] = {groups.group_of[end_of(scan, edge, 0)],
                       groups.group_of[end_of(scan, edge, 1)]};
-        if (edge->tier != NONE || !is_open(scan, edge) || ends[0] == ends[1])
+        // One node that is slow towards most others is no group, whether or not it could be named.
+        bool has_lone_end = groups.sizes[ends[0]] == 1 || groups.sizes[ends[1]] == 1;
+        if (edge->tier != NONE || !is_open(scan, edge) || ends[0] == ends[1] ||
+            (main_group != NONE && has_lone_end))
             continue;
         bool counts = main_group == NONE || ends[0] == main_group || ends[1] == main_group;
         for (int end = 0; end < 2 && counts && is_confirmed(edge); end++)

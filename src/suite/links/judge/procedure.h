@@ -1,5 +1,5 @@
 // The links test as a pure procedure: it asks for rounds of disjoint pairs, is told their times,
-// and names the culprits. docs/dev/culprits.md gives the reasoning.
+// and names the culprits. docs/dev/links.md gives the reasoning.
 #pragma once
 
 #include "record/record.h"
