@@ -113,7 +113,7 @@ struct new_finding finding_start_warning(enum finding_id id)
     return finding;
 }
 
-static bool apply_one(const struct doctor *doctor, const struct check *check, bool may_blame_all)
+static bool apply_one(const struct doctor *doctor, const struct check *check)
 {
     struct grouping faults = group_by_words(doctor, check->fault);
     bool is_clear = faults.count == 0;
@@ -122,7 +122,8 @@ static bool apply_one(const struct doctor *doctor, const struct check *check, bo
         finding.severity = check->severity;
         for (int i = 0; i < faults.count; i++)
             blame_group(&finding, &faults.groups[i]);
-        if (!may_blame_all && finding.rank_count == doctor->record->rank_count)
+        if (check->blames == BLAME_NOBODY ||
+            (check->blames == BLAME_UNLESS_ALL && finding.rank_count == doctor->record->rank_count))
             finding.rank_count = 0;
         text_add(&finding.message, "%s", check->headline);
         grouping_tell(doctor, &faults, check->fault, &finding.message);
@@ -140,15 +141,15 @@ bool doctor_apply(const struct doctor *doctor, const struct check *checks, size_
 {
     bool holds = true;
     for (size_t i = 0; i < count; i++)
-        holds &= apply_one(doctor, &checks[i], true);
+        holds &= apply_one(doctor, &checks[i]);
     return holds;
 }
 
 void doctor_warn_of_path(const struct doctor *doctor, rank_words *cause, const char *headline,
                          const char *remedy)
 {
-    apply_one(doctor, &(struct check){FINDING_SLOW_PATH, SEVERITY_WARN, cause, headline, remedy},
-              false);
+    apply_one(doctor, &(struct check){FINDING_SLOW_PATH, SEVERITY_WARN, cause, headline, remedy,
+                                      .blames = BLAME_UNLESS_ALL});
 }
 
 static int by_kind(const void *left, const void *right)

@@ -92,6 +92,8 @@ void blame_group(struct new_finding *finding, const struct group *group);
 void blame_odd_ones(const struct doctor *doctor, const struct grouping *grouping,
                     struct new_finding *finding);
 
+enum blame { BLAME_EACH, BLAME_UNLESS_ALL, BLAME_NOBODY };
+
 // A rule that each rank passes or fails by itself.
 struct check {
     enum finding_id id;
@@ -99,6 +101,7 @@ struct check {
     rank_words *fault;             // says what is wrong with a rank, or nothing
     const char *headline, *remedy; // without a remedy, it is that of the id
     rank_words *advise; // continues the remedy, for one of the ranks at fault; may be NULL
+    enum blame blames;
 };
 
 // Adds one finding for each check that any rank fails. False if one fails and was not waived.

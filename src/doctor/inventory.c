@@ -157,7 +157,10 @@ static void say_ports(const struct doctor *doctor, int rank, struct text *words)
         text_add(words, "none");
     for (int i = 0; i < machine->port_count; i++) {
         const struct port *port = &machine->ports[i];
-        text_add(words, "%s%s %s", i ? ", " : "", port->name, port->is_active ? "up" : "down");
+        text_add(words, "%s%s %s", i ? ", " : "", port->name,
+                 port->is_active        ? "up"
+                 : port->awaits_manager ? "in INIT"
+                                        : "down");
         if (port->is_active && port->gbit_s > 0)
             text_add(words, " at %g Gb/s", port->gbit_s);
     }

@@ -9,6 +9,9 @@ void rules_record_ranks(const struct facts *facts, int count, struct record *rec
         entry->device = facts[rank].device;
         entry->device.copy_in_gb_s = entry->device.copy_out_gb_s = entry->device.compute_tflops =
             NAN;
+        const struct locality *locality = &facts[rank].machine.locality;
+        entry->numa_node = locality->knows_numa_node ? locality->numa_node : NONE;
+        record_nic(&facts[rank], !facts[rank].shuns_rdma, entry);
         entry->pid = facts[rank].pid;
         PUT(entry->host, "%s", facts[rank].host);
         PUT(entry->slurm_node, "%s", facts[rank].slurm_node);
@@ -25,6 +28,7 @@ static bool before_opening(const struct doctor *doctor)
     check_hostnames(doctor);
     check_host(doctor);
     check_ports(doctor);
+    check_roce(doctor);
     if (can_run)
         check_coverage(doctor);
     return can_run;
@@ -70,8 +74,10 @@ static bool after_opening(const struct doctor *doctor)
     bool can_run = check_obstacles(doctor);
     can_run &= check_versions(doctor);
     check_hardware(doctor);
+    check_near_nics(doctor);
     check_preloads(doctor);
 
+    check_port_setting(doctor);
     check_mpi_path(doctor);
     summarise(doctor);
     return can_run;

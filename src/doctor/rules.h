@@ -34,10 +34,33 @@ void check_hostnames(const struct doctor *doctor);
 
 // rules_interfaces.c
 bool check_interfaces(const struct doctor *doctor);
+// Whether the library would send over it between nodes, if it uses TCP.
+bool interface_carries_data(const struct library *library, const struct machine *machine,
+                            const struct interface *interface);
+
+// rules_counters.c
+void check_ports_after_tests(const struct doctor *doctor);
+
+// rules_locality.c
+void check_near_nics(const struct doctor *doctor);
+// A vendor calls it again if the library turns out to use TCP.
+void record_nic(const struct facts *facts, bool over_rdma, struct rank_record *entry);
+// By the NIC on record.
+bool uses_rdma(const struct doctor *doctor, int rank);
+
+// rules_roce.c
+void check_roce(const struct doctor *doctor);
 
 // rules_rdma.c
+extern const char SEE_TO_THE_PORT[];
 void check_ports(const struct doctor *doctor);
-void check_ports_after_tests(const struct doctor *doctor);
+void check_port_setting(const struct doctor *doctor);
+// Whether that finds fault with this rank's setting.
+bool setting_leaves_no_port(const struct doctor *doctor, int rank);
+// Equal for ports that are each other's peers.
+uint64_t port_kind(const struct doctor *doctor, int rank, const char *port);
+int ports_up(const struct machine *machine);
+int nodes_with_rdma(const struct doctor *doctor);
 void check_mpi_path(const struct doctor *doctor);
 bool asks_for_sockets(const struct doctor *doctor, int rank);
 // Those that the settings leave to the library: none if the user has asked for sockets.

@@ -6,28 +6,35 @@
 #include <string.h>
 
 static SAY_FACT(say_obstacle, obstacle.cause);
+static SAY_FACT(say_remedy, obstacle.remedy);
+
+static void add_remedy(const struct doctor *doctor, int rank, struct text *text)
+{
+    const char *remedy = doctor->facts[rank].obstacle.remedy;
+    if (*remedy)
+        text_add(text, "%s%s ", remedy, remedy[strlen(remedy) - 1] == '.' ? "" : ".");
+}
 
 static void report_obstacle(const struct doctor *doctor, const struct grouping *causes)
 {
-    const struct obstacle *odd = &doctor->facts[causes->groups[0].ranks[0]].obstacle;
-    const struct obstacle *usual =
-        &doctor->facts[causes->groups[causes->count - 1].ranks[0]].obstacle;
     struct new_finding finding = finding_start(FINDING_NO_DEVICE, NONE);
     for (int i = 0; i < causes->count; i++)
         blame_group(&finding, &causes->groups[i]);
     text_add(&finding.message, "No device can be used on ");
     record_name_blamed(doctor->record, &finding.message, &finding);
     if (causes->count == 1) {
-        text_add(&finding.message, ": %s.", odd->cause);
+        text_add(&finding.message, ": %s.",
+                 doctor->facts[causes->groups[0].ranks[0]].obstacle.cause);
+        add_remedy(doctor, causes->groups[0].ranks[0], &finding.remedy);
     } else {
         text_add(&finding.message, ".");
         grouping_tell(doctor, causes, say_obstacle, &finding.message);
+        struct grouping remedies = group_by_words(doctor, say_remedy);
+        for (int i = 0; i < remedies.count && i < MOST_TOLD; i++)
+            add_remedy(doctor, remedies.groups[i].ranks[0], &finding.remedy);
+        grouping_free(&remedies);
     }
-    if (strcmp(odd->remedy, usual->remedy) != 0)
-        text_add(&finding.remedy, "%s ", odd->remedy);
-    bool lacks_stop = usual->remedy[0] && usual->remedy[strlen(usual->remedy) - 1] != '.';
-    text_add(&finding.remedy, "%s%s To test MPI on host memory instead, use --backend mpi.",
-             usual->remedy, lacks_stop ? "." : "");
+    text_add(&finding.remedy, "To test MPI on host memory instead, use --backend mpi.");
     record_add_finding(doctor->record, &finding);
 }
 

@@ -75,7 +75,7 @@ static void bad_binding(const struct doctor *doctor, int rank, struct text *word
                  plural(affinity->cpus), affinity->permitted_cpus);
     else if (has_device && affinity->is_far)
         text_add(words, "bound away from the %s, which is on NUMA node %d with CPUs %s",
-                 doctor->record->terms->device, affinity->device_numa_node, affinity->near);
+                 doctor->record->terms->device, machine->locality.numa_node, affinity->near);
     else if (has_device && affinity->is_one_core &&
              affinity->online_cpus >= 2 * affinity->cpus * machine->local_size)
         text_add(words, "pinned to one core, which the library's threads must share");
@@ -152,15 +152,15 @@ static void confusing_name(const struct doctor *doctor, int rank, struct text *w
         say_host_id(doctor, rank, words);
         text_add(words, " on several nodes, which %s takes for one", doctor->library->name);
     } else if (marks & SAME_HOSTNAME) {
-        text_add(words,
-                 "several nodes are called %s. mpirun takes them for one, and so does NCCL "
-                 "if their boot ids are equal too",
+        text_add(words, "several nodes are called %s. mpirun takes them for one",
                  doctor->facts[rank].host);
+        if (doctor->library->host_id_variable)
+            text_add(words, ", and so does %s if their boot ids are equal too",
+                     doctor->library->name);
     } else if (marks & SAME_SHORT_NAME) {
         text_add(words, "the names of several nodes begin with \"");
         say_short_name(doctor, rank, words);
-        text_add(words, ".\". mpirun cuts them there and takes them for one, and NCCL's logs do "
-                        "not tell them apart");
+        text_add(words, ".\". mpirun cuts them there and takes them for one");
     } else if (strcspn(doctor->facts[rank].host, ".0123456789") > LONGEST_SAFE_HOSTNAME &&
                open_mpi_major(doctor->record->mpi_library) == 4) {
         text_add(
@@ -170,14 +170,23 @@ static void confusing_name(const struct doctor *doctor, int rank, struct text *w
     }
 }
 
+static void advise_on_host_id(const struct doctor *doctor, int rank, struct text *remedy)
+{
+    if (((const int *)doctor->subject)[rank] & SAME_HOST_ID)
+        text_add(remedy, ". Do not export one %s to all.", doctor->library->host_id_variable);
+}
+
 void check_hostnames(const struct doctor *doctor)
 {
     static const struct check CHECK = {
-        FINDING_HOSTNAME, SEVERITY_WARN, confusing_name,
+        FINDING_HOSTNAME,
+        SEVERITY_WARN,
+        confusing_name,
         "Host names will confuse other programs, though ddpbench's placement does not use them.",
         "Give each node a short name of its own (hostnamectl set-hostname NAME, or docker run "
-        "--hostname NAME), and do not export one NCCL_HOSTID to all. For names that differ only "
-        "after a dot: mpirun --mca orte_keep_fqdn_hostnames 1"};
+        "--hostname NAME). For names that differ only after a dot: mpirun --mca "
+        "orte_keep_fqdn_hostnames 1",
+        advise_on_host_id};
     int *marks = NEW_ARRAY(int, doctor->record->rank_count);
     mark_shared_names(doctor, say_hostname, SAME_HOSTNAME, marks);
     mark_shared_names(doctor, say_short_name, SAME_SHORT_NAME, marks);

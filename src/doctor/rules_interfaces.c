@@ -16,6 +16,7 @@ struct ambiguity {
     struct claim *claims;
     int count;
     bool has_many_stacks;
+    bool has_routable_choice; // some rank's first choice is not link-local
 };
 
 static int by_address(const void *left, const void *right)
@@ -64,6 +65,32 @@ static const struct interface *first_choice(const struct machine *machine)
     return NULL;
 }
 
+static bool may_join_nodes(const struct interface *interface)
+{
+    return interface->is_running && !interface->is_loopback && !interface->is_link_local &&
+           !interface_is_local_bridge(interface);
+}
+
+bool interface_carries_data(const struct library *library, const struct machine *machine,
+                            const struct interface *interface)
+{
+    const struct interface *likeliest = NULL;
+    bool knows_mpis = false;
+    for (int i = machine->interface_count - 1; i >= 0; i--) {
+        likeliest = may_join_nodes(&machine->interfaces[i]) ? &machine->interfaces[i] : likeliest;
+        knows_mpis |= machine->interfaces[i].is_for_mpi;
+    }
+    if (!interface->is_running || interface->is_loopback || interface_is_local_bridge(interface))
+        return false;
+    if (machine->knows_library_interface)
+        return interface == first_choice(machine) ||
+               (interface->is_for_library && library->uses_all_interfaces &&
+                may_join_nodes(interface));
+    return library == &plain_mpi && knows_mpis
+               ? interface->is_for_mpi && (may_join_nodes(interface) || !likeliest)
+               : interface == likeliest;
+}
+
 static void say_ambiguous(const char *user, const char *verb, const struct interface *interface,
                           struct text *words)
 {
@@ -109,8 +136,7 @@ static const char *likely_interface(const struct doctor *doctor, const struct ma
 {
     for (int i = 0; i < machine->interface_count; i++) {
         const struct interface *interface = &machine->interfaces[i];
-        if (interface->is_running && !interface->is_loopback &&
-            !interface_is_local_bridge(interface) && !(doctor && is_ambiguous(doctor, interface)))
+        if (may_join_nodes(interface) && !(doctor && is_ambiguous(doctor, interface)))
             return interface->name;
     }
     return doctor && doctor->record->nodes == 1 ? "lo" : "INTERFACE";
@@ -126,6 +152,55 @@ static void advise_on_interface(const struct doctor *doctor, int rank, struct te
 }
 
 static const char NAME_THE_INTERFACE[] = "Name the interface that joins the nodes: ";
+
+// Link-local addresses do join nodes that are cabled to each other, if all have one and mean to.
+static void link_local_interface(const struct doctor *doctor, int rank, struct text *words)
+{
+    const struct ambiguity *ambiguity = doctor->subject;
+    const struct machine *machine = doctor_machine(doctor, rank);
+    const struct interface *choice = first_choice(machine);
+    if (!choice || !choice->is_link_local || is_ambiguous(doctor, choice) ||
+        !(ambiguity->has_many_stacks || doctor->is_alone))
+        return;
+    const char *list =
+        variables_find(&machine->variables, doctor->library->interface_variable).value;
+    bool has_better = false;
+    for (int i = 0; i < machine->interface_count; i++)
+        has_better |= may_join_nodes(&machine->interfaces[i]);
+    if (ambiguity->has_routable_choice || (has_better && (!*list || *list == '^')))
+        text_add(words, "%s takes %s, with the address %s", doctor->library->name, choice->name,
+                 choice->address);
+}
+
+static void root_on_loopback(const struct doctor *doctor, int rank, struct text *words)
+{
+    const struct machine *machine = doctor_machine(doctor, rank);
+    struct variable root =
+        variables_find(&machine->variables, library_variable(doctor->library, "COMM_ID").chars);
+    if (root.name && machine->root_loopback[0] &&
+        ((const struct ambiguity *)doctor->subject)->has_many_stacks)
+        text_add(words, "%s=%s means %s", root.name, root.value, machine->root_loopback);
+}
+
+// Once MPI has joined the nodes, that has done no harm.
+static void warn_of_host_name(const struct machine *machine, struct record *record)
+{
+    bool has_network = false;
+    for (int i = 0; i < machine->interface_count; i++)
+        has_network |= may_join_nodes(&machine->interfaces[i]);
+    if (!machine->host_loopback[0] || !has_network)
+        return;
+    struct new_finding finding = finding_start_warning(FINDING_INTERFACE);
+    text_add(&finding.message,
+             "This host's name resolves to %s, the loopback. MPICH may give that address to other "
+             "nodes, which then fail to connect.",
+             machine->host_loopback);
+    text_add(&finding.remedy,
+             "Give the name the node's own address in /etc/hosts, or name the interface: mpiexec "
+             "-iface %s ...",
+             likely_interface(NULL, machine));
+    record_add_finding(record, &finding);
+}
 
 static void say_fabric(const struct doctor *doctor, int rank, struct text *words)
 {
@@ -160,8 +235,22 @@ bool check_interfaces(const struct doctor *doctor)
          "Connections between nodes may be tried over an interface that does not reach them, and "
          "hang.",
          NAME_THE_INTERFACE, advise_on_interface},
+        {FINDING_INTERFACE, SEVERITY_WARN, link_local_interface,
+         "The library would set up its connections over a link-local address, which is not routed.",
+         NAME_THE_INTERFACE, advise_on_interface},
+        {FINDING_INTERFACE, SEVERITY_FAIL, root_on_loopback,
+         "The ranks are told to meet on the loopback, which other nodes cannot reach.",
+         "Unset that variable, or give it the first node's own address. If it holds a name, "
+         "correct "
+         "that name's line in /etc/hosts."},
     };
     struct ambiguity ambiguity = find_ambiguous_addresses(doctor);
+    for (int rank = 0; rank < doctor->record->rank_count; rank++) {
+        const struct interface *choice = first_choice(doctor_machine(doctor, rank));
+        ambiguity.has_routable_choice |= choice && may_join_nodes(choice);
+    }
+    if (doctor->is_alone)
+        warn_of_host_name(doctor_machine(doctor, 0), doctor->record);
     const struct doctor *about = ABOUT(doctor, &ambiguity);
     bool can_run = doctor_apply(about, CHECKS, COUNT_OF(CHECKS));
     check_one_fabric(about);
@@ -171,21 +260,21 @@ bool check_interfaces(const struct doctor *doctor)
 
 void rules_foresee_mpi_interface(const struct machine *machine, struct record *record)
 {
+    warn_of_host_name(machine, record);
     for (int i = 0; i < machine->interface_count; i++) {
         const struct interface *interface = &machine->interfaces[i];
-        if (!interface->is_for_mpi ||
-            !(interface->is_loopback || interface_is_local_bridge(interface)))
+        if (!interface->is_for_mpi || !(interface->is_loopback || interface->is_link_local ||
+                                        interface_is_local_bridge(interface)))
             continue;
         struct new_finding finding = finding_start_warning(FINDING_INTERFACE);
         text_add(&finding.message,
-                 "Open MPI may try to reach other nodes over %s (%s), which leads only to this "
-                 "one. That would hang its first exchange.",
-                 interface->name, interface->address);
-        const char *name = likely_interface(NULL, machine);
+                 "Open MPI may try to reach other nodes over %s (%s), which %s. That would hang "
+                 "its first exchange.",
+                 interface->name, interface->address,
+                 interface->is_link_local ? "is link-local" : "leads only to this one");
         text_add(&finding.remedy,
-                 "%smpirun --mca btl_tcp_if_include %s -x NCCL_SOCKET_IFNAME=%s ... (and drop any "
-                 "btl_tcp_if_exclude)",
-                 NAME_THE_INTERFACE, name, name);
+                 "%smpirun --mca btl_tcp_if_include %s ... (and drop any btl_tcp_if_exclude)",
+                 NAME_THE_INTERFACE, likely_interface(NULL, machine));
         record_add_finding(record, &finding);
         return;
     }

@@ -107,10 +107,18 @@ static const char HARMLESS[] =
 
 const struct library plain_mpi = {0};
 
+struct label library_variable(const struct library *library, const char *rest)
+{
+    const char *example = library->interface_variable ? library->interface_variable : "UCX";
+    struct label name;
+    PUT(name.chars, "%.*s_%s", (int)strcspn(example, "_"), example, rest);
+    return name;
+}
+
 // Followed by the name and the value, each with its terminator.
 struct header {
     uint64_t fingerprint;
-    bool is_withheld, is_from_file;
+    bool is_withheld, is_from_file, lacks_file;
 } __attribute__((packed));
 
 static bool is_among(const char *patterns, const char *name)
@@ -156,6 +164,8 @@ void variables_add(struct variables *variables, const struct library *library, c
         return;
     struct header header = {hash_string(0, value), !variable_is_harmless(library, name),
                             is_from_file};
+    header.lacks_file =
+        !header.is_withheld && *value && is_among("*_FILE", name) && access(value, R_OK) != 0;
     char shown[LONGEST_VALUE + sizeof "..."] = "";
     if (!header.is_withheld)
         PUT(shown, "%.*s%s", LONGEST_VALUE, value, strlen(value) > LONGEST_VALUE ? "..." : "");
@@ -177,8 +187,12 @@ bool variables_next(const struct variables *variables, int *at, struct variable 
     struct header header;
     memcpy(&header, variables->packed + *at, sizeof header);
     const char *name = variables->packed + *at + sizeof header, *value = name + strlen(name) + 1;
-    *variable =
-        (struct variable){name, value, header.fingerprint, header.is_withheld, header.is_from_file};
+    *variable = (struct variable){name,
+                                  value,
+                                  header.fingerprint,
+                                  header.is_withheld,
+                                  header.is_from_file,
+                                  header.lacks_file};
     *at = (int)(value + strlen(value) + 1 - variables->packed);
     return true;
 }

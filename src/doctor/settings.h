@@ -8,7 +8,7 @@
 struct interface {
     char name[16], address[46];
     int mbit_s; // 0 if unknown
-    bool is_ipv6, is_running, is_loopback;
+    bool is_ipv6, is_running, is_loopback, is_link_local;
     bool is_for_library, is_for_mpi;
 };
 
@@ -53,6 +53,9 @@ struct library {
 
 extern const struct library plain_mpi;
 
+// The name of one of its variables, which all start alike: "NCCL_" and `rest`. MPI's are UCX's.
+struct label library_variable(const struct library *library, const char *rest);
+
 // The communication settings of one rank. Only the values of known, harmless variables are kept:
 // any other may be a secret, and is reduced to a fingerprint that is compared but never shown.
 struct variables {
@@ -66,6 +69,7 @@ struct variable {
     const char *value; // "" if it is withheld; cut short if it is long
     uint64_t fingerprint;
     bool is_withheld, is_from_file;
+    bool lacks_file; // it is a *_FILE whose value is shown, and names none that can be read
 };
 
 // Ignores a variable that does not bear on this library, and one that is there already.
@@ -103,5 +107,7 @@ void settings_free(struct settings *settings);
 
 // NULL if it is not set.
 const char *settings_get(const struct settings *settings, const char *name);
+#define settings_get_own(settings, rest) \
+    settings_get(settings, library_variable((settings)->library, rest).chars)
 
 void settings_to_variables(const struct settings *settings, struct variables *variables);

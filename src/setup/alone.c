@@ -39,7 +39,9 @@ static void list_backend(const struct attempt *attempt, struct record *record)
     else if (count == 0)
         text_add(&words, "loads: %s on host memory", record->mpi_library);
     else if (kind->transport->uses_mpi_network)
-        text_add(&words, "loads, and needs a CUDA-aware MPI, which only a launch can show");
+        text_add(&words,
+                 "loads, and needs an MPI that takes %s memory, which only a launch can show",
+                 kind->vendor->rules->terms->device);
     else
         text_add(&words, "loads: %s on %d device%s", attempt->library, count, plural(count));
     char name[NAME_BYTES];
@@ -61,7 +63,7 @@ static void probe_before_opening(struct setup *setup, struct assignment assignme
         if (i < survey->count)
             facts->device = survey->devices[i];
         setup_probe_vendor(setup, CHECK_BEFORE_OPENING, facts);
-        probe_affinity(facts->device.bus_id, &facts->machine.affinity);
+        probe_locality(facts->device.bus_id, i, &facts->machine);
     }
 }
 

@@ -44,6 +44,7 @@ void setup_free(struct setup *setup)
         setup->choice.kind->vendor->close(setup->probing.monitor);
     free((void *)setup->probing.neighbours);
     settings_free(&setup->settings);
+    free(setup->ports.readings);
     free(setup->all);
 }
 
@@ -71,6 +72,7 @@ void setup_probe_node(struct setup *setup)
     settings_to_variables(&setup->settings, &machine->variables);
     probe_host(machine);
     probe_nics(&setup->settings, machine);
+    setup->mine.shuns_rdma = probe_shuns_rdma(&setup->settings, machine);
     probe_preloads(machine);
     if (kind->vendor->pci_id)
         machine->node_devices = pci_accelerator_count(kind->vendor->pci_id);
@@ -132,7 +134,9 @@ void setup_place(struct setup *setup)
             is_chosen(options->collectives, i) && collectives[i]->kind == CALL_ALLTOALL;
     // A host program may mean to test only a part of its job.
     machine->slurm_job_nodes = setup->is_guest ? 0 : launch_number("SLURM_JOB_NUM_NODES");
-    probe_affinity(facts->device.bus_id, &machine->affinity);
+    probe_locality(facts->device.bus_id, job->local_rank, machine);
+    if (options->command == COMMAND_RUN && job->node_count > 1)
+        setup->ports = probe_watch_ports(setup->choice.kind->library, machine);
 
     struct neighbour me = {facts->pid};
     PUT(me.bus_id, "%s", facts->device.bus_id);
@@ -155,6 +159,8 @@ void setup_open(struct setup *setup)
     probe_software(setup->choice.kind->library, is_open ? backend->transport->library : NULL,
                    facts);
     PUT(facts->pml, "%s", mpi_pml());
+    if (setup->choice.kind->library == &plain_mpi && facts->pml[0])
+        facts->shuns_rdma = strcmp(facts->pml, "ob1") == 0;
     setup_record_choice(setup);
 }
 
@@ -187,7 +193,7 @@ bool setup_check(struct setup *setup, enum check_stage stage)
     struct job *job = session->job;
     setup_probe_vendor(setup, stage, &setup->mine);
     if (stage == CHECK_AFTER_TESTS)
-        setup->mine.dropped_ports = probe_dropped_ports(&setup->mine.machine);
+        probe_ports_again(&setup->ports, &setup->mine);
     gather_facts(setup, stage);
 
     double outcome[2] = {0};

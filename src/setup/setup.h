@@ -1,6 +1,7 @@
 // The set-up of one rank: its back end and its device, and the checks on them at each stage.
 #pragma once
 
+#include "doctor/probe/probe.h"
 #include "measure/session.h"
 #include "vendor/vendor.h"
 
@@ -33,6 +34,7 @@ struct setup {
     struct facts mine, *all; // the latter on the recorders
     struct settings settings;
     struct probe_context probing;
+    struct port_watch ports;
 };
 
 // Local. Begins this rank's facts with its name and its options.

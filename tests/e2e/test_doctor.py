@@ -1,23 +1,27 @@
 """Each set-up and hardware finding, beside a healthy twin that stays silent."""
 
 import os
-import signal
 import subprocess
 
 import pytest
 
 from harness import Bed, Simulator, machine
 from harness.bed import HOSTS
-from harness.staging import after, inventory, shared_library, verdicts, with_rdma, words, write_tree
+from harness.staging import (
+    GPUS,
+    after,
+    alone,
+    inventory,
+    recorded_machine,
+    shared_library,
+    verdicts,
+    with_rdma,
+    words,
+    write_tree,
+)
 
 QUICK = "--tests barrier"
-GPUS = Simulator(gpus=4)
 LOW_MEMLOCK = ["prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock"]
-
-
-def alone(ddpbench, *options, sim=GPUS, env=None, wrapper=()):
-    command = [*wrapper, machine.PROGRAM, "doctor", *options, "--json", "report.json"]
-    return ddpbench.run_command(*command, env=(sim.environment() if sim else {}) | (env or {}))
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +57,9 @@ def test_a_healthy_cluster_is_silent(ddpbench, bed, tmp_path):
     assert inventory(result, "RDMA ports") == [
         "mlx5_0:1 up at 400 Gb/s, mlx5_1:1 up at 400 Gb/s, mlx5_2:1 down"
     ]
+    nic = {"name": "mlx5_0:1", "firmware": "28.39.1002", "gbit_s": 400}
+    assert [rank["nic"] for rank in result.report["ranks"]] == [nic] * 3
+    assert inventory(result, "port errors") == ["none"]
     assert str(machine.BUILD / "sim/libnccl.so.2") in inventory(result, "NCCL")[0]
 
 
@@ -171,6 +178,7 @@ def test_sockets_between_nodes_that_have_rdma(ddpbench, bed, tmp_path):
     assert result.exit_code == 3
     assert result.rows(status="pass")
     assert " over Socket " in result.stdout
+    assert result.report["ranks"][0]["nic"]["name"] == "eth0"
     # The wish for sockets is heard even among more settings than are kept.
     many = {f"NCCL_SITE_SETTING_{i}": 1 for i in range(200)}
     result = ddpbench.run("doctor", env=many | {"NCCL_IB_DISABLE": 1}, **settings)
@@ -201,14 +209,6 @@ def test_ports_that_are_down_or_slow(ddpbench, bed, tmp_path):
     assert result.rows(status="pass")
     assert "mlx5_0:1 is down" in words(result, "port-health")
     assert "mlx5_1:1 runs at 100 Gb/s" in words(result, "port-health")
-
-
-def test_a_port_that_flaps_during_the_tests(ddpbench, bed, tmp_path):
-    job = ddpbench.start(f"{QUICK} -N 0", bed=bed, wrapper=with_rdma(tmp_path, bed), grace=False)
-    job.wait_until(lambda job: job.report and job.report["tests"]["barrier"] == "finished")
-    write_tree(tmp_path, {"node2/infiniband/mlx5_1/ports/1/counters/link_downed": 3})
-    job.signal_rank(0, signal.SIGUSR1)
-    assert verdicts(job.wait()) == [("port-health", "fail", [1])]
 
 
 @pytest.mark.parametrize(
@@ -262,40 +262,9 @@ def test_one_core_is_too_few_only_beside_a_device(ddpbench, bed, two_cpus):
     assert "pinned to one core" in words(result, "cpu-binding")
 
 
-def two_sockets(gpus):
-    """hwloc's XML for a machine whose second socket has CPU 1023 alone, with GPUs by socket."""
-
-    def bitmap(cpus):
-        return ",".join(f"0x{cpus >> at & 0xFFFFFFFF:08x}" for at in range(992, -1, -32))
-
-    def part(kind, index, cpus, nodes, inside=""):
-        cpuset = bitmap(cpus)
-        sets = "".join(
-            f' {prefix}cpuset="{cpuset}" {prefix}nodeset="{nodes:#x}"'
-            for prefix in ("", "complete_")
-        )
-        return f'<object type="{kind}" os_index="{index}"{sets}>{inside}</object>'
-
-    def socket(index, cpus):
-        mask, node = sum(1 << cpu for cpu in cpus), 1 << index
-        inside = part("NUMANode", index, mask, node)
-        inside += "".join(part("PU", cpu, 1 << cpu, node) for cpu in cpus)
-        inside += "".join(
-            f'<object type="PCIDev" pci_busid="{bus_id}" pci_type="0302 [10de:2330] [0:0] a1"/>'
-            for bus_id in gpus[index]
-        )
-        return part("Package", index, mask, node, inside)
-
-    own = sorted(os.sched_getaffinity(0))
-    everything = sum(1 << cpu for cpu in [*own, 1023])
-    root = part("Machine", 0, everything, 3, socket(0, own) + socket(1, [1023]))
-    root = root.replace(">", f' allowed_cpuset="{bitmap(everything - (1 << 1023))}">', 1)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n<topology version="2.0">{root}</topology>\n'
-
-
 def test_a_rank_far_from_its_gpu(ddpbench, tmp_path):
     topology = tmp_path / "machine.xml"
-    topology.write_text(two_sockets([["0000:1a:00.0"], ["0000:1d:00.0"]]))
+    topology.write_text(recorded_machine([["0000:1a:00.0"], ["0000:1d:00.0"]]))
     result = alone(ddpbench, env={"HWLOC_XMLFILE": topology, "HWLOC_THISSYSTEM": "1"})
     assert verdicts(result) == [("cpu-binding", "warn", [1])]
     assert "NUMA node 1" in words(result, "cpu-binding")

@@ -40,8 +40,11 @@ static inline void describe_healthy_node(struct machine *machine, int node)
                        {"docker0", "172.17.0.1", .is_running = true}},
         .interface_count = 2,
         .knows_ports = true,
-        .ports = {{"mlx5_0:1", true, true, 400}, {"mlx5_1:1", false, true, 10}},
+        .ports = {{"mlx5_0:1", true, true, 400, .is_nearest = true}, {"mlx5_1:1", false, true, 10}},
         .port_count = 2,
+        .port_nic = {true, "mlx5_0:1", "28.39.1002", 400},
+        .ip_nic = {true, "ib0"},
+        .locality = {true, 0, ON_SAME_SWITCH},
     };
     PUT(machine->interfaces[0].address, "10.0.%d.%d", node / 256, node % 256);
     variables_add(&machine->variables, &nccl_library, "NCCL_ALGO", "Ring", false);

@@ -374,7 +374,7 @@ static void a_gaudi_is_never_called_a_gpu(void **state)
 static void the_facts_stay_small(void **state)
 {
     (void)state;
-    assert_in_range(sizeof(struct facts), 0, 10 << 10);
+    assert_in_range(sizeof(struct facts), 0, 12 << 10);
 }
 
 int main(void)

@@ -5,7 +5,6 @@
 #include "base/sysfile.h"
 
 #include <dirent.h>
-#include <hwloc.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -65,19 +64,17 @@ void probe_host(struct machine *machine)
 // A vendor also makes bridges, switches and audio functions, which do not count.
 enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12 };
 
-static const char DEVICES[] = "/sys/bus/pci/devices";
-
 static uint64_t attribute(const char *device, const char *name)
 {
     char path[PATH_MAX];
-    PUT(path, "%s/%s/%s", DEVICES, device, name);
+    PUT(path, "%s/%s/%s", PCI_DEVICES, device, name);
     uint64_t value;
     return sysfile_number(path, "", &value) ? value : 0;
 }
 
 int pci_accelerator_count(unsigned vendor)
 {
-    DIR *folder = opendir(DEVICES);
+    DIR *folder = opendir(PCI_DEVICES);
     if (!folder)
         return 0;
     int count = 0;
@@ -89,54 +86,4 @@ int pci_accelerator_count(unsigned vendor)
     }
     (void)closedir(folder);
     return count;
-}
-
-// Where this rank may run, and how near that is to its device.
-static bool load(hwloc_topology_t topology, bool with_pci)
-{
-    // That component would move this thread over every CPU. It is absent on other processors.
-    (void)hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-    enum hwloc_type_filter_e pci =
-        with_pci ? HWLOC_TYPE_FILTER_KEEP_ALL : HWLOC_TYPE_FILTER_KEEP_NONE;
-    return hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) == 0 &&
-           hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE) == 0 &&
-           hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, pci) == 0 &&
-           hwloc_topology_load(topology) == 0;
-}
-
-static void describe(hwloc_topology_t topology, hwloc_const_cpuset_t bound, const char *bus_id,
-                     struct affinity *affinity)
-{
-    affinity->cpus = hwloc_bitmap_weight(bound);
-    affinity->permitted_cpus = hwloc_bitmap_weight(hwloc_topology_get_allowed_cpuset(topology));
-    affinity->online_cpus = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
-    (void)hwloc_bitmap_list_snprintf(affinity->list, sizeof affinity->list, bound); // may be cut
-    for (int cpu = -1; (cpu = hwloc_bitmap_next(bound, cpu)) >= 0;)
-        affinity->mask_hash = hash_number(affinity->mask_hash, (uint64_t)cpu);
-    hwloc_obj_t home = hwloc_get_obj_covering_cpuset(topology, bound);
-    affinity->is_one_core = home && (home->type == HWLOC_OBJ_CORE || home->type == HWLOC_OBJ_PU);
-
-    hwloc_obj_t device = hwloc_get_pcidev_by_busidstring(topology, bus_id);
-    hwloc_obj_t near = device ? hwloc_get_non_io_ancestor_obj(topology, device) : NULL;
-    if (!near || hwloc_bitmap_iszero(near->cpuset))
-        return;
-    affinity->is_far = !hwloc_bitmap_intersects(near->cpuset, bound);
-    affinity->device_numa_node = hwloc_bitmap_first(near->nodeset);
-    (void)hwloc_bitmap_list_snprintf(affinity->near, sizeof affinity->near, near->cpuset);
-}
-
-void probe_affinity(const char *bus_id, struct affinity *affinity)
-{
-    // MPI may have brought another major version into the process, with other structures.
-    hwloc_topology_t topology;
-    if (hwloc_get_api_version() >> 16 != HWLOC_API_VERSION >> 16 ||
-        hwloc_topology_init(&topology) != 0)
-        return;
-    hwloc_cpuset_t bound = alloc_checked(hwloc_bitmap_alloc());
-    // A topology from a file is another machine's, where no binding can be read.
-    if (load(topology, *bus_id) && hwloc_topology_is_thissystem(topology) &&
-        hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_THREAD) == 0)
-        describe(topology, bound, bus_id, affinity);
-    hwloc_bitmap_free(bound);
-    hwloc_topology_destroy(topology);
 }

@@ -4,128 +4,19 @@
 #include "job/mpi_library.h"
 
 #include <arpa/inet.h>
-#include <dirent.h>
-#include <errno.h>
 #include <ifaddrs.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-static const char RDMA_DEVICES[] = "/sys/class/infiniband";
-enum { PORT_ACTIVE = 4, MOST_PORTS_OF_A_DEVICE = 64 };
-
-static bool port_attribute(const struct port *port, const char *name, char *value, size_t size)
+static bool is_loopback(const char *address)
 {
-    char path[PATH_MAX];
-    int length = (int)strcspn(port->name, ":");
-    PUT(path, "%s/%.*s/ports/%s/%s", RDMA_DEVICES, length, port->name,
-        port->name[length] ? port->name + length + 1 : "", name);
-    return sysfile_line(path, "", value, size);
-}
-
-// From lines such as "4: ACTIVE" and "400 Gb/sec (4X NDR)".
-static bool read_port(struct port *port)
-{
-    char value[64];
-    if (!port_attribute(port, "state", value, sizeof value))
-        return false;
-    long state = strtol(value, NULL, 10);
-    port->is_active = state >= PORT_ACTIVE;
-    if (port_attribute(port, "rate", value, sizeof value))
-        port->gbit_s = strtof(value, NULL);
-    if (port_attribute(port, "counters/link_downed", value, sizeof value))
-        port->drops = (uint32_t)strtoul(value, NULL, 10);
-    return state > 0;
-}
-
-static void add_ports_of(const char *device, const char *wanted, bool are_wanted,
-                         struct machine *machine)
-{
-    // Numbered from 1, and from 0 on a switch.
-    for (int number = 1; number <= MOST_PORTS_OF_A_DEVICE && machine->port_count < MOST_PORTS;
-         number++) {
-        struct port port = {.is_wanted = name_list_selects(wanted, device, number)};
-        PUT(port.name, "%s:%d", device, number);
-        if (!read_port(&port))
-            return;
-        if (port.is_wanted == are_wanted)
-            machine->ports[machine->port_count++] = port;
-    }
-}
-
-static bool is_at(const char *device, const char *bus_id)
-{
-    char path[PATH_MAX], target[PATH_MAX];
-    PUT(path, "%s/%s/device", RDMA_DEVICES, device);
-    return realpath(path, target) && strcasecmp(strrchr(target, '/') + 1, bus_id) == 0;
-}
-
-struct device_ports probe_device_ports(const char *prefix, const char *bus_id)
-{
-    struct device_ports ports = {0};
-    DIR *folder = opendir(RDMA_DEVICES);
-    if (!folder)
-        return ports;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (!name_list_selects(prefix, entry->d_name, 0) || !is_at(entry->d_name, bus_id))
-            continue;
-        for (int number = 1; number <= MOST_PORTS_OF_A_DEVICE; number++) {
-            struct port port = {0};
-            PUT(port.name, "%s:%d", entry->d_name, number);
-            ports.count += read_port(&port);
-            ports.active += port.is_active;
-        }
-    }
-    (void)closedir(folder);
-    return ports;
-}
-
-// An empty list selects all. UCX takes whole names.
-static void list_wanted_ports(const struct settings *settings, struct text *list)
-{
-    const char *own = settings->library->port_variable;
-    const char *names = settings_get(settings, own ? own : "UCX_NET_DEVICES");
-    if (!names || strcmp(names, "all") == 0)
-        return;
-    bool excludes = *names == '^';
-    text_add(list, "%s%s%s", excludes ? "^" : "", own ? "" : "=", names + excludes);
-}
-
-static void probe_ports(const struct settings *settings, const char *ignored,
-                        struct machine *machine)
-{
-    struct dirent **entries;
-    int count = scandir(RDMA_DEVICES, &entries, NULL, versionsort);
-    if (count < 0) {
-        // Without /sys at all, nothing is known.
-        machine->knows_ports = errno == ENOENT && access("/sys/class", F_OK) == 0;
-        return;
-    }
-    struct text wanted = {0};
-    list_wanted_ports(settings, &wanted);
-    // The wanted ones first: with virtual functions there can be more than fit.
-    for (int are_wanted = 1; are_wanted >= 0; are_wanted--)
-        for (int i = 0; i < count; i++)
-            if (!name_list_selects(ignored, entries[i]->d_name, 0))
-                add_ports_of(entries[i]->d_name, text_chars(&wanted), are_wanted, machine);
-    text_free(&wanted);
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free((void *)entries);
-    machine->knows_ports = true;
-    machine->lacks_verbs_files = access("/dev/infiniband", F_OK) != 0;
-}
-
-uint32_t probe_dropped_ports(const struct machine *machine)
-{
-    uint32_t dropped = 0;
-    for (int i = 0; i < machine->port_count; i++) {
-        const struct port *before = &machine->ports[i];
-        struct port now = *before;
-        if (before->is_active && read_port(&now) && (!now.is_active || now.drops > before->drops))
-            dropped |= UINT32_C(1) << i;
-    }
-    return dropped;
+    struct in_addr parsed;
+    return inet_pton(AF_INET, address, &parsed) == 1 &&
+           ntohl(parsed.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 static bool describe_interface(const struct ifaddrs *entry, struct interface *interface)
@@ -142,7 +33,8 @@ static bool describe_interface(const struct ifaddrs *entry, struct interface *in
     if (!inet_ntop(family, address, interface->address, sizeof interface->address))
         return false;
     // By its address: a host that routes for itself keeps a reachable one on the loopback too.
-    interface->is_loopback = strncmp(interface->address, "127.", strlen("127.")) == 0;
+    interface->is_loopback = is_loopback(interface->address);
+    interface->is_link_local = name_list_selects("169.254.,fe80", interface->address, 0);
     return strcmp(interface->address, "::1") != 0;
 }
 
@@ -162,18 +54,23 @@ static struct interface *list_interfaces(const struct ifaddrs *entries, int *cou
 }
 
 // Where there is RDMA, Open MPI leaves TCP to UCX unless it is told otherwise.
-static bool mpi_may_use_tcp(const struct settings *settings, const struct machine *machine)
+static bool mpi_may_use_tcp(const struct settings *settings, bool has_rdma)
 {
     char mpi[96];
     mpi_library_name(mpi, sizeof mpi);
     const char *btl = settings_get(settings, "OMPI_MCA_btl");
     const char *pml = settings_get(settings, "OMPI_MCA_pml");
-    bool has_rdma = false;
-    for (int i = 0; i < machine->port_count; i++)
-        has_rdma |= machine->ports[i].is_active;
     return open_mpi_major(mpi) && (!btl || name_list_selects(btl, "tcp", 0)) &&
            (!pml || name_list_selects(pml, "ob1", 0)) &&
            (!has_rdma || (pml && !name_list_selects(pml, "ucx", 0)));
+}
+
+bool probe_shuns_rdma(const struct settings *settings, const struct machine *machine)
+{
+    const struct library *library = settings->library;
+    return library == &plain_mpi
+               ? mpi_may_use_tcp(settings, true)
+               : library->is_kept_off_rdma && library->is_kept_off_rdma(&machine->variables);
 }
 
 static void choose_interfaces(const struct settings *settings, struct interface *all, int count,
@@ -182,7 +79,10 @@ static void choose_interfaces(const struct settings *settings, struct interface 
     const struct library *library = settings->library;
     machine->knows_library_interface =
         library->choose_interfaces && library->choose_interfaces(settings, all, count);
-    if (mpi_may_use_tcp(settings, machine))
+    bool has_rdma = false;
+    for (int i = 0; i < machine->port_count; i++)
+        has_rdma |= machine->ports[i].is_active;
+    if (mpi_may_use_tcp(settings, has_rdma))
         interfaces_choose_for_mpi(all, count, settings_get(settings, "OMPI_MCA_btl_tcp_if_include"),
                                   settings_get(settings, "OMPI_MCA_btl_tcp_if_exclude"));
 }
@@ -217,9 +117,74 @@ static void keep_interfaces(const struct interface *all, int count, struct machi
     }
 }
 
+static void read_firmware(struct nic *nic)
+{
+    struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
+    struct ifreq request = {.ifr_data = (char *)&driver};
+    PUT(request.ifr_name, "%s", nic->name);
+    int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (handle < 0)
+        return;
+    if (ioctl(handle, SIOCETHTOOL, &request) == 0 && strcmp(driver.fw_version, "N/A") != 0)
+        PUT(nic->firmware, "%s", driver.fw_version);
+    text_make_printable(nic->firmware);
+    (void)close(handle); // never connected
+}
+
+static void choose_ip_nic(const struct library *library, struct machine *machine)
+{
+    for (int i = 0; i < machine->interface_count && !machine->ip_nic.is_present; i++) {
+        const struct interface *interface = &machine->interfaces[i];
+        if (!interface_carries_data(library, machine, interface))
+            continue;
+        machine->ip_nic = (struct nic){true, .gbit_s = interface->mbit_s / 1e3};
+        PUT(machine->ip_nic.name, "%s", interface->name);
+        read_firmware(&machine->ip_nic);
+    }
+}
+
+// By /etc/hosts alone, where such lines are: the resolver might wait for a name server.
+static void resolve_to_loopback(const char *host, char *address, size_t size)
+{
+    static const char SPACE[] = " \t\r\n";
+    if (is_loopback(host))
+        text_put(address, size, "%s", host);
+    FILE *file = fopen("/etc/hosts", "re");
+    if (!file)
+        return;
+    char *line = NULL, *rest = NULL;
+    size_t capacity = 0;
+    for (bool is_found = false; !is_found && getline(&line, &capacity, file) > 0;) {
+        line[strcspn(line, "#")] = '\0';
+        const char *first = strtok_r(line, SPACE, &rest), *name;
+        while (first && !strchr(first, ':') && (name = strtok_r(NULL, SPACE, &rest)))
+            is_found |= strcasecmp(name, host) == 0;
+        if (is_found && is_loopback(first))
+            text_put(address, size, "%s", first);
+    }
+    free(line);
+    (void)fclose(file); // only read
+}
+
+// Open MPI and the GPU libraries go by interfaces, and resolve no name of their own accord.
+static void resolve_names(const struct settings *settings, struct machine *machine)
+{
+    char host[HOST_BYTES], mpi[96];
+    mpi_library_name(mpi, sizeof mpi);
+    sysfile_host_name(host, sizeof host);
+    if (name_list_selects("MPICH", mpi, 0))
+        resolve_to_loopback(host, machine->host_loopback, sizeof machine->host_loopback);
+    const char *root = settings_get_own(settings, "COMM_ID");
+    if (root) {
+        PUT(host, "%.*s", (int)strcspn(root, ":"), root);
+        resolve_to_loopback(host, machine->root_loopback, sizeof machine->root_loopback);
+    }
+}
+
 void probe_network(const struct settings *settings, const char *ignored, struct machine *machine)
 {
     probe_ports(settings, ignored, machine);
+    resolve_names(settings, machine);
     struct ifaddrs *entries;
     if (getifaddrs(&entries) != 0)
         return;
@@ -228,5 +193,6 @@ void probe_network(const struct settings *settings, const char *ignored, struct 
     freeifaddrs(entries);
     choose_interfaces(settings, all, count, machine);
     keep_interfaces(all, count, machine);
+    choose_ip_nic(settings->library, machine);
     free(all);
 }

@@ -12,8 +12,11 @@ void probe_host(struct machine *machine);
 // How many GPUs or other accelerators of this vendor the node has, with or without a driver.
 int pci_accelerator_count(unsigned vendor);
 
-// `bus_id` is that of the rank's device, or "".
-void probe_affinity(const char *bus_id, struct affinity *affinity);
+#define PCI_DEVICES "/sys/bus/pci/devices"
+
+// The affinity, the locality and the nearest of the machine's ports. `bus_id` is that of the rank's
+// device, or "". `turn` is its place in the node.
+void probe_locality(const char *bus_id, int turn, struct machine *machine);
 
 // What can be read off the environment.
 void probe_launch(struct launch launch, struct launch_facts *facts);
@@ -44,9 +47,28 @@ void probe_software(const struct library *library, const char *version, struct f
 
 // `ignored` lists, with commas, the starts of the names of RDMA devices that are no NICs.
 void probe_network(const struct settings *settings, const char *ignored, struct machine *machine);
+void probe_ports(const struct settings *settings, const char *ignored, struct machine *machine);
 
-// One bit for each of the machine's ports that was up, and has been down since.
-uint32_t probe_dropped_ports(const struct machine *machine);
+// Whether the settings keep the library off RDMA.
+bool probe_shuns_rdma(const struct settings *settings, const struct machine *machine);
+
+// "" if it is not known.
+void probe_port_bus_id(const char *port, char bus_id[NAME_BYTES]);
+struct nic probe_port_nic(const struct port *port);
+
+// The prefix length of all that an interface has routes to; 0 if it has a gateway, or in doubt.
+int probe_subnet_bits(const char *interface);
+
+// The counters of the ports that a rank may use. The caller frees `readings`.
+struct port_watch {
+    struct port_reading *readings;
+    int count;
+    double started;
+};
+
+struct port_watch probe_watch_ports(const struct library *library, const struct machine *machine);
+// What has become of those ports since.
+void probe_ports_again(const struct port_watch *watch, struct facts *facts);
 
 // Those of RDMA devices so named that are on an accelerator itself. None if its driver hides them.
 struct device_ports probe_device_ports(const char *prefix, const char *bus_id);
