@@ -289,7 +289,10 @@ def test_an_injected_library_that_is_a_second_cuda(ddpbench, tmp_path):
         ("gpu=2,nvlinks=16", [("device-health", "fail", [2])]),
         ("gpu=3,remap_failed=1", [("device-health", "fail", [3])]),
         ("gpu=3,error=15", [("device-health", "fail", [3])]),
-        ("gpu=0,remap_pending=1;gpu=2,ecc=5", [("device-health", "warn", [0, 2])]),
+        (
+            "gpu=0,remap_pending=1;gpu=2,ecc=5",
+            [("device-health", "fail", [2]), ("device-health", "warn", [0])],
+        ),
         ("lanes=8", [("device-health", "warn", [0, 1, 2, 3])]),
         ("lanes=8,most_lanes=8,nvlinks=0", []),
         ("gpu=1,lanes=2,pstate=8", []),

@@ -243,7 +243,7 @@ static void links_are_counted_among_like_gpus(void **state)
     cluster = healthy(1);
     nvidia_facts(&cluster->facts[3])->health.uncorrected_errors = 2;
     nvidia_facts(&cluster->facts[3])->health_after.uncorrected_errors = 2;
-    expect(cluster, FINDING_DEVICE_HEALTH, WARNS, 1, "before this run");
+    expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 1, "since it was last reset");
 }
 
 static void names_and_coverage(void **state)
