@@ -73,6 +73,11 @@ static void foresee_mpi_interface(struct launch launch, struct record *record)
     rules_foresee_mpi_interface(&machine, record);
 }
 
+static void tell_crash(void *lifelines, const char *signal)
+{
+    lifelines_tell_crash(lifelines, signal);
+}
+
 static enum exit_code run_under_mpi(struct run *run, struct launch launch)
 {
     struct launch_facts facts;
@@ -96,7 +101,8 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     if (!CHECK_MPI(&error, MPI_Init_thread, NULL, NULL, wanted, &provided) ||
         !CHECK_MPI(&error, MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN))
         progress_fail(&run->progress, &error);
-    (void)signals_hold_faults(); // without it, only a crash goes unexplained
+    // Without it, a crash is only reported without its signal.
+    (void)signals_hold_crashes(tell_crash, &run->progress.lifelines);
     // The watchdogs need a communicator that exists without having been set up.
     run_job(run, MPI_COMM_WORLD, MPI_COMM_WORLD);
 
@@ -110,6 +116,7 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     // Only now is a pass earned. Launchers kill every rank as soon as one fails, or combine the
     // exit codes, so only the reporter returns one.
     enum exit_code exit_code = run_conclude(run);
+    signals_release_crashes();
     emergency_limit_exit(run->options.timeout, exit_code);
     watchdog_stop(&run->watchdog);
     return exit_code;

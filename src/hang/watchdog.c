@@ -3,18 +3,15 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/lock.h"
+#include "hang/tcp.h"
 #include "job/job.h"
 #include "job/signals.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <math.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 // All in seconds.
@@ -29,56 +26,147 @@ static const double REPORTER_TURN = 4, BACKUP_TURN = 7, SURVIVOR_TURN = 10, LAST
 static const double LONE_BACKUP_TURN = 3, LONE_SURVIVOR_TURN = 6, LONE_ERROR_TURN = 1;
 static const double LONE_STAGGER = 0.5;
 enum { LONE_STAGGERED_RANKS = 10 };
+// How long the rank that reports may take. Any that left sooner would have the launcher kill it.
+static const double PATIENCE = 120;
+// When a job is cancelled its ranks die one after another, so a death is a loss only to a rank that
+// outlives it. Open MPI's mpirun leaves little time for that, but signals all before it kills any.
+static const double LOSS_MARGIN = 2, MPIRUN_LOSS_MARGIN = 0.1;
+static const double NEWS_SECONDS = 0.1; // for a loss to be heard of everywhere
 
 // False once the watchdog is told to stop.
 static bool rest(struct watchdog *watchdog, double seconds)
 {
-    struct pollfd wakers[] = {{.fd = watchdog->stop_descriptor, .events = POLLIN},
-                              {.fd = signals_descriptor(), .events = POLLIN}};
-    if (poll(wakers, COUNT_OF(wakers), (int)(seconds * 1e3)) <= 0)
+    struct pollfd wakers[2 + MOST_LIFELINES] = {{.fd = watchdog->stop_descriptor, .events = POLLIN},
+                                                {.fd = signals_descriptor(), .events = POLLIN}};
+    int count = 2 + lifelines_wakers(&watchdog->progress->lifelines, wakers + 2);
+    if (poll(wakers, count, (int)(seconds * 1e3)) <= 0)
         return true;
-    eventfd_t count;
+    eventfd_t signals;
     if (wakers[1].revents)
-        (void)eventfd_read(wakers[1].fd, &count); // only to clear it
+        (void)eventfd_read(wakers[1].fd, &signals); // only to clear it
     return !wakers[0].revents;
 }
 
-// The launcher's SIGTERM means that another rank has reported. Leaving at once would only race
-// with that rank's exit code.
+static bool is_dismissed(void)
+{
+    return signal_is_urgent(signals_received());
+}
+
+// Leaving at once would only race with the exit code of the rank that has reported.
 static void leave_quietly(struct watchdog *watchdog, enum exit_code exit_code, double seconds)
 {
     progress_freeze(watchdog->progress);
+    lifelines_say_goodbye(&watchdog->progress->lifelines);
     for (double start = clock_now(); clock_now() - start < seconds;)
         clock_sleep(TICK);
     watchdog->client.give_up(watchdog->client.context, exit_code);
 }
 
-// Frees the states. `abort_on` is MPI_COMM_NULL if the ranks could not talk.
-static void conclude(struct watchdog *watchdog, struct rank_state *states, MPI_Comm abort_on)
+static struct rank_state own_state(struct watchdog *watchdog)
 {
-    struct job_state job_state = {watchdog->channel.rank, watchdog->channel.size,
-                                  .could_talk = abort_on != MPI_COMM_NULL, .states = states};
-    if (descriptors_are_exhausted())
-        descriptors_take_spare(watchdog->stop_descriptor);
-    watchdog->client.conclude(watchdog->client.context, &job_state, abort_on);
-    free(states);
+    struct rank_state own = progress_read(watchdog->progress);
+    own.rank = watchdog->channel.rank;
+    own.is_writing = watchdog->client.is_writing(watchdog->client.context);
+    return own;
 }
 
-static void conclude_alone(struct watchdog *watchdog, const struct rank_state *own)
+// `job_state` is NULL after a signal.
+static void conclude(struct watchdog *watchdog, struct job_state *job_state, MPI_Comm abort_on)
+{
+    lifelines_tell_reporting(&watchdog->progress->lifelines, likely_verdict(job_state));
+    if (descriptors_are_exhausted())
+        descriptors_take_spare(watchdog->stop_descriptor);
+    watchdog->client.conclude(watchdog->client.context, job_state, abort_on);
+    if (job_state)
+        free(job_state->states);
+}
+
+static void conclude_alone(struct watchdog *watchdog, const struct rank_state *own,
+                           const struct loss *loss)
 {
     const struct channel *channel = &watchdog->channel;
-    double stagger = LONE_STAGGER * fmin(channel->rank, LONE_STAGGERED_RANKS);
-    double turn = channel->rank == REPORTER          ? 0
-                  : own->error.origin != ERROR_NONE  ? LONE_ERROR_TURN + stagger
-                  : channel->rank == channel->backup ? LONE_BACKUP_TURN
-                                                     : LONE_SURVIVOR_TURN + stagger;
-    for (double start = clock_now(); clock_now() - start < turn; clock_sleep(TICK))
-        if (signal_is_urgent(signals_received()))
-            leave_quietly(watchdog, likely_exit_code(own), LONE_BACKUP_TURN);
+    struct job_state job_state = {channel->rank, channel->size, .loss = loss,
+                                  .states = NEW_ARRAY(struct rank_state, channel->size)};
+    job_state.states[channel->rank] = *own;
+    conclude(watchdog, &job_state, loss ? channel->comm : MPI_COMM_NULL);
+}
 
-    struct rank_state *states = NEW_ARRAY(struct rank_state, channel->size);
-    states[channel->rank] = *own;
-    conclude(watchdog, states, MPI_COMM_NULL);
+static double lone_turn(const struct channel *channel, bool has_error)
+{
+    double stagger = LONE_STAGGER * fmin(channel->rank, LONE_STAGGERED_RANKS);
+    return channel->rank == REPORTER          ? 0
+           : has_error                        ? LONE_ERROR_TURN + stagger
+           : channel->rank == channel->backup ? LONE_BACKUP_TURN
+                                              : LONE_SURVIVOR_TURN + stagger;
+}
+
+// A rank that has crashed leaves the report to a sound one, if it can reach any.
+static double loss_turn(const struct watchdog *watchdog, const struct loss *loss)
+{
+    const struct channel *channel = &watchdog->channel;
+    if (loss->rank == channel->rank)
+        return atomic_load(&watchdog->progress->lifelines.count) > 0 ? SURVIVOR_TURN : 0;
+    return loss->rank == REPORTER && channel->rank == channel->backup ? 0
+                                                                      : lone_turn(channel, false);
+}
+
+// While another rank reports, and for a moment after it has left, in case the launcher does not end
+// the rest. Returns only if the run ends by itself.
+static void stand_by(struct watchdog *watchdog, const struct news *news)
+{
+    struct lifelines *lifelines = &watchdog->progress->lifelines;
+    progress_freeze(watchdog->progress);
+    lifelines_say_goodbye(lifelines);
+    double leave_at = clock_now() + PATIENCE;
+    while (clock_now() < leave_at) {
+        if (!rest(watchdog, TICK))
+            return;
+        if (lifelines_hear(lifelines)->reporter->is_closed)
+            leave_at = fmin(leave_at, clock_now() + LONE_BACKUP_TURN);
+    }
+    watchdog->client.give_up(watchdog->client.context, news->exit_code);
+}
+
+// Acts on a lost rank, or on another's report. True if the run has meanwhile ended by itself.
+static bool heed_lifelines(struct watchdog *watchdog)
+{
+    struct lifelines *lifelines = &watchdog->progress->lifelines;
+    double margin = watchdog->is_under_mpirun ? MPIRUN_LOSS_MARGIN : LOSS_MARGIN;
+    do {
+        const struct news *news = lifelines_hear(lifelines);
+        if (news->reporter) {
+            stand_by(watchdog, news);
+            return true;
+        }
+        if (is_dismissed())
+            lifelines_say_goodbye(lifelines);
+        // srun --kill-on-bad-exit answers a death with SIGTERM, so only mpirun's rules a loss out.
+        if (news->lost_at == 0 || (is_dismissed() && watchdog->is_under_mpirun))
+            return false;
+        progress_freeze(watchdog->progress);
+        if (clock_now() - news->lost_at > margin + loss_turn(watchdog, &news->loss)) {
+            struct rank_state own = own_state(watchdog);
+            conclude_alone(watchdog, &own, &news->loss);
+            return true;
+        }
+    } while (rest(watchdog, EXCHANGE_TICK));
+    return true;
+}
+
+static void await_lone_turn(struct watchdog *watchdog, const struct rank_state *own)
+{
+    // An error may be the echo of a loss, whose news is still on its way.
+    double turn = fmax(lone_turn(&watchdog->channel, own->error.origin != ERROR_NONE),
+                       has_error(own) ? NEWS_SECONDS : 0);
+    for (double start = clock_now(); clock_now() - start < turn; clock_sleep(TICK)) {
+        if (heed_lifelines(watchdog))
+            return;
+        // The launcher's SIGTERM means that another rank has reported.
+        if (is_dismissed() && watchdog->channel.rank != REPORTER)
+            leave_quietly(watchdog, likely_exit_code(own), LONE_BACKUP_TURN);
+    }
+    if (!heed_lifelines(watchdog))
+        conclude_alone(watchdog, own, NULL);
 }
 
 static void *ask_device(void *argument)
@@ -108,33 +196,6 @@ static void note_lack_of_files(struct error *error)
     PUT(error->message, "ulimit -n is %s", label_count(descriptors_limit()).chars);
 }
 
-static bool is_unanswered(int descriptor)
-{
-    struct tcp_info info = {0};
-    socklen_t length = sizeof info;
-    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &length) != 0)
-        return false;
-    // A full receive window also repeats segments, but each of those is acknowledged.
-    enum { SILENT_MILLISECONDS = 2000 };
-    return info.tcpi_retransmits > 0 &&
-           (info.tcpi_state == TCP_SYN_SENT || info.tcpi_last_ack_recv > SILENT_MILLISECONDS) &&
-           (info.tcpi_state == TCP_SYN_SENT || info.tcpi_unacked > 0);
-}
-
-// Whether one of this process's own TCP sockets is retransmitting in vain. The kernel of a stopped
-// peer still acknowledges, so this tells a cut link from a stopped rank.
-static bool tcp_is_unanswered(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
-        return false;
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(folder));)
-        found = entry->d_name[0] != '.' && is_unanswered((int)strtol(entry->d_name, NULL, 10));
-    (void)closedir(folder);
-    return found;
-}
-
 static void send_state_when_ready(struct watchdog *watchdog, struct exchange *exchange,
                                   double elapsed)
 {
@@ -149,6 +210,7 @@ static void send_state_when_ready(struct watchdog *watchdog, struct exchange *ex
     if (!all_answered)
         note_lack_of_files(&exchange->own.error);
     exchange_send_state(exchange);
+    lifelines_say_goodbye(&watchdog->progress->lifelines);
 }
 
 static bool is_my_turn(const struct exchange *exchange, double elapsed)
@@ -168,12 +230,17 @@ static void exchange_with_peers(struct watchdog *watchdog, const struct rank_sta
     const struct channel *channel = &watchdog->channel;
     struct exchange *exchange = exchange_open(channel, own);
     start_asking_device(watchdog, own);
-    for (double elapsed; (elapsed = clock_now() - exchange->opened_at) < LAST_TURN;) {
+    for (double elapsed;
+         (elapsed = clock_now() - exchange->opened_at) < (is_dismissed() ? LAST_TURN : PATIENCE);) {
+        if (heed_lifelines(watchdog))
+            return;
         exchange_listen(exchange);
         send_state_when_ready(watchdog, exchange, elapsed);
-        bool is_dismissed = channel->rank != REPORTER && signal_is_urgent(signals_received());
-        if (!is_dismissed && is_my_turn(exchange, elapsed))
-            conclude(watchdog, exchange_states(exchange), channel->comm);
+        if ((channel->rank == REPORTER || !is_dismissed()) && is_my_turn(exchange, elapsed))
+            conclude(watchdog,
+                     &(struct job_state){channel->rank, channel->size, .could_talk = true,
+                                         .states = exchange_states(exchange)},
+                     channel->comm);
         clock_sleep(EXCHANGE_TICK);
     }
     watchdog->client.give_up(watchdog->client.context, likely_exit_code(own));
@@ -182,13 +249,12 @@ static void exchange_with_peers(struct watchdog *watchdog, const struct rank_sta
 static void investigate(struct watchdog *watchdog, double quiet)
 {
     progress_freeze(watchdog->progress);
-    struct rank_state own = progress_read(watchdog->progress);
-    own.rank = watchdog->channel.rank;
+    struct rank_state own = own_state(watchdog);
     own.quiet_s = quiet;
     note_lack_of_files(&own.error);
     // Without descriptors MPI can reach nobody new, and may have crashed.
     if (watchdog->channel.comm == MPI_COMM_NULL || own.error.origin == ERROR_FILES)
-        conclude_alone(watchdog, &own);
+        await_lone_turn(watchdog, &own);
     else
         exchange_with_peers(watchdog, &own);
 }
@@ -219,15 +285,15 @@ static void tick(struct watchdog *watchdog, struct watch *watch, double now)
 static void heed_signal(struct watchdog *watchdog, struct watch *watch, double now)
 {
     const struct watchdog_client *client = &watchdog->client;
-    if (!signal_is_urgent(signals_received()))
+    if (!is_dismissed())
         return;
     if (watch->interrupted_at == 0) {
         watch->interrupted_at = now;
         if (watchdog->channel.rank == REPORTER)
-            client->interrupted(client->context, signals_received());
+            client->interrupted(client->context, signals_received(), watchdog->channel.comm);
     }
     if (watchdog->channel.rank == REPORTER && now - watch->interrupted_at > ORDERLY_END)
-        client->conclude(client->context, NULL, watchdog->channel.comm);
+        conclude(watchdog, NULL, watchdog->channel.comm);
 }
 
 static void check_progress(struct watchdog *watchdog, struct watch *watch, double now)
@@ -259,7 +325,8 @@ static void *run_watchdog(void *argument)
         double now = clock_now();
         tick(watchdog, &watch, now);
         lock(&watchdog->lock);
-        check_progress(watchdog, &watch, now);
+        if (!heed_lifelines(watchdog))
+            check_progress(watchdog, &watch, now);
         unlock(&watchdog->lock);
     }
     return NULL;
@@ -272,9 +339,11 @@ bool watchdog_start(struct watchdog *watchdog, struct progress *progress, struct
         .progress = progress,
         .client = *client,
         .stop_descriptor = eventfd(0, EFD_CLOEXEC),
+        .is_under_mpirun = launch.launcher == LAUNCHER_OPEN_MPI,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .channel = {MPI_COMM_NULL, launch.rank, launch.size, launch.size - 1},
     };
+    progress->lifelines.own.rank = launch.rank;
     if (watchdog->stop_descriptor < 0)
         return false;
     if (pthread_create(&watchdog->thread, NULL, run_watchdog, watchdog) == 0)
@@ -288,6 +357,7 @@ void watchdog_stop(struct watchdog *watchdog)
     if (eventfd_write(watchdog->stop_descriptor, 1) != 0 ||
         pthread_join(watchdog->thread, NULL) != 0 || close(watchdog->stop_descriptor) != 0)
         abort(); // the thread would outlive what it watches
+    lifelines_close(&watchdog->progress->lifelines);
 }
 
 void watchdog_set_channel(struct watchdog *watchdog, MPI_Comm comm, int rank, int size, int backup)

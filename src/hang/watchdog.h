@@ -1,5 +1,6 @@
-// A thread that sleeps while its rank makes progress. On a missed deadline, an error or an urgent
-// signal it finds out what it can, and has the job ended. docs/dev/culprits.md gives the timeline.
+// A thread that sleeps while its rank makes progress. On a missed deadline, an error, a lost rank
+// or an urgent signal it finds out what it can, and has the job ended. docs/dev/culprits.md and
+// docs/dev/hangs.md give the timelines.
 #pragma once
 
 #include "hang/exchange.h"
@@ -9,8 +10,9 @@
 // Called on the watchdog's thread.
 struct watchdog_client {
     void *context;
+    bool (*is_writing)(void *context); // whether a report is waiting for its file system
     // An urgent signal has reached the reporter: write what there is, now.
-    void (*interrupted)(void *context, int signal_number);
+    void (*interrupted)(void *context, int signal_number, MPI_Comm abort_on);
     // Reports and ends the job. `job_state` is NULL after a signal. `abort_on` is MPI_COMM_NULL if
     // MPI must not be called. Returns only if the run has meanwhile ended by itself.
     void (*conclude)(void *context, struct job_state *job_state, MPI_Comm abort_on);
@@ -24,6 +26,7 @@ struct watchdog {
     struct watchdog_client client;
     pthread_t thread;
     int stop_descriptor;
+    bool is_under_mpirun; // Open MPI's, and with the program's own signal handlers
 
     pthread_mutex_t lock; // over the rest, and held while this thread is inside MPI
     struct channel channel;

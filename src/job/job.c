@@ -1,6 +1,7 @@
 #include "job/job.h"
 
 #include "job/mpi_library.h"
+#include "job/signals.h"
 
 enum { TAG_HANDSHAKE = TREE_TAG + 1 };
 
@@ -60,6 +61,46 @@ static void map_nodes(struct job *job)
     free(members);
 }
 
+// As in the tree of the bookkeeping, except that each recorder sees the other die.
+static int lifeline_parent(const struct job *job, int rank)
+{
+    return rank == job->backup ? REPORTER : rank & (rank - 1);
+}
+
+static struct lifeline_address find_parent(struct job *job, const struct lifeline_address *own)
+{
+    struct lifeline_address parent, *all = job_gather(job, own, sizeof *own);
+    for (int rank = job->size - 1; all && rank > REPORTER; rank--)
+        all[rank] = all[lifeline_parent(job, rank)];
+    job_scatter(job, all, &parent, sizeof parent);
+    free(all);
+    return parent;
+}
+
+static void tie_lifelines(struct job *job)
+{
+    struct lifelines *lifelines = &job->progress->lifelines;
+    lifelines->own.rank = job->rank;
+    bool has_child = false, has_remote_child = false, has_parent = job->rank != REPORTER;
+    for (int rank = job->rank + 1; rank < job->size; rank++) {
+        has_child |= lifeline_parent(job, rank) == job->rank;
+        has_remote_child |=
+            lifeline_parent(job, rank) == job->rank && job->node_of[rank] != job->node;
+    }
+    if (has_child)
+        lifelines_listen(lifelines, has_remote_child);
+    struct lifeline_address parent = find_parent(job, &lifelines->address);
+    bool is_local = job->node_of[lifeline_parent(job, job->rank)] == job->node;
+    sigset_t mask = signals_defer(); // a host program's timer would cut the call short
+    int call = has_parent ? lifelines_call(lifelines, &parent, is_local) : NONE;
+    signals_resume(&mask);
+    job_meet(job);
+    lifelines_answer(lifelines);
+    job_meet(job);
+    if (job_any(job, has_parent && !lifelines_confirm(lifelines, call, parent.secret)))
+        progress_lacks_lifelines(job->progress);
+}
+
 void job_join(struct job *job, MPI_Comm parent, struct progress *progress)
 {
     *job = (struct job){.progress = progress};
@@ -71,6 +112,7 @@ void job_join(struct job *job, MPI_Comm parent, struct progress *progress)
     MEET_BLOCKING(job, MPI_Comm_split_type, job->control, MPI_COMM_TYPE_SHARED, job->rank,
                   MPI_INFO_NULL, &job->node_comm);
     map_nodes(job);
+    tie_lifelines(job);
 }
 
 void job_leave(struct job *job)

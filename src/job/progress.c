@@ -37,6 +37,7 @@ void progress_init(struct progress *progress, double timeout)
     state->left_before = NONE;
     sysfile_host_name(state->host, sizeof state->host);
     text_make_printable(state->host);
+    PUT(progress->lifelines.own.host, "%s", state->host);
     progress_phase(progress, PHASE_MPI_INIT, NONE);
 }
 
@@ -107,6 +108,12 @@ void progress_left_before(struct progress *progress, int rank)
     state->left_before = rank;
     if (rank != NONE)
         state->allowance_s = fmin(state->allowance_s, BROKEN_BARRIER_SECONDS);
+    end_change(progress);
+}
+
+void progress_lacks_lifelines(struct progress *progress)
+{
+    begin_change(progress)->lacks_lifelines = true;
     end_change(progress);
 }
 

@@ -1,7 +1,7 @@
 // What a rank's main thread is doing, published for its watchdog. Every change counts as progress.
 #pragma once
 
-#include "job/rank_state.h"
+#include "job/lifelines.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -24,7 +24,8 @@ struct progress {
     // Asks the hardware what it knows of an error, and may make it the device's. May be NULL.
     void (*explain)(void *context, struct error *error);
     void *explain_context;
-    double usual_allowance; // of the subject
+    struct lifelines lifelines; // tied when the job is joined, and closed with the watchdog
+    double usual_allowance;     // of the subject
     pthread_mutex_t lock;
     struct rank_state state; // under `lock`
 };
@@ -57,6 +58,8 @@ static inline void progress_call(struct progress *progress, uint64_t calls)
 
 // This rank has left a barrier that `rank` had not entered, from which others may never return.
 void progress_left_before(struct progress *progress, int rank);
+
+void progress_lacks_lifelines(struct progress *progress);
 
 // Hands the error to the watchdog, which ends the job: other ranks may be stuck inside a call.
 noreturn void progress_fail(struct progress *progress, const struct error *error);

@@ -46,7 +46,9 @@ struct rank_state {
     double quiet_s, allowance_s;
 
     struct error error;
-    int left_before; // a rank that had not entered a barrier which this rank has left
+    int left_before;      // a rank that had not entered a barrier which this rank has left
+    bool is_writing;      // a report, for which the other ranks wait
+    bool lacks_lifelines; // somewhere in the job, so a dead rank may only seem silent
     bool device_is_silent;
     bool network_is_silent; // TCP segments go unacknowledged, which a stopped process never causes
 
@@ -63,6 +65,13 @@ static inline struct probe *probe_of(const struct rank_state *state, int other)
     return NULL;
 }
 
+// A process that has died.
+struct loss {
+    int rank;
+    char host[HOST_BYTES];
+    char signal[8]; // its name; empty if the process could leave none
+};
+
 // All that one rank could gather. Without a way to talk, that is its own state alone.
 struct job_state {
     int reporter; // the rank that gathered it
@@ -72,6 +81,7 @@ struct job_state {
     struct rank_state *states;
     const char *log_hint;       // how a user gets its log; or NULL
     const char *library_status; // what the library says of a hang, in whole sentences; or NULL
+    const struct loss *loss;    // or NULL
 };
 
 // As opposed to a hang, whether the watchdog noticed it or the library did.
@@ -83,5 +93,15 @@ static inline bool has_error(const struct rank_state *state)
 // For a rank that must leave without a verdict.
 static inline enum exit_code likely_exit_code(const struct rank_state *own)
 {
-    return own->error.origin == ERROR_FILES ? EXIT_SETUP : has_error(own) ? EXIT_ERROR : EXIT_HANG;
+    if (own->error.origin == ERROR_FILES)
+        return EXIT_SETUP;
+    return has_error(own) || own->is_writing ? EXIT_ERROR : EXIT_HANG;
+}
+
+// The same for the rank that is about to give one. `job_state` is NULL after a signal.
+static inline enum exit_code likely_verdict(const struct job_state *job_state)
+{
+    if (!job_state)
+        return EXIT_INTERRUPTED;
+    return job_state->loss ? EXIT_ERROR : likely_exit_code(&job_state->states[job_state->reporter]);
 }

@@ -1,16 +1,31 @@
 #include "job/signals.h"
 
+#include "base/alloc.h"
 #include "base/descriptors.h"
 
 #include <errno.h>
+#include <execinfo.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+static const struct {
+    int number;
+    const char *name;
+} SIGNALS[] = {{SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},  {SIGABRT, "SIGABRT"},
+               {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},  {SIGTERM, "SIGTERM"},
+               {SIGINT, "SIGINT"},   {SIGUSR1, "SIGUSR1"}};
+enum { CRASHES = 5 }; // the first of them
+
 // A handler can reach nothing but globals.
 static atomic_int received;
 static int descriptor = -1;
-static struct sigaction former_on_fault;
+static struct {
+    struct sigaction former[NSIG];
+    void (*tell)(void *context, const char *signal);
+    void *context;
+    atomic_bool are_held;
+} crashes;
 
 bool signal_is_urgent(int signal_number)
 {
@@ -37,20 +52,46 @@ bool signals_install(void)
            sigaction(SIGPIPE, &ignore, NULL) == 0 && sigaction(SIGXFSZ, &ignore, NULL) == 0;
 }
 
-static void on_fault(int signal_number, siginfo_t *details, void *context)
+// NOLINTBEGIN(bugprone-signal-handler): these make only plain system calls
+static void on_crash(int signal_number, siginfo_t *details, void *context)
 {
+    enum { MOST_FRAMES = 48, HOLD_SECONDS = 60 };
     (void)context;
-    while (descriptors_are_exhausted()) // NOLINT(bugprone-signal-handler): open() and close()
+    while (descriptors_are_exhausted())
         (void)sleep(1);
+    // After an urgent signal, the job is ending anyway.
+    if (atomic_load(&crashes.are_held) && !signal_is_urgent(atomic_load(&received))) {
+        void *frames[MOST_FRAMES];
+        int depth = backtrace(frames, MOST_FRAMES);
+        crashes.tell(crashes.context, signal_name(signal_number));
+        backtrace_symbols_fd(frames, depth, STDERR_FILENO);
+        for (int held = 0; held < HOLD_SECONDS; held++)
+            (void)sleep(1);
+    }
     // A real fault strikes again on return.
-    if (sigaction(signal_number, &former_on_fault, NULL) != 0 || details->si_code <= 0)
+    if (sigaction(signal_number, &crashes.former[signal_number], NULL) != 0 ||
+        details->si_code <= 0)
         (void)raise(signal_number);
 }
+// NOLINTEND(bugprone-signal-handler)
 
-bool signals_hold_faults(void)
+bool signals_hold_crashes(void (*tell)(void *context, const char *signal), void *context)
 {
-    struct sigaction hold = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    return sigaction(SIGSEGV, &hold, &former_on_fault) == 0;
+    void *frame;
+    (void)backtrace(&frame, 1); // the first call loads a library, which a handler must not
+    crashes.tell = tell;
+    crashes.context = context;
+    atomic_store(&crashes.are_held, true);
+    struct sigaction hold = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    bool ok = true;
+    for (int i = 0; i < CRASHES; i++)
+        ok &= sigaction(SIGNALS[i].number, &hold, &crashes.former[SIGNALS[i].number]) == 0;
+    return ok;
+}
+
+void signals_release_crashes(void)
+{
+    atomic_store(&crashes.are_held, false);
 }
 
 // Neither call can fail with these arguments.
@@ -85,7 +126,10 @@ int signals_received(void)
 
 const char *signal_name(int signal_number)
 {
-    return signal_number == SIGTERM ? "SIGTERM" : signal_number == SIGINT ? "SIGINT" : "SIGUSR1";
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(SIGNALS) && SIGNALS[i].number != signal_number)
+        i++;
+    return SIGNALS[i].name;
 }
 
 int signals_descriptor(void)

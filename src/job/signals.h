@@ -6,9 +6,12 @@
 
 bool signals_install(void);
 
-// MPI can crash when it runs out of file descriptors. Such a thread is held, for the watchdog to
-// report the cause. After MPI_Init, so that MPI's own handler still gets every other fault.
-bool signals_hold_faults(void);
+// A thread that crashes prints its backtrace, calls `tell`, and is held while the job is reported:
+// a launcher that saw the process die would kill the rank that reports. If MPI has crashed for lack
+// of file descriptors, the watchdog reports that instead. Call it after MPI_Init, which installs
+// handlers of its own; those get the crash once it is released, or if nobody ends the job.
+bool signals_hold_crashes(void (*tell)(void *context, const char *signal), void *context);
+void signals_release_crashes(void);
 
 // The handlers of a program that calls the library may cut a write short, and stdio then loses the
 // rest. So this thread takes no signal between these two. The program's own handlers need neither.

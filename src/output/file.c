@@ -103,6 +103,19 @@ bool output_files_are_one(const struct output_file *a, const struct output_file 
     return are_one;
 }
 
+// Zero if there is no such file.
+static struct stat status_of(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status : (struct stat){0};
+}
+
+static bool has_changed(const char *path, const struct stat *then)
+{
+    struct stat now = status_of(path);
+    return now.st_nlink > 0 && (now.st_ino != then->st_ino || now.st_size != then->st_size);
+}
+
 // With `held`, the new file stays open there, and locked. Some file systems have no locks or modes.
 static bool replace(const char *target, const struct content *content, bool syncs, FILE **held)
 {
@@ -110,16 +123,21 @@ static bool replace(const char *target, const struct content *content, bool sync
     char temporary[PATH_MAX + 64];
     PUT(temporary, "%.*s.ddpbench-%d-%.0f.tmp", folder_length(target), target, (int)getpid(),
         1e6 * clock_now());
+    struct stat old = status_of(target);
     FILE *out = fopen(temporary, "wxe");
     if (!out)
         return false;
-    struct stat old;
-    if (stat(target, &old) == 0)
+    if (old.st_nlink > 0)
         (void)fchmod(fileno(out), old.st_mode & ACCESSPERMS);
     bool ok = write_and_close(content, out, syncs);
     FILE *lock = ok && held ? fopen(temporary, "r+e") : NULL;
     if (lock)
         (void)flock(fileno(lock), LOCK_EX | LOCK_NB);
+    // This process may have been held up for so long that another rank has had the last word.
+    if (ok && held && !content->file->ignores_claim && has_changed(target, &old)) {
+        ok = false;
+        errno = EBUSY;
+    }
     ok = ok && rename(temporary, target) == 0;
     int reason = errno;
     FILE *unwanted = ok && held ? *held : lock;
@@ -227,11 +245,14 @@ bool output_file_store(const char *path, const void *bytes, size_t size)
            replace(path, &(struct content){.bytes = bytes, .size = size}, true, NULL);
 }
 
+void output_file_look(struct output_file *file)
+{
+    file->written = status_of(file->path);
+}
+
 bool output_file_was_replaced(const struct output_file *file)
 {
-    struct stat now;
-    return file->has_been_written && stat(file->path, &now) == 0 &&
-           (now.st_ino != file->written.st_ino || now.st_size != file->written.st_size);
+    return file->path && has_changed(file->path, &file->written);
 }
 
 void output_wait_until_read(void)

@@ -15,7 +15,7 @@ struct output_file {
 
     bool has_been_written, says_pass;
     bool has_been_sent;  // if it is a stream
-    struct stat written; // what this process last left there
+    struct stat written; // what this process last left there, or else first found
     FILE *held;          // a stream that awaits the report, or the claimed file, which is locked
 };
 
@@ -35,7 +35,8 @@ bool output_file_is_stdout(const struct output_file *file);
 // Replaces a file of any other content in the same way. False, with errno set, on failure.
 bool output_file_store(const char *path, const void *bytes, size_t size);
 
-// Whether someone else has replaced what this process wrote.
+// Whether someone else has replaced the file since this process wrote it, or looked at it.
+void output_file_look(struct output_file *file);
 bool output_file_was_replaced(const struct output_file *file);
 
 // Waits a moment for the launcher to take what is on standard output. When a job ends abruptly,

@@ -8,19 +8,93 @@
 #include "report/files.h"
 
 #include <errno.h>
+#include <math.h>
 #include <unistd.h>
 
 static const double SAVE_EVERY_SECONDS = 2;
 enum { WORK_PER_SAVE = 20 }; // a large record is saved less often, rather than slow the run
 
-static bool print(const struct reports *reports, struct text *text)
+static const double STALL_SECONDS = 20; // for one file, once the job is over or has stopped
+
+enum { SEVERAL_FILES = NONE, STANDARD_OUTPUT = FILE_COUNT };
+
+// Comes before every use of a file, and file_wait_end() after the last of a series. A job that is
+// still under way cannot wait for longer than its timeout.
+static void wait_for(struct reports *reports, int file)
 {
+    bool is_last = reports->is_concluded || reports->shared.record.was_stopped;
+    file_wait_begin(&reports->wait, file,
+                    is_last ? STALL_SECONDS : fmin(STALL_SECONDS, reports->options->timeout));
+}
+
+static bool print(struct reports *reports, struct text *text)
+{
+    wait_for(reports, STANDARD_OUTPUT);
     sigset_t mask = signals_defer();
     bool printed =
         text->length == 0 || (fputs(text->chars, reports->out) != EOF && fflush(reports->out) == 0);
     signals_resume(&mask);
+    file_wait_end(&reports->wait);
     text_free(text);
     return printed;
+}
+
+// The saved record, if it can be read.
+static bool read_saved(struct reports *reports, struct record *saved)
+{
+    const struct output_file *json = &reports->files[FILE_JSON];
+    record_init(saved);
+    wait_for(reports, FILE_JSON);
+    FILE *in = json->path && !output_file_is_stream(json) ? fopen(json->path, "re") : NULL;
+    struct text why = {0};
+    bool ok = in && record_read_json(saved, in, &why);
+    ok = in && fclose(in) == 0 && ok;
+    file_wait_end(&reports->wait);
+    text_free(&why);
+    return ok;
+}
+
+static bool was_replaced(struct reports *reports, int file)
+{
+    wait_for(reports, file);
+    bool is_new = output_file_was_replaced(&reports->files[file]);
+    file_wait_end(&reports->wait);
+    return is_new;
+}
+
+bool reports_are_taken_over(struct reports *reports, enum exit_code *exit_code)
+{
+    if (reports->is_stored || reports->shares_files || !was_replaced(reports, FILE_JSON))
+        return false;
+    // Before the ranks have agreed on an id, it is enough that the file is new.
+    struct record saved;
+    int64_t own_id = reports->shared.record.run_id;
+    bool is_taken_over = read_saved(reports, &saved) && saved.was_stopped &&
+                         (saved.run_id == own_id || saved.run_id == NONE || own_id == NONE);
+    *exit_code = (enum exit_code)saved.exit_code;
+    record_free(&saved);
+    return is_taken_over;
+}
+
+// Whether a run that is under way may still save this file. Only the JSON says who wrote it, so
+// without one, a file that has been replaced waits for the final report.
+static bool is_still_ours(struct reports *reports, int file)
+{
+    enum exit_code exit_code;
+    if (!reports->files[file].has_been_written)
+        return true;
+    return reports->files[FILE_JSON].path ? !reports_are_taken_over(reports, &exit_code)
+                                          : !was_replaced(reports, file);
+}
+
+static bool refuse_clashes(struct reports *reports, struct text *why)
+{
+    for (int i = 0; i < FILE_COUNT; i++)
+        (void)was_replaced(reports, i); // one by one first, to know which if one stalls
+    wait_for(reports, SEVERAL_FILES);
+    bool are_apart = input_guard_refuse_clashes(reports->options, reports->files, why);
+    file_wait_end(&reports->wait);
+    return are_apart;
 }
 
 static bool save(struct reports *reports, bool is_final, struct text *why)
@@ -31,9 +105,11 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
         record->elapsed_s = start - reports->started_at;
     judge_verdict(record);
     // Here, since a refused launch or a hang can make any process the one that writes.
-    bool saved = input_guard_refuse_clashes(reports->options, reports->files, why);
+    bool saved = refuse_clashes(reports, why);
+    wait_for(reports, FILE_JSON);
     saved &= input_guard_keep_baseline(&reports->guard, reports->options,
                                        &reports->files[FILE_JSON], why);
+    reports->has_checked_paths = true;
     sigset_t mask = signals_defer(); // a file may be a pipe
     // Every file is tried, so that none is left holding an old pass.
     for (int i = 0; i < FILE_COUNT; i++) {
@@ -41,7 +117,10 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
         file->is_claimed = !reports->shares_files && !reports->is_stored;
         file->ignores_claim =
             reports->shares_files || (!reports->is_reporter && record->was_stopped);
-        if (!file->path || output_file_write(file, record, is_final))
+        if (!file->path || (!is_final && !is_still_ours(reports, i)))
+            continue;
+        wait_for(reports, i);
+        if (output_file_write(file, record, is_final))
             continue;
         int reason = errno;
         if (saved)
@@ -54,6 +133,7 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
         if (reason == EBUSY)
             file->path = NULL; // or its report could be lost once it has ended
     }
+    file_wait_end(&reports->wait);
     signals_drop_write_errors();
     signals_resume(&mask);
     reports->saved_at = clock_now();
@@ -71,9 +151,11 @@ static void replace_old_files(struct reports *reports)
 {
     for (int i = 0; i < FILE_COUNT; i++) {
         struct output_file *file = &reports->files[i];
+        wait_for(reports, i);
         if (file->path && (output_file_is_stream(file) || access(file->path, F_OK) != 0))
             file->path = NULL;
     }
+    file_wait_end(&reports->wait);
     struct text why = {0};
     if (reports->options->command != COMMAND_REPORT)
         (void)save(reports, true, &why);
@@ -82,11 +164,16 @@ static void replace_old_files(struct reports *reports)
 
 void reports_check_paths(struct reports *reports, struct text *complaint)
 {
-    // The text would spoil a document on standard output.
-    for (int i = 0; i < FILE_COUNT; i++)
-        if (reports->files[i].path && output_file_is_stdout(&reports->files[i]))
+    for (int i = 0; i < FILE_COUNT; i++) {
+        if (!reports->files[i].path)
+            continue;
+        wait_for(reports, i);
+        output_file_look(&reports->files[i]);
+        // The text would spoil a document on standard output.
+        if (output_file_is_stdout(&reports->files[i]))
             reports->out = stderr;
-    (void)input_guard_refuse_clashes(reports->options, reports->files, complaint);
+    }
+    (void)refuse_clashes(reports, complaint);
     if (complaint->length > 0 && reports->is_reporter)
         replace_old_files(reports); // now, since MPI_Init may end the process
 }
@@ -117,7 +204,7 @@ static void changed(void *context, bool is_milestone)
         is_milestone || (since > SAVE_EVERY_SECONDS && since > WORK_PER_SAVE * reports->save_took);
     // If either of these fails now it is tried again at the end, and only that counts.
     struct text text = {0};
-    if (is_due && !reports_are_taken_over(reports))
+    if (is_due)
         (void)save(reports, false, &text);
     text_free(&text);
     reports->shared.record.elapsed_s = clock_now() - reports->started_at;
@@ -151,6 +238,7 @@ void reports_init(struct reports *reports, const struct options *options,
         .view = {.verbose = options->verbose, .average = options->average},
         .out = stdout,
         .options = options,
+        .wait = {PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP},
     };
     for (int i = 0; i < FILE_COUNT; i++)
         reports->files[i] = (struct output_file){
@@ -181,36 +269,10 @@ void reports_free(struct reports *reports)
     record_free(&reports->shared.record);
 }
 
-// The saved record, if it is this run's.
-static bool read_saved(const struct reports *reports, struct record *saved)
-{
-    record_init(saved);
-    if (!reports->files[FILE_JSON].path || output_file_is_stream(&reports->files[FILE_JSON]))
-        return false;
-    FILE *in = fopen(reports->files[FILE_JSON].path, "re");
-    if (!in)
-        return false;
-    struct text why = {0};
-    bool ok = record_read_json(saved, in, &why) && saved->run_id != NONE &&
-              saved->run_id == reports->shared.record.run_id;
-    text_free(&why);
-    return fclose(in) == 0 && ok;
-}
-
-bool reports_are_taken_over(const struct reports *reports)
-{
-    if (reports->is_reporter && !output_file_was_replaced(&reports->files[FILE_JSON]))
-        return false;
-    struct record saved;
-    bool is_taken_over = read_saved(reports, &saved) && saved.was_stopped;
-    record_free(&saved);
-    return is_taken_over;
-}
-
 void reports_adopt_saved(struct reports *reports)
 {
     struct record saved, *record = &reports->shared.record;
-    if (read_saved(reports, &saved)) {
+    if (read_saved(reports, &saved) && saved.run_id != NONE && saved.run_id == record->run_id) {
         saved.terms = record->terms;
         record_free(record);
         *record = saved;
@@ -248,6 +310,9 @@ enum exit_code reports_conclude(struct reports *reports)
         return EXIT_USAGE;
     }
 
+    enum exit_code exit_code;
+    if (!record->was_stopped && reports_are_taken_over(reports, &exit_code))
+        return exit_code;
     apply_marks(reports);
     // Files first: the launcher may not wait for more.
     struct text text = {0};
@@ -264,4 +329,42 @@ enum exit_code reports_conclude(struct reports *reports)
         text_free(&text);
     }
     return (enum exit_code)record->exit_code;
+}
+
+bool reports_seize_if_stalled(struct reports *reports)
+{
+    struct file_wait *wait = &reports->wait;
+    if (!file_wait_seize(wait))
+        return false;
+    struct text what = {0};
+    if (wait->file == SEVERAL_FILES || wait->file == STANDARD_OUTPUT)
+        text_add(&what, wait->file == SEVERAL_FILES ? "The reports" : "Standard output");
+    else
+        text_add(&what, "--%s: '%s'", options_file_name(wait->file),
+                 reports->files[wait->file].path);
+    struct record *record = &reports->shared.record;
+    PUT(record->output_error,
+        "%s cannot be written: the file system has not answered for %.0f s. No node is at fault: "
+        "check that file system, or write the reports to another.",
+        what.chars, clock_now() - wait->since);
+    text_free(&what);
+    record->was_stopped = true;
+    judge_verdict(record);
+    return true;
+}
+
+void reports_salvage(struct reports *reports)
+{
+    const struct record *record = &reports->shared.record;
+    int stalled = reports->wait.file;
+    struct text text = {0};
+    if (stalled != STANDARD_OUTPUT) {
+        LAYOUTS[reports->options->format].end(&reports->view, record, &text);
+        (void)print(reports, &text); // the exit code is a failure either way
+    }
+    for (int i = 0; reports->has_checked_paths && i < FILE_COUNT; i++)
+        if (i != stalled && reports->files[i].path)
+            (void)output_file_write(&reports->files[i], record, true); // likewise
+    if (stalled == STANDARD_OUTPUT)
+        (void)fprintf(stderr, "ddpbench: %s\n", record->output_error);
 }

@@ -2,21 +2,23 @@
 #pragma once
 
 #include "cli/options.h"
+#include "output/file_wait.h"
 #include "output/input_guard.h"
 #include "record/shared_record.h"
 #include "report/text/text.h"
 
-// All under the record's lock.
+// All under the record's lock, but for `wait`.
 struct reports {
     struct shared_record shared;
     bool is_reporter;  // else nothing is written, unless this rank has to take over
     bool shares_files; // with other processes of a refused launch, which may all say the same
-    bool has_applied_marks, is_concluded;
+    bool has_checked_paths, has_applied_marks, is_concluded;
     double started_at, saved_at, save_took;
     struct text_view view;
     FILE *out;                            // standard output, as it was at the start
     struct output_file files[FILE_COUNT]; // without a path where none was asked for
     struct input_guard guard;
+    struct file_wait wait;
     const struct options *options;
     void (*judge)(void *context, struct record *record); // by the pass marks, at the end
     void *judge_context;
@@ -37,8 +39,8 @@ bool reports_save(struct reports *reports, struct text *why);
 // Prints and saves the findings so far, if there are any, without waiting for the set-up to end.
 void reports_show_findings(struct reports *reports);
 
-// Whether another rank has already written this run's last word.
-bool reports_are_taken_over(const struct reports *reports);
+// Whether another rank has already written this run's last word, and its exit code if so.
+bool reports_are_taken_over(struct reports *reports, enum exit_code *exit_code);
 
 // For a rank that keeps no record: continues from the last one that was saved, if it can be read.
 void reports_adopt_saved(struct reports *reports);
@@ -51,3 +53,10 @@ bool reports_would_pass(struct reports *reports);
 
 // Writes everything for the last time, and returns the exit code.
 enum exit_code reports_conclude(struct reports *reports);
+
+// True if a file system has stalled the thread that holds the record. That one then never goes on,
+// and the caller has the record, with the failure in its verdict.
+bool reports_seize_if_stalled(struct reports *reports);
+
+// After that, gives the verdict wherever it still can. It may stall too.
+void reports_salvage(struct reports *reports);

@@ -8,8 +8,10 @@
 #include <math.h>
 #include <unistd.h>
 
-static const double LOCK_SECONDS = 1, ABORT_SECONDS = 2, REPORT_SECONDS = 8;
-static const double SHORTEST_EXIT_SECONDS = 3;
+static const double ABORT_SECONDS = 2, SHORTEST_EXIT_SECONDS = 3;
+static const double REPORT_SECONDS = 8;  // for the work between two files
+static const double SALVAGE_SECONDS = 2; // for the other reports, once one file has stalled
+static const double TICK = 0.002;
 
 static void give_up(void *context, enum exit_code exit_code)
 {
@@ -30,7 +32,7 @@ static void *exit_when_due(void *argument)
     _exit((int)timer->exit_code);
 }
 
-// Writing a file, and even MPI_Abort, can hang too. The timer must outlive the process's work.
+// Even MPI_Abort can hang. The timer must outlive the process's work.
 static void start_timer(struct exit_timer *timer)
 {
     pthread_t thread;
@@ -50,23 +52,98 @@ noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code)
     _exit((int)exit_code);
 }
 
-// The main thread may itself be stuck while it holds the record, as on a dead file system.
-static bool take_record(struct shared_record *shared)
+// A thread that minds the watchdog while that waits for the record or writes it. Reports may take
+// as long as they need, provided that no one step stalls.
+struct minder {
+    struct reports *reports;
+    MPI_Comm abort_on;
+    enum exit_code exit_code; // if there is no verdict
+    pthread_t thread;
+    bool has_started;
+    atomic_bool is_dismissed, has_salvaged;
+};
+
+static void *end_after_salvage(void *argument)
 {
-    for (double start = clock_now(); clock_now() - start < LOCK_SECONDS; clock_sleep(0.005))
-        if (pthread_mutex_trylock(&shared->lock) == 0)
-            return true;
-    return false;
+    struct minder *minder = argument;
+    for (double start = clock_now();
+         clock_now() - start < SALVAGE_SECONDS && !atomic_load(&minder->has_salvaged);)
+        clock_sleep(TICK);
+    emergency_end_job(minder->abort_on, minder->exit_code);
 }
 
-static void interrupted(void *context, int signal_number)
+// The other files may well be on the same file system, so another thread ends the job.
+static noreturn void salvage(struct minder *minder)
 {
-    struct shared_record *shared = &((struct emergency *)context)->reports->shared;
-    if (!take_record(shared))
-        return;
+    pthread_t thread;
+    minder->exit_code = (enum exit_code)minder->reports->shared.record.exit_code;
+    if (pthread_create(&thread, NULL, end_after_salvage, minder) == 0) {
+        reports_salvage(minder->reports);
+        atomic_store(&minder->has_salvaged, true);
+        (void)pthread_join(thread, NULL); // it never returns
+    }
+    emergency_end_job(minder->abort_on, minder->exit_code);
+}
+
+static void *mind(void *argument)
+{
+    struct minder *minder = argument;
+    double busy_at = clock_now();
+    for (; !atomic_load(&minder->is_dismissed); clock_sleep(TICK)) {
+        if (reports_seize_if_stalled(minder->reports))
+            salvage(minder);
+        if (file_wait_is_on(&minder->reports->wait))
+            busy_at = clock_now();
+        if (clock_now() - busy_at > REPORT_SECONDS) {
+            static const char STUCK[] = "ddpbench: stuck while making the report; giving up\n";
+            (void)!write(STDERR_FILENO, STUCK, sizeof STUCK - 1);
+            emergency_end_job(minder->abort_on, minder->exit_code);
+        }
+    }
+    return NULL;
+}
+
+// The main thread may itself be stuck while it holds the record, as on a dead file system.
+static void take_record(struct minder *minder)
+{
+    minder->has_started = pthread_create(&minder->thread, NULL, mind, minder) == 0;
+    lock(&minder->reports->shared.lock);
+}
+
+static void dismiss(struct minder *minder)
+{
+    atomic_store(&minder->is_dismissed, true);
+    if (minder->has_started && pthread_join(minder->thread, NULL) != 0)
+        abort(); // the thread would outlive what it minds
+}
+
+static void release_record(struct minder *minder)
+{
+    dismiss(minder);
+    unlock(&minder->reports->shared.lock);
+}
+
+static void interrupted(void *context, int signal_number, MPI_Comm abort_on)
+{
+    struct minder minder = {((struct emergency *)context)->reports, abort_on, EXIT_INTERRUPTED};
+    struct shared_record *shared = &minder.reports->shared;
+    take_record(&minder);
     PUT(shared->record.interrupted_by, "%s", signal_name(signal_number));
     shared->changed(shared->context, true);
-    unlock(&shared->lock);
+    release_record(&minder);
+}
+
+static void diagnose(const struct emergency *emergency, struct job_state *job_state, bool is_hang)
+{
+    const struct transport_ops *transport = emergency->transport;
+    job_state->data_uses_mpi_network = transport && transport->uses_mpi_network;
+    job_state->log_hint = transport ? transport->log_hint : NULL;
+    struct text status = {0};
+    if (is_hang && transport && transport->ask_status)
+        transport->ask_status(emergency->status_address, &status);
+    job_state->library_status = status.chars;
+    diagnose_stop(&emergency->reports->shared.record, job_state);
+    text_free(&status);
 }
 
 static void conclude(void *context, struct job_state *job_state, MPI_Comm abort_on)
@@ -74,23 +151,12 @@ static void conclude(void *context, struct job_state *job_state, MPI_Comm abort_
     const struct emergency *emergency = context;
     struct reports *reports = emergency->reports;
     struct record *record = &reports->shared.record;
-    enum exit_code fallback =
-        !job_state ? EXIT_INTERRUPTED : likely_exit_code(&job_state->states[job_state->reporter]);
-    if (!take_record(&reports->shared)) {
-        static const char STUCK[] =
-            "ddpbench: stuck while reading or writing a file; check the file system\n";
-        (void)!write(STDERR_FILENO, STUCK, sizeof STUCK - 1);
-        emergency_end_job(abort_on, fallback);
-    }
+    struct minder minder = {reports, abort_on, likely_verdict(job_state)};
+    take_record(&minder);
     if (reports->is_concluded) {
-        unlock(&reports->shared.lock);
+        release_record(&minder);
         return;
     }
-    struct exit_timer timer = {REPORT_SECONDS, fallback};
-    start_timer(&timer);
-    // The rank that got there first is ending the job, with its own exit code.
-    if (reports_are_taken_over(reports))
-        exit_when_due(&timer);
     if (!emergency->keeps_record)
         reports_adopt_saved(reports);
     // The reporter has shown the results already, if it got as far as any.
@@ -98,18 +164,17 @@ static void conclude(void *context, struct job_state *job_state, MPI_Comm abort_
         reports_skip_shown(reports);
     record->finished = false;
     record->was_stopped = true;
-    if (job_state) {
-        const struct transport_ops *transport = emergency->transport;
-        job_state->data_uses_mpi_network = transport && transport->uses_mpi_network;
-        job_state->log_hint = transport ? transport->log_hint : NULL;
-        struct text status = {0};
-        if (fallback == EXIT_HANG && transport && transport->ask_status)
-            transport->ask_status(emergency->status_address, &status);
-        job_state->library_status = status.chars;
-        diagnose_stop(record, job_state);
-        text_free(&status);
-    }
-    emergency_end_job(abort_on, reports_conclude(reports));
+    if (job_state)
+        diagnose(emergency, job_state, minder.exit_code == EXIT_HANG);
+    // A rank that got there first is ending the job, with its own exit code.
+    enum exit_code exit_code;
+    bool is_taken_over = reports_are_taken_over(reports, &exit_code);
+    if (!is_taken_over)
+        exit_code = reports_conclude(reports);
+    dismiss(&minder);
+    if (is_taken_over)
+        exit_when_due(&(struct exit_timer){REPORT_SECONDS, exit_code});
+    emergency_end_job(abort_on, exit_code);
 }
 
 void emergency_limit_exit(double timeout, enum exit_code exit_code)
@@ -119,7 +184,12 @@ void emergency_limit_exit(double timeout, enum exit_code exit_code)
     start_timer(&timer);
 }
 
+static bool is_writing(void *context)
+{
+    return file_wait_is_on(&((struct emergency *)context)->reports->wait);
+}
+
 struct watchdog_client emergency_client(struct emergency *emergency)
 {
-    return (struct watchdog_client){emergency, interrupted, conclude, give_up};
+    return (struct watchdog_client){emergency, is_writing, interrupted, conclude, give_up};
 }

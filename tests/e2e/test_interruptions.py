@@ -58,7 +58,12 @@ def test_a_signal_ends_a_run_that_is_stuck_in_a_call(ddpbench):
 def test_after_sigkill_the_report_is_whole_and_no_pass(ddpbench, rank):
     job = start_and_wait_for_results(ddpbench, grace=False)
     job.signal_rank(rank, signal.SIGKILL)
-    assert_incomplete(job.wait())
+    result = job.wait()
+    # Without grace, the others outlive it for long enough to tell only if mpirun is held up.
+    if result.findings("lost-rank"):
+        assert (result.report["exit_code"], result.blamed("lost-rank")) == (7, [rank])
+    else:
+        assert_incomplete(result)
 
 
 def test_an_old_pass_is_replaced_before_mpi_starts(ddpbench, tmp_path):

@@ -59,10 +59,10 @@ def test_an_interface_that_we_refuse_is_one_that_nccl_refuses(ddpbench, nccl, ra
     ("nccl", "call", "number"),
     [(RealNccl, "cudaLaunchKernel", 7), (simulated, "ncclAllReduce", 60)],
 )
-def test_a_killed_peer_is_named_and_gives_its_neighbours_a_remote_error(
+def test_a_killed_peer_is_named_and_the_remote_error_of_its_neighbours_is_not(
     ddpbench, testbed, monkeypatch, nccl, call, number
 ):
-    # Or mpirun would end the others before NCCL could tell them anything.
+    # So that mpirun leaves the others running, as srun does.
     monkeypatch.setenv("OMPI_MCA_orte_enable_recovery", "1")
     # Rank 1 dies in a collective, where the others can only be waiting in NCCL.
     job = ddpbench.start(
@@ -77,11 +77,8 @@ def test_a_killed_peer_is_named_and_gives_its_neighbours_a_remote_error(
     job.wait_until(lambda _: calls.exists() and calls.read_text().count(call) >= number)
     job.signal_rank(1, signal.SIGKILL)
     result = job.wait(compare_exit_codes=False)
-    assert (result.report["exit_code"], result.blamed("hang")) == (6, [1])
-    (error,) = result.findings("library-error")
-    assert "NCCL, in the background" in error["message"]
-    assert "(NCCL error 6)" in error["message"]
-    assert error["ranks"] == []
+    finding = failure(result)
+    assert (result.report["exit_code"], finding["id"], finding["ranks"]) == (7, "lost-rank", [1])
 
 
 def test_a_cut_link_is_named_though_nccl_says_nothing(ddpbench, testbed):
@@ -111,14 +108,13 @@ def test_a_fault_beneath_nccl_convicts_only_a_failed_device(ddpbench, sim, words
     assert words in finding["message"]
 
 
-def test_the_warning_of_a_small_shm_outlives_the_crash_that_it_foretells(ddpbench):
+def test_the_warning_of_a_small_shm_stands_beside_the_crash_that_it_foretells(ddpbench):
     result = ddpbench.run_command(
         *after("mount -t tmpfs -o size=64m shm /dev/shm"),
         *(machine.mpirun(), "-np", "4", machine.PROGRAM, *QUICK.split(), "--json", "report.json"),
         env=RealNccl().environment() | {"NCCL_P2P_DISABLE": "1"},
-        compare_exit_codes=False,
     )
-    assert result.exit_code == 128 + signal.SIGBUS
-    assert result.report["verdict"] == "incomplete"
-    assert verdicts(result) == [("small-shm", "warn", [0, 1, 2, 3])]
+    assert (result.exit_code, failure(result)["id"]) == (7, "lost-rank")
+    assert "crashed with SIGBUS" in failure(result)["message"]
+    assert ("small-shm", "warn", [0, 1, 2, 3]) in verdicts(result)
     assert "--shm-size" in result.stdout

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -74,12 +75,16 @@ bool begin_call(struct call call, struct faults *faults)
     *faults = select_faults(&call, &delay_us);
 
     if (faults->due & (BIT(FAULT_DELAY) | BIT(FAULT_STOP) | BIT(FAULT_STALL) | BIT(FAULT_ERROR) |
-                       BIT(FAULT_EXHAUST)))
+                       BIT(FAULT_EXHAUST) | BIT(FAULT_KILL) | BIT(FAULT_SEGV)))
         tally_fault();
     if (faults->due & BIT(FAULT_DELAY))
         sleep_us(delay_us);
     if (faults->due & BIT(FAULT_STOP))
         shim_require(raise(SIGSTOP), "raise");
+    if (faults->due & BIT(FAULT_KILL))
+        shim_require(raise(SIGKILL), "raise");
+    if (faults->due & BIT(FAULT_SEGV))
+        *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
     if (faults->due & BIT(FAULT_STALL))
         for (;;)
             pause();

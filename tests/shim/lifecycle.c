@@ -1,8 +1,12 @@
-/* Faults in MPI's start and end, and in the making of any communicator. */
+/* Faults in MPI's start and end, in the making of any communicator, and in writing files. */
 #include "barrier.h"
 #include "faults.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static bool may_proceed(enum function function)
 {
@@ -53,3 +57,21 @@ SHIM_EXPORT int MPI_Finalize(void)
     finish_abandoned_barrier();
     return may_proceed(IN_FINALIZE) ? PMPI_Finalize() : MPI_ERR_OTHER;
 }
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
+SHIM_EXPORT int rename(const char *from, const char *to)
+{
+    if (may_proceed(IN_RENAME))
+        return renameat(AT_FDCWD, from, AT_FDCWD, to);
+    errno = EIO;
+    return -1;
+}
+
+SHIM_EXPORT int fsync(int descriptor)
+{
+    if (may_proceed(IN_FSYNC))
+        return fdatasync(descriptor);
+    errno = EIO;
+    return -1;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -36,6 +36,8 @@ static const struct {
     [FAULT_STOP] = {"stop", ALL_CALLS},
     [FAULT_STALL] = {"stall", ALL_CALLS},
     [FAULT_EXHAUST] = {"exhaust", ALL_CALLS},
+    [FAULT_KILL] = {"kill", ALL_CALLS},
+    [FAULT_SEGV] = {"segv", ALL_CALLS},
 };
 
 static _Noreturn void refuse(const char *problem, const char *text)

@@ -25,6 +25,8 @@ enum kind {
     FAULT_STOP,
     FAULT_STALL,
     FAULT_EXHAUST,
+    FAULT_KILL,
+    FAULT_SEGV,
     KIND_COUNT
 };
 

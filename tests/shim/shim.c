@@ -26,6 +26,8 @@ const char *const function_names[FUNCTION_COUNT] = {
     [IN_COMM_SPLIT_TYPE] = "MPI_Comm_split_type",
     [IN_FINALIZE] = "MPI_Finalize",
     [IN_EXIT] = "exit",
+    [IN_RENAME] = "rename",
+    [IN_FSYNC] = "fsync",
 };
 
 static pthread_mutex_t state_mutex = PTHREAD_MUTEX_INITIALIZER;

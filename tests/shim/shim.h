@@ -27,7 +27,9 @@ enum function {
     IN_COMM_DUP,
     IN_COMM_SPLIT_TYPE,
     IN_FINALIZE,
-    IN_EXIT, /* the exit handlers of a process that has finalised MPI */
+    IN_EXIT,   /* the exit handlers of a process that has finalised MPI */
+    IN_RENAME, /* puts each version of a report in place */
+    IN_FSYNC,  /* only the final ones are synced */
     FUNCTION_COUNT
 };
 

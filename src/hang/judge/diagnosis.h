@@ -31,6 +31,9 @@ void diagnosis_blame(struct diagnosis *diagnosis, struct new_finding *finding, c
 void diagnosis_add_dead_links(struct diagnosis *diagnosis, struct paths *paths,
                               const char *evidence);
 
+// A lost rank, a lack of descriptors, or reports that hold the job up. True if there is one.
+bool judge_known_causes(struct diagnosis *diagnosis);
+
 // What follows from the probes that went unanswered.
 
 // Ranks that nobody hears. True if the judge's own node is cut off, which explains all the rest.
@@ -39,5 +42,5 @@ bool judge_silence(struct diagnosis *diagnosis);
 // Ranks that are heard, but not by each other.
 void judge_cuts(struct diagnosis *diagnosis);
 
-// Adds the findings that explain why the job stopped: always at least one.
+// Adds the findings that explain why the job stopped: at least one, unless it is an output error.
 void diagnose_stop(struct record *record, const struct job_state *job_state);

@@ -109,8 +109,13 @@ bool judge_silence(struct diagnosis *diagnosis)
         else
             doubtful[doubtful_count++] = rank;
     }
+    // A process that has died is no reason to drain its node.
+    finding.names_a_path = diagnosis->example->lacks_lifelines;
     diagnosis_blame(
-        diagnosis, &finding, "silent to every rank that asked",
+        diagnosis, &finding,
+        finding.names_a_path ? "silent to every rank that asked. Nobody could tell whether it had "
+                               "died, since the ranks could not open TCP connections to each other"
+                             : "silent to every rank that asked",
         are_nodes_up ? CHECK_THE_PROCESS
                      : "Check that the node is up and on the network, and whether the process was "
                        "stopped or killed there (ps, dmesg).");

@@ -291,26 +291,6 @@ static bool judge_barrier(struct diagnosis *diagnosis)
     return false;
 }
 
-// It looks like a dead link from every side, so nothing else can be judged.
-static bool judge_files(struct diagnosis *diagnosis)
-{
-    for (int rank = 0; rank < diagnosis->size; rank++) {
-        const struct rank_state *state = &diagnosis->states[rank];
-        if (state->error.origin != ERROR_FILES)
-            continue;
-        struct new_finding finding = finding_start(FINDING_FILE_LIMIT, state->test);
-        text_add(&finding.message, "The job stopped in ");
-        diagnosis_add_location(&finding.message, state);
-        text_add(&finding.message, ", since ");
-        record_name_rank(diagnosis->record, &finding.message, rank);
-        text_add(&finding.message, " ran out of file descriptors: %s.", state->error.message);
-        text_add(&finding.remedy, "%s", FILE_LIMIT_REMEDY);
-        record_add_finding(diagnosis->record, &finding);
-        return true;
-    }
-    return false;
-}
-
 // Prefers a rank with an error, then one inside a call, then the one that has waited longest.
 static double weight_as_example(const struct rank_state *state)
 {
@@ -385,7 +365,7 @@ void diagnose_stop(struct record *record, const struct job_state *job_state)
         .is_explained = NEW_ARRAY(bool, size),
     };
     note_who_answered(&diagnosis);
-    if (!judge_files(&diagnosis))
+    if (!judge_known_causes(&diagnosis))
         judge_evidence(&diagnosis);
     free(diagnosis.was_probed);
     free(diagnosis.was_heard);

@@ -1,0 +1,99 @@
+"""A process that dies is named, its victims are not, and a cancelled job names nobody."""
+
+import signal
+import time
+
+import pytest
+
+from harness import Bed, machine
+from harness.launcher import YIELD, shim_environment
+from harness.slurm import Slurm
+
+BRIEF = "--backend mpi --tests barrier,bandwidth -e 8 -n 5"
+WORDS = {"kill": "SIGKILL", "segv": "crashed with SIGSEGV"}
+
+
+def fault(kind, rank):
+    return f"{kind}:rank={rank},in=MPI_Allreduce,call=3"
+
+
+def failures(result):
+    return [(f["id"], f["ranks"]) for f in result.report["findings"] if f["severity"] == "fail"]
+
+
+def assert_lost(job, kind, rank):
+    # A launcher that has seen the process die returns a code of its own.
+    result = job.wait(compare_exit_codes=kind != "kill")
+    assert (result.report["exit_code"], failures(result)) == (7, [("lost-rank", [rank])])
+    assert result.exit_code != 0
+    assert result.rows(test="barrier", status="pass")
+    assert WORDS[kind] in result.findings("lost-rank")[0]["message"]
+    assert result.stdout.count("[lost-rank]") == 1
+    return result
+
+
+@pytest.mark.parametrize(
+    ("kind", "rank", "threads"),
+    [("kill", 1, "single"), ("segv", 0, "multiple"), ("segv", 2, "single")],
+)
+def test_a_rank_that_dies_is_named(ddpbench, kind, rank, threads):
+    options = f"{BRIEF} --mpi-threads {threads} --drain drain.sh"
+    job = ddpbench.start(options, ranks=3, fault=fault(kind, rank), grace=kind == "kill")
+    result = assert_lost(job, kind, rank)
+    assert "State=DRAIN" not in (result.folder / "drain.sh").read_text()
+    assert kind == "kill" or "MPI_Allreduce" in result.stderr
+
+
+@pytest.mark.parametrize(("slots", "rank"), [(1, 0), (2, 3)])
+@pytest.mark.long(slots=2)
+def test_a_rank_is_named_from_another_host(ddpbench, testbed, slots, rank):
+    bed = testbed(3, slots)
+    result = assert_lost(ddpbench.start(BRIEF, bed=bed, fault=fault("kill", rank)), "kill", rank)
+    assert result.findings("lost-rank")[0]["hosts"] == [bed.host_of(rank)]
+
+
+@pytest.mark.long
+def test_a_rank_that_is_killed_after_a_signal_is_not_lost(ddpbench):
+    stuck = "stall:rank=0,in=MPI_Allreduce,call=3"
+    job = ddpbench.start(BRIEF, ranks=3, fault=stuck)
+    job.wait_until(lambda job: job.shim.get(0, {}).get("fired"))
+    job.signal_rank(1, signal.SIGTERM)
+    time.sleep(1)  # nothing shows that it has told its neighbours
+    job.signal_rank(1, signal.SIGKILL)
+    result = job.wait()
+    assert (result.report["exit_code"], failures(result)) == (8, [])
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    with Bed(3) as bed, Slurm(bed, tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster
+
+
+def start_srun(slurm, tmp_path, flags, options, rule=None):
+    shim = shim_environment(tmp_path, rule)
+    shim["LD_PRELOAD"] = f"{YIELD} {shim['LD_PRELOAD']}"
+    return slurm.start_command(
+        *("srun", "--mpi=pmix", "-N3", *flags.split(), "env"),
+        *(f"{name}={value}" for name, value in shim.items()),
+        *(machine.PROGRAM, *options.split(), "--json", "report.json"),
+    )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("flags", "kind", "rank"),
+    [("", "kill", 1), ("--kill-on-bad-exit", "kill", 0), ("-n6", "segv", 3)],
+)
+def test_under_srun(slurm, tmp_path, flags, kind, rank):
+    assert_lost(start_srun(slurm, tmp_path, flags, BRIEF, fault(kind, rank)), kind, rank)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("how", [(), ("--signal=KILL",)])
+def test_scancel_names_nobody(slurm, tmp_path, how):
+    job = start_srun(slurm, tmp_path, "", f"{BRIEF} -N 0", "delay:us=20000")
+    job.wait_until(lambda job: job.report and job.report["cycles"] > 0)
+    slurm.ask("scancel", *how, job.report["slurm_job_id"])
+    result = job.wait(compare_exit_codes=False)
+    assert (result.report["exit_code"], failures(result)) == (8, [])
