@@ -3,16 +3,37 @@
 #include "base/version.h"
 #include "cli/table.h"
 
-static const char SYNOPSIS[] = "mpirun -np N ddpbench [OPTIONS]\n"
-                               "srun --mpi=pmix ddpbench [OPTIONS]\n"
-                               "ddpbench doctor [OPTIONS]             the set-up checks only\n"
-                               "ddpbench report FILE.json [OPTIONS]   show or judge a stored run\n";
 static const char PURPOSE[] =
     "Tests collective communication, with one process per device. Every byte is\n"
     "verified, a hang is ended, and the rank or link at fault is named.\n";
 static const char EXIT_CODES[] =
     "  0 pass         2 bad usage         3 faulty set-up   4 wrong data\n"
-    "  5 too slow     6 hang, dead link   7 library error   8 interrupted\n";
+    "  5 too slow     6 hang, dead link   7 library error   8 interrupted\n"
+    "  explain gives 3 if it found a cause, and 0 if it found none.\n";
+
+static void add_synopsis(struct text *out)
+{
+    text_add(out, "mpirun -np N ddpbench [OPTIONS]\nsrun --mpi=pmix ddpbench [OPTIONS]\n");
+    for (int command = COMMAND_RUN + 1; command < COMMAND_COUNT; command++) {
+        char usage[TERMINAL_COLUMNS];
+        PUT(usage, "ddpbench %s %s[OPTIONS]", command_names[command],
+            command_table[command].operands);
+        text_add(out, "%-37s %s\n", usage, command_table[command].help);
+    }
+}
+
+// Names the commands that take the option, unless only a run and doctor do, or all.
+static void add_commands(struct text *out, const struct option_spec *spec)
+{
+    int listed = 0;
+    for (int command = COMMAND_REPORT; spec->commands != ~0U && command < COMMAND_COUNT;
+         command++) {
+        const char *lead = option_suits(spec, COMMAND_RUN) ? " Also for" : " Only for";
+        if (option_suits(spec, command))
+            text_add(out, "%s %s", listed++ ? "," : lead, command_names[command]);
+    }
+    text_add(out, "%s", listed ? "." : "");
+}
 
 // Adds the option's heading if it has one, then its entry.
 typedef void layout(struct text *out, const struct option_spec *spec, const char *flags,
@@ -35,6 +56,7 @@ static void add_options(struct text *out, const struct catalog *catalog, layout 
         }
         if (spec->initial)
             text_add(&meaning, " Default: %s.", spec->initial);
+        add_commands(&meaning, spec);
         add(out, spec, flags.chars, meaning.chars);
         text_free(&flags);
         text_free(&meaning);
@@ -55,7 +77,9 @@ static void as_help(struct text *out, const struct option_spec *spec, const char
 bool options_print_help(const struct catalog *catalog, FILE *out)
 {
     struct text page = {0};
-    text_add(&page, "Usage:\n%s\n%s", SYNOPSIS, PURPOSE);
+    text_add(&page, "Usage:\n");
+    add_synopsis(&page);
+    text_add(&page, "\n%s", PURPOSE);
     add_options(&page, catalog, as_help);
     text_add(&page, "\nExit codes:\n%s", EXIT_CODES);
     bool written = fputs(text_chars(&page), out) != EOF && fflush(out) == 0;
@@ -87,8 +111,10 @@ void manual_page(const struct catalog *catalog, struct text *out)
     text_add(out,
              ".TH DDPBENCH 1 \"\" \"ddpbench %s\"\n.nh\n.ad l\n.SH NAME\n"
              "ddpbench \\- verify and measure collective communication, and name the culprit\n"
-             ".SH SYNOPSIS\n.nf\n%s.fi\n.SH DESCRIPTION\n%s.SH OPTIONS\n",
-             DDPBENCH_VERSION, SYNOPSIS, PURPOSE);
+             ".SH SYNOPSIS\n.nf\n",
+             DDPBENCH_VERSION);
+    add_synopsis(out);
+    text_add(out, ".fi\n.SH DESCRIPTION\n%s.SH OPTIONS\n", PURPOSE);
     add_options(out, catalog, as_roff);
     text_add(out,
              ".SH EXIT STATUS\n.nf\n%s.fi\n.SH SEE ALSO\nThe manual in share/doc/ddpbench, "
@@ -101,22 +127,37 @@ static void as_markdown(struct text *out, const struct option_spec *spec, const 
 {
     if (spec->heading)
         text_add(out, "\n## %s\n\n", spec->heading);
-    text_add(out, "- `%s`%s: %s\n", flags, spec->suits_report ? " (also for `report`)" : "",
-             meaning);
+    text_add(out, "- `%s`: %s\n", flags, meaning);
 }
 
 void manual_options(const struct catalog *catalog, struct text *out)
 {
-    text_add(out, "# Options\n\n```\n%s```\n", SYNOPSIS);
+    text_add(out, "# Options\n\n```\n");
+    add_synopsis(out);
+    text_add(out, "```\n");
     add_options(out, catalog, as_markdown);
     text_add(out, "\n## Exit codes\n\n```\n%s```\n", EXIT_CODES);
+}
+
+// Offers its options, and files if it has operands. A run comes last, and offers the commands too.
+static void complete_command(struct text *out, enum command command)
+{
+    text_add(out, "        %s) ", command == COMMAND_RUN ? "*" : command_names[command]);
+    if (command_table[command].most > 0)
+        text_add(out, "[[ $typed == -* ]] || { compopt -o default; return; }; ");
+    text_add(out, "words='");
+    for (int other = COMMAND_RUN + 1; command == COMMAND_RUN && other < COMMAND_COUNT; other++)
+        text_add(out, " %s", command_names[other]);
+    for (const struct option_spec *spec = option_table; spec->name; spec++)
+        if (option_suits(spec, command))
+            text_add(out, " --%s", spec->name);
+    text_add(out, "' ;;\n");
 }
 
 void manual_completion(const struct catalog *catalog, struct text *out)
 {
     text_add(out, "# shellcheck shell=bash\n_ddpbench() {\n    local typed=$2 earlier='' words\n   "
-                  " COMPREPLY=()\n    case $3 in\n"
-                  "    report) compopt -o default && return ;;\n");
+                  " COMPREPLY=()\n    case $3 in\n");
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         if (spec->type == OPTION_FLAG)
             continue;
@@ -126,12 +167,12 @@ void manual_completion(const struct catalog *catalog, struct text *out)
         option_list_offers(spec, option_names(spec, catalog), " ", out);
         text_add(out, is_path ? " ;;\n" : "' ;;\n");
     }
-    text_add(out, "    *) words='doctor report");
-    for (const struct option_spec *spec = option_table; spec->name; spec++)
-        text_add(out, " --%s", spec->name);
+    text_add(out, "    *)\n        case ${COMP_WORDS[1]-} in\n");
+    for (int command = COMMAND_COUNT - 1; command >= COMMAND_RUN; command--)
+        complete_command(out, command);
     text_add(
         out,
-        "' ;;\n    esac\n    [[ $typed != *,* ]] || earlier=${typed%%,*},\n"
+        "        esac ;;\n    esac\n    [[ $typed != *,* ]] || earlier=${typed%%,*},\n"
         "    mapfile -t COMPREPLY < <(compgen -P \"$earlier\" -W \"$words\" -- \"${typed##*,}\")\n"
         "}\ncomplete -F _ddpbench ddpbench\n");
 }

@@ -60,7 +60,9 @@ struct options {
     struct number_list bucket_mb;
     // These point into argv, or are NULL.
     const char *files[FILE_COUNT];
-    const char *stored_run; // of `ddpbench report`
+    char **operands; // the files that follow the command
+    int operand_count;
+    const char *stored_run; // the first of them, for `ddpbench report`
     const char *criteria, *baseline, *model, *topology;
 };
 
@@ -72,7 +74,8 @@ struct catalog {
 };
 
 // Reads argv[1] onwards. On failure `complaint` is one line about the first bad option, and the
-// others have been read as far as they could be.
+// others have been read as far as they could be. As getopt does, it reorders argv so that the
+// operands are side by side.
 bool options_parse(struct options *options, const struct catalog *catalog, int argc, char **argv,
                    struct text *complaint);
 

@@ -48,15 +48,27 @@ static bool refuse_unknown(const char *word, const char *flag, struct text *why)
                          flag[1] == '-' ? flag : word);
 }
 
-static bool read_argument(struct options *options, const char *word, struct text *why)
+// Moves the word back to join the operands before it.
+static void add_operand(struct options *options, char **at)
 {
+    if (!options->operands)
+        options->operands = at;
+    char *word = *at, **place = &options->operands[options->operand_count++];
+    for (; at > place; at--)
+        at[0] = at[-1];
+    *place = word;
+}
+
+static bool read_argument(struct options *options, char **at, struct text *why)
+{
+    const char *word = *at;
     int command = options->command == COMMAND_RUN && !options->is_drop_in
                       ? name_index(command_names, word)
                       : NONE;
     if (command > COMMAND_RUN)
         options->command = (enum command)command;
-    else if (options->command == COMMAND_REPORT && !options->stored_run)
-        options->stored_run = word;
+    else if (options->operand_count < command_table[options->command].most)
+        add_operand(options, at);
     else
         return text_complain(why, "%s: unexpected argument; see ddpbench --help", word);
     return true;
@@ -75,7 +87,7 @@ static bool read_option(struct parser *parser, int argc, char **argv, int *at, s
 {
     const char *word = argv[*at];
     if (word[0] != '-' || word[1] == '\0')
-        return read_argument(parser->options, word, why);
+        return read_argument(parser->options, &argv[*at], why);
     bool is_long = word[1] == '-';
     size_t length = is_long ? strcspn(word, "=") : 2;
     struct spelling spelling = {.value = word[length] ? word + length + is_long : NULL};
@@ -127,21 +139,23 @@ static void check_sizes(const struct parser *parser, struct text *why)
                       cause->value, MOST_SWEEP_SIZES, end->flag, end->value);
 }
 
-static void check_report(const struct parser *parser, struct text *why)
+static void check_command(const struct parser *parser, struct text *why)
 {
+    const struct options *options = parser->options;
+    const char *name = command_names[options->command];
     for (int i = 0; option_table[i].name; i++)
-        if (is_chosen(parser->options->given, i) && !option_table[i].suits_report)
-            text_complain(why, "%s: this is an option of a run, and not of ddpbench report",
-                          parser->spellings[i].flag);
-    if (!parser->options->stored_run)
-        text_complain(why, "report: needs the JSON file of a run");
+        if (is_chosen(options->given, i) && !option_suits(&option_table[i], options->command))
+            text_complain(why, "%s: is not an option of %s %s; see ddpbench --help",
+                          parser->spellings[i].flag,
+                          options->command == COMMAND_RUN ? "a" : "ddpbench", name);
+    if (options->operand_count < command_table[options->command].least)
+        text_complain(why, "%s: needs %s", name, command_table[options->command].needs);
 }
 
 static void check_together(const struct parser *parser, struct text *why)
 {
     const struct options *options = parser->options;
-    if (options->command == COMMAND_REPORT)
-        check_report(parser, why);
+    check_command(parser, why);
     if (options->max_bytes != NONE)
         check_sizes(parser, why);
     int64_t gpus = options->gpus, threads = options->threads;
@@ -217,6 +231,11 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
         options->tests = 0;
     if (options->duration > 0 && !options_has(options, "run_cycles"))
         options->cycles = 0;
+    if (options->command == COMMAND_REPORT && options->operands)
+        options->stored_run = options->operands[0];
+    // Only a run has old reports to outdate. Here a misplaced word may be the name of an input.
+    if (complaint->length && options->command >= COMMAND_REPORT)
+        memset((void *)options->files, 0, sizeof options->files);
     if (complaint->length)
         text_make_printable(complaint->chars);
     return complaint->length == 0;

@@ -17,9 +17,17 @@ static const struct alias dtype_aliases[] = {
     .name = (name_), .letter = (letter_), .type = OPTION_##type_, \
     .offset = offsetof(struct options, member)
 
-#define REPORT_FILE(name_, file)                                                  \
+#define ALSO_FOR(others) .commands = (FOR_RUNS | (others))
+
+#define REPORT_FILE(name_, file, others)                                          \
     OPTION(name_, 0, PATH, files[file]), .placeholder = "FILE", .is_local = true, \
-                                         .suits_report = true
+                                         ALSO_FOR(FOR(REPORT) | (others))
+
+const struct command_spec command_table[COMMAND_COUNT] = {
+    [COMMAND_DOCTOR] = {"", "the set-up checks only"},
+    [COMMAND_REPORT] = {"FILE.json ", "show or judge a stored run", 1, 1, "the JSON file of a run"},
+    [COMMAND_EXPLAIN] = {"[LOG...] ", "the first cause in a failed job's output", 0, INT_MAX},
+};
 
 // clang-format off
 const struct option_spec option_table[] = {
@@ -94,35 +102,36 @@ const struct option_spec option_table[] = {
      .help = "The longest wait without progress. Start-up gets five times as long, and a call at "
              "least ten times what the previous size predicts."},
     {OPTION("tolerance", 0, REAL, tolerance_percent), .placeholder = "PERCENT", .initial = "10",
-     .most = 100, .suits_report = true,
+     .most = 100, ALSO_FOR(FOR(REPORT)),
      .help = "How far under its peers or its baseline a speed may be."},
-    {OPTION("criteria", 0, PATH, criteria), .placeholder = "FILE|published", .suits_report = true,
+    {OPTION("criteria", 0, PATH, criteria), .placeholder = "FILE|published", ALSO_FOR(FOR(REPORT)),
      .help = "Pass marks from a CSV file, or those that have been published for this hardware."},
-    {OPTION("baseline", 0, PATH, baseline), .placeholder = "FILE", .suits_report = true,
+    {OPTION("baseline", 0, PATH, baseline), .placeholder = "FILE", ALSO_FOR(FOR(REPORT)),
      .help = "The JSON report of an earlier run, which this one must keep up with."},
-    {OPTION("strict", 0, FLAG, strict), .suits_report = true, .help = "Warnings fail the run."},
+    {OPTION("strict", 0, FLAG, strict), ALSO_FOR(FOR(REPORT)), .help = "Warnings fail the run."},
     {OPTION("waive", 0, SET, waived), .placeholder = "ID,...", .names = finding_names,
      .offers = finding_can_be_waived,
-     .accumulates = true, .suits_report = true,
+     .accumulates = true, ALSO_FOR(FOR(REPORT)),
      .help = "These set-up and hardware findings do not fail the run. Waiving too-few-devices or "
              "duplicate-device shares devices, and speed is then not judged."},
 
     {.heading = "Output",
-     REPORT_FILE("json", FILE_JSON),
-     .help = "Write the whole record here, replacing it atomically as the run goes on."},
-    {REPORT_FILE("csv", FILE_CSV), .help = "One row for each rank and result."},
-    {REPORT_FILE("junit", FILE_JUNIT), .help = "JUnit XML."},
-    {REPORT_FILE("prometheus", FILE_PROMETHEUS), .help = "Metrics for node_exporter's text-file collector."},
-    {REPORT_FILE("html", FILE_HTML), .help = "One self-contained page."},
-    {REPORT_FILE("trace", FILE_TRACE), .help = "A timeline of every rank, which Perfetto opens."},
-    {REPORT_FILE("drain", FILE_DRAIN),
+     REPORT_FILE("json", FILE_JSON, FOR(EXPLAIN)),
+     .help = "Write the whole record here, replacing it atomically as the run goes on. "
+             "For explain, only the findings."},
+    {REPORT_FILE("csv", FILE_CSV, 0), .help = "One row for each rank and result."},
+    {REPORT_FILE("junit", FILE_JUNIT, 0), .help = "JUnit XML."},
+    {REPORT_FILE("prometheus", FILE_PROMETHEUS, 0), .help = "Metrics for node_exporter's text-file collector."},
+    {REPORT_FILE("html", FILE_HTML, 0), .help = "One self-contained page."},
+    {REPORT_FILE("trace", FILE_TRACE, 0), .help = "A timeline of every rank, which Perfetto opens."},
+    {REPORT_FILE("drain", FILE_DRAIN, 0),
      .help = "A script of scontrol commands that drain the nodes at fault. It is never run."},
     {OPTION("format", 0, CHOICE, format), .placeholder = "NAME", .initial = "text",
-     .names = format_names, .suits_report = true, .help = "The layout of standard output."},
-    {OPTION("average", 'a', INTEGER, average), .placeholder = "0-3", .most = 3, .suits_report = true,
+     .names = format_names, ALSO_FOR(FOR(REPORT)), .help = "The layout of standard output."},
+    {OPTION("average", 'a', INTEGER, average), .placeholder = "0-3", .most = 3, ALSO_FOR(FOR(REPORT)),
      .help = "Whose time the nccl-tests format gives: 0 the first rank's, 1 the mean (the default), "
              "2 the fastest's, 3 the slowest's."},
-    {OPTION("verbose", 'v', FLAG, verbose), .is_local = true, .suits_report = true,
+    {OPTION("verbose", 'v', FLAG, verbose), .is_local = true, ALSO_FOR(FOR(REPORT)),
      .help = "List every rank, every correctness row and the inventory."},
 
     {.heading = "Launch",
@@ -134,8 +143,8 @@ const struct option_spec option_table[] = {
      .is_local = true, .help = "Accepted for nccl-tests' scripts: a process drives one device."},
     {OPTION("nthreads", 't', INTEGER, threads), .placeholder = "1", .least = 1, .most = INT_MAX,
      .is_local = true, .help = "Accepted for nccl-tests' scripts, as -g is."},
-    {OPTION("help", 'h', FLAG, help), .suits_report = true, .help = "List the options."},
-    {OPTION("version", 0, FLAG, version), .suits_report = true, .help = "Print the version."},
+    {OPTION("help", 'h', FLAG, help), ALSO_FOR(~0U), .help = "List the options."},
+    {OPTION("version", 0, FLAG, version), ALSO_FOR(~0U), .help = "Print the version."},
     {0},
 };
 
@@ -147,6 +156,11 @@ const struct foreign_option foreign_options[] = {
     {"per_iter_skip", 'K'}, {NULL, 0},
 };
 // clang-format on
+
+bool option_suits(const struct option_spec *spec, enum command command)
+{
+    return (spec->commands ? spec->commands : FOR_RUNS) >> command & 1;
+}
 
 const char *const *option_names(const struct option_spec *spec, const struct catalog *catalog)
 {

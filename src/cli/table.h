@@ -21,6 +21,17 @@ struct alias {
     const char *typed, *meant;
 };
 
+#define FOR(command) (1U << COMMAND_##command)
+#define FOR_RUNS (FOR(RUN) | FOR(DOCTOR))
+
+struct command_spec {
+    const char *operands, *help; // for the synopsis
+    int least, most;             // operands
+    const char *needs;           // said if there are too few
+};
+
+extern const struct command_spec command_table[COMMAND_COUNT];
+
 struct option_spec {
     const char *heading; // starts a section of --help
     const char *name;
@@ -33,7 +44,7 @@ struct option_spec {
     bool takes_all;
     bool accumulates;  // a set that grows each time the option is given
     bool is_local;     // may differ between ranks
-    bool suits_report; // `ddpbench report` takes it
+    unsigned commands; // those that take it, as FOR() bits; if 0, FOR_RUNS
     enum name_source source;
     const char *const *names;
     bool (*offers)(int name); // if only some of the names are worth listing
@@ -51,6 +62,7 @@ struct foreign_option {
 extern const struct foreign_option foreign_options[]; // ends with a NULL name
 
 const struct option_spec *option_find(const char *flag); // "-b" or "--minbytes"; NULL if unknown
+bool option_suits(const struct option_spec *spec, enum command command);
 const char *const *option_names(const struct option_spec *spec, const struct catalog *catalog);
 
 // Stores `typed` in `options`, or says in `why` what is wrong with it.

@@ -220,8 +220,9 @@ static int obey(struct call_state *call, int argc, char **argv, struct error *er
     run->is_library = true;
     if (count < argc && run->complaint.length == 0)
         text_add(&run->complaint, "ddpbench_run: argc is %d, but argv[%d] is missing", argc, count);
-    if (run->options.command == COMMAND_REPORT && run->complaint.length == 0)
-        text_add(&run->complaint, "report: is a command of the program, and not of the library");
+    if (run->options.command >= COMMAND_REPORT && run->complaint.length == 0)
+        text_add(&run->complaint, "%s: is a command of the program, and not of the library",
+                 command_names[run->options.command]);
     enum exit_code answer;
     return run_answer_query(run, call->place.rank == REPORTER, &answer) ? (int)answer
                                                                         : run_on(call, error);

@@ -1,4 +1,4 @@
-#include "run/run.h"
+#include "run/file_commands.h"
 
 #include "limits/marks.h"
 #include "record/json.h"
@@ -45,7 +45,7 @@ static void echo_judgement(const struct run *run, struct record *stored)
     }
 }
 
-enum exit_code run_file_command(struct run *run)
+enum exit_code report_command(struct run *run)
 {
     const struct options *options = &run->options;
     struct reports *reports = &run->reports;

@@ -91,14 +91,20 @@ def test_the_man_page_and_the_completion_know_the_options(prefix):
     assert len(flags) > 40
     assert all(flag in page for flag in flags)
 
-    def complete(before, typed):
-        script = 'source "$1"; _ddpbench ddpbench "$2" "$3"; echo "${COMPREPLY[@]}"'
+    def complete(before, typed, command=""):
+        script = 'source "$1"; COMP_WORDS=(ddpbench "$4"); '
+        script += '_ddpbench ddpbench "$2" "$3"; echo "${COMPREPLY[@]}"'
         path = prefix / "share/bash-completion/completions/ddpbench"
-        return output_of("bash", "-c", script, "-", path, typed, before).split()
+        return output_of("bash", "-c", script, "-", path, typed, before, command).split()
 
     assert complete("ddpbench", "--ba") == ["--backend", "--baseline"]
     assert complete("--tests", "links,f") == ["links,fsdp"]
     assert complete("-n", "") == []
+    assert complete("ddpbench", "ex") == ["explain"]
+    assert complete("a.log", "--", "explain") == ["--json", "--help", "--version"]
+    assert complete("a.log", "", "explain") == []
+    assert "ddpbench explain [LOG...]" in page
+    assert "ddpbench explain [LOG...]" in help_text
 
 
 @pytest.mark.long

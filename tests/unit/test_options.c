@@ -4,17 +4,18 @@
 static const struct catalog CATALOG = {(const char *const[]){"auto", "nccl", "mpi", NULL},
                                        (const char *const[]){"allreduce", "gather", NULL}};
 
-// The options point into `words`.
+// The options point into `words` and `argv`.
 struct parsed {
-    char words[512];
+    char words[512], *argv[64];
     struct options options;
     char complaint[1024];
 };
 
 static bool parse(struct parsed *parsed, const char *line)
 {
-    char *argv[64] = {"ddpbench"};
+    char **argv = parsed->argv;
     int argc = 1;
+    argv[0] = "ddpbench";
     PUT(parsed->words, "%s", line);
     for (char *rest = *line ? parsed->words : NULL; rest;)
         argv[argc++] = strsep(&rest, " ");
@@ -107,6 +108,22 @@ static void test_options_that_bear_on_each_other(void **state)
     assert_int_equal(accept(&parsed, "-g 1 -t 1 -b 1G -e 1G")->min_bytes, 1 << 30);
 }
 
+static void test_operands_may_stand_among_the_options(void **state)
+{
+    (void)state;
+    struct parsed parsed;
+    assert_int_equal(accept(&parsed, "explain")->operand_count, 0);
+    const struct options *options = accept(&parsed, "explain a --json out.json - report");
+    assert_int_equal(options->command, COMMAND_EXPLAIN);
+    assert_string_equal(options->files[FILE_JSON], "out.json");
+    assert_int_equal(options->operand_count, 3);
+    assert_string_equal(options->operands[0], "a");
+    assert_string_equal(options->operands[1], "-");
+    assert_string_equal(options->operands[2], "report");
+    assert_false(parse(&parsed, "explain --json job.log -n 5"));
+    assert_null(parsed.options.files[FILE_JSON]);
+}
+
 static void test_bad_input_is_named_as_it_was_typed(void **state)
 {
     (void)state;
@@ -142,6 +159,9 @@ static void test_bad_input_is_named_as_it_was_typed(void **state)
         {"stray", "stray", "unexpected"},
         {"report", "report", "JSON"},
         {"report run.json -n 5", "-n", "report"},
+        {"explain job.log --html out.html", "--html", "explain"},
+        {"--strict explain", "--strict", "explain"},
+        {"doctor job.log", "job.log", "unexpected"},
         {"-n x -b y", "-n", "'x'"},
         {"-o two\nlines", "-o", "two lines"},
     };
@@ -234,6 +254,7 @@ int main(void)
         cmocka_unit_test(test_every_spelling_of_an_option_and_the_last_one_wins),
         cmocka_unit_test(test_lists_aliases_and_all),
         cmocka_unit_test(test_options_that_bear_on_each_other),
+        cmocka_unit_test(test_operands_may_stand_among_the_options),
         cmocka_unit_test(test_bad_input_is_named_as_it_was_typed),
         cmocka_unit_test(test_every_option_refuses_a_missing_empty_or_negative_value),
         cmocka_unit_test(test_no_two_options_share_a_name_and_each_has_a_bit),
