@@ -15,9 +15,11 @@ struct key_index {
 
 static size_t hash_at(const char *at)
 {
-    uint64_t bytes, mask = 0;
+    static const uint8_t MASK[sizeof(uint64_t)] = {255, 255, 255, 255, 255, 255};
+    _Static_assert(PROBE_BYTES == 6, "the mask keeps that many bytes, in either byte order");
+    uint64_t bytes, mask;
     memcpy(&bytes, at, sizeof bytes);
-    memset(&mask, 0xff, PROBE_BYTES);
+    memcpy(&mask, MASK, sizeof mask);
     return (size_t)((bytes & mask) * 0x9e3779b97f4a7c15ULL >> (64 - HASH_BITS));
 }
 
