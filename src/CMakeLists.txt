@@ -61,7 +61,8 @@ set_target_properties(ddpbench_library PROPERTIES
 
 if(BUILD_CUDA)
     add_library(ddpbench_cuda MODULE
-        vendor/nvidia/cuda/kernels.cu vendor/nvidia/cuda/memory_cuda.c vendor/nvidia/cuda/survey.c)
+        vendor/nvidia/cuda/blas.c vendor/nvidia/cuda/kernels.cu
+        vendor/nvidia/cuda/memory_cuda.c vendor/nvidia/cuda/survey.c)
     # Without exceptions or guarded statics, the module needs no C++ runtime.
     target_compile_options(ddpbench_cuda PRIVATE
         "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>"

@@ -30,6 +30,15 @@ enum { MEMORY_MARKS = 257, MEMORY_ALIGNMENT = 256 };
 
 enum stream_state { STREAM_DONE, STREAM_BUSY, STREAM_FAILED };
 
+enum copy_direction { COPY_TO_DEVICE, COPY_TO_HOST };
+
+// Of two square matrices of bfloat16, in device memory. The size is a multiple of 8, up to 2^15.
+struct product {
+    uint16_t *rows, *columns; // the first factor row by row, and the second column by column
+    float *result, *answer;   // column by column; the answer repeats after its `answer_columns`
+    uint32_t size, answer_columns;
+};
+
 // The start of each implementation's own state.
 struct memory {
     const struct memory_ops *ops;
@@ -49,7 +58,7 @@ struct memory_ops {
     // Lists the visible devices without opening any. NULL on a host.
     void (*survey)(struct device_survey *survey);
 
-    // NULL on failure.
+    // NULL on failure. Where `multiply` exists, a device can be opened again, for a second stream.
     struct memory *(*open)(int device_index, struct error *error);
     bool (*close)(struct memory *memory);
     // Adds what only an open device tells of itself. NULL if the survey knows it all.
@@ -83,6 +92,20 @@ struct memory_ops {
     // Whether the device still does work that is not behind the stream. Called from another
     // thread, and may never return. NULL on a host.
     bool (*answers)(struct memory *memory);
+
+    // For the copy test, or all NULL. Success with a NULL buffer means that there is no room.
+    bool (*allocate_pinned)(struct memory *memory, uint64_t bytes, void **buffer);
+    bool (*release_pinned)(struct memory *memory, void *buffer);
+    bool (*copy)(struct memory *memory, void *device, void *pinned, uint64_t bytes,
+                 enum copy_direction direction); // on the stream
+
+    // For the compute test, with those three, or all NULL. The matrix library stays open until
+    // close(). Success with an obstacle's cause means that it cannot be had.
+    bool (*open_blas)(struct memory *memory, struct obstacle *obstacle);
+    // On the stream. Later products overwrite a wrong element, so the tally's `first` holds its
+    // index in the upper half and its bits in the lower.
+    bool (*multiply)(struct memory *memory, const struct product *product);
+    bool (*check_product)(struct memory *memory, const struct product *product);
 };
 
 struct fetched {

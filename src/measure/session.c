@@ -170,7 +170,9 @@ void session_disconnect(struct session *session, struct comm *comm)
 uint64_t session_next_seed(struct session *session)
 {
     uint64_t seed = hash_number(hash_number(0, session->seed), (uint64_t)session->cycle);
-    return hash_number(hash_number(seed, session->test), session->trial_number++);
+    // Counted from links, so that a seed gives each test the data that it did in release 0.1.0.
+    uint64_t test = (uint64_t)session->test - TEST_LINKS;
+    return hash_number(hash_number(seed, test), session->trial_number++);
 }
 
 static const double SHORTEST_SHOWN_WAIT_SECONDS = 1e-3;

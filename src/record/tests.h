@@ -2,6 +2,8 @@
 
 // In the order in which they run. Each has a `struct test` called NAME_test, in a folder of suite/.
 #define EACH_TEST(X)            \
+    X(COPY, copy)               \
+    X(COMPUTE, compute)         \
     X(LINKS, links)             \
     X(CORRECTNESS, correctness) \
     X(BARRIER, barrier)         \

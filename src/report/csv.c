@@ -12,7 +12,7 @@ static const char HEADER[] =
     "mark_status,min_busbw_gb_s,max_time_us,baseline_busbw_gb_s,"
     "rank,host,slurm_node,node,local_rank,device_uuid,device_bus_id,device_name,rank_status,"
     "findings,"
-    "peer,time_us,wrong,variant,algorithm,protocol\n";
+    "peer,time_us,wrong,variant,algorithm,protocol,copy_gb_s,compute_tflops\n";
 
 // The strictest limits and the worst status of the marks that judge a row.
 struct limits {
@@ -25,6 +25,7 @@ struct sheet {
     const struct record *record;
     FILE *out;
     bool ok;
+    struct result_key key;  // of the present rows
     struct text lead, tail; // the cells before the rank's, and those after its figures
     struct text *ranks;     // the cells of no rank, and then of each
 };
@@ -52,6 +53,7 @@ static void begin_rows(struct sheet *sheet, const struct result *row, const char
     const struct record *record = sheet->record;
     const struct result_key *key = &row->key;
     const char *in_place = key->in_place ? "true" : "false";
+    sheet->key = *key;
     text_free(&sheet->lead);
     text_free(&sheet->tail);
     csv_add(&sheet->lead, "%s,%d,%s,%s,%s,%s,", verdict_names[record->verdict], record->exit_code,
@@ -71,11 +73,17 @@ static void begin_rows(struct sheet *sheet, const struct result *row, const char
 
 static void write_row(struct sheet *sheet, struct rank_figures figures, int peer)
 {
-    struct text own = {0};
+    struct text own = {0}, rates = {0};
+    const struct result_key *key = &sheet->key;
+    double rate = summary_is_of_devices(key) ? summary_device_rate(key, figures.time_us) : NAN;
+    csv_add(&rates, "%.9g,%.9g", key->test == TEST_COPY ? rate : NAN,
+            key->test == TEST_COMPUTE ? rate : NAN);
     csv_add(&own, "%d,%.9g,%" PRId64 ",", peer, figures.time_us, figures.wrong);
-    sheet->ok &= fprintf(sheet->out, "%s%s%s%s\n", sheet->lead.chars,
-                         sheet->ranks[figures.rank + 1].chars, own.chars, sheet->tail.chars) > 0;
+    sheet->ok &= fprintf(sheet->out, "%s%s%s%s,%s\n", sheet->lead.chars,
+                         sheet->ranks[figures.rank + 1].chars, own.chars, sheet->tail.chars,
+                         rates.chars) > 0;
     text_free(&own);
+    text_free(&rates);
 }
 
 // For what holds for all ranks alike.

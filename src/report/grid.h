@@ -55,5 +55,8 @@ void grid_of_groups(struct grid *grid, const struct record *record, const struct
 void grid_of_calls(struct grid *grid, const struct workload *workload, int most);
 void grid_of_soak(struct grid *grid, const struct record *record, int most);
 
+// Adds a row for each device that has a figure of copy or compute.
+void grid_of_devices(struct grid *grid, const struct record *record);
+
 // "25 MiB", "default", or "-" for a workload without buckets.
 struct label label_bucket(const struct workload *workload);

@@ -189,6 +189,11 @@ void render_nccl_tests_end(struct text_view *view, const struct record *record, 
     add_footer(out, record, view);
     struct text prose = {0};
     text_notes(&prose, record, NONE);
+    for (int test = 0; test < TEST_COUNT; test++) {
+        struct text body = {0};
+        if (summary_describe_devices(&body, record, test))
+            text_section(&prose, test_names[test], text_outcomes[outcome_of(record, test)], &body);
+    }
     text_notes(&prose, record, TEST_BANDWIDTH);
     text_conclusion(&prose, record, view);
     add_comments(out, &prose);

@@ -69,6 +69,15 @@ static const char *group_host(const struct record *record, int node)
 void summary_name_result(struct text *text, const struct record *record,
                          const struct result_key *key)
 {
+    if (summary_is_of_devices(key)) {
+        text_add(text, "%s", key->collective);
+        if (key->bytes != NONE)
+            text_add(text, ", %s", exact_size(key->bytes).chars);
+        else if (key->count != NONE)
+            text_add(text, " %s, %" PRId64 " x %" PRId64, dtype_names[key->dtype], key->count,
+                     key->count);
+        return;
+    }
     result_name_case(text, key);
     // A row of the correctness test covers several sizes.
     if (summary_has_data(key) && key->bytes != NONE && key->test != TEST_CORRECTNESS)
@@ -107,8 +116,9 @@ bool summary_has_workloads(const struct record *record, int test)
 // The sweep's own rows belong to it even if they were skipped, or failed before they were timed.
 bool summary_is_in_sweep(const struct record *record, const struct result *row)
 {
-    return row->key.test == TEST_BANDWIDTH || (row->key.bytes > 0 && row->time_us > 0 &&
-                                               !summary_has_workloads(record, row->key.test));
+    return row->key.test == TEST_BANDWIDTH ||
+           (row->key.bytes > 0 && row->time_us > 0 && !summary_is_of_devices(&row->key) &&
+            !summary_has_workloads(record, row->key.test));
 }
 
 bool summary_same_sweep(const struct result_key *a, const struct result_key *b)

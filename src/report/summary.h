@@ -32,6 +32,20 @@ bool summary_has_workloads(const struct record *record, int test);
 bool summary_is_in_sweep(const struct record *record, const struct result *row);
 bool summary_same_sweep(const struct result_key *a, const struct result_key *b);
 
+// A row of copy or compute, in which each rank's time is of its device alone.
+// The collective that runs beside the products of a soak is not one: it has an operation.
+static inline bool summary_is_of_devices(const struct result_key *key)
+{
+    return (key->test == TEST_COPY || key->test == TEST_COMPUTE) && key->op == NONE &&
+           key->dtype != NONE;
+}
+
+double summary_device_rate(const struct result_key *key, double time_us);
+const char *summary_device_unit(const struct result_key *key); // "GB/s" or "TFLOPS"
+// Adds a line for each row of copy or compute. False, with nothing added, for another test.
+bool summary_describe_devices(struct text *lines, const struct record *record, int test);
+bool summary_devices_were_compared(const struct record *record); // some, with others of their model
+
 // One size of a sweep. Its groups are recorded together, from group 0 up.
 struct sweep_point {
     const struct result *rows;

@@ -12,7 +12,10 @@ static const struct test *const TESTS[] = {EACH_TEST(LIST_TEST)};
 static const struct test *chosen(const struct session *session, int test)
 {
     static const struct test NOTHING;
-    return is_chosen(session->options->tests, test) ? TESTS[test] : &NOTHING;
+    const struct memory *memory = session->backend->memory;
+    bool is_left_out = memory && TESTS[test]->suits && !TESTS[test]->suits(memory->ops) &&
+                       !options_has(session->options, "tests");
+    return is_chosen(session->options->tests, test) && !is_left_out ? TESTS[test] : &NOTHING;
 }
 
 void suite_load(struct session *session, struct text *complaint)
@@ -22,8 +25,20 @@ void suite_load(struct session *session, struct text *complaint)
             TESTS[test]->load(session, complaint);
 }
 
+static void record_left_out(struct session *session)
+{
+    struct record *record = session_edit(session);
+    if (!record)
+        return;
+    for (int test = 0; test < TEST_COUNT; test++)
+        if (!chosen(session, test)->run)
+            record->tests[test] = TEST_NOT_ASKED;
+    session_commit(session, false);
+}
+
 void suite_prepare_library(struct session *session)
 {
+    record_left_out(session);
     struct transport *transport = session->backend->transport;
     int widener = NONE;
     for (int test = 0; test < TEST_COUNT; test++)
@@ -86,7 +101,7 @@ static void set_state(struct session *session, enum test_state state)
 static bool run_cycle(struct session *session, double began)
 {
     for (int test = 0; test < TEST_COUNT; test++) {
-        if (!is_chosen(session->options->tests, test))
+        if (!chosen(session, test)->run)
             continue;
         session->test = (enum test_id)test;
         session->trial_number = 0;

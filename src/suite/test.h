@@ -10,6 +10,8 @@
 struct test {
     // Reads its files into session->inputs, before any device is opened.
     void (*load)(struct session *session, struct text *complaint);
+    // If not, it runs only when --tests names it, and then reports that it is skipped.
+    bool (*suits)(const struct memory_ops *memory);
     // Whether the library should let one pair of ranks fill its link between nodes.
     bool (*widens_pairs)(const struct session *session);
     // The largest size that the user named, and that must therefore fit.

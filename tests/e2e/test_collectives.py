@@ -193,7 +193,13 @@ def test_mpi_cuda_runs_every_test_and_waits_for_its_kernels(ddpbench):
     options = "--backend mpi-cuda -d float -o sum -e 1K -f 16 -n 3"
     result = ddpbench.run(options, ranks=3, sim=sim, cuda_aware=True)
     assert (result.exit_code, result.report["memory"]) == (0, "cuda")
-    assert {row["test"] for row in result.rows()} == {"correctness", "barrier", "bandwidth"}
+    assert {row["test"] for row in result.rows()} == {
+        "copy",
+        "compute",
+        "correctness",
+        "barrier",
+        "bandwidth",
+    }
     assert len(result.report["links"]) == 6
 
 

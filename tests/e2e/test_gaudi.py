@@ -217,7 +217,7 @@ def test_a_size_that_does_not_fit(ddpbench):
     [
         ("freeze:rank=2,in=hcclAllReduce,call=3", "correctness", [2]),
         ("stall:rank=1,in=hcclAllReduce,call=3", "correctness", []),
-        ("stall:rank=1,in=synMemCopyAsyncMultiple,call=9", "links", [1]),
+        ("stall:rank=1,in=synMemCopyAsyncMultiple,call=9", "copy", [1]),
     ],
     ids=["a frozen device", "a stalled call", "a stalled copy"],
 )

@@ -116,8 +116,9 @@ def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
     assert result.exit_code == 0
     assert "PASS" in result.stdout.splitlines()[-1]
     assert all("simulated" in line for line in result.stdout.splitlines())
-    on_two_ranks = ["collectives", "graphs", "variants", "register-1", "register-2"]
-    assert ranks_by_step(result) == steps | dict.fromkeys(on_two_ranks, 2)
+    on_two_ranks = ["collectives", "graphs", "soak", "variants", "register-1", "register-2"]
+    on_each_gpu = dict.fromkeys(["copy", "compute"], gpus)
+    assert ranks_by_step(result) == steps | on_each_gpu | dict.fromkeys(on_two_ranks, 2)
     assert "speed          ran, and not measured" in result.stdout
 
 

@@ -30,7 +30,7 @@ RUNS = [
 ]
 
 # Each library's code for an error that it cannot explain.
-CODES = {"cuda": 999, "nvml": 999, "nccl": 3, "hccl": 3, "syn": 26}
+CODES = {"cuda": 999, "cublas": 14, "nvml": 999, "nccl": 3, "hccl": 3, "syn": 26}
 
 NOT_SWEPT = {
     "cudaGetErrorString": "only words an error",

@@ -106,6 +106,33 @@ static void try_all(struct bed *bed)
                     true);
 }
 
+// A result that repeats its answer, but for a zero's sign and two planted errors.
+static void try_product_check(struct bed *bed)
+{
+    enum { SIZE = 72, PERIOD = 5 * SIZE, ALL = SIZE * SIZE, BYTES = 4 * (ALL + PERIOD) };
+    const struct memory_ops *ops = bed->memory->ops;
+    uint32_t *host = NULL;
+    bool ok = ops->allocate_pinned(bed->memory, BYTES, (void **)&host) && host;
+    if (ok) {
+        for (uint32_t at = 0; at < ALL + PERIOD; at++)
+            host[at] = (at < ALL ? at : at - ALL) % PERIOD * 0x10001;
+        host[PERIOD] = 0x80000000;
+        host[1001] ^= 0x80000000;
+        host[ALL - 1] ^= 1;
+        float *result = (float *)bed->buffer;
+        struct product product = {NULL, NULL, result, result + ALL, SIZE, PERIOD / SIZE};
+        ok = ops->copy(bed->memory, result, host, BYTES, COPY_TO_DEVICE) &&
+             ops->check_product(bed->memory, &product);
+        struct pattern_tally tally = fetch(bed, NULL, 0).tally;
+        ok &= tally.wrong == 2 && tally.first == (1001ULL << 32 | host[1001]);
+        ok &= ops->release_pinned(bed->memory, host);
+    }
+    if (!ok)
+        printf("FAILED: the check of a product\n");
+    bed->passed += ok;
+    bed->failed += !ok;
+}
+
 static const struct memory_ops *load_module(void)
 {
     char program[PATH_MAX], path[PATH_MAX + 64];
@@ -134,6 +161,7 @@ int main(void)
     if (bed.memory && ops->allocate(bed.memory, bytes, &buffer) && buffer) {
         bed.buffer = buffer;
         try_all(&bed);
+        try_product_check(&bed);
         bed.failed += !ops->release(bed.memory, buffer, bytes);
     }
     bed.failed += !bed.memory || !ops->close(bed.memory) || error.origin != ERROR_NONE;

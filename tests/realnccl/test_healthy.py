@@ -13,7 +13,7 @@ TYPES = [*INTEGERS, "float16", "bfloat16", "float32", "float64"]
 OPERATIONS = ["sum", "prod", "min", "max", "avg"]
 REDUCING = ["allreduce", "reducescatter", "reduce"]
 MOVING = ["allgather", "broadcast", "alltoall", "sendrecv", "gather", "scatter"]
-DEFAULT_TESTS = ["links", "correctness", "barrier", "bandwidth"]
+DEFAULT_TESTS = ["copy", "compute", "links", "correctness", "barrier", "bandwidth"]
 MODELS = machine.ROOT / "tests/models"
 LONG_SECONDS = 300
 

@@ -1,4 +1,4 @@
-# Replacements for libcudart, libcuda and libnccl. They land in build/sim and are never installed.
+# Replacements for libcudart, libcuda, libcublas and libnccl. They land in build/sim and are never installed.
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
 
 add_library(sim_common INTERFACE)
@@ -26,7 +26,7 @@ target_sources(sim_nccl_front PRIVATE nvml/state.c)
 
 # These loops set the speed of every simulated run, in debug and sanitizer builds too.
 set_source_files_properties(
-  engine/arithmetic.c ptx/access.c ptx/arithmetic.c ptx/warp.c
+  cublas/cublas.c engine/arithmetic.c ptx/access.c ptx/arithmetic.c ptx/warp.c
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
 
 function(sim_library target name major exports)
@@ -63,6 +63,20 @@ if(NOT DDPBENCH_SANITIZE)
     sim_ptx ALL COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_OBJECTS:sim_ptx_object>
                         ${CMAKE_BINARY_DIR}/sim/kernels.ptx)
   add_dependencies(sim_ptx sim_ptx_object)
+endif()
+
+# Whatever runs on the simulated runtime needs it, or the toolkit's own would be loaded.
+find_path(CUBLAS_INCLUDE_DIR cublas_v2.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+if(CUBLAS_INCLUDE_DIR)
+  sim_objects(sim_cublas_front cublas)
+  add_library(sim_cublas SHARED)
+  target_link_libraries(sim_cublas PRIVATE sim_cublas_front sim_cudart)
+  sim_library(sim_cublas cublas ${CUDAToolkit_VERSION_MAJOR}
+              ${CMAKE_CURRENT_SOURCE_DIR}/cublas/exports.map)
+  add_dependencies(sim_nccl sim_cublas)
+  if(TARGET sim_ptx)
+    add_dependencies(sim_ptx sim_cublas)
+  endif()
 endif()
 
 if(BUILD_TESTS)

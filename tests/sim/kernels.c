@@ -84,11 +84,29 @@ static bool run_check(dim3 grid, dim3 block, void **arguments)
     return true;
 }
 
+static bool run_check_product(dim3 grid, dim3 block, void **arguments)
+{
+    struct product_check check;
+    memcpy(&check, arguments[0], sizeof check);
+    check.result = sim_device_span(check.result, check.vectors * sizeof(uint4));
+    check.answer = sim_device_span(check.answer, check.period * sizeof(uint4));
+    struct pattern_tally *tally = sim_device_span(*(void **)arguments[1], sizeof *tally);
+    if (!check.result || !check.answer || !tally)
+        return false;
+    for (unsigned thread = 0; thread < grid.x * block.x; thread++)
+        check_product_thread(&check, tally, thread);
+    return true;
+}
+
 const struct sim_kernel *sim_find_kernel(const char *name)
 {
     static const struct sim_kernel kernels[] = {
         {"ddpbench_fill", 1, {sizeof(struct pattern_region)}, run_fill},
         {"ddpbench_check", 2, {sizeof(struct pattern_region), sizeof(void *)}, run_check},
+        {"ddpbench_check_product",
+         2,
+         {sizeof(struct product_check), sizeof(void *)},
+         run_check_product},
     };
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)
         if (strcmp(kernels[i].name, name) == 0)

@@ -51,7 +51,8 @@ static void test_the_defaults(void **state)
     const struct options *options = accept(&parsed, "");
     assert_int_equal(options->command, COMMAND_RUN);
     assert_int_equal(options->backend, BACKEND_AUTO);
-    assert_int_equal(options->tests, 1 << TEST_LINKS | 1 << TEST_CORRECTNESS | 1 << TEST_BARRIER |
+    assert_int_equal(options->tests, 1 << TEST_COPY | 1 << TEST_COMPUTE | 1 << TEST_LINKS |
+                                         1 << TEST_CORRECTNESS | 1 << TEST_BARRIER |
                                          1 << TEST_BANDWIDTH);
     assert_int_equal(options->collectives, 1);
     assert_true(options->dtypes == 0 && options->ops == 0 && options->root == 0);

@@ -82,6 +82,11 @@ void text_ranks(struct text *out, const struct record *record, bool verbose)
             last++;
         add_ranks(&table, record, first, last);
     }
+    struct grid devices = {0};
+    if (verbose)
+        grid_of_devices(&devices, record);
+    text_add(out, "%s", devices.count > 0 ? "\n" : "");
+    text_table(out, &devices);
     text_add(out, "\n");
     text_table(out, &table.grid);
     free(table.figures);

@@ -13,17 +13,18 @@ static struct sim_rule rules[SIM_MAX_RULES];
 static _Atomic uint64_t matching_calls[SIM_MAX_RULES];
 static size_t rule_count;
 static uint64_t start_ns;
-static int nic_partner = -1;
+static int partners[SIM_PARTS] = {-1, -1};
 static int call_log = -1;
 
-static void note_shared_nic(const struct sim_rule *rule)
+static void note_partner(const struct sim_rule *rule)
 {
+    int *partner = &partners[rule->kind == SIM_SHARE_NIC ? SIM_NIC : SIM_PCIE];
     int self = sim_settings()->world_rank;
     if (rule->rank != self && rule->peer != self)
         return;
-    if (nic_partner >= 0)
-        sim_die("DDPSIM_FAULT: rank %d is in more than one share-nic", self);
-    nic_partner = rule->rank == self ? rule->peer : rule->rank;
+    if (*partner >= 0)
+        sim_die("DDPSIM_FAULT: rank %d is in more than one share-nic or share-pcie", self);
+    *partner = rule->rank == self ? rule->peer : rule->rank;
 }
 
 static void read_rules(void)
@@ -32,8 +33,8 @@ static void read_rules(void)
     rule_count = sim_parse_rules(text ? text : "", rules);
     start_ns = sim_now_ns();
     for (size_t i = 0; i < rule_count; i++)
-        if (rules[i].kind == SIM_SHARE_NIC)
-            note_shared_nic(&rules[i]);
+        if (sim_rule_shares(&rules[i]))
+            note_partner(&rules[i]);
     const char *path = getenv("DDPSIM_CALL_LOG");
     if (path && (call_log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644)) < 0)
         sim_die("DDPSIM_CALL_LOG: '%s' cannot be written", path);
@@ -117,8 +118,8 @@ int sim_strike_host_call(const char *function, uint64_t bytes)
     return effects.code[SIM_ERROR];
 }
 
-int sim_nic_partner(void)
+int sim_partner(enum sim_part part)
 {
     load_rules();
-    return nic_partner;
+    return partners[part];
 }

@@ -25,6 +25,7 @@ enum sim_fault_kind {
     SIM_NO_WAIT,
     SIM_SLOW,
     SIM_SHARE_NIC,
+    SIM_SHARE_PCIE,
     SIM_DEAD_NIC,
     SIM_FAULT_KINDS
 };
@@ -63,7 +64,9 @@ void sim_strike_device(const struct sim_effects *effects, int device);
 // Plays the faults of a function that puts nothing on a stream. Returns the injected error or 0.
 int sim_strike_host_call(const char *function, uint64_t bytes);
 
-// The world rank whose NIC this process shares, or -1.
-int sim_nic_partner(void);
+enum sim_part { SIM_NIC, SIM_PCIE, SIM_PARTS };
+
+// The world rank with which this process shares that part, or -1.
+int sim_partner(enum sim_part part);
 
 #endif

@@ -23,8 +23,8 @@ static const struct {
     [SIM_DELAY] = {"delay", SIM_ROLE_ANY},
     [SIM_STALL] = {"stall", SIM_ROLE_ANY},
     [SIM_FREEZE] = {"freeze", SIM_ROLE_ANY},
-    [SIM_FLIP] = {"flip", RECEIVING},
-    [SIM_STALE] = {"stale", RECEIVING},
+    [SIM_FLIP] = {"flip", RECEIVING | SIM_ROLE_OUTPUT},
+    [SIM_STALE] = {"stale", RECEIVING | SIM_ROLE_OUTPUT},
     [SIM_SHORT] = {"short", RECEIVING},
     [SIM_SWAP] = {"swap", RECEIVING},
     [SIM_NAN] = {"nan", RECEIVING},
@@ -34,8 +34,9 @@ static const struct {
     [SIM_DUPLICATE] = {"duplicate", SENDING},
     [SIM_CLOBBER] = {"clobber", SENDING},
     [SIM_NO_WAIT] = {"no-wait", SIM_ROLE_COLLECTIVE},
-    [SIM_SLOW] = {"slow", SIM_ROLE_TRANSFER},
+    [SIM_SLOW] = {"slow", SIM_ROLE_TRANSFER | SIM_ROLE_OUTPUT},
     [SIM_SHARE_NIC] = {"share-nic", SIM_ROLE_TRANSFER},
+    [SIM_SHARE_PCIE] = {"share-pcie", SIM_ROLE_OUTPUT},
     [SIM_DEAD_NIC] = {"dead-nic", SIM_ROLE_TRANSFER},
 };
 
@@ -66,7 +67,7 @@ static bool parse_setting(struct sim_rule *rule, const char *key, const char *va
 {
     char what[64];
     sim_format(what, sizeof what, "DDPSIM_FAULT: %s", key);
-    if (rule->kind == SIM_SHARE_NIC && strcmp(key, "rank") != 0 && strcmp(key, "peer") != 0)
+    if (sim_rule_shares(rule) && strcmp(key, "rank") != 0 && strcmp(key, "peer") != 0)
         return false;
 
     if (strcmp(key, "rank") == 0)
@@ -114,7 +115,7 @@ static const char *objection_to(const struct sim_rule *rule)
         return "needs code";
     if (rule->kind == SIM_DELAY && rule->delay_ns == 0)
         return "needs us";
-    if (rule->kind == SIM_SHARE_NIC && (rule->rank == SIM_ANY_RANK || rule->peer == SIM_ANY_RANK))
+    if (sim_rule_shares(rule) && (rule->rank == SIM_ANY_RANK || rule->peer == SIM_ANY_RANK))
         return "needs rank and peer";
     if (rule->peer != SIM_ANY_RANK && rule->peer == rule->rank)
         return "has a rank that is its own peer";

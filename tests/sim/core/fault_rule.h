@@ -29,6 +29,11 @@ struct sim_rule {
     double factor;
 };
 
+static inline bool sim_rule_shares(const struct sim_rule *rule)
+{
+    return rule->kind == SIM_SHARE_NIC || rule->kind == SIM_SHARE_PCIE;
+}
+
 // Returns the number of rules. Aborts on malformed text.
 size_t sim_parse_rules(const char *text, struct sim_rule rules[SIM_MAX_RULES]);
 

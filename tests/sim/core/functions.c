@@ -35,7 +35,7 @@ static const struct sim_function functions[] = {
     {"tuning-log", SIM_ROLE_HOST}, // a call's line in the log
     // CUDA
     {"cudaLaunchKernel", SIM_ROLE_QUEUED},
-    {"cudaMemcpyAsync", SIM_ROLE_QUEUED},
+    {"cudaMemcpyAsync", SIM_ROLE_OUTPUT},
     {"cudaMemsetAsync", SIM_ROLE_QUEUED},
     {"cudaGraphLaunch", SIM_ROLE_QUEUED},
     {"cudaLaunchHostFunc", SIM_ROLE_QUEUED},
@@ -67,6 +67,11 @@ static const struct sim_function functions[] = {
     {"cudaEventElapsedTime", SIM_ROLE_HOST},
     {"cudaEventDestroy", SIM_ROLE_HOST},
     {"cudaGetLastError", SIM_ROLE_HOST},
+    // cuBLAS
+    {"cublasGemmEx", SIM_ROLE_OUTPUT},
+    {"cublasCreate_v2", SIM_ROLE_HOST},
+    {"cublasDestroy_v2", SIM_ROLE_HOST},
+    {"cublasSetStream_v2", SIM_ROLE_HOST},
     // CUDA, as only the real NCCL calls it
     {"cudaDeviceGetByPCIBusId", SIM_ROLE_HOST},
     {"cudaDeviceCanAccessPeer", SIM_ROLE_HOST},
@@ -117,7 +122,7 @@ static const struct sim_function functions[] = {
     {"hcclGroupStart", SIM_ROLE_HOST},
     {"hcclGroupEnd", SIM_ROLE_HOST},
     // Synapse
-    {"synMemCopyAsync", SIM_ROLE_QUEUED},
+    {"synMemCopyAsync", SIM_ROLE_OUTPUT},
     {"synMemCopyAsyncMultiple", SIM_ROLE_QUEUED},
     {"synInitialize", SIM_ROLE_HOST},
     {"synDestroy", SIM_ROLE_HOST},

@@ -5,12 +5,13 @@
 
 enum sim_role {
     SIM_ROLE_HOST = 1,   // puts nothing on a stream
-    SIM_ROLE_QUEUED = 2, // a kernel, a copy or a fill
+    SIM_ROLE_QUEUED = 2, // a kernel, a fill or a list of copies
     SIM_ROLE_SEND = 4,
     SIM_ROLE_RECEIVE = 8,
     SIM_ROLE_COLLECTIVE = 16,
+    SIM_ROLE_OUTPUT = 32, // a copy or a product, whose speed and output can be struck
     SIM_ROLE_TRANSFER = SIM_ROLE_SEND | SIM_ROLE_RECEIVE | SIM_ROLE_COLLECTIVE,
-    SIM_ROLE_ANY = SIM_ROLE_HOST | SIM_ROLE_QUEUED | SIM_ROLE_TRANSFER,
+    SIM_ROLE_ANY = SIM_ROLE_HOST | SIM_ROLE_QUEUED | SIM_ROLE_OUTPUT | SIM_ROLE_TRANSFER,
 };
 
 struct sim_function {

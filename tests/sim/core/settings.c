@@ -80,6 +80,9 @@ static void read_settings(void)
     settings.latency_ns = (uint64_t)(real_variable("DDPSIM_LATENCY_US", 10, 0) * 1000);
     settings.intra_gb_s = real_variable("DDPSIM_INTRA_GB_S", 1, 1e-6);
     settings.inter_gb_s = real_variable("DDPSIM_INTER_GB_S", 0.25, 1e-6);
+    // So slow that the smallest sizes take long enough, and cost the CPU next to nothing.
+    settings.tflops = real_variable("DDPSIM_TFLOPS", 0.0005, 1e-9);
+    settings.pcie_gb_s = real_variable("DDPSIM_PCIE_GB_S", 0.05, 1e-6);
     settings.channel_gb_s = real_variable("DDPSIM_CHANNEL_GB_S", 0, 1e-6);
     settings.print_copies = integer_variable("DDPSIM_PRINT_COPIES", 0, 0, 1);
 }

@@ -25,6 +25,8 @@ struct sim_settings {
     uint64_t latency_ns;
     double intra_gb_s;
     double inter_gb_s;
+    double pcie_gb_s;
+    double tflops;
     double channel_gb_s; // 0 for no limit
     bool print_copies;
 };

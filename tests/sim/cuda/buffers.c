@@ -9,7 +9,6 @@
 
 struct copy {
     struct sim_work work;
-    void *target;
     const void *source;
     bool is_download;
     unsigned char snapshot[]; // of a pageable source, which the caller may reuse at once
@@ -111,9 +110,9 @@ static bool was_freed(const struct sim_work *work, const void *view)
 static bool perform_copy(struct sim_work *work)
 {
     struct copy *copy = (struct copy *)work;
-    if (was_freed(work, copy->target) || was_freed(work, copy->source))
+    if (was_freed(work, work->output) || was_freed(work, copy->source))
         return false;
-    memmove(copy->target, copy->source, work->bytes);
+    memmove(work->output, copy->source, work->bytes);
     if (copy->is_download)
         device_to_host_bytes += work->bytes;
     return true;
@@ -155,7 +154,10 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     struct copy *copy = sim_allocate(size);
     copy->work = work;
     copy->work.perform = perform_copy;
-    copy->target = target;
+    copy->work.output = target;
+    if (actual != cudaMemcpyHostToHost &&
+        (source_owner == SIM_PINNED || target_owner == SIM_PINNED))
+        sim_work_over_pcie(&copy->work);
     copy->is_download = actual == cudaMemcpyDeviceToHost;
     copy->source = pageable_source ? memcpy(copy->snapshot, source, count) : source;
     sim_work_submit(&copy->work, size);

@@ -1,14 +1,14 @@
 // The frame of every collective: agree on the call, pass the inputs through the slots in chunks,
 // and take the modelled time.
+#include "core/contention.h"
 #include "core/support.h"
 #include "engine/collect.h"
-#include "engine/nic.h"
 #include "engine/offer.h"
 #include "engine/payload.h"
 
 struct progress {
     struct offer joint;
-    struct nic_use nic;
+    struct sim_use nic;
 };
 
 // Runs once all ranks have arrived, which is when the modelled time starts.
@@ -22,7 +22,7 @@ static bool agree(struct team *team, struct progress *progress)
             return false;
         merge_offers(&progress->joint, theirs);
     }
-    progress->nic = nic_begin(own->shares_nic);
+    progress->nic = sim_use_begin(SIM_NIC, own->shares_nic);
     return true;
 }
 
@@ -62,7 +62,7 @@ static bool take_time(struct team *team, const struct operation *operation,
         return false;
     if (progress->joint.shares_nic) {
         struct member *members = team->board->members;
-        if (nic_contended(&progress->nic))
+        if (sim_use_contended(&progress->nic))
             own_ns = contended_cost_ns(team, operation, &progress->joint);
         members[team->rank].settled_ns = own_ns;
         if (!team_barrier(team))
@@ -81,6 +81,6 @@ bool run_collective(struct team *team, const struct operation *operation, uint64
     struct progress progress = {0};
     bool finished =
         move_data(team, operation, &progress) && take_time(team, operation, &progress, cost_ns);
-    nic_end(&progress.nic);
+    sim_use_end(&progress.nic);
     return finished;
 }

@@ -1,7 +1,7 @@
 #include "engine/offer.h"
 
+#include "core/contention.h"
 #include "core/support.h"
-#include "engine/nic.h"
 
 #include <inttypes.h>
 
@@ -68,7 +68,7 @@ struct offer make_offer(const struct team *team, const struct operation *operati
         .count = operation->count,
         .place_in_graph = operation->place_in_graph,
         .copies = has[SIM_DROP] ? 0 : 1 + has[SIM_DUPLICATE],
-        .shares_nic = times.inter_ns > 0 && nic_is_shared(),
+        .shares_nic = times.inter_ns > 0 && sim_part_is_shared(SIM_NIC),
         .made_ns = sim_now_ns(),
         .delay_ns = operation->effects.delay_ns,
         .wire_ns = sim_max(times.intra_ns, times.inter_ns),

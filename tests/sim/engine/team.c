@@ -1,8 +1,8 @@
 // Forming a team, and ending it.
 #include "engine/team.h"
 
+#include "core/contention.h"
 #include "core/support.h"
-#include "engine/nic.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,12 +14,12 @@ enum meeting_problem { NO_PROBLEM, SIZES_DIFFER, RANK_TAKEN };
 struct team_id team_create_id(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    sim_require(pthread_once(&once, shared_sweep), "pthread_once");
+    sim_require(pthread_once(&once, sim_shared_sweep), "pthread_once");
     uint64_t key = 0;
     sim_require(getentropy(&key, sizeof key), "getentropy");
     struct team_id id = {{0}};
-    shared_name(key, id.name);
-    shared_unmap(shared_map(id.name, sizeof(struct board), true), sizeof(struct board));
+    sim_shared_name(key, id.name);
+    sim_shared_unmap(sim_shared_map(id.name, sizeof(struct board), true), sizeof(struct board));
     return id;
 }
 
@@ -32,7 +32,7 @@ static bool map_board(struct team *team, const struct team_id *id)
     size_t slots = size * SLOT_USES;
     team->slot_bytes = sim_min(MAX_SLOT_BYTES, STAGING_BYTES / slots / PAGE_BYTES * PAGE_BYTES);
     team->board_bytes = slots_at + (slots + 1) * team->slot_bytes;
-    team->board = shared_map(id->name, team->board_bytes, false);
+    team->board = sim_shared_map(id->name, team->board_bytes, false);
     if (!team->board)
         return false;
     team->channels = (struct channel *)&team->board->members[size];
@@ -109,7 +109,7 @@ static bool form(struct team *team, const struct team_id *id, const struct ident
         return false;
     }
     meet(team, identity);
-    shared_unlink(id->name);
+    sim_shared_unlink(id->name);
     int problem = team->board->meeting_problem;
     if (problem != NO_PROBLEM) {
         sim_format(why, ERROR_TEXT_SIZE, "%s",
@@ -123,7 +123,7 @@ static bool form(struct team *team, const struct team_id *id, const struct ident
 struct team *team_join(const struct team_id *id, int size, int rank,
                        const struct identity *identity, char why[ERROR_TEXT_SIZE])
 {
-    nic_attach(identity->host);
+    sim_part_attach(SIM_NIC, identity->host);
     struct team *team = sim_allocate(sizeof *team);
     team->rank = rank;
     team->size = size;
@@ -149,7 +149,7 @@ void team_release(struct team *team)
     if (team->debt_stream)
         sim_stream_destroy(team->debt_stream);
     if (team->board)
-        shared_unmap(team->board, team->board_bytes);
+        sim_shared_unmap(team->board, team->board_bytes);
     free(team->scratch);
     free(team->peers);
     free(team->others);

@@ -3,9 +3,9 @@
 #define SIM_TEAM_H
 
 #include "core/fault.h"
+#include "core/shared.h"
 #include "core/stream.h"
 #include "engine/board.h"
-#include "engine/shared.h"
 
 // NCCL's ncclInvalidUsage: what the engine raises where ranks disagree.
 enum { TEAM_MISUSE = 5, TEAM_MAX_SIZE = 1024 };

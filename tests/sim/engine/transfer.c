@@ -1,8 +1,8 @@
 // Sends and receives. All those of one launch advance together, each as a small state machine.
 // Large sends take turns at one slot, which is filled only for a receiver that has posted and so
 // always empties. Small ones have a lane for each peer.
+#include "core/contention.h"
 #include "core/support.h"
-#include "engine/nic.h"
 #include "engine/offer.h"
 #include "engine/payload.h"
 
@@ -30,7 +30,7 @@ struct transfer {
     uint64_t start_ns;
     uint64_t cost_ns;
     uint64_t done_at_ns; // modelled, from the start of the launch
-    struct nic_use nic;
+    struct sim_use nic;
 };
 
 struct batch {
@@ -114,7 +114,7 @@ static bool match(struct batch *batch, struct transfer *transfer)
         (operation_bytes(transfer->operation) + team->slot_bytes - 1) / team->slot_bytes;
     transfer->start_ns = sim_now_ns();
     transfer->cost_ns = offer_cost_ns(&transfer->joint);
-    transfer->nic = nic_begin(transfer->own->offer.shares_nic);
+    transfer->nic = sim_use_begin(SIM_NIC, transfer->own->offer.shares_nic);
     transfer->phase = MOVING;
     return true;
 }
@@ -192,7 +192,7 @@ static bool pace(struct batch *batch, struct transfer *transfer)
         transfer->phase = ENDING;
         return true;
     }
-    if (nic_contended(&transfer->nic))
+    if (sim_use_contended(&transfer->nic))
         transfer->cost_ns = contended_cost_ns(batch->team, transfer->operation, &transfer->joint);
     transfer->own->settled_ns = transfer->cost_ns;
     transfer->own->settled++;
@@ -216,7 +216,7 @@ static bool end(struct batch *batch, struct transfer *transfer)
     (void)batch;
     if (sim_now_ns() < deadline_of(transfer))
         return false;
-    nic_end(&transfer->nic);
+    sim_use_end(&transfer->nic);
     transfer->done_at_ns =
         transfer->cost_ns + (transfer->predecessor ? transfer->predecessor->done_at_ns : 0);
     transfer->phase = DONE;
@@ -277,7 +277,7 @@ bool run_transfers(struct team *team, const struct operation *operations, size_t
     bool finished = drive(&batch);
     uint64_t longest_ns = 0;
     for (size_t i = 0; i < batch.count; i++) {
-        nic_end(&batch.transfers[i].nic);
+        sim_use_end(&batch.transfers[i].nic);
         longest_ns = sim_max(longest_ns, batch.transfers[i].done_at_ns);
     }
     *cost_ns += longest_ns;

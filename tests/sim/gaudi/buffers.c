@@ -1,4 +1,5 @@
 // Device memory, mapped host memory, and copies between them.
+#include "core/functions.h"
 #include "core/memory.h"
 #include "core/work.h"
 #include "gaudi/state.h"
@@ -174,6 +175,11 @@ static synStatus queue_copies(const char *function, void *handle, const uint64_t
     copies->work.perform = perform_copies;
     copies->direction = direction;
     copies->count = count;
+    // Every byte of every test is staged by lists of copies, which therefore stay quick.
+    if (sim_function_named(function)->role == SIM_ROLE_OUTPUT && direction != DRAM_TO_DRAM) {
+        copies->work.output = target_of(copies->list, direction);
+        sim_work_over_pcie(&copies->work);
+    }
     sim_work_submit(&copies->work, size);
     return synSuccess;
 }

@@ -150,7 +150,7 @@ static void events_tell_time_only_if_asked_to(void)
     EQUAL(synEventElapsedTime(&nanoseconds, start, plain), synInvalidArgument);
     EQUAL(synEventElapsedTime(&nanoseconds, start, unused), synObjectNotInitialized);
     OK(synEventElapsedTime(&nanoseconds, start, end));
-    EQUAL(nanoseconds, 3000);
+    EQUAL(nanoseconds, 2002000);
 }
 
 static void stuck_work_is_busy(void)

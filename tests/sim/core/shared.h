@@ -8,13 +8,13 @@
 
 enum { SHARED_NAME_SIZE = 32 };
 
-void shared_name(uint64_t key, char name[SHARED_NAME_SIZE]);
+void sim_shared_name(uint64_t key, char name[SHARED_NAME_SIZE]);
 // Maps the first bytes of the object, growing it as needed. NULL if it neither exists nor is to
 // be created.
-void *shared_map(const char *name, size_t bytes, bool create);
-void shared_unmap(void *memory, size_t bytes);
-void shared_unlink(const char *name);
+void *sim_shared_map(const char *name, size_t bytes, bool create);
+void sim_shared_unmap(void *memory, size_t bytes);
+void sim_shared_unlink(const char *name);
 // Removes the names that jobs killed during set-up left behind long ago.
-void shared_sweep(void);
+void sim_shared_sweep(void);
 
 #endif

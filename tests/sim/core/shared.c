@@ -1,4 +1,4 @@
-#include "engine/shared.h"
+#include "core/shared.h"
 
 #include "core/support.h"
 
@@ -16,12 +16,12 @@
 
 enum { KEY_DIGITS = 16, ABANDONED_SECONDS = 3600 };
 
-void shared_name(uint64_t key, char name[SHARED_NAME_SIZE])
+void sim_shared_name(uint64_t key, char name[SHARED_NAME_SIZE])
 {
     sim_format(name, SHARED_NAME_SIZE, "/" PREFIX "%0*" PRIx64, KEY_DIGITS, key);
 }
 
-void *shared_map(const char *name, size_t bytes, bool create)
+void *sim_shared_map(const char *name, size_t bytes, bool create)
 {
     int file = shm_open(name, create ? O_RDWR | O_CREAT : O_RDWR, S_IRUSR | S_IWUSR);
     if (file < 0 && errno == ENOENT && !create)
@@ -38,12 +38,12 @@ void *shared_map(const char *name, size_t bytes, bool create)
     return memory;
 }
 
-void shared_unmap(void *memory, size_t bytes)
+void sim_shared_unmap(void *memory, size_t bytes)
 {
     sim_require(munmap(memory, bytes), "munmap");
 }
 
-void shared_unlink(const char *name)
+void sim_shared_unlink(const char *name)
 {
     if (shm_unlink(name) != 0 && errno != ENOENT)
         sim_require(-1, "shm_unlink");
@@ -59,13 +59,13 @@ static bool is_abandoned(DIR *directory, const char *name)
            time(NULL) - status.st_mtime > ABANDONED_SECONDS;
 }
 
-void shared_sweep(void)
+void sim_shared_sweep(void)
 {
     DIR *directory = opendir("/dev/shm");
     if (!directory)
         return;
     for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory))
         if (is_abandoned(directory, entry->d_name))
-            shared_unlink(entry->d_name);
+            sim_shared_unlink(entry->d_name);
     sim_require(closedir(directory), "closedir");
 }
