@@ -293,6 +293,7 @@ int judge_baseline(struct record *record, const struct record *baseline, const c
     else if (judgement.shortfalls > 0)
         report_lesser(&judgement);
     int compared = judgement.compared + judge_baseline_links(record, baseline, tolerance);
+    compared += judge_baseline_devices(record, baseline, tolerance);
     // With nothing compared, the caller fails the run.
     if (judgement.uncompared_curves > 0 && compared > 0)
         warn_of_uncompared(&judgement);

@@ -10,7 +10,7 @@ bool baseline_has_figures(const struct record *baseline);
 // False, with the reason in `why`, if it is of another scale, back end or device.
 bool baseline_is_like(const struct record *baseline, const struct record *record, struct text *why);
 
-// Whether the record has every size of the baseline's sweeps, and links if that has any.
+// Whether the record has every size of the baseline's sweeps, and each other kind of figure in it.
 bool baseline_is_covered(const struct record *baseline, const struct record *record);
 
 enum match { BY_HOST, BY_UUID };
@@ -20,12 +20,21 @@ enum match { BY_HOST, BY_UUID };
 int *baseline_match_ranks(const struct record *from, const struct record *to, enum match match);
 
 // Adds a mark for each row that both runs measured, and `regression` findings. `tolerance` is a
-// share. Returns how many rows and links were compared.
+// share. Returns how many rows, links and devices were compared.
 int judge_baseline(struct record *record, const struct record *baseline, const char *path,
                    double tolerance);
 
 // The part of that which compares devices by their links.
 int judge_baseline_links(struct record *record, const struct record *baseline, double tolerance);
+
+// The part which compares them by their copy and compute figures.
+int judge_baseline_devices(struct record *record, const struct record *baseline, double tolerance);
+
+// A bit for each of those two tests of which any device has a figure.
+unsigned baseline_device_tests(const struct record *record);
+
+// How many of the record's devices the baseline has such a figure of, in a test that was asked for.
+int baseline_timed_devices(const struct record *baseline, const struct record *record);
 
 // True, with a note, if their channels keep links between nodes from being compared.
 bool baseline_note_channels(struct record *record, const struct record *baseline);

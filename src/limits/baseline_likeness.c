@@ -18,12 +18,12 @@ bool baseline_has_figures(const struct record *baseline)
         if (baseline->results[i].key.test == TEST_BANDWIDTH &&
             row_was_measured(&baseline->results[i]))
             return true;
-    return has_links(baseline);
+    return has_links(baseline) || baseline_device_tests(baseline);
 }
 
 bool baseline_is_covered(const struct record *baseline, const struct record *record)
 {
-    bool is_covered = has_links(record) || !has_links(baseline);
+    bool is_covered = (has_links(record) || !has_links(baseline)) && !(baseline_device_tests(baseline) & ~baseline_device_tests(record));
     struct curves curves = curves_of(record);
     for (int i = 0; is_covered && i < baseline->result_count; i++) {
         const struct result *old = &baseline->results[i];

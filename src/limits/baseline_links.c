@@ -6,7 +6,10 @@
 #include "record/curves.h"
 
 enum role { SENDER, RECEIVER, ROLE_COUNT };
-enum { CLEARED_PARTNERS = 2 };
+enum { CLEARED_PARTNERS = 2, MOST_TIERS = 8 };
+
+// Of the baseline's links between nodes, this share may be slower than one is held to that has no twin.
+static const double SLOW_QUANTILE = 0.1;
 
 // A transfer this long hardly depends on latency, so its speed stands for a larger one's too.
 static const double LONG_TRANSFER_SECONDS = 0.005;
@@ -26,6 +29,7 @@ struct judgement {
     int *old_rank_of;
     struct side (*sides)[SCOPE_COUNT][ROLE_COUNT]; // by rank
     bool *is_named;                                // by rank
+    struct link slow_links[MOST_TIERS + 1]; // at that quantile: by tier, and last of all tiers
     bool channels_differ;                          // so figures between nodes do too
 };
 
@@ -74,6 +78,25 @@ static int by_speed(const void *left, const void *right)
     return ORDER(a, b);
 }
 
+static bool are_of_one_tier(int a, int b)
+{
+    return a == b || a == NONE || b == NONE;
+}
+
+// `links` are sorted by speed. One that was found slow is no yardstick for others.
+static struct link slow_link_of(const struct link *links, size_t count, int tier)
+{
+    size_t *likes = NULL, like_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (links[i].scope == SCOPE_INTER_NODE && links[i].status != LINK_SLOW &&
+            are_of_one_tier(links[i].tier, tier))
+            *APPEND(likes, like_count) = i;
+    struct link link = likes ? links[likes[(size_t)(SLOW_QUANTILE * (double)like_count)]]
+                             : (struct link){.bandwidth_gb_s = NAN};
+    free(likes);
+    return link;
+}
+
 static void collect_old_links(struct judgement *judgement, const struct record *baseline)
 {
     struct link *links = NEW_ARRAY(struct link, baseline->link_count);
@@ -82,6 +105,8 @@ static void collect_old_links(struct judgement *judgement, const struct record *
         if (shows_speed(&baseline->links[i]))
             links[count++] = baseline->links[i];
     qsort(links, count, sizeof *links, by_speed);
+    for (int tier = 0; tier <= MOST_TIERS; tier++)
+        judgement->slow_links[tier] = slow_link_of(links, count, tier < MOST_TIERS ? tier : NONE);
     int *new_rank_of = baseline_match_ranks(baseline, judgement->record, BY_UUID);
     for (size_t i = 0; i < count; i++) {
         for (int role = 0; role < ROLE_COUNT; role++) {
@@ -95,15 +120,35 @@ static void collect_old_links(struct judgement *judgement, const struct record *
     free(links);
 }
 
-// The link between the same two devices, or else this device's median one.
+// The link between the same two devices, or NULL.
+static const struct link *twin_of(const struct judgement *judgement, const struct link *link,
+                                  int role)
+{
+    const struct side *side = &judgement->sides[link->ranks[role]][link->scope][role];
+    for (int i = 0; i < side->old_count; i++)
+        if (side->old[i].ranks[!role] == judgement->old_rank_of[link->ranks[!role]] &&
+            are_of_one_tier(side->old[i].tier, link->tier))
+            return &side->old[i];
+    return NULL;
+}
+
+// Without a twin: inside a node, this device's median link. Between nodes, its slowest of the same
+// tier, or one of the whole fabric's slow ones, since its few old partners may all have been near.
 static const struct link *old_link_for(const struct judgement *judgement, const struct link *link,
                                        int role)
 {
     const struct side *side = &judgement->sides[link->ranks[role]][link->scope][role];
+    const struct link *twin = twin_of(judgement, link, role);
+    if (twin || side->old_count == 0)
+        return twin;
+    if (link->scope == SCOPE_INTRA_NODE)
+        return &side->old[(side->old_count - 1) / 2];
+    bool has_tier = link->tier >= 0 && link->tier < MOST_TIERS;
+    const struct link *slow = &judgement->slow_links[has_tier ? link->tier : MOST_TIERS];
     for (int i = 0; i < side->old_count; i++)
-        if (side->old[i].ranks[!role] == judgement->old_rank_of[link->ranks[!role]])
-            return &side->old[i];
-    return side->old_count > 0 ? &side->old[(side->old_count - 1) / 2] : NULL;
+        if (are_of_one_tier(side->old[i].tier, link->tier))
+            return slow->bandwidth_gb_s < side->old[i].bandwidth_gb_s ? slow : &side->old[i];
+    return NULL;
 }
 
 // Of its old speed, as the device in this role sees it; NaN if they cannot be compared.
@@ -225,13 +270,15 @@ static void report_rest(struct judgement *judgement, const double *shares, int c
 {
     const struct link *links = judgement->record->links;
     int count = 0, worst = NONE;
-    bool fails = false;
+    bool fails = false, is_worth_a_warning = false;
     for (int i = 0; i < judgement->record->link_count; i++) {
         const int *ends = links[i].ranks;
         if (!(shares[i] < judgement->kept) || judgement->is_named[ends[0]] ||
             judgement->is_named[ends[1]])
             continue;
         count++;
+        // A new path between nodes may always have been slower, which is for its peers to show.
+        is_worth_a_warning |= links[i].scope == SCOPE_INTRA_NODE || twin_of(judgement, &links[i], SENDER);
         worst = worst == NONE || shares[i] < shares[worst] ? i : worst;
         // One figure is too few to fail on, so a lone pair must be slower both ways.
         for (int role = 0; role < ROLE_COUNT; role++) {
@@ -240,7 +287,7 @@ static void report_rest(struct judgement *judgement, const double *shares, int c
                      (sides[role].compared > 1 || is_all_short(&sides[!role]));
         }
     }
-    if (count == 0)
+    if (!fails && !is_worth_a_warning)
         return;
     struct new_finding finding = finding_start(FINDING_REGRESSION, TEST_LINKS);
     finding.severity = fails ? SEVERITY_FAIL : SEVERITY_WARN;

@@ -54,12 +54,7 @@ static void add_mark(struct judgement *judgement, const struct curve *curve,
     struct mark *mark = marks_add(judgement->record, judgement->kind, &key, row);
     mark->min_busbw_gb_s = criterion_min_busbw(criterion, team);
     mark->max_time_us = criterion->max_time_us;
-    if (criterion->line > 0)
-        PUT(mark->source, "%.100s:%d%s%s", basename(judgement->criteria->name), criterion->line,
-            criterion->source[0] ? ", " : "", criterion->source);
-    else
-        PUT(mark->source, "%s", criterion->source);
-    text_make_printable(mark->source);
+    criterion_cite(judgement->criteria, criterion, mark);
     if (!record_devices_are_shared(judgement->record))
         mark_assess(mark);
     judgement->has_mark[team - judgement->teams.list] = true;
@@ -88,17 +83,6 @@ static void mark_curve(struct judgement *judgement, const struct curve *curve)
     }
 }
 
-// With as many digits as it takes to tell the two apart.
-static void add_pair(struct text *text, double figure, const char *unit, double limit)
-{
-    int digits = 4;
-    while (digits < 12 && fabs(figure - limit) < fabs(limit) * pow(10, 1 - digits))
-        digits++;
-    int decimals = figure > 0 ? digits - 1 - (int)floor(log10(figure)) : 0;
-    text_add(text, "%.*f %s, and the mark is %.12g", decimals > 0 ? decimals : 0, figure, unit,
-             limit);
-}
-
 static void describe_missed(struct judgement *judgement)
 {
     struct new_finding *finding = &judgement->failure;
@@ -112,17 +96,7 @@ static void describe_missed(struct judgement *judgement)
     text_add(&finding->message, "%s", judgement->missed.count > 1 ? ". The worst: " : ": ");
     row_describe(&finding->message, judgement->record, judgement->missed.row);
     text_add(&finding->message, " at %s ", label_bytes((uint64_t)worst->key.bytes).chars);
-    bool is_bandwidth = mark_attainment(worst) == worst->busbw_gb_s / worst->min_busbw_gb_s;
-    text_add(&finding->message, "%s ", is_bandwidth ? "reaches" : "takes");
-    if (is_bandwidth)
-        add_pair(&finding->message, worst->busbw_gb_s, "GB/s", worst->min_busbw_gb_s);
-    else if (worst->max_time_us >= 1000 && worst->time_us > 1.02 * worst->max_time_us)
-        text_add(&finding->message, "%s, and the limit is %s",
-                 label_microseconds(worst->time_us).chars,
-                 label_microseconds(worst->max_time_us).chars);
-    else
-        add_pair(&finding->message, worst->time_us, "us", worst->max_time_us);
-    text_add(&finding->message, " (%s).", worst->source);
+    mark_describe_miss(&finding->message, worst);
     text_add(&finding->remedy, "%s",
              finding->rank_count > 0
                  ? "Run --tests links --partners all there, to find the device or the path."
@@ -193,6 +167,10 @@ void judge_criteria(struct record *record, const struct criteria *criteria, enum
         mark_curve(&judgement, &curves.list[i]);
     if (kind == MARK_CRITERIA && !record_devices_are_shared(record))
         report(&judgement);
+    for (int i = 0; i < criteria->count; i++)
+        if (criteria->rows[i].test != TEST_BANDWIDTH &&
+            part_criterion_fits(&criteria->rows[i], record, &judgement.teams))
+            judge_part_criterion(record, criteria, &criteria->rows[i]);
     finding_discard(&judgement.failure);
     curves_free(&curves);
     free(judgement.has_mark);

@@ -3,7 +3,7 @@
 #include "cli/table.h"
 #include "table/table.h"
 
-enum column { COLLECTIVE, BYTES, MIN_BUSBW, MAX_TIME, RANKS, NODES, DEVICE, DTYPE, OP, SOURCE };
+enum column { COLLECTIVE, BYTES, MIN_BUSBW, MAX_TIME, MIN_TFLOPS, RANKS, NODES, DEVICE, DTYPE, OP, SOURCE };
 
 // These patterns are wide, since a limit that is ignored is a pass that was not earned.
 static const char LIKE_MIN_BUSBW[] = "!*measured* !*mem* !*hbm* min*bw* min*bandwidth* min*gb* "
@@ -44,6 +44,7 @@ static const struct table_column COLUMNS[] = {
     [BYTES] = {"bytes", .required = true, .numeric = true},
     [MIN_BUSBW] = {"min_busbw_gb_s", .numeric = true, .lookalikes = LIKE_MIN_BUSBW},
     [MAX_TIME] = {"max_time_us", .numeric = true, .lookalikes = LIKE_MAX_TIME},
+    [MIN_TFLOPS] = {"min_tflops", .numeric = true, .lookalikes = "min*flop* tflops"},
     [RANKS] = {"ranks", .numeric = true, .lookalikes = "rank nranks numranks rankcount worldsize"},
     [NODES] = {"nodes", .numeric = true, .lookalikes = "node nnodes numnodes nodecount"},
     [DEVICE] = {"device", .lookalikes = "devices devicename"},
@@ -53,7 +54,7 @@ static const struct table_column COLUMNS[] = {
 };
 
 #define UNCHECKED                                                                              \
-    "but only min_busbw_gb_s and max_time_us can be checked; remove it, or end its name with " \
+    "but only min_busbw_gb_s, max_time_us and min_tflops can be checked; remove it, or end its name with " \
     "'note'"
 static const char BITS[] = "Gb/s"; // which differs from GB/s by more than its case
 static const char IN_BITS[] = "is in bits; divide it by 8, for GB/s";
@@ -77,23 +78,41 @@ static const char *check_heading(const char *heading, bool is_known, bool holds_
     return holds_figures && !is_label ? "holds numbers that may be limits, " UNCHECKED : NULL;
 }
 
-// Also as nccl-tests and PyTorch spell it: all_reduce_perf, all_reduce, AllReduce.
-static const char *find_collective(const struct catalog *catalog, const char *text)
+// What a row can name besides a collective, and the columns that can limit it.
+static const struct row_kind {
+    const char *name, *spellings;
+    int test;
+    unsigned limits;
+    const char *takes;
+} PARTS[] = {
+    {"link", "link links", TEST_LINKS, 1 << MIN_BUSBW | 1 << MAX_TIME,
+     "min_busbw_gb_s or max_time_us"},
+    {"copy", "copy", TEST_COPY, 1 << MIN_BUSBW, "min_busbw_gb_s"},
+    {"compute", "compute", TEST_COMPUTE, 1 << MIN_TFLOPS, "min_tflops"},
+};
+
+// Its name is NULL if there is none. A collective may also be as nccl-tests and PyTorch spell it: all_reduce_perf, all_reduce, AllReduce.
+static struct row_kind find_kind(const struct catalog *catalog, const char *text)
 {
+    for (size_t i = 0; i < COUNT_OF(PARTS); i++)
+        if (heading_matches(text, PARTS[i].spellings))
+            return PARTS[i];
     for (const char *const *name = catalog->collectives; *name; name++) {
         char patterns[2 * NAME_BYTES + 8];
         PUT(patterns, "%s %sperf", *name, *name);
         if (heading_matches(text, patterns))
-            return *name;
+            return (struct row_kind){*name, NULL, TEST_BANDWIDTH, PARTS->limits, PARTS->takes};
     }
-    return NULL;
+    return (struct row_kind){0};
 }
 
 static bool is_row(const struct table_cell *cells, const void *catalog)
 {
-    return find_collective(catalog, cells[COLLECTIVE].text) &&
-           strspn(cells[BYTES].text, "0123456789") > 0 &&
-           (*cells[MIN_BUSBW].text || *cells[MAX_TIME].text);
+    struct row_kind kind = find_kind(catalog, cells[COLLECTIVE].text);
+    bool is_part = kind.name && kind.test != TEST_BANDWIDTH, has_limit = false;
+    for (int column = MIN_BUSBW; column <= MIN_TFLOPS; column++)
+        has_limit |= is_part ? number_is_figure(cells[column].text) : *cells[column].text != '\0';
+    return has_limit && (is_part || (kind.name && strspn(cells[BYTES].text, "0123456789") > 0));
 }
 
 static bool refuse_name(const struct table *table, const struct table_cell *cell,
@@ -102,6 +121,8 @@ static bool refuse_name(const struct table *table, const struct table_cell *cell
     struct text cause = {0};
     text_add(&cause, "is not one of ");
     option_list_offers(&(struct option_spec){0}, names, ", ", &cause);
+    for (size_t i = 0; cell->column == COLLECTIVE && i < COUNT_OF(PARTS); i++)
+        text_add(&cause, ", %s", PARTS[i].name);
     table_check(table, cell, cause.chars);
     text_free(&cause);
     return false;
@@ -121,7 +142,7 @@ static bool is_split(const struct table *table, const struct table_cell *cell)
            (cell->row_width > table->header_width && cell->row_width > table->narrowest_row);
 }
 
-// These two return NULL, or what is wrong.
+// These three return NULL, or what is wrong.
 static const char *read_limit(const struct table *table, const struct table_cell *cell,
                               const char *unit, double *limit)
 {
@@ -133,6 +154,17 @@ static const char *read_limit(const struct table *table, const struct table_cell
         strstr(cell->text, BITS) ? IN_BITS : number_real(&table->style, cell->text, unit, limit);
     bool is_impossible = !cause && cell->column == MAX_TIME && *limit == 0;
     return is_impossible ? "can never be met; leave the cell empty for no limit" : cause;
+}
+
+static const char *read_minimum(const struct table *table, const struct table_cell *cell,
+                                struct criterion *row)
+{
+    if (!strchr(cell->text, '%'))
+        return read_limit(table, cell, "GB/s", &row->min_busbw_gb_s);
+    if (row->test != TEST_LINKS)
+        return "is a share, which only a link row can have; give it in GB/s";
+    const char *cause = read_limit(table, cell, "%", &row->min_nic_percent);
+    return !cause && row->min_nic_percent > 100 ? "is more than the NIC's whole rate" : cause;
 }
 
 static const char *read_count(const struct table *table, const struct table_cell *cell,
@@ -163,24 +195,25 @@ static bool read_row(const struct table *table, const struct table_cell *cells,
 {
     enum { SOURCE_BYTES = 140 }; // which leaves room for the file's name
     const struct catalog *catalog = table->format->context;
-    const char *collective = find_collective(catalog, cells[COLLECTIVE].text);
-    if (!collective)
+    struct row_kind kind = find_kind(catalog, cells[COLLECTIVE].text);
+    if (!kind.name)
         return refuse_name(table, &cells[COLLECTIVE], catalog->collectives);
-    *row = (struct criterion){.line = cells[COLLECTIVE].line,
+    *row = (struct criterion){.test = kind.test, .line = cells[COLLECTIVE].line, .bytes = NONE, .min_tflops = NAN, .min_nic_percent = NAN,
                               .min_busbw_gb_s = NAN,
                               .max_time_us = NAN,
                               .ranks = NONE,
                               .nodes = NONE};
-    PUT(row->collective, "%s", collective);
+    PUT(row->collective, "%s", kind.name);
     PUT(row->device, "%s", table_is_blank(cells[DEVICE].text) ? "" : cells[DEVICE].text);
     text_put(row->source, SOURCE_BYTES + 1, "%s", cells[SOURCE].text);
 
-    const char *size_cause = number_size(&table->style, cells[BYTES].text, &row->bytes);
+    const char *size_cause = kind.test == TEST_BANDWIDTH ? number_size(&table->style, cells[BYTES].text, &row->bytes) : NULL;
     bool device_fits = strlen(cells[DEVICE].text) < sizeof row->device;
     const char *const causes[] = {
-        [BYTES] = size_cause || row->bytes > 0 ? size_cause : "is not above 0",
-        [MIN_BUSBW] = read_limit(table, &cells[MIN_BUSBW], "GB/s", &row->min_busbw_gb_s),
+        [BYTES] = size_cause || row->bytes != 0 ? size_cause : "is not above 0",
+        [MIN_BUSBW] = read_minimum(table, &cells[MIN_BUSBW], row),
         [MAX_TIME] = read_limit(table, &cells[MAX_TIME], "us", &row->max_time_us),
+        [MIN_TFLOPS] = read_limit(table, &cells[MIN_TFLOPS], "TFLOPS", &row->min_tflops),
         [RANKS] = read_count(table, &cells[RANKS], &row->ranks),
         [NODES] = read_count(table, &cells[NODES], &row->nodes),
         [DEVICE] = device_fits ? NULL : "is longer than any device's name",
@@ -188,9 +221,12 @@ static bool read_row(const struct table *table, const struct table_cell *cells,
     for (size_t i = 0; i < COUNT_OF(causes); i++)
         if (!table_check(table, &cells[i], causes[i]))
             return false;
-    if (isnan(row->min_busbw_gb_s) && isnan(row->max_time_us))
-        return table_refuse(table, row->line,
-                            "the row gives neither min_busbw_gb_s nor max_time_us");
+    unsigned limits = 0;
+    for (int column = MIN_BUSBW; column <= MIN_TFLOPS; column++)
+        limits |= (unsigned)!table_is_blank(cells[column].text) << column;
+    if (limits == 0 || (limits & ~kind.limits))
+        return table_refuse(table, row->line, "the row gives %s; %s takes %s",
+                            limits ? "a limit that cannot apply" : "no limit", kind.name, kind.takes);
     if (row->ranks != NONE && row->nodes > row->ranks)
         return table_refuse(table, row->line,
                             "the row has more nodes than ranks, and so fits no run");
@@ -206,9 +242,9 @@ bool criteria_read(struct criteria *criteria, const struct catalog *catalog, con
                                         is_row,  catalog,           check_heading};
     struct table table = {&format, file, problem};
     bool ok = table_read(&table, bytes, size);
-    if (ok && table.positions[MIN_BUSBW] == NONE && table.positions[MAX_TIME] == NONE)
+    if (ok && table.positions[MIN_BUSBW] == NONE && table.positions[MAX_TIME] == NONE && table.positions[MIN_TFLOPS] == NONE)
         ok = table_refuse(&table, table.header_line,
-                          "the header has neither 'min_busbw_gb_s' nor 'max_time_us'");
+                          "the header has neither 'min_busbw_gb_s' nor 'max_time_us' nor 'min_tflops'");
     for (int row = 0; ok && row < table.row_count; row++)
         ok = read_row(&table, table_row(&table, row), APPEND(criteria->rows, criteria->count));
     table_free(&table);

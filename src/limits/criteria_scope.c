@@ -9,6 +9,16 @@ void criteria_free(struct criteria *criteria)
     *criteria = (struct criteria){0};
 }
 
+void criterion_cite(const struct criteria *criteria, const struct criterion *row, struct mark *mark)
+{
+    if (row->line > 0)
+        PUT(mark->source, "%.100s:%d%s%s", basename(criteria->name), row->line,
+            row->source[0] ? ", " : "", row->source);
+    else
+        PUT(mark->source, "%s", row->source);
+    text_make_printable(mark->source);
+}
+
 static void describe_team(struct team *team, const struct record *record)
 {
     int *nodes = NEW_ARRAY(int, team->rank_count);
@@ -81,7 +91,7 @@ bool criterion_suits(const struct criterion *row, const struct result_key *sweep
            strcmp(row->collective, sweep->collective) == 0;
 }
 
-static bool names_device(const struct criterion *row, const char *name)
+bool criterion_names_device(const struct criterion *row, const char *name)
 {
     for (const char *const *other = row->not_these; other && *other; other++)
         if (strcasestr(name, *other))
@@ -97,18 +107,34 @@ double criterion_min_busbw(const struct criterion *row, const struct team *team)
                : row->min_busbw_gb_s;
 }
 
+static bool has_scale(const struct criterion *row, int ranks, int nodes)
+{
+    return (row->ranks == NONE || row->ranks == ranks) && (row->nodes == NONE || row->nodes == nodes);
+}
+
+bool part_criterion_fits(const struct criterion *row, const struct record *record,
+                         const struct teams *teams)
+{
+    bool fits = has_scale(row, record->rank_count, record->nodes);
+    for (int group = 0; group < teams->count; group++)
+        fits |= has_scale(row, teams->list[group].rank_count, teams->list[group].node_count);
+    for (int rank = 0; fits && rank < record->rank_count; rank++)
+        if (criterion_names_device(row, record->ranks[rank].device.name))
+            return true;
+    return false;
+}
+
 bool criterion_fits(const struct criterion *row, const struct record *record,
                     const struct team *team)
 {
-    if (team->rank_count == 0 || (row->ranks != NONE && row->ranks != team->rank_count) ||
-        (row->nodes != NONE && row->nodes != team->node_count))
+    if (team->rank_count == 0 || !has_scale(row, team->rank_count, team->node_count))
         return false;
     if (isnan(criterion_min_busbw(row, team)) && isnan(row->max_time_us))
         return false;
     if (team->device)
-        return names_device(row, team->device);
+        return criterion_names_device(row, team->device);
     for (int i = 0; row->device[0] && i < team->rank_count; i++)
-        if (!names_device(row, record->ranks[team->ranks[i]].device.name))
+        if (!criterion_names_device(row, record->ranks[team->ranks[i]].device.name))
             return false;
     return true;
 }

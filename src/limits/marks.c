@@ -23,6 +23,32 @@ struct mark *marks_add(struct record *record, enum mark_kind kind, const struct 
     return mark;
 }
 
+// With as many digits as it takes to tell the two apart.
+static void add_pair(struct text *text, const char *verb, double figure, const char *unit,
+                     double limit)
+{
+    int digits = 4;
+    while (digits < 12 && fabs(figure - limit) < fabs(limit) * pow(10, 1 - digits))
+        digits++;
+    int decimals = figure > 0 ? digits - 1 - (int)floor(log10(figure)) : 0;
+    text_add(text, "%s %.*f %s, and the mark is %.12g", verb, decimals > 0 ? decimals : 0, figure,
+             unit, limit);
+}
+
+void mark_describe_miss(struct text *text, const struct mark *mark)
+{
+    if (!isnan(mark->min_tflops))
+        add_pair(text, "reaches", mark->tflops, "TFLOPS", mark->min_tflops);
+    else if (mark_attainment(mark) == mark->busbw_gb_s / mark->min_busbw_gb_s)
+        add_pair(text, "reaches", mark->busbw_gb_s, "GB/s", mark->min_busbw_gb_s);
+    else if (mark->max_time_us >= 1000 && mark->time_us > 1.02 * mark->max_time_us)
+        text_add(text, "takes %s, and the limit is %s", label_microseconds(mark->time_us).chars,
+                 label_microseconds(mark->max_time_us).chars);
+    else
+        add_pair(text, "takes", mark->time_us, "us", mark->max_time_us);
+    text_add(text, " (%s).", mark->source);
+}
+
 void marks_forget(struct record *record, enum mark_kind kind)
 {
     int kept = 0;

@@ -7,6 +7,9 @@
 struct mark *marks_add(struct record *record, enum mark_kind kind, const struct result_key *key,
                        const struct result *row);
 
+// "reaches 24.10 GB/s, and the mark is 45 (marks.csv:2).", of the limit that it misses by most.
+void mark_describe_miss(struct text *text, const struct mark *mark);
+
 // Removes the marks, findings and notes of an earlier judgement of this kind.
 void marks_forget(struct record *record, enum mark_kind kind);
 

@@ -35,10 +35,13 @@ struct criteria published_criteria(const struct record *record)
     for (size_t i = 0; i < COUNT_OF(MARKS); i++) {
         struct criterion *row = APPEND(criteria.rows, criteria.count);
         *row = (struct criterion){
+            .test = TEST_BANDWIDTH,
             .collective = "allreduce",
             .bytes = MARKS[i].bytes,
             .min_busbw_gb_s = MARKS[i].busbw_gb_s,
             .max_time_us = NAN,
+.min_tflops = NAN,
+.min_nic_percent = NAN,
             .ranks = PUBLISHED_RANKS,
             .nodes = 1,
             .dtypes = 1 << DTYPE_FLOAT32,

@@ -144,8 +144,8 @@ enum drain_rule {
       "traced to nobody is a warning.") \
     X(BELOW_CRITERIA, "below-criteria", FAIL, SLOW, false, BEHIND_MARKS, \
       "Run --tests links --partners all, --split node and --split rail to find what is slow.", \
-      "A pass mark was missed, or could not be measured. Nodes are named only under --split " \
-      "node.") \
+      "A pass mark was missed, or could not be measured. It names devices that miss a copy or " \
+      "compute mark, and nodes under --split node.") \
     X(REGRESSION, "regression", FAIL, SLOW, false, BEHIND_MARKS, \
       "Compare the two reports' inventories (-v) for a changed driver, library or setting. To " \
       "find a slow member, run --tests links --partners all.", \

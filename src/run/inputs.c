@@ -9,7 +9,7 @@
 #include <string.h>
 
 static const char NOTHING_IN_COMMON[] =
-    "the baseline has no size of this run's sweeps, and no links of its devices";
+    "the baseline has no size of this run's sweeps, and no figures of its devices";
 
 static bool is_published(const struct options *options)
 {
@@ -34,7 +34,7 @@ static bool parse_baseline(struct inputs *inputs, const struct input_file *file)
         return false;
     if (baseline_has_figures(&inputs->baseline))
         return true;
-    text_add(inputs->complaint, "%s: the baseline has no figure of the bandwidth or links test",
+    text_add(inputs->complaint, "%s: the baseline has no figure of the bandwidth, links, copy or compute test",
              path);
     return false;
 }
@@ -103,7 +103,7 @@ static bool refuse_baseline(struct inputs *inputs, const char *why)
     return false;
 }
 
-// Gives how many of the devices can be compared by their links, or NONE if it is refused.
+// Above 0 if any device can be compared by its links or its own figures; NONE if it is refused.
 static int apply_baseline(struct inputs *inputs, struct record *record)
 {
     const struct record *baseline = &inputs->baseline;
@@ -123,12 +123,12 @@ static int apply_baseline(struct inputs *inputs, struct record *record)
     else if (has_links && record->rank_count > 0 && record->ranks[0].device.is_present)
         marks_note(record, MARK_BASELINE, "it has link figures of %d of these %d device%s.",
                    devices, record->rank_count, plural(record->rank_count));
-    return devices;
+    return devices + baseline_timed_devices(baseline, record);
 }
 
 static bool apply_to_run(struct inputs *inputs, struct session *session, struct record *record)
 {
-    if (inputs->options->criteria && !apply_criteria(inputs, record))
+    if (inputs->options->criteria && !(apply_criteria(inputs, record) && part_criteria_are_measurable(&inputs->criteria, record, &inputs->plan.teams, inputs->complaint)))
         return false;
     if (!inputs->options->criteria && is_chosen(inputs->options->tests, TEST_BANDWIDTH))
         published_note_other_scale(record, &inputs->plan.teams);
@@ -211,10 +211,11 @@ static bool judge_stored_by_criteria(struct inputs *inputs, struct record *recor
 
     const struct mark *lacking = NULL;
     for (int i = 0; i < record->mark_count; i++) {
-        if (record->marks[i].kind == MARK_CRITERIA && record->marks[i].time_us > 0)
+        const struct mark *mark = &record->marks[i];
+        if (mark->kind == MARK_CRITERIA && (mark->time_us > 0 || mark->key.test != TEST_BANDWIDTH))
             return true;
-        if (record->marks[i].kind == MARK_CRITERIA && !lacking)
-            lacking = &record->marks[i];
+        if (mark->kind == MARK_CRITERIA && !lacking)
+            lacking = mark;
     }
     if (!lacking || is_cut_short)
         return true;

@@ -32,6 +32,7 @@ static const char *copy_plain(struct splitter *splitter)
         const char *closer =
             *at == '[' || *at == '(' ? at + 1 + strspn(at + 1, "0123456789, ") : at;
         at = *closer == ']' || *closer == ')' ? closer : at;
+        at += splitter->separator == '|' && at[0] == '\\' && at[1] == '|'; // Markdown's escape
     }
     if (at > splitter->end)
         return TOO_LONG;
@@ -74,6 +75,17 @@ static char *trim(char *text)
     return text;
 }
 
+// Markdown's `code` and **bold** around a whole cell.
+static char *strip_emphasis(char *text)
+{
+    for (size_t length = strlen(text);
+         length > 2 && strchr("`*", *text) && text[length - 1] == *text; length -= 2) {
+        text[length - 1] = '\0';
+        text++;
+    }
+    return text;
+}
+
 const char *row_split(struct row *row, struct row_cursor *cursor, char separator)
 {
     struct splitter splitter = {*cursor, cursor->at + ROW_MAX_BYTES, separator, row->chars};
@@ -85,7 +97,7 @@ const char *row_split(struct row *row, struct row_cursor *cursor, char separator
         if (cause)
             return cause;
         *splitter.out++ = '\0';
-        field.text = trim(field.text);
+        field.text = separator == '|' ? strip_emphasis(trim(field.text)) : trim(field.text);
         field.is_digits =
             !is_quoted && *field.text && !field.text[strspn(field.text, "0123456789")];
         row->fields[row->field_count++] = field;

@@ -193,6 +193,19 @@ static bool read_header(struct table *table, struct reader *reader)
     return true;
 }
 
+// The row of dashes under a Markdown table's header.
+static bool is_rule(const struct row *row)
+{
+    bool has_dash = false;
+    for (int at = 0; at < row->field_count; at++) {
+        const char *text = row->fields[at].text;
+        if (text[strspn(text, "-:+")])
+            return false;
+        has_dash |= strchr(text, '-') != NULL;
+    }
+    return has_dash;
+}
+
 // A row with text in extra columns alone is a note, and files that were joined end to end repeat
 // their header. But a row that was typed with another separator is kept, for the caller to refuse.
 static bool has_content(const struct table *table, const struct reader *reader, const char *line)
@@ -271,7 +284,7 @@ static bool read_line(struct table *table, struct reader *reader)
     const char *cause = take_row(table, reader, &reader->cursor);
     if (cause)
         return table_refuse(table, start.line, "%s", cause);
-    return !has_content(table, reader, start.at) || keep_row(table, reader, start.line);
+    return is_rule(&reader->row) || !has_content(table, reader, start.at) || keep_row(table, reader, start.line);
 }
 
 bool table_read(struct table *table, const char *bytes, size_t size)

@@ -349,6 +349,29 @@ def test_report_applies_the_published_mark(ddpbench, tmp_path, busbw, exit_code)
     assert (result.exit_code, limits) == (exit_code, [460])
 
 
+@pytest.mark.parametrize(
+    ("rate", "words"), [(400, None), (800, "80% of the NIC's rate"), (None, "rate is not known")]
+)
+def test_report_holds_links_to_a_share_of_the_nic(ddpbench, marks, tmp_path, rate, words):
+    record = made_up.healthy()
+    for rank in record["ranks"]:
+        rank["nic"] = {"name": "mlx5_0", "gbit_s": rate}
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    result = report(ddpbench, tmp_path / "run.json", "--criteria", marks("link,,80%"))
+    assert result.exit_code == (5 if words else 0)
+    if words:
+        (finding,) = result.findings("below-criteria")
+        assert (words in finding["message"], finding["hosts"]) == (True, [])
+    assert report(ddpbench, result.folder / "report.json").exit_code == result.exit_code
+
+
+def test_a_link_row_alone_judges_a_run_between_nodes(ddpbench, marks, testbed):
+    options = f"--tests links -e 1M --criteria {marks('link,,999')}"
+    assert_refused(ddpbench.run(options, ranks=2), "marks.csv:2", "the run has one node")
+    result = ddpbench.run(options, bed=testbed(2))
+    assert (result.exit_code, result.blamed("below-criteria")) == (5, [])
+
+
 def test_report_shows_a_run_as_it_was_without_mpi(ddpbench, stored):
     # MPI_Init would fail on a component that does not exist.
     command = (machine.PROGRAM, "report", stored, "--json", "report.json")

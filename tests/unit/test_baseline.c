@@ -278,6 +278,25 @@ static void test_judging_again_replaces_the_earlier_judgement(void **state)
     record_free(&runs.new);
 }
 
+static void test_copy_and_compute_follow_a_device_to_its_new_rank(void **state)
+{
+    (void)state;
+    struct runs runs = make_runs(1, 4, "H100");
+    for (int rank = 0; rank < 4; rank++) {
+        struct device_identity *old = &runs.old.ranks[rank].device;
+        old->copy_in_gb_s = old->copy_out_gb_s = 10 << rank;
+        old->compute_tflops = 100 << rank;
+        runs.new.ranks[3 - rank].device = *old;
+    }
+    runs.new.ranks[0].device.copy_out_gb_s *= 0.89;
+    runs.new.ranks[1].device.compute_tflops *= 0.89;
+    runs.new.ranks[2].device.copy_in_gb_s *= 0.91;
+    runs.new.ranks[3].device.compute_tflops = 1;
+    PUT(runs.new.ranks[3].device.uuid, "GPU-new");
+    assert_true(baseline_has_figures(&runs.old) && baseline_is_covered(&runs.old, &runs.new));
+    conclude(&runs, "fail[0] fail[1]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -294,6 +313,7 @@ int main(void)
         cmocka_unit_test(test_a_smaller_transfer_is_not_held_to_a_larger_one),
         cmocka_unit_test(test_another_scale_or_device_is_refused),
         cmocka_unit_test(test_judging_again_replaces_the_earlier_judgement),
+        cmocka_unit_test(test_copy_and_compute_follow_a_device_to_its_new_rank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -88,11 +88,56 @@ static void test_the_same_noise_does_not_hide_a_slowdown(void **state)
     }
 }
 
+// 32 nodes under 4 leaves, at 48 GB/s within a leaf and 40 across, give or take 3%. Each node meets
+// three partners that the seed picks.
+static void make_fabric(struct record *record, uint64_t *seed, bool knows_tiers, int slow_node)
+{
+    enum { NODES = 32, LEAF = 8 };
+    make_finished_run(record, NODES, 1, "H100");
+    for (int round = 0; round < 3; round++) {
+        int step = 1 + random_below(seed, NODES - 1);
+        for (int from = 0; from < NODES; from++) {
+            int to = from ^ step;
+            bool is_near = from / LEAF == to / LEAF;
+            struct link *link = record_link(record, from, to);
+            link->bytes = MIB;
+            link->tier = knows_tiers ? 2 - is_near : NONE;
+            link->bandwidth_gb_s = (is_near ? 48 : 40) * (0.97 + 0.06 * random_share(seed)) *
+                                   (from == slow_node || to == slow_node ? 0.7 : 1);
+        }
+    }
+}
+
+static void test_new_partners_raise_no_alarm_and_hide_no_slow_device(void **state)
+{
+    (void)state;
+    int named = 0, alarms[2] = {0};
+    uint64_t seed = 0;
+    for (int trial = 0; trial < 600; trial++) {
+        int slow_node = trial < 400 ? NONE : 5;
+        struct record old, new;
+        make_fabric(&old, &seed, trial % 2, NONE);
+        make_fabric(&new, &seed, trial % 2, slow_node);
+        (void)judge_baseline(&new, &old, "old.json", 0.1);
+        alarms[trial % 2] += slow_node == NONE && new.finding_count > 0;
+        for (int i = 0; i < new.finding_count; i++) {
+            for (int k = 0; k < new.findings[i].rank_count; k++, named++)
+                assert_int_equal(new.findings[i].ranks[k], slow_node);
+        }
+        record_free(&old);
+        record_free(&new);
+    }
+    print_message("alarms %d %d named %d\n", alarms[0], alarms[1], named);
+    assert_int_equal(alarms[0] + alarms[1], 0);
+    assert_in_range(named, 170, 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_no_healthy_rerun_fails),
         cmocka_unit_test(test_the_same_noise_does_not_hide_a_slowdown),
+        cmocka_unit_test(test_new_partners_raise_no_alarm_and_hide_no_slow_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -46,6 +46,9 @@ static void test_layouts_give_the_same_cells(void **state)
            "6:a=1 9:b=2");
     EXPECT("name,value\n# it's \"old\n#c,3\na,1\nname,value\nb,2\n", "4:a=1 6:b=2");
     EXPECT("```csv\nname,value\na,1\n```\n", "3:a=1");
+    EXPECT("## Marks\n\n| name | value |\n|:--|--:|\n| `a` | **1** |\n| b\\|c | 2 |\n\nThe end.\n",
+           "5:a=1 6:b\\|c=2");
+    EXPECT("name | value\n--- | :---:\na | 1\n", "3:a=1");
     EXPECT("id,name,value\n#1,a,1\n#N/A,b,2\n#REF!,c,3\n", "2:a=1 3:b=2 4:c=3");
 }
 

@@ -10,14 +10,23 @@ static void add_mark(struct text *out, const struct record *record, const struct
                      struct text *sweep)
 {
     struct grid grid = {0};
-    grid_of_mark(&grid, record, mark);
+    struct mark shown = *mark;
+    if (mark->key.test == TEST_COMPUTE) {
+        shown.busbw_gb_s = mark->tflops;
+        shown.min_busbw_gb_s = mark->min_tflops;
+    }
+    grid_of_mark(&grid, record, &shown);
     if (!sweep->chars)
         text_headings(out, &grid);
     struct result_key key = mark->key;
     key.bytes = NONE;
     struct text name = {0};
     summary_name_result(&name, record, &key);
-    text_add(&name, ":");
+    text_add(&name, "%s:",
+             key.test == TEST_LINKS     ? ", the worst between nodes"
+             : key.test == TEST_COPY    ? ", the slowest device"
+             : key.test == TEST_COMPUTE ? ", the slowest device, in TFLOPS"
+                                        : "");
     if (strcmp(name.chars, text_chars(sweep)) != 0)
         text_add_paragraph(out, "", 2, name.chars);
     text_free(sweep);

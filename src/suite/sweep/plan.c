@@ -154,11 +154,13 @@ bool plan_apply_criteria(struct sweep_plan *plan, const struct criteria *criteri
     struct left_out unfit = {0}, unswept = {0};
     for (int i = 0; i < criteria->count; i++) {
         const struct criterion *row = &criteria->rows[i];
-        if (!criterion_first_fit(row, record, &plan->teams)) {
+        bool is_part = row->test != TEST_BANDWIDTH;
+        if (is_part ? !part_criterion_fits(row, record, &plan->teams)
+                    : !criterion_first_fit(row, record, &plan->teams)) {
             leave_out(&unfit, row);
             continue;
         }
-        int suited = want_size(plan, row);
+        int suited = is_part ? 1 : want_size(plan, row);
         if (suited == NONE) {
             text_add(why, "%s:%d: %s is too small for %s on %d rank%s", criteria->name, row->line,
                      label_bytes((uint64_t)row->bytes).chars, row->collective, plan->teams.widest,
@@ -168,7 +170,7 @@ bool plan_apply_criteria(struct sweep_plan *plan, const struct criteria *criteri
         if (suited == 0)
             leave_out(&unswept, row);
     }
-    if (plan->wanted_count == 0) {
+    if (unfit.count + unswept.count == criteria->count) {
         explain_none_applies(plan, criteria, record, why);
         return false;
     }
