@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How often a healthy run on host memory fails against an earlier one as its baseline.
+"""How often a healthy run on host memory fails or warns against an earlier one as its baseline.
 
 Every run of a scenario is judged against every other. It takes about three minutes, and exits with
 1 if any of them fails.

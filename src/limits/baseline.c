@@ -3,7 +3,7 @@
 #include "limits/marks.h"
 #include "record/curves.h"
 
-enum { ADJACENT_SIZES = 3, FEW_CALLS = 10 };
+enum { ADJACENT_SIZES = 3, FEW_CALLS = 10, MANY_SIZES = 6 };
 
 // On a host, a call shorter than this mostly measures which cores the ranks happen to be on.
 static const double HOST_BRIEF_CALL_US = 20;
@@ -11,6 +11,7 @@ static const double PERCENTILE_ERROR = 0.02;
 
 struct comparison {
     const struct result *row, *old;
+    int mark;      // in the record
     double share;  // of the baseline's speed
     bool is_short; // by the tolerance
     bool is_sure;  // and by more than noise explains
@@ -88,14 +89,13 @@ static struct comparison compare(struct judgement *judgement, const struct resul
     text_make_printable(mark->source);
     mark_assess(mark);
 
-    struct comparison result = {row, old, .is_short = mark->status == MARK_MISSED};
+    struct comparison result = {row, old, judgement->record->mark_count - 1,
+                                .is_short = mark->status == MARK_MISSED};
     result.share = fmin(old->time_us / row->time_us, row->busbw_gb_s / old->busbw_gb_s);
     bool is_on_device = judgement->record->ranks[0].device.is_present;
     double allowance = is_on_device ? device_allowance(row) : host_allowance(row, old);
     result.is_sure = result.is_short && result.share * allowance < kept;
     judgement->compared++;
-    judgement->shortfalls += result.is_short;
-    judgement->unsure += result.is_short && !result.is_sure;
     return result;
 }
 
@@ -107,12 +107,40 @@ static bool keep_worse(struct comparison *worst, const struct comparison *next)
     return is_worse;
 }
 
-// Whether enough adjacent sizes are short for sure.
-static bool find_failure(struct judgement *judgement, const struct comparison *sizes, int count)
+static int longest_sure_run(const struct comparison *sizes, int count)
 {
-    int first = 0;
-    while (first < count && sizes[first].row->key.bytes < LARGE_BYTES)
-        first++;
+    int longest = 0;
+    for (int at = 0, length = 0; at < count; at++) {
+        length = sizes[at].is_sure ? length + 1 : 0;
+        longest = length > longest ? length : longest;
+    }
+    return longest;
+}
+
+static bool are_many_and_all_short(const struct comparison *sizes, int count)
+{
+    for (int at = 0; at < count; at++)
+        if (!sizes[at].is_short)
+            return false;
+    return count >= MANY_SIZES;
+}
+
+// Among dozens of sizes, chance makes some slower in nearly every run, so only a pattern warns.
+// Here and below, `first` is the first large size.
+static bool is_suspicious(const struct record *record, const struct comparison *sizes, int count,
+                          int first)
+{
+    bool is_on_device = record->ranks[0].device.is_present;
+    return longest_sure_run(sizes + first, count - first) > (is_on_device ? 0 : 1) ||
+           longest_sure_run(sizes, first) > (is_on_device || first < 2 ? 1 : first / 2) ||
+           are_many_and_all_short(sizes + first, count - first) ||
+           are_many_and_all_short(sizes, count);
+}
+
+// Whether enough adjacent sizes are short for sure.
+static bool find_failure(struct judgement *judgement, const struct comparison *sizes, int count,
+                         int first)
+{
     int needed = first == count ? count : (int)fmin(ADJACENT_SIZES, count - first);
     bool fails = false;
     for (int from = first == count ? 0 : first, end; from < count; from = end + 1) {
@@ -153,17 +181,28 @@ static void compare_curve(struct judgement *judgement, const struct curve *curve
     int count = 0;
     for (int i = 0; i < curve->count; i++) {
         const struct result *row = curve->rows[i], *old = curve_at(old_curve, row->key.bytes);
-        if (row_was_measured(row) && row_was_measured(old) && row->rank_count == old->rank_count)
+        if (row_was_measured(row) && row_was_measured(old) &&
+            row_ranks(judgement->record, row) == row_ranks(judgement->baseline, old))
             sizes[count++] = compare(judgement, row, old);
     }
     note_uncompared(judgement, curve, count > 0 ? sizes[count - 1].row->key.bytes : NONE);
-    if (find_failure(judgement, sizes, count)) {
+    int first = 0;
+    while (first < count && sizes[first].row->key.bytes < LARGE_BYTES)
+        first++;
+    bool fails = find_failure(judgement, sizes, count, first);
+    if (fails) {
         judgement->failed_curves++;
         row_blame_node(&judgement->failure, judgement->record, curve->rows[0]);
     }
-    for (int i = 0; i < count; i++)
-        if (sizes[i].is_short)
-            keep_worse(&judgement->worst_lesser, &sizes[i]);
+    bool is_noise = !fails && !is_suspicious(judgement->record, sizes, count, first);
+    for (int i = 0; i < count; i++) {
+        judgement->record->marks[sizes[i].mark].within_noise = sizes[i].is_short && is_noise;
+        if (!sizes[i].is_short || is_noise)
+            continue;
+        judgement->shortfalls++;
+        judgement->unsure += !sizes[i].is_sure;
+        keep_worse(&judgement->worst_lesser, &sizes[i]);
+    }
     free(sizes);
 }
 

@@ -83,7 +83,8 @@ static int judge_test(struct record *record, const struct record *baseline, cons
         finding_discard(&finding);
         return compared;
     }
-    text_add(&finding.message, "More than %g%% slower in %s than in the baseline: ", 100 * tolerance,
+    text_add(&finding.message,
+             "More than %g%% slower in %s than in the baseline: ", 100 * tolerance,
              test_names[test]);
     record_name_blamed(record, &finding.message, &finding);
     text_add(&finding.message, ". Rank %d, %s, %s at %s %s against %s.", worst.rank,

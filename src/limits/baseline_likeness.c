@@ -23,7 +23,8 @@ bool baseline_has_figures(const struct record *baseline)
 
 bool baseline_is_covered(const struct record *baseline, const struct record *record)
 {
-    bool is_covered = (has_links(record) || !has_links(baseline)) && !(baseline_device_tests(baseline) & ~baseline_device_tests(record));
+    bool is_covered = (has_links(record) || !has_links(baseline)) &&
+                      !(baseline_device_tests(baseline) & ~baseline_device_tests(record));
     struct curves curves = curves_of(record);
     for (int i = 0; is_covered && i < baseline->result_count; i++) {
         const struct result *old = &baseline->results[i];
@@ -102,7 +103,8 @@ bool baseline_is_like(const struct record *baseline, const struct record *record
         {"back end", describe_backend, strcmp(a->backend, b->backend) != 0},
         {"device", describe_devices, devices_differ(a, b)},
         {"kind", describe_launches,
-         (a->graph_launches > 0) != (b->graph_launches > 0) || a->registration != b->registration},
+         (a->graph_launches > 0) != (b->graph_launches > 0) ||
+             (a->registration != NONE && a->registration != b->registration)},
     };
     for (size_t i = 0; i < COUNT_OF(aspects); i++) {
         if (!aspects[i].differs)

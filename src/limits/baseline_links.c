@@ -8,8 +8,13 @@
 enum role { SENDER, RECEIVER, ROLE_COUNT };
 enum { CLEARED_PARTNERS = 2, MOST_TIERS = 8 };
 
-// Of the baseline's links between nodes, this share may be slower than one is held to that has no twin.
+// Of the baseline's links between nodes, this share may be slower than one is held to that has no
+// twin.
 static const double SLOW_QUANTILE = 0.1;
+
+// Where the tiers are not known, such a link may cross more switches than any did then. It is not
+// slower unless it falls short of this share of the old speed too.
+static const double FARTHER_SHARE = 0.8;
 
 // A transfer this long hardly depends on latency, so its speed stands for a larger one's too.
 static const double LONG_TRANSFER_SECONDS = 0.005;
@@ -30,7 +35,7 @@ struct judgement {
     struct side (*sides)[SCOPE_COUNT][ROLE_COUNT]; // by rank
     bool *is_named;                                // by rank
     struct link slow_links[MOST_TIERS + 1]; // at that quantile: by tier, and last of all tiers
-    bool channels_differ;                          // so figures between nodes do too
+    bool channels_differ;                   // so figures between nodes do too
 };
 
 // Too small a transfer shows latency, and not the link's speed.
@@ -160,6 +165,11 @@ static double weigh_link(struct judgement *judgement, const struct link *link, i
         return NAN;
     struct side *side = &judgement->sides[link->ranks[role]][link->scope][role];
     double share = link->bandwidth_gb_s / old->bandwidth_gb_s;
+    bool may_be_farther = link->scope == SCOPE_INTER_NODE &&
+                          (link->tier == NONE || old->tier == NONE) &&
+                          !twin_of(judgement, link, role);
+    if (may_be_farther && share >= FARTHER_SHARE * judgement->kept)
+        share = fmax(share, 1);
     side->compared++;
     side->shortfalls += share < judgement->kept;
     if (share > side->best_share) {
@@ -278,7 +288,8 @@ static void report_rest(struct judgement *judgement, const double *shares, int c
             continue;
         count++;
         // A new path between nodes may always have been slower, which is for its peers to show.
-        is_worth_a_warning |= links[i].scope == SCOPE_INTRA_NODE || twin_of(judgement, &links[i], SENDER);
+        is_worth_a_warning |=
+            links[i].scope == SCOPE_INTRA_NODE || twin_of(judgement, &links[i], SENDER);
         worst = worst == NONE || shares[i] < shares[worst] ? i : worst;
         // One figure is too few to fail on, so a lone pair must be slower both ways.
         for (int role = 0; role < ROLE_COUNT; role++) {

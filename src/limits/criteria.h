@@ -52,7 +52,8 @@ struct teams teams_measured(const struct record *record);
 void teams_free(struct teams *teams);
 
 // Gives the mark the row's file, line and source.
-void criterion_cite(const struct criteria *criteria, const struct criterion *row, struct mark *mark);
+void criterion_cite(const struct criteria *criteria, const struct criterion *row,
+                    struct mark *mark);
 
 // A row applies where it suits the sweep and fits the team.
 bool criterion_suits(const struct criterion *row, const struct result_key *sweep);

@@ -3,7 +3,19 @@
 #include "cli/table.h"
 #include "table/table.h"
 
-enum column { COLLECTIVE, BYTES, MIN_BUSBW, MAX_TIME, MIN_TFLOPS, RANKS, NODES, DEVICE, DTYPE, OP, SOURCE };
+enum column {
+    COLLECTIVE,
+    BYTES,
+    MIN_BUSBW,
+    MAX_TIME,
+    MIN_TFLOPS,
+    RANKS,
+    NODES,
+    DEVICE,
+    DTYPE,
+    OP,
+    SOURCE
+};
 
 // These patterns are wide, since a limit that is ignored is a pass that was not earned.
 static const char LIKE_MIN_BUSBW[] = "!*measured* !*mem* !*hbm* min*bw* min*bandwidth* min*gb* "
@@ -53,8 +65,9 @@ static const struct table_column COLUMNS[] = {
     [SOURCE] = {"source"},
 };
 
-#define UNCHECKED                                                                              \
-    "but only min_busbw_gb_s, max_time_us and min_tflops can be checked; remove it, or end its name with " \
+#define UNCHECKED                                                                                \
+    "but only min_busbw_gb_s, max_time_us and min_tflops can be checked; remove it, or end its " \
+    "name with "                                                                                 \
     "'note'"
 static const char BITS[] = "Gb/s"; // which differs from GB/s by more than its case
 static const char IN_BITS[] = "is in bits; divide it by 8, for GB/s";
@@ -91,7 +104,8 @@ static const struct row_kind {
     {"compute", "compute", TEST_COMPUTE, 1 << MIN_TFLOPS, "min_tflops"},
 };
 
-// Its name is NULL if there is none. A collective may also be as nccl-tests and PyTorch spell it: all_reduce_perf, all_reduce, AllReduce.
+// Its name is NULL if there is none. A collective may also be as nccl-tests and PyTorch spell it:
+// all_reduce_perf, all_reduce, AllReduce.
 static struct row_kind find_kind(const struct catalog *catalog, const char *text)
 {
     for (size_t i = 0; i < COUNT_OF(PARTS); i++)
@@ -198,7 +212,11 @@ static bool read_row(const struct table *table, const struct table_cell *cells,
     struct row_kind kind = find_kind(catalog, cells[COLLECTIVE].text);
     if (!kind.name)
         return refuse_name(table, &cells[COLLECTIVE], catalog->collectives);
-    *row = (struct criterion){.test = kind.test, .line = cells[COLLECTIVE].line, .bytes = NONE, .min_tflops = NAN, .min_nic_percent = NAN,
+    *row = (struct criterion){.test = kind.test,
+                              .line = cells[COLLECTIVE].line,
+                              .bytes = NONE,
+                              .min_tflops = NAN,
+                              .min_nic_percent = NAN,
                               .min_busbw_gb_s = NAN,
                               .max_time_us = NAN,
                               .ranks = NONE,
@@ -207,7 +225,9 @@ static bool read_row(const struct table *table, const struct table_cell *cells,
     PUT(row->device, "%s", table_is_blank(cells[DEVICE].text) ? "" : cells[DEVICE].text);
     text_put(row->source, SOURCE_BYTES + 1, "%s", cells[SOURCE].text);
 
-    const char *size_cause = kind.test == TEST_BANDWIDTH ? number_size(&table->style, cells[BYTES].text, &row->bytes) : NULL;
+    const char *size_cause = kind.test == TEST_BANDWIDTH
+                                 ? number_size(&table->style, cells[BYTES].text, &row->bytes)
+                                 : NULL;
     bool device_fits = strlen(cells[DEVICE].text) < sizeof row->device;
     const char *const causes[] = {
         [BYTES] = size_cause || row->bytes != 0 ? size_cause : "is not above 0",
@@ -226,7 +246,8 @@ static bool read_row(const struct table *table, const struct table_cell *cells,
         limits |= (unsigned)!table_is_blank(cells[column].text) << column;
     if (limits == 0 || (limits & ~kind.limits))
         return table_refuse(table, row->line, "the row gives %s; %s takes %s",
-                            limits ? "a limit that cannot apply" : "no limit", kind.name, kind.takes);
+                            limits ? "a limit that cannot apply" : "no limit", kind.name,
+                            kind.takes);
     if (row->ranks != NONE && row->nodes > row->ranks)
         return table_refuse(table, row->line,
                             "the row has more nodes than ranks, and so fits no run");
@@ -242,9 +263,11 @@ bool criteria_read(struct criteria *criteria, const struct catalog *catalog, con
                                         is_row,  catalog,           check_heading};
     struct table table = {&format, file, problem};
     bool ok = table_read(&table, bytes, size);
-    if (ok && table.positions[MIN_BUSBW] == NONE && table.positions[MAX_TIME] == NONE && table.positions[MIN_TFLOPS] == NONE)
-        ok = table_refuse(&table, table.header_line,
-                          "the header has neither 'min_busbw_gb_s' nor 'max_time_us' nor 'min_tflops'");
+    if (ok && table.positions[MIN_BUSBW] == NONE && table.positions[MAX_TIME] == NONE &&
+        table.positions[MIN_TFLOPS] == NONE)
+        ok = table_refuse(
+            &table, table.header_line,
+            "the header has neither 'min_busbw_gb_s' nor 'max_time_us' nor 'min_tflops'");
     for (int row = 0; ok && row < table.row_count; row++)
         ok = read_row(&table, table_row(&table, row), APPEND(criteria->rows, criteria->count));
     table_free(&table);

@@ -117,9 +117,9 @@ static void describe_missed(struct new_finding *finding, const struct record *re
     if (worst->link && worst->mark.busbw_gb_s < worst->mark.min_busbw_gb_s) {
         if (!isnan(row->min_nic_percent))
             text_add(message, " That mark is %g%% of the NIC's rate.", row->min_nic_percent);
-        text_add(message, " The transfer was %s%s.", label_bytes((uint64_t)worst->link->bytes).chars,
-                 record->links_on_few_channels ? ", on too few channels to be sure to fill a link"
-                                               : "");
+        text_add(
+            message, " The transfer was %s%s.", label_bytes((uint64_t)worst->link->bytes).chars,
+            record->links_on_few_channels ? ", on too few channels to be sure to fill a link" : "");
     }
     text_add(&finding->remedy, "%s",
              worst->link ? "A link has two ends and switches between them, so no node is named. "
@@ -132,8 +132,9 @@ static void describe_unjudged(struct new_finding *finding, const struct record *
                               const struct criterion *row, const struct part *worst)
 {
     struct text *message = &finding->message;
-    text_add(message, " could not be judged by the %s mark (%s), and so it is not met: ",
-             row->collective, worst->mark.source);
+    text_add(message,
+             " could not be judged by the %s mark (%s), and so it is not met: ", row->collective,
+             worst->mark.source);
     name_part(message, record, worst);
     bool lacks_latency = isnan(worst->mark.time_us) && !isnan(row->max_time_us);
     text_add(message, " has %s.",
@@ -179,8 +180,10 @@ void judge_part_criterion(struct record *record, const struct criteria *criteria
     if (mark->status == MARK_MET || (mark->status != MARK_MISSED && !mark_is_due(record, mark)))
         return;
     if (count == 0) {
-        text_add(&finding.message, "No link between nodes%s was measured, and so the link mark is "
-                 "not met (%s).", isnan(row->min_nic_percent) ? "" : " through a NIC", mark->source);
+        text_add(&finding.message,
+                 "No link between nodes%s was measured, and so the link mark is "
+                 "not met (%s).",
+                 isnan(row->min_nic_percent) ? "" : " through a NIC", mark->source);
         text_add(&finding.remedy, "Run --tests links on two nodes or more, or remove the row.");
     } else {
         text_add(&finding.message, "%d of %d %s%s%s", of_status[mark->status], count,

@@ -109,7 +109,8 @@ double criterion_min_busbw(const struct criterion *row, const struct team *team)
 
 static bool has_scale(const struct criterion *row, int ranks, int nodes)
 {
-    return (row->ranks == NONE || row->ranks == ranks) && (row->nodes == NONE || row->nodes == nodes);
+    return (row->ranks == NONE || row->ranks == ranks) &&
+           (row->nodes == NONE || row->nodes == nodes);
 }
 
 bool part_criterion_fits(const struct criterion *row, const struct record *record,

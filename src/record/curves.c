@@ -74,6 +74,11 @@ bool row_was_measured(const struct result *row)
     return row && row->status != RESULT_SKIPPED && row->time_us > 0;
 }
 
+int row_ranks(const struct record *record, const struct result *row)
+{
+    return row->rank_count > 0 ? row->rank_count : record->rank_count;
+}
+
 void row_describe(struct text *text, const struct record *record, const struct result *row)
 {
     const struct result_key *key = &row->key;

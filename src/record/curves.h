@@ -34,6 +34,9 @@ const struct result *curve_at(const struct curve *curve, int64_t bytes);
 // Whether the row has a time.
 bool row_was_measured(const struct result *row);
 
+// How many ranks took part. A row without their figures, as from a log, is of the whole job.
+int row_ranks(const struct record *record, const struct result *row);
+
 // "allreduce float32 sum", and the placement, root and group where they tell rows apart.
 void row_describe(struct text *text, const struct record *record, const struct result *row);
 

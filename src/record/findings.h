@@ -149,8 +149,8 @@ enum drain_rule {
     X(REGRESSION, "regression", FAIL, SLOW, false, BEHIND_MARKS, \
       "Compare the two reports' inventories (-v) for a changed driver, library or setting. To " \
       "find a slow member, run --tests links --partners all.", \
-      "The run is slower than its baseline by more than the tolerance. A shortfall that noise " \
-      "could explain is a warning.") \
+      "The run is slower than its baseline by more than the tolerance. A lesser pattern of " \
+      "slower sizes is a warning, and scattered ones are put down to noise.") \
     X(SLOW_PATH, "slow-path", WARN, SETUP, true, EXCUSES_SHARED, \
       "Check nvidia-peermem, the fabric manager, and any NCCL setting that disables a path.", \
       "The library uses a slower path than the hardware allows, such as no GPUDirect RDMA or no " \

@@ -118,7 +118,7 @@ static bool was_baseline_applied(struct text *gaps, const struct record *record)
     struct mark_counts marks = summary_marks(record, MARK_BASELINE);
     int compared = marks.all - marks.of_status[MARK_NOT_MEASURED], all = marks.all + marks.unmarked;
     bool was_applied = compared > 0 || summary_links_had_baseline(record) ||
-        (record_setting(record, "baseline") && baseline_device_tests(record));
+                       (record_setting(record, "baseline") && baseline_device_tests(record));
     describe_slower_sizes(gaps, record, compared);
     if (was_applied && compared < all)
         text_add(gaps, " %d of %d sizes were not compared with the baseline.", all - compared, all);

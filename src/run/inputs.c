@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "limits/baseline.h"
 #include "limits/marks.h"
+#include "limits/nccl_log.h"
 #include "record/json.h"
 #include "table/table.h"
 
@@ -27,15 +28,26 @@ static bool parse_criteria(struct inputs *inputs, const struct input_file *file)
                          file->size, inputs->complaint);
 }
 
+bool inputs_parse_run(const char *path, const struct input_file *file, struct record *record,
+                      struct text *complaint)
+{
+    size_t at = 0;
+    while (at < file->size && strchr(" \t\r\n\ufeff", file->bytes[at]))
+        at++;
+    return at == file->size || file->bytes[at] == '{'
+               ? stored_report_parse(path, file, record, complaint)
+               : nccl_log_read(record, path, file->bytes, file->size, complaint);
+}
+
 static bool parse_baseline(struct inputs *inputs, const struct input_file *file)
 {
     const char *path = inputs->baseline_path.chars;
-    if (!stored_report_parse(path, file, &inputs->baseline, inputs->complaint))
+    if (!inputs_parse_run(path, file, &inputs->baseline, inputs->complaint))
         return false;
     if (baseline_has_figures(&inputs->baseline))
         return true;
-    text_add(inputs->complaint, "%s: the baseline has no figure of the bandwidth, links, copy or compute test",
-             path);
+    text_add(inputs->complaint,
+             "%s: the baseline has no figure of the bandwidth, links, copy or compute test", path);
     return false;
 }
 
@@ -128,7 +140,10 @@ static int apply_baseline(struct inputs *inputs, struct record *record)
 
 static bool apply_to_run(struct inputs *inputs, struct session *session, struct record *record)
 {
-    if (inputs->options->criteria && !(apply_criteria(inputs, record) && part_criteria_are_measurable(&inputs->criteria, record, &inputs->plan.teams, inputs->complaint)))
+    if (inputs->options->criteria &&
+        !(apply_criteria(inputs, record) &&
+          part_criteria_are_measurable(&inputs->criteria, record, &inputs->plan.teams,
+                                       inputs->complaint)))
         return false;
     if (!inputs->options->criteria && is_chosen(inputs->options->tests, TEST_BANDWIDTH))
         published_note_other_scale(record, &inputs->plan.teams);

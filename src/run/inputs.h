@@ -17,6 +17,11 @@ struct inputs {
     bool is_applied;           // they suit the run, which is to be judged by them
 };
 
+// An earlier run, from a JSON report or an nccl-tests log. False, with the complaint, if it is
+// neither.
+bool inputs_parse_run(const char *path, const struct input_file *file, struct record *record,
+                      struct text *complaint);
+
 // Collective. False, with the first rank's complaint on record, if any rank has one.
 bool inputs_agree(const struct inputs *inputs, struct session *session);
 // Likewise. The first comes before the back end is opened, the second once the devices are known.

@@ -284,7 +284,8 @@ static bool read_line(struct table *table, struct reader *reader)
     const char *cause = take_row(table, reader, &reader->cursor);
     if (cause)
         return table_refuse(table, start.line, "%s", cause);
-    return is_rule(&reader->row) || !has_content(table, reader, start.at) || keep_row(table, reader, start.line);
+    return is_rule(&reader->row) || !has_content(table, reader, start.at) ||
+           keep_row(table, reader, start.line);
 }
 
 bool table_read(struct table *table, const char *bytes, size_t size)

@@ -370,6 +370,26 @@ def test_a_link_row_alone_judges_a_run_between_nodes(ddpbench, marks, testbed):
     assert_refused(ddpbench.run(options, ranks=2), "marks.csv:2", "the run has one node")
     result = ddpbench.run(options, bed=testbed(2))
     assert (result.exit_code, result.blamed("below-criteria")) == (5, [])
+    again = report(ddpbench, result.folder / "report.json", "--criteria", marks("link,,1e-9,1e9"))
+    assert (again.exit_code, again.report["marks"][0]["status"]) == (0, "met")
+
+
+def test_a_lone_device_is_held_to_its_marks_and_its_baseline(ddpbench, tmp_path):
+    path = tmp_path / "marks.md"
+    path.write_text(
+        "| collective | bytes | min_busbw_gb_s | min_tflops |\n|---|---|---|---|\n"
+        "| copy | | 0.045 | |\n| compute | | | 0.00045 |\n"
+    )
+    options = f"--tests copy,compute --criteria {path}"
+    old = ddpbench.run(options, ranks=1, sim=Simulator(1))
+    assert (old.exit_code, [mark["status"] for mark in old.report["marks"]]) == (0, 2 * ["met"])
+    options += f" --baseline {old.folder / 'report.json'}"
+    new = ddpbench.run(options, ranks=1, sim=Simulator(1, "slow:in=cublasGemmEx,factor=0.8"))
+    failures = [f for f in new.report["findings"] if f["severity"] == "fail"]
+    assert [(f["id"], f["test"], f["ranks"]) for f in failures] == [
+        ("below-criteria", "compute", [0]),
+        ("regression", "compute", [0]),
+    ]
 
 
 def test_report_shows_a_run_as_it_was_without_mpi(ddpbench, stored):
@@ -420,6 +440,17 @@ def test_report_against_a_faster_baseline(
     result = report(ddpbench, stored, "--baseline", edited(stored, tmp_path, speed_up), *options)
     assert result.exit_code == exit_code
     assert [finding["severity"] for finding in result.findings("regression")] == severities
+
+
+def test_an_nccl_tests_log_is_a_baseline(ddpbench, stored, tmp_path):
+    lines = report(ddpbench, stored, "--format", "nccl-tests").stdout.splitlines()
+    log = tmp_path / "old.log"
+    log.write_text("".join(f"[1,0]<stdout>:{line}\r\n" for line in lines))
+    same = report(ddpbench, stored, "--baseline", log, "--strict")
+    assert (same.exit_code, [mark["status"] for mark in same.report["marks"]]) == (0, 3 * ["met"])
+    options = f"--tests bandwidth -b 1M -e 4M -n 3 -w 0 --baseline {log}"
+    slow = ddpbench.run(options, sim=Simulator(fault="slow:factor=0.5"))
+    assert (slow.exit_code, slow.failures) == (5, {"regression"})
 
 
 def test_report_says_what_the_baseline_lacks(ddpbench, stored, tmp_path):

@@ -10,7 +10,8 @@
 static void check_row(const struct criterion *row)
 {
     REQUIRE((row->bytes > 0) == (row->test == TEST_BANDWIDTH) && row->bytes <= SIZE_LIMIT);
-    REQUIRE(isfinite(row->min_busbw_gb_s) || isfinite(row->max_time_us) || isfinite(row->min_tflops) || isfinite(row->min_nic_percent));
+    REQUIRE(isfinite(row->min_busbw_gb_s) || isfinite(row->max_time_us) ||
+            isfinite(row->min_tflops) || isfinite(row->min_nic_percent));
     REQUIRE(!(row->min_busbw_gb_s < 0) && !(row->max_time_us < 0));
 }
 

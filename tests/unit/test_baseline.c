@@ -28,9 +28,13 @@ static void test_it_takes_three_adjacent_large_sizes_or_all(void **state)
     (void)state;
     // Doubling from 256 KiB, so the third is 1 MiB. x is 11% slower, and o 9%.
     static const char *const cases[][2] = {
-        {"ooooooo", ""},       {"ooxxxoo", "fail[]"}, {"ooooxxx", "fail[]"}, {"xxxxooo", "warn[]"},
-        {"ooxxoxx", "warn[]"}, {"ooxx", "fail[]"},    {"xxxo", "warn[]"},    {"oox", "fail[]"},
-        {"xx", "fail[]"},      {"xo", "warn[]"},
+        {"ooooooo", ""},       {"ooxxxoo", "fail[]"},
+        {"ooooxxx", "fail[]"}, {"xxxxooo", "warn[]"},
+        {"ooxxoxx", "warn[]"}, {"ooxx", "fail[]"},
+        {"xxxo", "warn[]"},    {"oox", "fail[]"},
+        {"xx", "fail[]"},      {"xo", ""},
+        {"oxoo", ""},          {"xxoo", "warn[]"},
+        {"oooxo", "warn[]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct runs runs = make_runs(1, 2, "H100");
@@ -104,7 +108,7 @@ static void add_calls(struct record *record, const double *calls)
     }
 }
 
-static void test_noise_warns_and_a_steady_slowdown_fails(void **state)
+static void test_noise_is_quiet_and_a_steady_slowdown_fails(void **state)
 {
     (void)state;
     static const struct {
@@ -113,15 +117,15 @@ static void test_noise_warns_and_a_steady_slowdown_fails(void **state)
         const char *expected;
     } cases[] = {
         {"H100", {99, 100, 100, 100, 101}, {112, 113, 113, 113, 114}, "fail[]"},
-        {"H100", {99, 100, 100, 100, 101}, {99, 100, 100, 100, 900}, "warn[]"},
+        {"H100", {99, 100, 100, 100, 101}, {99, 100, 100, 100, 900}, ""},
         {"H100", {99, 100, 100, 100, 101}, {99, 100, 100, 900, 900}, "fail[]"},
         {NULL, {99, 100, 100, 100, 101}, {114, 115, 115, 115, 116}, "fail[]"},
-        {NULL, {99, 100, 100, 100, 101}, {105, 300, 400, 900, 900}, "warn[]"},
-        {NULL, {80, 90, 100, 110, 130}, {120, 125, 130, 135, 140}, "warn[]"},
+        {NULL, {99, 100, 100, 100, 101}, {105, 300, 400, 900, 900}, ""},
+        {NULL, {80, 90, 100, 110, 130}, {120, 125, 130, 135, 140}, ""},
         {NULL, {80, 90, 100, 110, 130}, {240, 270, 300, 330, 390}, "fail[]"},
         {NULL, {95, 98, 100, 104, 170}, {143, 147, 150, 156, 255}, "fail[]"},
-        {NULL, {99, 100, 100, 100, 101}, {150, 250, 300, 400, 500}, "warn[]"},
-        {NULL, {1, 1, 1, 1, 1}, {3, 3, 3, 3, 3}, "warn[]"},
+        {NULL, {99, 100, 100, 100, 101}, {150, 250, 300, 400, 500}, ""},
+        {NULL, {1, 1, 1, 1, 1}, {3, 3, 3, 3, 3}, ""},
         {NULL, {1, 1, 1, 1, 1}, {5, 5, 5, 5, 5}, "fail[]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -297,6 +301,25 @@ static void test_copy_and_compute_follow_a_device_to_its_new_rank(void **state)
     conclude(&runs, "fail[0] fail[1]");
 }
 
+static void test_on_a_host_only_a_pattern_of_slower_sizes_warns(void **state)
+{
+    (void)state;
+    // Doubling from 16 KiB, so the seventh is 1 MiB. x is within the noise, and X beyond it.
+    static const char *const cases[][2] = {
+        {"XXXoXoXxXoxXo", ""},      {"oXXXXoooooooo", "warn[]"}, {"ooooooooXXooo", "warn[]"},
+        {"ooooooxxxxxx", "warn[]"}, {"ooooooxxxxx", ""},         {"xxxxxxx", "warn[]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct runs runs = make_runs(1, 2, NULL);
+        for (int size = 0; cases[i][0][size]; size++) {
+            char kind = cases[i][0][size];
+            add_size(&runs.old, NONE, MIB / 64 << size, 10);
+            add_size(&runs.new, NONE, MIB / 64 << size, kind == 'X' ? 1 : kind == 'x' ? 5 : 10);
+        }
+        conclude(&runs, cases[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -305,7 +328,7 @@ int main(void)
         cmocka_unit_test(test_a_baseline_that_was_slow_and_wrong_warns),
         cmocka_unit_test(test_a_baseline_with_no_large_size_warns),
         cmocka_unit_test(test_a_baseline_that_lacks_the_three_largest_sizes_warns),
-        cmocka_unit_test(test_noise_warns_and_a_steady_slowdown_fails),
+        cmocka_unit_test(test_noise_is_quiet_and_a_steady_slowdown_fails),
         cmocka_unit_test(test_a_node_is_compared_with_its_own_host),
         cmocka_unit_test(test_links_name_only_what_they_single_out),
         cmocka_unit_test(test_one_slower_link_warns),
@@ -314,6 +337,7 @@ int main(void)
         cmocka_unit_test(test_another_scale_or_device_is_refused),
         cmocka_unit_test(test_judging_again_replaces_the_earlier_judgement),
         cmocka_unit_test(test_copy_and_compute_follow_a_device_to_its_new_rank),
+        cmocka_unit_test(test_on_a_host_only_a_pattern_of_slower_sizes_warns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,13 +48,16 @@ static struct record *read_runs(double slowdown)
 }
 
 // Of the ordered pairs of each scenario, with the later run slowed throughout.
-static void count_failures(double slowdown, int failures[SCENARIOS])
+// Returns how many neither failed nor warned.
+static int count_failures(double slowdown, int failures[SCENARIOS])
 {
+    int quiet = 0;
     struct record *old = read_runs(1), *new = read_runs(slowdown);
     for (int i = 0; i < SCENARIOS * RUNS; i++) {
         for (int k = i - i % RUNS; k < i - i % RUNS + RUNS; k++) {
             marks_forget(&new[i], MARK_BASELINE);
             assert_int_equal(judge_baseline(&new[i], &old[k], "old.json", 0.1), SIZES);
+            quiet += k != i && new[i].finding_count == 0;
             failures[i / RUNS] +=
                 k != i && new[i].finding_count > 0 && new[i].findings[0].severity == SEVERITY_FAIL;
         }
@@ -65,13 +68,14 @@ static void count_failures(double slowdown, int failures[SCENARIOS])
     }
     free(old);
     free(new);
+    return quiet;
 }
 
-static void test_no_healthy_rerun_fails(void **state)
+static void test_no_healthy_rerun_fails_and_hardly_any_warns(void **state)
 {
     (void)state;
     int failures[SCENARIOS] = {0};
-    count_failures(1, failures);
+    assert_in_range(count_failures(1, failures), SCENARIOS * PAIRS - 2, SCENARIOS * PAIRS);
     for (int i = 0; i < SCENARIOS; i++)
         assert_int_equal(failures[i], 0);
 }
@@ -80,8 +84,8 @@ static void test_the_same_noise_does_not_hide_a_slowdown(void **state)
 {
     (void)state;
     int at_half[SCENARIOS] = {0}, at_a_third[SCENARIOS] = {0};
-    count_failures(2, at_half);
-    count_failures(3, at_a_third);
+    assert_int_equal(count_failures(2, at_half), 0);
+    assert_int_equal(count_failures(3, at_a_third), 0);
     for (int i = 0; i < SCENARIOS; i++) {
         assert_in_range(at_half[i], i == 0 ? PAIRS : 2 * PAIRS / 3, PAIRS);
         assert_int_equal(at_a_third[i], PAIRS);
@@ -103,7 +107,7 @@ static void make_fabric(struct record *record, uint64_t *seed, bool knows_tiers,
             link->bytes = MIB;
             link->tier = knows_tiers ? 2 - is_near : NONE;
             link->bandwidth_gb_s = (is_near ? 48 : 40) * (0.97 + 0.06 * random_share(seed)) *
-                                   (from == slow_node || to == slow_node ? 0.7 : 1);
+                                   (from == slow_node || to == slow_node ? 0.5 : 1);
         }
     }
 }
@@ -111,7 +115,7 @@ static void make_fabric(struct record *record, uint64_t *seed, bool knows_tiers,
 static void test_new_partners_raise_no_alarm_and_hide_no_slow_device(void **state)
 {
     (void)state;
-    int named = 0, alarms[2] = {0};
+    int named = 0, alarms = 0;
     uint64_t seed = 0;
     for (int trial = 0; trial < 600; trial++) {
         int slow_node = trial < 400 ? NONE : 5;
@@ -119,7 +123,7 @@ static void test_new_partners_raise_no_alarm_and_hide_no_slow_device(void **stat
         make_fabric(&old, &seed, trial % 2, NONE);
         make_fabric(&new, &seed, trial % 2, slow_node);
         (void)judge_baseline(&new, &old, "old.json", 0.1);
-        alarms[trial % 2] += slow_node == NONE && new.finding_count > 0;
+        alarms += slow_node == NONE && new.finding_count > 0;
         for (int i = 0; i < new.finding_count; i++) {
             for (int k = 0; k < new.findings[i].rank_count; k++, named++)
                 assert_int_equal(new.findings[i].ranks[k], slow_node);
@@ -127,15 +131,14 @@ static void test_new_partners_raise_no_alarm_and_hide_no_slow_device(void **stat
         record_free(&old);
         record_free(&new);
     }
-    print_message("alarms %d %d named %d\n", alarms[0], alarms[1], named);
-    assert_int_equal(alarms[0] + alarms[1], 0);
-    assert_in_range(named, 170, 200);
+    assert_int_equal(alarms, 0);
+    assert_in_range(named, 190, 200);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_no_healthy_rerun_fails),
+        cmocka_unit_test(test_no_healthy_rerun_fails_and_hardly_any_warns),
         cmocka_unit_test(test_the_same_noise_does_not_hide_a_slowdown),
         cmocka_unit_test(test_new_partners_raise_no_alarm_and_hide_no_slow_device),
     };

@@ -11,7 +11,8 @@ static struct criteria parse(const char *rows)
 {
     struct criteria criteria;
     struct text file = {0}, problem = {0};
-    text_add(&file, "collective,bytes,min_busbw_gb_s,max_time_us,min_tflops,nodes,device\n%s", rows);
+    text_add(&file, "collective,bytes,min_busbw_gb_s,max_time_us,min_tflops,nodes,device\n%s",
+             rows);
     if (!criteria_read(&criteria, &CATALOG, "m.csv", file.chars, file.length, &problem))
         fail_msg("%s", problem.chars);
     text_free(&file);

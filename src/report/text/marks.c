@@ -34,16 +34,30 @@ static void add_mark(struct text *out, const struct record *record, const struct
     text_rows(out, &grid);
 }
 
+static bool is_noise(const struct mark *mark)
+{
+    return mark->status == MARK_MISSED && mark->within_noise;
+}
+
+static int count_noise(const struct record *record, enum mark_kind kind)
+{
+    int count = 0;
+    for (int i = 0; i < record->mark_count; i++)
+        count += record->marks[i].kind == (int)kind && is_noise(&record->marks[i]);
+    return count;
+}
+
 static void add_table(struct text *out, const struct record *record, enum mark_kind kind,
                       const struct mark_counts *counts, bool verbose)
 {
     bool lists_met = verbose || (kind != MARK_BASELINE && counts->all <= MOST_MARKS_LISTED);
-    int wanted = counts->all - (lists_met ? 0 : counts->of_status[MARK_MET]);
+    int wanted =
+        counts->all - (lists_met ? 0 : counts->of_status[MARK_MET] + count_noise(record, kind));
     int room = verbose ? wanted : MOST_MARKS_LISTED, excess = wanted - room;
     struct text sweep = {0};
     for (int i = 0, skipped = 0; i < record->mark_count; i++) {
         const struct mark *mark = &record->marks[i];
-        if (mark->kind != (int)kind || (mark->status == MARK_MET && !lists_met))
+        if (mark->kind != (int)kind || ((mark->status == MARK_MET || is_noise(mark)) && !lists_met))
             continue;
         // Against a baseline, it is the largest sizes that count.
         if (kind == MARK_BASELINE && skipped < excess && mark->key.bytes < LARGE_BYTES)
@@ -73,6 +87,8 @@ static void add_kind(struct text *out, const struct record *record, enum mark_ki
     if (counts.all > 0)
         text_add(&body, ": %d of %d %s", counts.of_status[is_baseline ? MARK_MISSED : MARK_MET],
                  counts.all, is_baseline ? "sizes are slower than the baseline" : "met");
+    if (count_noise(record, kind) > 0)
+        text_add(&body, ", %d within noise", count_noise(record, kind));
     if (unjudged > 0)
         text_add(&body, ", %d not judged", unjudged);
     if (counts.unmarked > 0)

@@ -211,7 +211,7 @@ bool plan_meets_baseline(const struct session *session, const struct record *bas
         meets =
             key->test == TEST_BANDWIDTH && row_was_measured(row) && has_sweep(plan, key) &&
             (placement == PLACEMENT_BOTH || key->in_place == (placement == PLACEMENT_IN_PLACE)) &&
-            plan_round_size(key, size_from(sizes, count, key->bytes), row->rank_count,
+            plan_round_size(key, size_from(sizes, count, key->bytes), row_ranks(baseline, row),
                             plan->teams.widest) == key->bytes;
     }
     free(sizes);
