@@ -176,6 +176,14 @@ static void *ask_device(void *argument)
     return NULL;
 }
 
+static void *ask_health(void *argument)
+{
+    struct watchdog *watchdog = argument;
+    watchdog->progress->explain(watchdog->progress->explain_context, &watchdog->health);
+    atomic_store(&watchdog->health_is_read, true);
+    return NULL;
+}
+
 // On a thread of its own, since a dead device can block the call. If there is no device, or no
 // way to ask it, it is not blamed. A rank with an error does not wait for it: Synapse kills the
 // process 5 s after one.
@@ -185,6 +193,10 @@ static void start_asking_device(struct watchdog *watchdog, const struct rank_sta
     if (!watchdog->device_answers || has_error(own) ||
         pthread_create(&thread, NULL, ask_device, watchdog) != 0)
         atomic_store(&watchdog->device_has_answered, true);
+    // Apart from that, since a sick neighbour can block the driver.
+    if (!watchdog->device_answers || !watchdog->progress->explain ||
+        own->error.origin != ERROR_NONE || pthread_create(&thread, NULL, ask_health, watchdog) != 0)
+        atomic_store(&watchdog->health_is_read, true);
 }
 
 // A library that has failed may have closed its files again, but then says why it failed.
@@ -200,11 +212,15 @@ static void send_state_when_ready(struct watchdog *watchdog, struct exchange *ex
                                   double elapsed)
 {
     bool device_has_answered = atomic_load(&watchdog->device_has_answered);
+    bool health_is_read = atomic_load(&watchdog->health_is_read);
     bool all_answered = exchange_all_answered(exchange);
     if (exchange->has_sent_state ||
-        (elapsed < PROBE_SECONDS && !(all_answered && device_has_answered)))
+        (elapsed < PROBE_SECONDS && !(all_answered && device_has_answered && health_is_read)))
         return;
     exchange->own.device_is_silent = !device_has_answered;
+    exchange->own.device_is_faulty = health_is_read && watchdog->health.origin == ERROR_DEVICE;
+    if (exchange->own.device_is_faulty)
+        PUT(exchange->own.error.message, "%s", watchdog->health.message);
     exchange->own.network_is_silent = !all_answered && tcp_is_unanswered();
     // Its pings may then never have left.
     if (!all_answered)

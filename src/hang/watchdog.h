@@ -33,6 +33,8 @@ struct watchdog {
     bool (*device_answers)(void *device);
     void *device;
     atomic_bool device_has_answered;
+    atomic_bool health_is_read;
+    struct error health; // once it is
 };
 
 bool watchdog_start(struct watchdog *watchdog, struct progress *progress, struct launch launch,

@@ -50,6 +50,7 @@ struct rank_state {
     bool is_writing;      // a report, for which the other ranks wait
     bool lacks_lifelines; // somewhere in the job, so a dead rank may only seem silent
     bool device_is_silent;
+    bool device_is_faulty;  // by its own account, which is then the message of `error`
     bool network_is_silent; // TCP segments go unacknowledged, which a stopped process never causes
 
     int probe_count;

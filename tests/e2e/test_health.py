@@ -79,3 +79,11 @@ def test_a_soak_tells_of_a_fault_at_once_and_keeps_it(ddpbench):
     result = job.wait()
     assert (result.exit_code, verdicts(result)) == (3, [("device-health", "fail", [1])])
     assert result.stderr.count("Xid 48") == 1
+
+
+def test_an_xid_explains_a_hang(ddpbench):
+    sim = Simulator(3, "stall:rank=1,in=ncclAllReduce,call=2")
+    env = {"DDPSIM_NVML": "gpu=1,xid=119;gpu=2,xid=74"}
+    result = ddpbench.run(f"{QUICK} -T 1", ranks=3, sim=sim, env=env)
+    assert (result.exit_code, verdicts(result)) == (6, [("hang", "fail", [1])])
+    assert "Xid 119" in words(result, "hang")

@@ -133,13 +133,26 @@ static bool calls_silence_devices(const struct diagnosis *diagnosis)
     return 2 * silent > in_call && (silent > 1 || has_other_cause);
 }
 
+static void judge_faulty_devices(struct diagnosis *diagnosis)
+{
+    struct new_finding finding = diagnosis_start_finding(diagnosis, FINDING_HANG);
+    for (int rank = 0; rank < diagnosis->size; rank++)
+        if (diagnosis->states[rank].device_is_faulty)
+            finding_blame(&finding, rank);
+    if (finding.rank_count > 0)
+        text_add(&finding.message, "%s. ", diagnosis->states[finding.ranks[0]].error.message);
+    ignore_if_common(diagnosis, &finding);
+    diagnosis_blame(diagnosis, &finding, "whose device reports a fault of its own",
+                    diagnosis->record->terms->device_remedy);
+}
+
 static void judge_devices_and_absence(struct diagnosis *diagnosis)
 {
     struct new_finding dead = diagnosis_start_finding(diagnosis, FINDING_HANG),
                        absent = diagnosis_start_finding(diagnosis, FINDING_HANG);
     bool calls_excuse = calls_silence_devices(diagnosis);
     for (int rank = 0; rank < diagnosis->size; rank++)
-        if (diagnosis->states[rank].device_is_silent &&
+        if (diagnosis->states[rank].device_is_silent && !diagnosis->is_explained[rank] &&
             !(calls_excuse && is_in_call(&diagnosis->states[rank])))
             finding_blame(&dead, rank);
     ignore_if_common(diagnosis, &dead);
@@ -325,6 +338,7 @@ static void judge_hang(struct diagnosis *diagnosis)
     if (diagnosis->job_state->could_talk && diagnosis->example->phase != PHASE_LEAVING &&
         !judge_silence(diagnosis)) {
         judge_cuts(diagnosis);
+        judge_faulty_devices(diagnosis);
         judge_devices_and_absence(diagnosis);
         judge_pairs(diagnosis, false);
         if (diagnosis->record->finding_count == before)

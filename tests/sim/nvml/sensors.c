@@ -28,16 +28,9 @@ struct event_set {
     unsigned next_sample; // the first whose Xid has not been looked at
 };
 
-// For a function that core/functions.c does not list: it is logged, but no fault can name it.
-static int strike_unlisted(const char *function)
-{
-    const char *faults = getenv("DDPSIM_FAULT");
-    return faults && *faults ? SUCCESS : sim_strike_host_call(function, 0);
-}
-
 static int answer(const char *function, const struct gpu *gpu, uint64_t value, unsigned *answer)
 {
-    int injected = strike_unlisted(function);
+    int injected = sim_strike_host_call(function, 0);
     *answer = (unsigned)value;
     return injected ? injected : enter(gpu);
 }
@@ -75,7 +68,7 @@ int nvmlDeviceGetTemperature(struct gpu *gpu, int sensor, unsigned *celsius)
 #define NAME(function, ...)                                  \
     int function(struct gpu *gpu, char *name, unsigned size) \
     {                                                        \
-        int injected = strike_unlisted(__func__);            \
+        int injected = sim_strike_host_call(__func__, 0);    \
         sim_format(name, size, __VA_ARGS__);                 \
         return injected ? injected : enter(gpu);             \
     }
@@ -122,7 +115,7 @@ static void fill_field(const struct gpu *gpu, struct field *field)
 
 int nvmlDeviceGetFieldValues(struct gpu *gpu, int count, struct field *fields)
 {
-    int injected = strike_unlisted(__func__);
+    int injected = sim_strike_host_call(__func__, 0);
     for (int i = 0; i < count; i++)
         fill_field(gpu, &fields[i]);
     return injected ? injected : enter(gpu);
@@ -130,7 +123,7 @@ int nvmlDeviceGetFieldValues(struct gpu *gpu, int count, struct field *fields)
 
 int nvmlEventSetCreate(struct event_set **set)
 {
-    int injected = strike_unlisted(__func__);
+    int injected = sim_strike_host_call(__func__, 0);
     if (!injected)
         *set = sim_allocate(sizeof **set);
     return injected;
@@ -139,12 +132,12 @@ int nvmlEventSetCreate(struct event_set **set)
 int nvmlEventSetFree(struct event_set *set)
 {
     free(set);
-    return strike_unlisted(__func__);
+    return sim_strike_host_call(__func__, 0);
 }
 
 int nvmlDeviceRegisterEvents(struct gpu *gpu, unsigned long long types, struct event_set *set)
 {
-    int injected = strike_unlisted(__func__);
+    int injected = sim_strike_host_call(__func__, 0);
     if (types & XID_EVENT)
         *set = (struct event_set){gpu, atomic_load(&gpu->samples) + 1};
     return injected ? injected : get(gpu, PROPERTY_HAS_EVENTS) ? enter(gpu) : NOT_SUPPORTED;
@@ -154,7 +147,7 @@ int nvmlDeviceRegisterEvents(struct gpu *gpu, unsigned long long types, struct e
 int nvmlEventSetWait_v2(struct event_set *set, struct event *event, unsigned milliseconds)
 {
     (void)milliseconds;
-    int injected = strike_unlisted(__func__);
+    int injected = sim_strike_host_call(__func__, 0);
     while (!injected && set->gpu && set->next_sample <= atomic_load(&set->gpu->samples)) {
         uint64_t xid = gpu_property((int)(set->gpu - gpus), set->next_sample++, PROPERTY_XID);
         *event = (struct event){set->gpu, XID_EVENT, xid, UINT32_MAX, UINT32_MAX};
