@@ -146,13 +146,15 @@ bool reports_save(struct reports *reports, struct text *why)
     return save(reports, false, why);
 }
 
-// No new file appears for a run that never started, but an old pass must not stay.
+// After bad usage an old pass must not stay. A new file appears only under a launcher, whose own
+// exit code a script cannot trust.
 static void replace_old_files(struct reports *reports)
 {
     for (int i = 0; i < FILE_COUNT; i++) {
         struct output_file *file = &reports->files[i];
         wait_for(reports, i);
-        if (file->path && (output_file_is_stream(file) || access(file->path, F_OK) != 0))
+        if (file->path && (output_file_is_stream(file) ||
+                           (!reports->has_launcher && access(file->path, F_OK) != 0)))
             file->path = NULL;
     }
     file_wait_end(&reports->wait);

@@ -12,7 +12,7 @@ struct reports {
     struct shared_record shared;
     bool is_reporter;  // else nothing is written, unless this rank has to take over
     bool shares_files; // with other processes of a refused launch, which may all say the same
-    bool has_checked_paths, has_applied_marks, is_concluded;
+    bool has_launcher, has_checked_paths, has_applied_marks, is_concluded;
     double started_at, saved_at, save_took;
     struct text_view view;
     FILE *out;                            // standard output, as it was at the start

@@ -70,6 +70,7 @@ bool run_arm(struct run *run, struct launch launch)
 {
     run->launch = launch;
     run->reports.is_reporter = launch.rank == REPORTER;
+    run->reports.has_launcher = launch.has_launcher;
     setup_start(&run->setup, &run->session, &run->catalog, run->is_library);
     struct watchdog_client client = emergency_client(&run->emergency);
     // The watchdog first, since a file system can hang too.

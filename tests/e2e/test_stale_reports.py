@@ -52,6 +52,15 @@ def test_nor_does_bad_usage_in_a_job_that_dies_while_it_starts(ddpbench, old_pas
     assert passes_in(tmp_path / "out") == set()
 
 
+def test_only_under_a_launcher_does_bad_usage_make_a_report(ddpbench, tmp_path):
+    path = tmp_path / "new.json"
+    assert ddpbench.run_command(machine.PROGRAM, "-e", "many", "--json", path).exit_code == 2
+    assert not path.exists()
+    assert ddpbench.run(f"-e many --json {path}", ranks=2, report=False).exit_code == 2
+    report = json.loads(path.read_text())
+    assert (report["exit_code"], "many" in report["usage_error"]) == (2, True)
+
+
 @pytest.mark.parametrize("command", ["doctor", BRIEF])
 def test_a_limit_on_file_sizes_leaves_no_old_pass(ddpbench, old_pass, tmp_path, command):
     limited = '{ ulimit -f 0; "$@"; echo "exit $?"; } 2>&1 | cat'
