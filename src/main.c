@@ -60,11 +60,7 @@ static enum exit_code refuse_launch(struct run *run, const struct launch_facts *
 
 static void foresee_mpi_interface(struct launch launch, struct record *record)
 {
-    int local_size = launch_number("OMPI_COMM_WORLD_LOCAL_SIZE");
-    bool spans_nodes = launch.launcher == LAUNCHER_OPEN_MPI
-                           ? local_size != NONE && local_size < launch.size
-                           : launch_number("SLURM_STEP_NUM_NODES") > 1;
-    if (!spans_nodes)
+    if (!launch_spans_nodes(launch))
         return;
     struct machine machine = {0};
     struct settings settings = probe_settings(&plain_mpi);

@@ -50,6 +50,15 @@ struct launch launch_from_environment(void)
     return (struct launch){.size = 1};
 }
 
+bool launch_spans_nodes(struct launch launch)
+{
+    if (launch.launcher != LAUNCHER_OPEN_MPI && launch.launcher != LAUNCHER_HYDRA)
+        return launch_number("SLURM_STEP_NUM_NODES") > 1;
+    int local_size = launch_number(
+        launch.launcher == LAUNCHER_HYDRA ? "MPI_LOCALNRANKS" : "OMPI_COMM_WORLD_LOCAL_SIZE");
+    return local_size != NONE && local_size < launch.size;
+}
+
 bool launch_ask_for_abort(int exit_code)
 {
     if (launch_from_environment().launcher != LAUNCHER_HYDRA)

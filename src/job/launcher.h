@@ -22,6 +22,9 @@ struct launch {
 
 struct launch launch_from_environment(void);
 
+// False also where the launcher does not say.
+bool launch_spans_nodes(struct launch launch);
+
 // Has MPICH's launcher end the job with this code, without an MPI call. If a rank merely exits, it
 // returns the signal with which it kills the others. False under any other launcher.
 bool launch_ask_for_abort(int exit_code);

@@ -34,7 +34,7 @@ def test_a_duplicate_gpu_is_refused_on_the_ranks_that_share_it(ddpbench, nccl):
     assert (result.exit_code, finding["id"], finding["ranks"]) == (7, "library-error", [])
     assert "ncclCommInitRank: invalid usage (NCCL error 5)" in finding["message"]
     assert "Duplicate GPU detected : rank " in finding["message"]
-    assert re.search(r"device 1a000\. It was raised on ranks? (0|2|0,2) ", finding["message"])
+    assert re.search(r"device 1a000\. It was reported by ranks? (0|2|0,2) ", finding["message"])
 
 
 @on_both
