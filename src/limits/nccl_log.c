@@ -270,10 +270,10 @@ static void note_program(struct reader *reader)
 {
     if (find_word(reader, 0, "concluded:") != NONE)
         return;
-    for (int at = 0; reader->words[at]; at++) {
-        const char *name = basename(reader->words[at]), *next = reader->words[at + 1];
-        if (strstr(name, "_perf") ||
-            (next && strcmp(next, "out-of-place") == 0 && !strchr(name, '#')))
+    for (int at = 0; at < reader->word_count; at++) {
+        const char *name = basename(reader->words[at]);
+        const char *next = at + 1 < reader->word_count ? reader->words[at + 1] : "";
+        if (strstr(name, "_perf") || (strcmp(next, "out-of-place") == 0 && !strchr(name, '#')))
             PUT(reader->program, "%s", name);
     }
 }
