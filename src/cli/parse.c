@@ -54,8 +54,7 @@ static void add_operand(struct options *options, char **at)
     if (!options->operands)
         options->operands = at;
     char *word = *at, **place = &options->operands[options->operand_count++];
-    for (; at > place; at--)
-        at[0] = at[-1];
+    memmove((void *)(place + 1), (void *)place, (size_t)(at - place) * sizeof *at);
     *place = word;
 }
 

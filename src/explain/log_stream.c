@@ -68,6 +68,17 @@ static void decode(struct log_stream *log)
     log->size = (size_t)(out - log->text);
 }
 
+// A log that was copied from a browser has no-break spaces. Each becomes a space and a NUL.
+static void plain_spaces(char *at, const char *end)
+{
+    for (; (at = memchr(at, '\xc2', (size_t)(end - at))); at++) {
+        if (at + 1 < end && at[1] == '\xa0') {
+            at[0] = ' ';
+            at[1] = '\0';
+        }
+    }
+}
+
 // NFS leaves runs of them where several nodes append to one file. Returns the new end.
 static char *drop_nuls(char *at, char *end)
 {
@@ -113,12 +124,9 @@ int64_t log_stream_line(struct log_stream *log, size_t at)
             newlines = (uint8_t)(newlines + (text[log->counted + i] == '\n'));
         log->line += newlines;
     }
-    size_t counted = log->counted;
-    int newlines = 0;
-    for (; counted < at; counted++)
-        newlines += text[counted] == '\n';
-    log->counted = counted;
-    return log->line += newlines;
+    for (; log->counted < at; log->counted++)
+        log->line += text[log->counted] == '\n';
+    return log->line;
 }
 
 bool log_stream_next(struct log_stream *log)
@@ -135,6 +143,7 @@ bool log_stream_next(struct log_stream *log)
     decode(log);
     // What was held back is cleaned again, since it may end inside a sequence.
     char *start = log->text + log->from;
+    plain_spaces(start, log->text + log->size);
     char *end = drop_escapes(start, drop_nuls(start, log->text + log->size));
     memset(end, 0, LOG_PADDING);
     log->size = (size_t)(end - log->text);

@@ -31,7 +31,7 @@ const struct meaning meanings[SIGN_COUNT] = {
         "A process asked for a GPU that it cannot see.",
         "CUDA_VISIBLE_DEVICES, Slurm's --gpus-per-task or a container's --gpus can hide GPUs. Number "
         "devices by LOCAL_RANK, never by RANK.",
-        "In the same shell or job, run: ddpbench doctor. It lists the GPUs that are visible.",
+        "In the same shell or job, run: ddpbench doctor. It counts the GPUs that are visible.",
         .quotes = SIGN(VISIBLE_DEVICES)},
     [SIGN_FENCED_DEVICE] = {IS(CAUSE, FENCED_DEVICES, WRITER),
         "A rank cannot reach the GPU of another rank on its node.",

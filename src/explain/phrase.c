@@ -106,7 +106,7 @@ static bool match_gap(const struct attempt *attempt, const char *gap, const char
 {
     for (int line_ends = 0; !try_rest(attempt, gap + 1, at); at++)
         if (at == attempt->end || (*gap == '*' && is_line_end(*at)) ||
-            (*at == '\n' && ++line_ends > MOST_LINE_ENDS))
+            (is_line_end(*at) && strncmp(at, "\r\n", 2) != 0 && ++line_ends > MOST_LINE_ENDS))
             return false;
     return true;
 }

@@ -225,6 +225,17 @@ static void test_a_quote_is_short_and_cannot_drive_a_terminal(void **state)
         gives(" 10%|#  |\r 20%|## |\rToo many open files", "file-limit - -", ":1: Too many"));
 }
 
+static void test_no_break_spaces_and_bare_carriage_returns(void **state)
+{
+    (void)state;
+    assert_true(gives("Too\u00a0many open\u00a0files", "file-limit - -", "Too many open files"));
+    char *log = fixture(FIVE_CASES[1][0]);
+    for (char *at = log; (at = strchr(at, '\n'));)
+        *at = '\r';
+    assert_string_equal(explain(log).heading, FIVE_CASES[1][1]);
+    free(log);
+}
+
 static void test_a_count_that_was_printed_as_a_character(void **state)
 {
     (void)state;
@@ -287,6 +298,7 @@ int main(void)
         cmocka_unit_test(test_windows_and_colours_change_nothing),
         cmocka_unit_test(test_an_error_is_found_wherever_a_block_ends),
         cmocka_unit_test(test_a_quote_is_short_and_cannot_drive_a_terminal),
+        cmocka_unit_test(test_no_break_spaces_and_bare_carriage_returns),
         cmocka_unit_test(test_a_count_that_was_printed_as_a_character),
         cmocka_unit_test(test_the_order_of_the_logs_does_not_matter),
         cmocka_unit_test(test_a_flood_is_bounded_and_hides_no_cause),
