@@ -5,7 +5,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 list(FILTER sources EXCLUDE REGEX "^[^/]*$|^run/library|/cuda/")
 
 # Neither MPI nor a vendor's header is on this target's path, so these parts cannot come to need one.
-set(pure_parts "^(base|pattern|record|cli|table|limits|report|explain)/|^doctor/[^/]*$"
+set(pure_parts "^(base|pattern|record|cli|table|limits|report|explain|compare)/|^doctor/[^/]*$"
     "/(judge|model|rules)/" half_reduce)
 list(JOIN pure_parts | pure_parts)
 set(pure_sources ${sources})

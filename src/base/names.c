@@ -8,7 +8,7 @@ const char *const dtype_names[] = {
     "float16", "bfloat16", "float32", "float64", "f8e4m3", "f8e5m2", NULL,
 };
 const char *const op_names[] = {"sum", "prod", "min", "max", "avg", NULL};
-const char *const command_names[] = {"run", "doctor", "report", "explain", NULL};
+const char *const command_names[] = {"run", "doctor", "report", "explain", "compare", NULL};
 const char *const split_names[] = {"none", "node", "rail", "group", NULL};
 
 const struct dtype_layout dtype_layouts[DTYPE_COUNT] = {

@@ -25,7 +25,14 @@ enum dtype {
 enum op { OP_SUM, OP_PROD, OP_MIN, OP_MAX, OP_AVG, OP_COUNT };
 
 // Those from COMMAND_REPORT on only read files.
-enum command { COMMAND_RUN, COMMAND_DOCTOR, COMMAND_REPORT, COMMAND_EXPLAIN, COMMAND_COUNT };
+enum command {
+    COMMAND_RUN,
+    COMMAND_DOCTOR,
+    COMMAND_REPORT,
+    COMMAND_EXPLAIN,
+    COMMAND_COMPARE,
+    COMMAND_COUNT
+};
 
 // SPLIT_BY_RANK is nccl-tests' arithmetic on the rank number.
 enum split { SPLIT_NONE, SPLIT_NODE, SPLIT_RAIL, SPLIT_BY_RANK };

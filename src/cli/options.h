@@ -46,7 +46,7 @@ struct options {
     enum command command;
     bool is_drop_in; // called by the name of one of nccl-tests' programs
     uint64_t given;  // one bit for each entry of the table
-    bool help, version, verbose, strict, variants;
+    bool help, version, verbose, strict, variants, loopback;
     int backend, placement, mpi_threads, split, format;
     choice_set tests, collectives, dtypes, ops, waived;
     int64_t min_bytes, max_bytes, step_bytes, step_factor;

@@ -27,6 +27,8 @@ const struct command_spec command_table[COMMAND_COUNT] = {
     [COMMAND_DOCTOR] = {"", "the set-up checks only"},
     [COMMAND_REPORT] = {"FILE.json ", "show or judge a stored run", 1, 1, "the JSON file of a run"},
     [COMMAND_EXPLAIN] = {"[LOG...] ", "the first cause in a failed job's output", 0, INT_MAX},
+    [COMMAND_COMPARE] = {"OLD.json NEW.json... ", "what changed between runs", 2, INT_MAX,
+                         "two runs or more, oldest first"},
 };
 
 // clang-format off
@@ -55,6 +57,9 @@ const struct option_spec option_table[] = {
      .help = "Register the buffers with NCCL: 1 locally, 2 as a symmetric window."},
     {OPTION("partners", 0, INTEGER, partners), .placeholder = "N|all", .initial = "3", .least = 1,
      .most = INT_MAX - 1, .takes_all = true, .help = "Partners per rank and per node in links."},
+    {OPTION("loopback", 0, FLAG, loopback),
+     .help = "Send links inside a node through its NICs, to test one node's by themselves. For nccl "
+             "and rccl."},
     {OPTION("topology", 0, PATH, topology), .placeholder = "FILE",
      .help = "The switches: a topology.conf, or the output of scontrol show topology. Default: "
              "from Slurm."},
@@ -102,7 +107,7 @@ const struct option_spec option_table[] = {
      .help = "The longest wait without progress. Start-up gets five times as long, and a call at "
              "least ten times what the previous size predicts."},
     {OPTION("tolerance", 0, REAL, tolerance_percent), .placeholder = "PERCENT", .initial = "10",
-     .most = 100, ALSO_FOR(FOR(REPORT)),
+     .most = 100, ALSO_FOR(FOR(REPORT) | FOR(COMPARE)),
      .help = "How far under its peers or its baseline a speed may be."},
     {OPTION("criteria", 0, PATH, criteria), .placeholder = "FILE|published", ALSO_FOR(FOR(REPORT)),
      .help = "Pass marks from a CSV file, or those that have been published for this hardware."},
@@ -116,13 +121,13 @@ const struct option_spec option_table[] = {
              "duplicate-device shares devices, and speed is then not judged."},
 
     {.heading = "Output",
-     REPORT_FILE("json", FILE_JSON, FOR(EXPLAIN)),
+     REPORT_FILE("json", FILE_JSON, FOR(EXPLAIN) | FOR(COMPARE)),
      .help = "Write the whole record here, replacing it atomically as the run goes on. "
-             "For explain, only the findings."},
+             "For explain, only the findings; for compare, the changes."},
     {REPORT_FILE("csv", FILE_CSV, 0), .help = "One row for each rank and result."},
     {REPORT_FILE("junit", FILE_JUNIT, 0), .help = "JUnit XML."},
     {REPORT_FILE("prometheus", FILE_PROMETHEUS, 0), .help = "Metrics for node_exporter's text-file collector."},
-    {REPORT_FILE("html", FILE_HTML, 0), .help = "One self-contained page."},
+    {REPORT_FILE("html", FILE_HTML, FOR(COMPARE)), .help = "One self-contained page."},
     {REPORT_FILE("trace", FILE_TRACE, 0), .help = "A timeline of every rank, which Perfetto opens."},
     {REPORT_FILE("drain", FILE_DRAIN, 0),
      .help = "A script of scontrol commands that drain the nodes at fault. It is never run."},

@@ -229,11 +229,6 @@ void reports_show_findings(struct reports *reports)
 void reports_init(struct reports *reports, const struct options *options,
                   const struct catalog *catalog)
 {
-    static bool (*const RENDERERS[FILE_COUNT])(const struct record *, FILE *) = {
-        [FILE_JSON] = record_write_json, [FILE_CSV] = render_csv,
-        [FILE_JUNIT] = render_junit,     [FILE_PROMETHEUS] = render_prometheus,
-        [FILE_HTML] = render_html,       [FILE_TRACE] = render_trace,
-        [FILE_DRAIN] = render_drain};
     *reports = (struct reports){
         .shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = changed, .context = reports},
         .started_at = clock_now(),
@@ -243,8 +238,9 @@ void reports_init(struct reports *reports, const struct options *options,
         .wait = {PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP},
     };
     for (int i = 0; i < FILE_COUNT; i++)
-        reports->files[i] = (struct output_file){
-            options->files[i], RENDERERS[i], .outdates_old = options->command != COMMAND_REPORT};
+        reports->files[i] =
+            (struct output_file){options->files[i], file_renderers[i],
+                                 .outdates_old = options->command != COMMAND_REPORT};
 
     struct record *record = &reports->shared.record;
     record_init(record);

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 // Each uses only itself and those before it.
-static const char *const FOLDERS[] = {"base",    "pattern", "record",  "cli",     "table",
-                                      "limits",  "report",  "explain", "job",     "hang",
-                                      "backend", "doctor",  "vendor",  "measure", "topology",
-                                      "suite",   "setup",   "output",  "run"};
+static const char *const FOLDERS[] = {"base",     "pattern", "record",  "cli",     "table",
+                                      "limits",   "report",  "explain", "compare", "job",
+                                      "hang",     "backend", "doctor",  "vendor",  "measure",
+                                      "topology", "suite",   "setup",   "output",  "run"};
 
 static int layer_of(const char *path)
 {
