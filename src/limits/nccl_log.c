@@ -70,7 +70,7 @@ static int dtype_at(const char *word)
 
 static int find_word(const struct reader *reader, int from, const char *word)
 {
-    for (int at = from; at < reader->word_count; at++)
+    for (int at = from; reader->words[at]; at++)
         if (strcmp(reader->words[at], word) == 0)
             return at;
     return NONE;
