@@ -57,6 +57,7 @@ def test_a_slow_copy_and_a_low_clock_name_their_devices_and_a_dip_does_not(ddpbe
         ("slow-device", "copy", [1]),
         ("slow-device", "compute", [2]),
     ]
+    assert all("Under load: clock" in f["message"] for f in result.report["findings"])
 
 
 def test_each_wrong_copy_or_product_names_its_device(ddpbench):

@@ -129,7 +129,7 @@ static bool make_plan(struct device_run *run)
             break;
         struct leg_time times[MOST_FIGURES];
         plan->calls = FEWEST_CALLS;
-        device_round(run, run->scan.figure_count > work->legs, times);
+        device_round(run, AT_WILL, times);
         double agreed[] = {times->least, -times->least};
         job_max(run->session->job, agreed, COUNT_OF(agreed));
         slowest = agreed[0];
@@ -151,7 +151,7 @@ static void measure_pass(struct device_run *run)
          rounds++) {
         for (int first = 0; first < figures; first += legs) {
             struct leg_time times[MOST_FIGURES];
-            device_round(run, first > 0, times);
+            device_round(run, figures == legs ? AT_WILL : first == 0 ? IN_TURN : TOGETHER, times);
             for (int leg = 0; leg < legs; leg++)
                 seconds[first + leg][rounds] = times[leg].mean;
         }

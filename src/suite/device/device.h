@@ -57,11 +57,14 @@ void device_test(struct session *session, const struct device_work *work, const 
 struct fetched device_fetch(struct device_run *run, const void *element, unsigned bytes);
 void device_wait(struct device_run *run);
 
+// How the ranks of a node time their calls.
+enum schedule { AT_WILL, IN_TURN, TOGETHER };
+
 // One round on all ranks. For each leg it gives the mean and the least seconds of a call.
 struct leg_time {
     double mean, least;
 };
-void device_round(struct device_run *run, bool is_together, struct leg_time *times);
+void device_round(struct device_run *run, enum schedule schedule, struct leg_time *times);
 
 // Keeps the device at work under verified allreduces.
 void device_work_beside_collective(struct device_run *run, double seconds);

@@ -64,39 +64,44 @@ static void note_cause(struct device_run *run)
     text_free(&words);
 }
 
-void device_round(struct device_run *run, bool is_together, struct leg_time *times)
+// Without kernels, filling and checking take the very link that is timed, so they stay apart from
+// other ranks' calls.
+static void time_legs(struct device_run *run, enum schedule schedule, struct leg_time *times)
 {
     struct job *job = run->session->job;
     const struct device_work *work = run->work;
-    bool may_contend = run->scan.figure_count > work->legs;
-    bool takes_turns = may_contend && !is_together;
-    int turns = 1;
-    for (int rank = 0; takes_turns && rank < job->size; rank++)
-        turns = job->local_rank_of[rank] < turns ? turns : job->local_rank_of[rank] + 1;
-
     for (int leg = 0; leg < work->legs; leg++) {
-        if (work->prepare) {
-            session_require(run->session, work->prepare(run, leg));
-            device_wait(run);
+        session_require(run->session, !work->prepare || work->prepare(run, leg));
+        device_wait(run);
+        if (schedule == TOGETHER) {
+            job_meet(job);
+            job_align(job);
         }
-        for (int turn = 0; turn < turns; turn++) {
-            if (may_contend)
-                job_meet(job);
-            if (is_together)
-                job_align(job);
-            if (takes_turns && turn != job->local_rank)
-                continue;
-            issue(run, leg);
-            if (run->is_retest && !takes_turns)
-                note_cause(run); // now, since an idle device drops its clocks and its link
-            device_wait(run);
-            times[leg] = read_marks(run);
-        }
-        // Without kernels, filling and checking take the link that others are being timed on.
-        if (may_contend)
+        issue(run, leg);
+        if (run->is_retest && schedule != IN_TURN)
+            note_cause(run); // now, since an idle device drops its clocks and its link
+        device_wait(run);
+        times[leg] = read_marks(run);
+        if (schedule == TOGETHER)
             job_meet(job);
     }
-    check(run, is_together ? work->legs : 0);
+}
+
+void device_round(struct device_run *run, enum schedule schedule, struct leg_time *times)
+{
+    struct job *job = run->session->job;
+    int widest = 0;
+    for (int rank = 0; schedule == IN_TURN && rank < job->size; rank++)
+        widest = job->local_rank_of[rank] < widest ? widest : job->local_rank_of[rank] + 1;
+    if (schedule != IN_TURN)
+        time_legs(run, schedule, times);
+    // The last turn is nobody's: it ends the one before.
+    for (int turn = 0; schedule == IN_TURN && turn <= widest; turn++) {
+        job_meet(job);
+        if (turn == job->local_rank)
+            time_legs(run, schedule, times);
+    }
+    check(run, schedule == TOGETHER ? run->work->legs : 0);
 }
 
 // The collective takes the part of the arena that the work leaves, and is not timed.
