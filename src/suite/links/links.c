@@ -33,11 +33,13 @@ static struct procedure *start(struct session *session)
     if (!record)
         return NULL;
     const struct options *options = session->options;
+    // A node may be wired unevenly, so only the same pairs can be held to a baseline's.
+    uint64_t inside = session->baseline ? (uint64_t)session->baseline->seed : session->seed;
     struct procedure *procedure = procedure_start(
         record, &(struct link_settings){options->partners == ALL ? INT_MAX : (int)options->partners,
                                         options->tolerance_percent / 100,
                                         session_is_timed_on_host(session),
-                                        {session->seed, session->seed}});
+                                        {inside, session->seed}});
     session_commit(session, false);
     return session_hold(session, procedure, free_procedure);
 }

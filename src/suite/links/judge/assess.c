@@ -29,6 +29,14 @@ static double quantile(struct figures *figures, double share)
     return sort_quantile(figures->values, figures->count, share);
 }
 
+double samples_median(const struct samples *samples, int direction)
+{
+    double values[RETEST_SAMPLES];
+    for (int i = 0; i < samples->count; i++)
+        values[i] = samples->raw[direction][i];
+    return sort_quantile(values, samples->count, 0.5);
+}
+
 // The sample at this place from the slowest, in the direction where it is slower.
 static double sample_at(float (*values)[RETEST_SAMPLES], int count, int place)
 {

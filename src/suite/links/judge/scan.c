@@ -2,7 +2,6 @@
 #include "suite/links/judge/scan.h"
 
 #include "base/alloc.h"
-#include "base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -151,12 +150,4 @@ void scan_take(struct link_scan *scan, const struct link_reading *readings)
                         &scan->samples[place]);
         scan->samples[place].count += count;
     }
-}
-
-double samples_median(const struct samples *samples, int direction)
-{
-    double values[RETEST_SAMPLES];
-    for (int i = 0; i < samples->count; i++)
-        values[i] = samples->raw[direction][i];
-    return sort_quantile(values, samples->count, 0.5);
 }

@@ -167,6 +167,9 @@ bool has_healthy_edge(const struct link_scan *scan, int member, const struct edg
 // assess.c: gives the edges of the stage that has ended their speeds and verdicts.
 void scan_assess(struct link_scan *scan);
 
+// The median of an edge's samples in one direction.
+double samples_median(const struct samples *samples, int direction);
+
 // schedule.c and retest.c: each sets `round` in the edges of its stage.
 struct survey {
     int partners;
@@ -183,6 +186,3 @@ void scan_free(struct link_scan *scan);
 void scan_begin_stage(struct link_scan *scan);
 bool scan_next_round(struct link_scan *scan, struct link_round *round, struct link_order *orders);
 void scan_take(struct link_scan *scan, const struct link_reading *readings);
-
-// The median of an edge's samples in one direction.
-double samples_median(const struct samples *samples, int direction);
