@@ -247,7 +247,9 @@ void measure(struct session *session, const struct trial *trial, struct outcome 
         wanted = (int64_t)fmax(timed_calls(session, trial), expected > SLOW_CALL_SECONDS
                                                                 ? FEWEST_SLOW_ITERATIONS
                                                                 : FEWEST_ITERATIONS);
+    struct part outer = session->part;
     while (outcome->iterations < (uint64_t)wanted && !session->stop_signal) {
+        session_enter_part(session, outer, (double)outcome->iterations, 0, (double)wanted);
         uint32_t calls = batch_length(session, trial, (uint64_t)wanted - outcome->iterations,
                                       outcome->each != NULL);
         measure_batch(session, trial, calls, TIMED, outcome);

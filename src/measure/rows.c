@@ -173,8 +173,10 @@ static void each_root(struct session *session, struct trial trial,
 {
     int64_t root = session->options->root;
     bool takes_all = trial.collective->has_root && root == ALL;
-    for (int turn = 0; turn < (takes_all ? session->narrowest : 1) && !session->stop_signal;
-         turn++) {
+    int roots = takes_all ? session->narrowest : 1;
+    struct part outer = session->part;
+    for (int turn = 0; turn < roots && !session->stop_signal; turn++) {
+        session_enter_part(session, outer, turn, 1, roots);
         trial.root = !trial.collective->has_root ? NONE : takes_all ? turn : (int)root;
         visit(session, trial);
     }
@@ -185,17 +187,25 @@ void rows_each_choice(struct session *session, struct comm *comm, choice_set def
 {
     const struct options *options = session->options;
     choice_set dtypes = options->dtypes ? options->dtypes : default_dtypes;
+    struct trial *trials = NULL;
+    int count = 0;
     for (int index = 0; index < collective_count; index++) {
-        struct trial trial = {.collective = collectives[index], .comm = comm, .partner = NONE};
-        choice_set ops = !trial.collective->reduces ? 1 << OP_SUM
-                         : options->ops             ? options->ops
-                                                    : default_ops;
+        choice_set ops = !collectives[index]->reduces ? 1 << OP_SUM
+                         : options->ops               ? options->ops
+                                                      : default_ops;
         for (int choice = 0; choice < DTYPE_COUNT * OP_COUNT; choice++) {
-            trial.dtype = (enum dtype)(choice / OP_COUNT);
-            trial.op = (enum op)(choice % OP_COUNT);
+            struct trial trial = {collectives[index], comm, (enum dtype)(choice / OP_COUNT),
+                                  (enum op)(choice % OP_COUNT), .partner = NONE};
             if (is_chosen(options->collectives, index) && is_chosen(dtypes, (int)trial.dtype) &&
                 is_chosen(ops, (int)trial.op))
-                each_root(session, trial, visit);
+                *APPEND(trials, count) = trial;
         }
     }
+    session_hold(session, trials, free);
+    struct part outer = session->part;
+    for (int i = 0; i < count; i++) {
+        session_enter_part(session, outer, i, 1, count);
+        each_root(session, trials[i], visit);
+    }
+    session_release(session, trials);
 }

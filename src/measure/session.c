@@ -63,6 +63,21 @@ void session_commit(struct session *session, bool is_milestone)
     unlock(&session->shared->lock);
 }
 
+void session_enter_part(struct session *session, struct part outer, double done, double size,
+                        double total)
+{
+    static const double SHOW_EVERY_SECONDS = 0.25;
+    session->part =
+        (struct part){outer.start + outer.length * done / total, outer.length * size / total};
+    // Before the tests the part is empty, and the caller may be holding the record.
+    if (outer.length == 0 || clock_now() - session->part_shown_at < SHOW_EVERY_SECONDS ||
+        !session_edit(session))
+        return;
+    session->shared->share_done = fmax(session->shared->share_done, session->part.start);
+    session_commit(session, false);
+    session->part_shown_at = clock_now();
+}
+
 void session_note(struct session *session, int test, const char *format, ...)
 {
     struct record *record = session_edit(session);

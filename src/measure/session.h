@@ -24,6 +24,12 @@ struct followed_row {
     double time_us, busbw_gb_s; // in this cycle, of the slowest group; 0 if not measured
 };
 
+// A stretch of a test's work, as shares of all of it.
+struct part {
+    double start, length;
+};
+#define WHOLE_TEST ((struct part){0, 1})
+
 struct session {
     const struct options *options;
     void *inputs[TEST_COUNT];      // what each test has loaded or planned, if anything
@@ -48,6 +54,8 @@ struct session {
     double deadline; // of --duration, on this rank's clock; or 0
     struct followed_row bandwidth_row, latency_row;
     enum test_id test;
+    struct part part; // that is under way
+    double part_shown_at;
     uint64_t trial_number; // within the test
     int *group_of;         // for every rank, while the ranks are split into groups; else NULL
     int widest, narrowest; // the ranks of the largest and smallest communicators in this test
@@ -83,6 +91,10 @@ void *session_gather(struct session *session, const void *mine, size_t bytes);
 // Local. The record, locked, on a recorder, who must then commit it. NULL on other ranks.
 struct record *session_edit(struct session *session);
 void session_commit(struct session *session, bool is_milestone);
+
+// Local. Begins the part of `outer` that has this `size` and follows `done`, out of `total`.
+void session_enter_part(struct session *session, struct part outer, double done, double size,
+                        double total);
 
 // Local. Adds a note to the record, on the recorders.
 void session_note(struct session *session, int test, const char *format, ...) PRINTF_LIKE(3);

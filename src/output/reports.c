@@ -1,5 +1,7 @@
 #include "output/reports.h"
 
+#include "output/terminal.h"
+
 #include "base/clock.h"
 #include "job/mpi_library.h"
 #include "job/signals.h"
@@ -27,16 +29,25 @@ static void wait_for(struct reports *reports, int file)
                     is_last ? STALL_SECONDS : fmin(STALL_SECONDS, reports->options->timeout));
 }
 
-static bool print(struct reports *reports, struct text *text)
+static bool write_to(struct reports *reports, FILE *stream, struct text *text)
 {
     wait_for(reports, STANDARD_OUTPUT);
     sigset_t mask = signals_defer();
-    bool printed =
-        text->length == 0 || (fputs(text->chars, reports->out) != EOF && fflush(reports->out) == 0);
+    bool printed = text->length == 0 || (fputs(text->chars, stream) != EOF && fflush(stream) == 0);
     signals_resume(&mask);
     file_wait_end(&reports->wait);
     text_free(text);
     return printed;
+}
+
+static bool print(struct reports *reports, struct text *text)
+{
+    struct text all = {0};
+    if (text->length > 0)
+        meter_clear(&reports->meter, &all);
+    text_add(&all, "%s", text_chars(text));
+    text_free(text);
+    return write_to(reports, reports->out, &all);
 }
 
 // The saved record, if it can be read.
@@ -212,6 +223,10 @@ static void changed(void *context, bool is_milestone)
     reports->shared.record.elapsed_s = clock_now() - reports->started_at;
     LAYOUTS[reports->options->format].progress(&reports->view, &reports->shared.record, &text);
     (void)print(reports, &text);
+    // In place it must share the text's stream to stay in order; in a log it must not spoil that.
+    reports->meter.is_on_terminal &= reports->out == stdout;
+    meter_update(&reports->meter, &reports->shared, reports->options, clock_now(), &text);
+    (void)write_to(reports, reports->meter.is_on_terminal ? stdout : stderr, &text);
 }
 
 void reports_show_findings(struct reports *reports)
@@ -233,6 +248,7 @@ void reports_init(struct reports *reports, const struct options *options,
         .shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = changed, .context = reports},
         .started_at = clock_now(),
         .view = {.verbose = options->verbose, .average = options->average},
+        .meter = {.is_on_terminal = terminal_is_watched()},
         .out = stdout,
         .options = options,
         .wait = {PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP},

@@ -5,6 +5,7 @@
 #include "output/file_wait.h"
 #include "output/input_guard.h"
 #include "record/shared_record.h"
+#include "report/meter.h"
 #include "report/text/text.h"
 
 // All under the record's lock, but for `wait`.
@@ -15,6 +16,7 @@ struct reports {
     bool has_launcher, has_checked_paths, has_applied_marks, is_concluded;
     double started_at, saved_at, save_took;
     struct text_view view;
+    struct meter meter;
     FILE *out;                            // standard output, as it was at the start
     struct output_file files[FILE_COUNT]; // without a path where none was asked for
     struct input_guard guard;

@@ -95,6 +95,8 @@ static void set_state(struct session *session, enum test_state state)
         return;
     if (session->cycle == 0)
         record->tests[session->test] = (int)state;
+    session->shared->test = (int)session->test;
+    session->shared->share_done = state == TEST_FINISHED;
     session_commit(session, session->cycle == 0 && state == TEST_FINISHED);
 }
 
@@ -105,6 +107,7 @@ static bool run_cycle(struct session *session, double began)
             continue;
         session->test = (enum test_id)test;
         session->trial_number = 0;
+        session->part = WHOLE_TEST;
         session->widest = session->narrowest = session->job->size;
         session->pace = (struct pace){0};
         progress_phase(session->job->progress, PHASE_TEST, test);

@@ -178,6 +178,18 @@ static void test_loss_latency_and_direction_are_told(void **state)
     }
 }
 
+static void test_a_doubt_about_bandwidth_does_not_excuse_latency(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 5 * REPEATS; seed++) {
+        struct world world = make_world(4, 1, (uint64_t)seed);
+        plant(&world, SLOW_SENDER, 2, NONE, 0.89);
+        plant(&world, LATE_NODE, 2, NONE, 0.1);
+        assert_true(run_cycle(&world));
+        assert_findings(&world, "slow-node 2");
+    }
+}
+
 static void test_a_soak_or_other_seeds_meet_every_pair(void **state)
 {
     (void)state;
@@ -243,6 +255,7 @@ int main(void)
         cmocka_unit_test(test_a_slow_majority_is_named),
         cmocka_unit_test(test_a_leafs_only_node_is_not_told_from_it),
         cmocka_unit_test(test_loss_latency_and_direction_are_told),
+        cmocka_unit_test(test_a_doubt_about_bandwidth_does_not_excuse_latency),
         cmocka_unit_test(test_a_soak_or_other_seeds_meet_every_pair),
         cmocka_unit_test(test_rounds_do_not_grow_with_the_nodes),
         cmocka_unit_test(test_random_fat_trees),

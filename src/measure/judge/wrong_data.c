@@ -281,7 +281,8 @@ bool wrong_data_judge(const struct wrong_data *evidence, struct record *record)
                                   .finding = finding_start(FINDING_WRONG_DATA, evidence->test)};
     struct new_finding *finding = &judgement.finding;
     for (int i = record->finding_count - 1; i >= 0; i--) {
-        if (record->findings[i].id == FINDING_WRONG_DATA) {
+        // Those with a subject are about a device alone.
+        if (record->findings[i].id == FINDING_WRONG_DATA && record->findings[i].subject == 0) {
             finding->first_cycle = record->findings[i].first_cycle;
             record_remove_finding(record, i);
         }

@@ -71,6 +71,8 @@ static void run(struct session *session)
         struct step step = next_step(session, procedure);
         if (step.is_over)
             break;
+        if (procedure)
+            session_enter_part(session, WHOLE_TEST, procedure_share_done(procedure), 0, 1);
         if (pairs.bytes == 0 || pairs.scope != step.round.scope) {
             pairs_close(&pairs);
             pairs.scope = step.round.scope;

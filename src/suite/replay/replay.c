@@ -276,8 +276,11 @@ static void make_steps(struct replaying *now)
         session_hold(session, NEW_ARRAY(double, now->workload->plan.call_count), free);
     if (session->options->warmup_iterations != 0)
         make_step(now, UNTIMED);
-    for (int64_t step = 0; step < session->options->steps && !session->stop_signal; step++)
+    struct part outer = session->part;
+    for (int64_t step = 0; step < session->options->steps && !session->stop_signal; step++) {
+        session_enter_part(session, outer, (double)step, 0, (double)session->options->steps);
         make_step(now, TIMED);
+    }
     session_release(session, now->call_seconds);
 }
 
@@ -289,7 +292,9 @@ static void run_replay(struct session *session, const struct replay *replay)
     obstacle = obstacle ? obstacle : rows_skip_unsupported(session, &replay->classes[0].trial);
     for (int i = 0; i < replay->class_count; i++)
         replay->classes[i].trial.seed = session_next_seed(session);
+    struct part outer = session->part;
     for (int i = 0; i < replay->workload_count && !session->stop_signal; i++) {
+        session_enter_part(session, outer, i, 1, replay->workload_count);
         struct replaying now = {session, replay, &replay->workloads[i]};
         const struct trial *largest = largest_call(session, replay, &now.workload->plan);
         if (obstacle) {
@@ -311,11 +316,14 @@ static void run_replay(struct session *session, const struct replay *replay)
 
 static void run(struct session *session)
 {
+    int done = 0, types = __builtin_popcountll(session->options->dtypes);
     for (int dtype = 0; dtype < DTYPE_COUNT && !session->stop_signal; dtype++) {
         struct replay replay = plan_replay(session, session->test, (enum dtype)dtype);
         session_hold(session, &replay, free_replay);
-        if (replay.class_count > 0)
+        if (replay.class_count > 0) {
+            session_enter_part(session, WHOLE_TEST, done++, 1, types > 0 ? types : 1);
             run_replay(session, &replay);
+        }
         session_release(session, &replay);
     }
 }

@@ -111,12 +111,32 @@ static double measure_size(struct session *session, const struct trial *trial)
     return rows_measure(session, *trial);
 }
 
+// Small sizes take equal times, and large ones a time that grows with them.
+static double work_of_size(const struct session *session, uint64_t bytes)
+{
+    return 1 + (double)bytes / (double)((session_is_on_device(session) ? 512 : 4) * MIB);
+}
+
+static double work_of_sweep(const struct session *session, const struct trial *trial)
+{
+    struct sizes sweep = sizes_start(session);
+    double work = 0;
+    uint64_t bytes;
+    for (int i = 0; i <= MOST_SWEEP_SIZES && sizes_take(session, trial, &sweep, &bytes) &&
+                    bytes <= session->room;
+         i++)
+        work += work_of_size(session, bytes);
+    return work;
+}
+
 // Leaves the largest size that was measured in `largest`. False if memory ran out first.
 static bool climb(struct session *session, const bool is_measured[2], struct trial *largest)
 {
     struct trial trial = *largest;
     struct sizes sweep = sizes_start(session);
     int sizes = 0;
+    struct part outer = session->part;
+    double done = 0, total = work_of_sweep(session, &trial);
     for (uint64_t bytes; !session->stop_signal && sizes_take(session, &trial, &sweep, &bytes);) {
         trial.count = collective_count_for(&trial, bytes, session->widest);
         trial.in_place = !is_measured[0];
@@ -134,8 +154,12 @@ static bool climb(struct session *session, const bool is_measured[2], struct tri
         double seconds = 0;
         for (int in_place = 0; in_place < 2 && !session->stop_signal; in_place++) {
             trial.in_place = in_place;
-            if (is_measured[in_place])
-                seconds = measure_size(session, &trial);
+            if (!is_measured[in_place])
+                continue;
+            double work = work_of_size(session, bytes) / (is_measured[0] + is_measured[1]);
+            session_enter_part(session, outer, done, work, total);
+            done += work;
+            seconds = measure_size(session, &trial);
         }
         if (seconds > LONGEST_DEFAULT_CALL_SECONDS && sweep.is_open_ended && !sweep.is_over) {
             note(session, "The sweep ends early, at", bytes, ": a call took over 2 s");

@@ -167,7 +167,6 @@ static void begin(struct procedure *procedure, int which)
         begin_scan(procedure, which, ranks, METRIC_LATENCY,
                    settings->is_timed_on_host ? HOST_LATENCY_SHARE : LATENCY_SHARE);
         inherit_faults(scan, &scans[BETWEEN]);
-        inherit_doubts(scan, &scans[BETWEEN]);
         survey_again(scan, &scans[BETWEEN], 1);
         break;
     case LOADED_LATENCY:
@@ -187,6 +186,7 @@ static void begin(struct procedure *procedure, int which)
             1);
         break;
     default:
+        inherit_doubts(&scans[LOADED_LATENCY], &scans[BETWEEN]);
         begin_uplinks(procedure, which);
     }
 }
@@ -223,6 +223,17 @@ bool procedure_next_round(struct procedure *procedure, struct link_round *round,
     return true;
 }
 
+// Most of the time goes on the two surveys of bandwidth.
+double procedure_share_done(const struct procedure *procedure)
+{
+    int current = procedure->current, scopes = 1 + (procedure->ranks.node_count > 1);
+    const struct link_scan *scan = &procedure->scans[current];
+    double within = current != INSIDE && current != LOSS ? 1
+                    : scan->stage > STAGE_SURVEY         ? 1
+                                                         : (double)scan->round / scan->rounds;
+    return (0.8 * within + (current >= LOSS)) / scopes;
+}
+
 void procedure_set_size(struct procedure *procedure, enum link_scope scope, int64_t bytes,
                         const char *not_judged)
 {
@@ -255,13 +266,15 @@ void procedure_judge(struct procedure *procedure)
     struct link_scan *scans = procedure->scans;
     link_history_review(record, scans, UPLINKS);
     for (int i = LOSS; i < UPLINKS; i++) {
-        // What a finding has named accounts for all its slow pairs from then on.
+        // What a finding has named accounts for all its slow pairs, in every scan.
         if (i > LOSS)
             inherit_faults(&scans[i], &scans[i - 1]);
         report_ranks_and_nodes(record, i == BETWEEN ? &scans[INSIDE] : NULL, &scans[i]);
         report_switches(record, &scans[i]);
-        if (i == BETWEEN)
-            report_paths(record, &scans[INSIDE]);
+    }
+    report_paths(record, &scans[INSIDE]);
+    for (int i = LOSS; i < UPLINKS; i++) {
+        inherit_faults(&scans[i], &scans[LOADED_LATENCY]);
         report_paths(record, &scans[i]);
     }
     for (int i = UPLINKS; i < BISECTION; i++) {

@@ -49,6 +49,9 @@ void procedure_free(struct procedure *procedure);
 bool procedure_next_round(struct procedure *procedure, struct link_round *round,
                           struct link_order *orders);
 
+// A rough one, since nobody knows how many retests will be needed.
+double procedure_share_done(const struct procedure *procedure);
+
 // Before the first readings of a scope. `not_judged` says why speed means nothing there, or is
 // NULL.
 void procedure_set_size(struct procedure *procedure, enum link_scope scope, int64_t bytes,
