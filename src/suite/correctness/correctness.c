@@ -99,8 +99,10 @@ static void check_variants(struct session *session)
     struct variants *all = &session->backend->transport->variants;
     job_broadcast(session->job, REPORTER, all, sizeof *all);
     bool has_any = false;
-    for (int i = 0; i < all->count && session->job->size > 1; i++)
+    for (int i = 0; i < all->count && session->job->size > 1; i++) {
+        session_enter_part(session, WHOLE_TEST, i + 1, 1, all->count + 1);
         has_any |= check_variant(session, &all->list[i].method);
+    }
     if (!has_any)
         session_note(session, TEST_CORRECTNESS, "--variants was skipped: %s.",
                      session->job->size == 1 ? "one rank uses no algorithm"
@@ -112,6 +114,8 @@ static void check_variants(struct session *session)
 
 static void run(struct session *session)
 {
+    int variants = session->options->variants ? session->backend->transport->variants.count : 0;
+    session_enter_part(session, WHOLE_TEST, 0, 1, variants + 1);
     rows_each_choice(session, session->world, EVERY, EVERY, check_choice);
     if (session->options->variants && session->options->check > 0)
         check_variants(session);
