@@ -5,3 +5,4 @@
 
 enum exit_code report_command(struct run *run);
 enum exit_code explain_command(struct run *run);
+enum exit_code compare_command(struct run *run);

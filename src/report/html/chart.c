@@ -1,4 +1,4 @@
-#include "report/html/parts.h"
+#include "report/html/trend.h"
 
 #include "base/sort.h"
 
@@ -58,6 +58,12 @@ static void choose_ticks(struct axis *axis)
         axis->step = ceil((axis->high - axis->low) / MOST_TICKS);
         return;
     }
+    if (axis->unit == UNIT_RUN || axis->unit == UNIT_PERCENT) {
+        axis->step = round_step(fmax((axis->high - axis->low) / (MOST_TICKS - 1), 1));
+        axis->low = axis->step * floor(axis->low / axis->step);
+        axis->high = fmax(axis->step * ceil(axis->high / axis->step), axis->low + axis->step);
+        return;
+    }
     axis->low = 0;
     axis->high = axis->high > 0 ? axis->high : 1;
     if (axis->unit == UNIT_SECONDS) {
@@ -97,7 +103,10 @@ static double pixel(const struct axis *axis, double value)
 static struct label value_label(enum unit unit, double value)
 {
     struct label label;
-    PUT(label.chars, "%s GB/s", label_figure(value).chars);
+    if (unit == UNIT_RUN)
+        PUT(label.chars, "run %g", value);
+    else
+        PUT(label.chars, unit == UNIT_PERCENT ? "%s%%" : "%s GB/s", label_figure(value).chars);
     return unit == UNIT_BYTES          ? label_bytes((uint64_t)value)
            : unit == UNIT_MICROSECONDS ? label_microseconds(value)
            : unit == UNIT_SECONDS      ? html_duration(value)
@@ -107,13 +116,13 @@ static struct label value_label(enum unit unit, double value)
 static struct label tick_label(enum unit unit, double at)
 {
     struct label label;
-    if (unit == UNIT_BYTES || (unit == UNIT_SECONDS && at >= 60))
+    if (unit == UNIT_BYTES || (unit == UNIT_RUN && at > 0) || (unit == UNIT_SECONDS && at >= 60))
         return value_label(unit, unit == UNIT_BYTES ? exp2(at) : at);
     int power = at >= 6 ? 6 : at >= 3 ? 3 : 0;
     if (unit == UNIT_MICROSECONDS)
         PUT(label.chars, "%g %s", pow(10, at - power), power == 6 ? "s" : power ? "ms" : "us");
     else
-        PUT(label.chars, unit == UNIT_SECONDS ? "%g s" : "%g", at);
+        PUT(label.chars, unit == UNIT_SECONDS ? "%g s" : unit == UNIT_PERCENT ? "%g%%" : "%g", at);
     return label;
 }
 
@@ -156,7 +165,8 @@ static void thin(struct series *series, const struct axis *x, enum unit y)
         if (kept == 0 || pixel(x, point.x) >= column + PIXELS_A_POINT) {
             column = pixel(x, point.x);
             series->points[kept++] = point;
-        } else if ((point.y < series->points[kept - 1].y) == (y == UNIT_GB_S)) {
+        } else if ((point.y < series->points[kept - 1].y) ==
+                   (y == UNIT_GB_S || y == UNIT_PERCENT)) {
             series->points[kept - 1] = point;
         }
     }
