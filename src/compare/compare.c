@@ -4,6 +4,7 @@
 #include "limits/baseline.h"
 
 #include <jansson.h>
+#include <time.h>
 
 static bool read_run(struct comparison *comparison, int at, struct record *record, struct text *why)
 {
@@ -92,11 +93,11 @@ static bool add_middle_run(struct comparison *comparison, int at, struct text *w
 // A shell puts run10 before run2, and the wrong way round a regression would be a gain.
 static void check_order(struct comparison *comparison)
 {
-    const struct compared_run *runs = comparison->runs, *before = runs;
+    const struct compared_run *runs = comparison->runs, *before = NULL;
     for (const struct compared_run *run = runs; run < runs + comparison->run_count; run++) {
-        if (!run->started[0])
+        if (!strptime(run->started, "%Y-%m-%dT%H:%M:%SZ", &(struct tm){0}))
             continue;
-        if (strcmp(run->started, before->started) < 0) {
+        if (before && strcmp(run->started, before->started) < 0) {
             struct text message = {0};
             text_add(&message, "The runs are out of order: %s is older than %s.", run->path,
                      before->path);

@@ -46,7 +46,7 @@ const struct figure **figures_worth_showing(const struct comparison *comparison,
             !repeats(figure, list, mains))
             list[(*count)++] = figure;
     }
-    qsort((void *)list, (size_t)*count, sizeof *list, by_interest);
+    qsort((void *)list, (size_t)*count, sizeof(struct figure *), by_interest);
     return list;
 }
 

@@ -324,7 +324,7 @@ static void test_runs_out_of_order_get_a_warning(void **state)
 {
     (void)state;
     PUT(make_run(0, 1)->started, "2026-02-01T00:00:00Z");
-    make_run(1, 1);
+    PUT(make_run(1, 1)->started, "2026-02-01 05:00:00"); // in no known zone
     PUT(make_run(2, 1)->started, "2026-01-01T00:00:00Z");
     assert_int_equal(compare(3), EXIT_PASS);
     expect_findings(&comparison.last, "warn[]");
