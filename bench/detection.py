@@ -13,16 +13,20 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 HOSTS = ROOT / "tests/testbed/hosts"
 SHAPED = "throttle all 200mbit"
 TIERED = f"{SHAPED}; throttle-uplink leaf1 160mbit; throttle-uplink leaf3 160mbit"
+BRIEF = "-T 1 -e 64K"
+SOAK = f"{BRIEF} -N 0"
+CALLS = "--tests barrier,bandwidth -e 64 -n 20"
 NAMED_TARGET = 0.99
 
 
@@ -32,8 +36,11 @@ class Case:
     layout: str  # the hosts, and how many hang off each leaf
     faults: str = SHAPED  # commands of the test bed
     expected: str = ""  # each finding's id, and the hosts or switches that it names
+    exit_code: int = 0
     words: str = ""  # that a message must hold
-    options: str = ""
+    options: str = ""  # {stem} is a path to which a suffix can be added
+    command: str = ""  # "doctor", in place of a run
+    later: str = ""  # a command of the test bed, for after the first cycle
     shim: str = ""
     slots: int = 1
     is_busy: bool = False
@@ -41,22 +48,47 @@ class Case:
 
 
 # fmt: off
+FROM_THE_START = [
+    Case("a cut uplink", "6 2", "cut-uplink leaf2", "dead-switch leaf2", 6),
+    Case("a cut uplink, undeclared", "6 2", "cut-uplink leaf2", "dead-switch", 6, "node[3-4]"),
+    Case("a small MTU", "4", "mtu node2 1400", "mtu node2", 6, "2 KiB never arrives"),
+    # Rank 0 waits for the others to connect, so MPI hangs. The last rank connects to them.
+    Case("rank 0's firewall rejects", "4", "firewall node1", "dead-link node1", 6, "rejects"),
+    Case("rank 0's firewall drops", "4", "firewall node1 drop", "dead-link node1", 6, "drops"),
+    Case("a firewall rejects", "4", "firewall node2", "interface node2", 3, "rejects"),
+    Case("a firewall drops", "4", "firewall node2 drop", "interface node2", 3, "drops"),
+    Case("healthy, only MPI's ports open", "4", "firewall all drop 1024-1099", runs=5),
+]
 CASES = [
-    Case("a host at 80%", "4", f"{SHAPED}; throttle node2 160mbit", "slow-node node2"),
-    Case("a slow uplink", "6 2", f"{TIERED}; throttle-uplink leaf2 80mbit", "slow-switch leaf2"),
+    Case("a host at 80%", "4", f"{SHAPED}; throttle node2 160mbit", "slow-node node2", 5),
+    Case("a slow uplink", "6 2", f"{TIERED}; throttle-uplink leaf2 80mbit", "slow-switch leaf2", 5),
     Case("a slow uplink, 3 + 3", "6 3", f"{SHAPED}; throttle-uplink leaf2 80mbit",
-         "slow-switch leaf1 leaf2"),
+         "slow-switch leaf1 leaf2", 5),
     Case("a slow uplink, undeclared", "6 2", f"{SHAPED}; throttle-uplink leaf2 80mbit",
-         "slow-group", "node[3-4]"),
+         "slow-group", 0, "node[3-4]"),
     Case("4 of 6 at half speed", "6",
          "throttle all 100mbit; throttle node1 200mbit; throttle node6 200mbit",
-         "; ".join(f"slow-node node{n}" for n in range(2, 6)), options="--partners all"),
-    Case("3% loss", "4", f"{SHAPED}; lose node2 3", "lossy-link node2", options="-e 256K"),
-    Case("10% loss", "4", f"{SHAPED}; lose node2 10", "lossy-link node2", options="-e 256K"),
-    Case("added latency", "4", SHAPED, "slow-node node3",
+         "; ".join(f"slow-node node{n}" for n in range(2, 6)), 5, options="--partners all"),
+    Case("3% loss", "4", f"{SHAPED}; lose node2 3", "lossy-link node2", 5, options="-e 256K"),
+    Case("10% loss", "4", f"{SHAPED}; lose node2 10", "lossy-link node2", 5, options="-e 256K"),
+    Case("added latency", "4", SHAPED, "slow-node node3", 5,
          shim="delay:in=MPI_Isend,rank=2,us=4000"),
-    Case("slow sending", "4", f"{SHAPED}; throttle-out node2 100mbit", "slow-node node2",
+    Case("slow sending", "4", f"{SHAPED}; throttle-out node2 100mbit", "slow-node node2", 5,
          "when sending"),
+    *(replace(case, name=f"{case.name}{suffix}", command=command, options=f"{BRIEF} {case.options}")
+      for case in FROM_THE_START for suffix, command in [("", ""), (", doctor", "doctor")]),
+    Case("a cut uplink, mid-run", "6 2", "heal", "dead-switch leaf2", 6, options=SOAK,
+         later="cut-uplink leaf2"),
+    Case("rank 0's cut uplink, mid-run", "6 2", "heal", "dead-switch leaf1", 6, options=SOAK,
+         later="cut-uplink leaf1"),
+    Case("a cut uplink, mid-run, undeclared", "6 2", "heal", "dead-switch", 6, "node[3-4]", SOAK,
+         later="cut-uplink leaf2"),
+    Case("a killed rank", "4", "heal", "lost-rank node3", 7, "SIGKILL", CALLS,
+         shim="kill:rank=2,in=MPI_Allreduce,call=5"),
+    Case("a segfault", "4", "heal", "lost-rank node3", 7, "SIGSEGV", CALLS,
+         shim="segv:rank=2,in=MPI_Allreduce,call=5"),
+    Case("a stalled file system", "4", "heal", "", 7, options=f"{CALLS} -T 1 --csv {{stem}}.csv",
+         shim="stall:rank=0,in=rename,call=8"),
     Case("healthy, flat", "4", runs=25),
     Case("healthy, flat, beside a busy loop", "8", is_busy=True, runs=10),
     Case("healthy, flat, unshaped", "4", "heal", runs=10),
@@ -88,28 +120,44 @@ def control(case: Case, *arguments: str, check: bool = True) -> str:
     ).stdout
 
 
+def has_cycled(report: Path) -> bool:
+    return report.exists() and bool(json.loads(report.read_text())["cycles"])
+
+
 def run_once(case: Case, build: Path, report: Path, options: list[str]) -> tuple[bool, bool]:
     """Whether the verdict was right, and whether it named a healthy host."""
     # Ranks that wait must sleep, since they have no cores of their own to spin on.
     preload = f"{build}/tests/libddpyield.so" + f":{build}/tests/libddpshim.so" * bool(case.shim)
     settings = [f"LD_PRELOAD={preload}", f"DDPSHIM_FAULT={case.shim}"]
-    command = ["env", *settings, str(build / "ddpbench"), "--json", str(report)]
-    control(case, "mpirun", *command, *options, check=False)
+    command = ["env", *settings, str(build / "ddpbench"), *case.command.split()]
+    report.unlink(missing_ok=True)
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(
+            control, case, "mpirun", *command, "--json", str(report), *options, check=False
+        )
+        while case.later and not job.done() and not has_cycled(report):
+            time.sleep(0.1)
+        if case.later:
+            control(case, *case.later.split())
+        job.result()
     control(case, "clear")
+    if case.later:
+        control(case, "heal")
 
-    findings = json.loads(report.read_text())["findings"]
-    failures = [f for f in findings if f["severity"] == "fail" or f["test"] == "links"]
+    result = json.loads(report.read_text())
+    failures = [f for f in result["findings"] if f["severity"] == "fail" or f["test"] == "links"]
     found = "; ".join(" ".join([f["id"], *f["hosts"], *f["switches"]]) for f in failures)
-    is_right = found == case.expected and all(case.words in f["message"] for f in failures)
+    is_right = (found, result["exit_code"]) == (case.expected, case.exit_code)
+    is_right &= all(case.words in f["message"] for f in failures)
     if not is_right:
-        print(f"{report}: {found or 'nothing'}", file=sys.stderr)
+        print(f"{report}: exit {result['exit_code']}, {found or 'nothing'}", file=sys.stderr)
     guilty = case.expected.replace(";", "").split()
     return is_right, any(host not in guilty for f in failures for host in f["hosts"])
 
 
 def run_case(case: Case, build: Path, folder: Path, share: float) -> bool:
     stem = folder / str(CASES.index(case))
-    options = ["--backend", "mpi", "--tests", "links", *case.options.split()]
+    options = ["--backend", "mpi", "--tests", "links", *case.options.format(stem=stem).split()]
     with ExitStack() as stack:
         stack.callback(control, case, "down")
         control(case, "up", *case.layout.split())
@@ -123,12 +171,12 @@ def run_case(case: Case, build: Path, folder: Path, share: float) -> bool:
         runs = range(max(1, round(case.runs * share)))
         scores = [run_once(case, build, Path(f"{stem}-{run}.json"), options) for run in runs]
     right, innocent = (sum(column) for column in zip(*scores, strict=True))
-    print(f"{case.name:<36} {len(runs):>4} {right:>6} {innocent:>20}", flush=True)
+    print(f"{case.name:<40} {len(runs):>4} {right:>6} {innocent:>20}", flush=True)
     return right == len(runs)
 
 
 def run_bed(arguments: argparse.Namespace) -> bool:
-    print(f"{'case':<36} runs  right  healthy host named", flush=True)
+    print(f"{'case':<40} runs  right  healthy host named", flush=True)
     cases = [case for case in CASES if any(part in case.name for part in arguments.only or [""])]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
         place = arguments.build.resolve(), (arguments.reports or Path(scratch)).resolve()

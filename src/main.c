@@ -95,7 +95,9 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     int provided = 0;
     struct error error = {0};
     if (!CHECK_MPI(&error, MPI_Init_thread, NULL, NULL, wanted, &provided) ||
-        !CHECK_MPI(&error, MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN))
+        !CHECK_MPI(&error, MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN) ||
+        // From MPI 4.0, this one has the errors of the name service.
+        !CHECK_MPI(&error, MPI_Comm_set_errhandler, MPI_COMM_SELF, MPI_ERRORS_RETURN))
         progress_fail(&run->progress, &error);
     // Without it, a crash is only reported without its signal.
     (void)signals_hold_crashes(tell_crash, &run->progress.lifelines);

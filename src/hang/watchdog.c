@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/lock.h"
+#include "hang/survey.h"
 #include "hang/tcp.h"
 #include "job/job.h"
 #include "job/signals.h"
@@ -169,36 +170,6 @@ static void await_lone_turn(struct watchdog *watchdog, const struct rank_state *
         conclude_alone(watchdog, own, NULL);
 }
 
-static void *ask_device(void *argument)
-{
-    struct watchdog *watchdog = argument;
-    atomic_store(&watchdog->device_has_answered, watchdog->device_answers(watchdog->device));
-    return NULL;
-}
-
-static void *ask_health(void *argument)
-{
-    struct watchdog *watchdog = argument;
-    watchdog->progress->explain(watchdog->progress->explain_context, &watchdog->health);
-    atomic_store(&watchdog->health_is_read, true);
-    return NULL;
-}
-
-// On a thread of its own, since a dead device can block the call. If there is no device, or no
-// way to ask it, it is not blamed. A rank with an error does not wait for it: Synapse kills the
-// process 5 s after one.
-static void start_asking_device(struct watchdog *watchdog, const struct rank_state *own)
-{
-    pthread_t thread;
-    if (!watchdog->device_answers || has_error(own) ||
-        pthread_create(&thread, NULL, ask_device, watchdog) != 0)
-        atomic_store(&watchdog->device_has_answered, true);
-    // Apart from that, since a sick neighbour can block the driver.
-    if (!watchdog->device_answers || !watchdog->progress->explain ||
-        own->error.origin != ERROR_NONE || pthread_create(&thread, NULL, ask_health, watchdog) != 0)
-        atomic_store(&watchdog->health_is_read, true);
-}
-
 // A library that has failed may have closed its files again, but then says why it failed.
 static void note_lack_of_files(struct error *error)
 {
@@ -209,18 +180,15 @@ static void note_lack_of_files(struct error *error)
 }
 
 static void send_state_when_ready(struct watchdog *watchdog, struct exchange *exchange,
-                                  double elapsed)
+                                  struct survey *survey, double elapsed)
 {
-    bool device_has_answered = atomic_load(&watchdog->device_has_answered);
-    bool health_is_read = atomic_load(&watchdog->health_is_read);
+    bool is_ready = survey_step(survey, exchange, elapsed);
     bool all_answered = exchange_all_answered(exchange);
-    if (exchange->has_sent_state ||
-        (elapsed < PROBE_SECONDS && !(all_answered && device_has_answered && health_is_read)))
+    is_ready &= all_answered && device_check_is_done(&watchdog->device);
+    if (exchange->has_sent_state || (elapsed < PROBE_SECONDS && !is_ready))
         return;
-    exchange->own.device_is_silent = !device_has_answered;
-    exchange->own.device_is_faulty = health_is_read && watchdog->health.origin == ERROR_DEVICE;
-    if (exchange->own.device_is_faulty)
-        PUT(exchange->own.error.message, "%s", watchdog->health.message);
+    survey_finish(survey, &exchange->own); // first, or its sockets would be taken for MPI's
+    device_check_finish(&watchdog->device, &exchange->own);
     exchange->own.network_is_silent = !all_answered && tcp_is_unanswered();
     // Its pings may then never have left.
     if (!all_answered)
@@ -245,17 +213,18 @@ static void exchange_with_peers(struct watchdog *watchdog, const struct rank_sta
 {
     const struct channel *channel = &watchdog->channel;
     struct exchange *exchange = exchange_open(channel, own);
-    start_asking_device(watchdog, own);
+    struct survey survey = {watchdog->progress, watchdog->has_relay};
+    device_check_start(&watchdog->device, own);
     for (double elapsed;
          (elapsed = clock_now() - exchange->opened_at) < (is_dismissed() ? LAST_TURN : PATIENCE);) {
         if (heed_lifelines(watchdog))
             return;
         exchange_listen(exchange);
-        send_state_when_ready(watchdog, exchange, elapsed);
+        send_state_when_ready(watchdog, exchange, &survey, elapsed);
         if ((channel->rank == REPORTER || !is_dismissed()) && is_my_turn(exchange, elapsed))
             conclude(watchdog,
                      &(struct job_state){channel->rank, channel->size, .could_talk = true,
-                                         .states = exchange_states(exchange)},
+                                         .states = survey_states(&survey, exchange)},
                      channel->comm);
         clock_sleep(EXCHANGE_TICK);
     }
@@ -356,8 +325,10 @@ bool watchdog_start(struct watchdog *watchdog, struct progress *progress, struct
         .client = *client,
         .stop_descriptor = eventfd(0, EFD_CLOEXEC),
         .is_under_mpirun = launch.launcher == LAUNCHER_OPEN_MPI,
+        .has_relay = launch.launcher == LAUNCHER_OPEN_MPI && launch_spans_nodes(launch),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .channel = {MPI_COMM_NULL, launch.rank, launch.size, launch.size - 1},
+        .device = {progress},
     };
     progress->lifelines.own.rank = launch.rank;
     if (watchdog->stop_descriptor < 0)
@@ -374,6 +345,7 @@ void watchdog_stop(struct watchdog *watchdog)
         pthread_join(watchdog->thread, NULL) != 0 || close(watchdog->stop_descriptor) != 0)
         abort(); // the thread would outlive what it watches
     lifelines_close(&watchdog->progress->lifelines);
+    free(watchdog->progress->contacts);
 }
 
 void watchdog_set_channel(struct watchdog *watchdog, MPI_Comm comm, int rank, int size, int backup)
@@ -386,7 +358,7 @@ void watchdog_set_channel(struct watchdog *watchdog, MPI_Comm comm, int rank, in
 void watchdog_set_device(struct watchdog *watchdog, bool (*answers)(void *), void *device)
 {
     lock(&watchdog->lock);
-    watchdog->device_answers = answers;
-    watchdog->device = device;
+    watchdog->device.answers = answers;
+    watchdog->device.device = device;
     unlock(&watchdog->lock);
 }

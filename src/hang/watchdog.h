@@ -1,8 +1,9 @@
 // A thread that sleeps while its rank makes progress. On a missed deadline, an error, a lost rank
-// or an urgent signal it finds out what it can, and has the job ended. docs/dev/culprits.md and
-// docs/dev/hangs.md give the timelines.
+// or an urgent signal it finds out what it can, and has the job ended. docs/dev/hangs.md
+// gives the timelines.
 #pragma once
 
+#include "hang/device_check.h"
 #include "hang/exchange.h"
 #include "job/launcher.h"
 #include "job/progress.h"
@@ -27,14 +28,11 @@ struct watchdog {
     pthread_t thread;
     int stop_descriptor;
     bool is_under_mpirun; // Open MPI's, and with the program's own signal handlers
+    bool has_relay;       // that mpirun, across nodes
 
     pthread_mutex_t lock; // over the rest, and held while this thread is inside MPI
     struct channel channel;
-    bool (*device_answers)(void *device);
-    void *device;
-    atomic_bool device_has_answered;
-    atomic_bool health_is_read;
-    struct error health; // once it is
+    struct device_check device;
 };
 
 bool watchdog_start(struct watchdog *watchdog, struct progress *progress, struct launch launch,

@@ -67,35 +67,38 @@ static int lifeline_parent(const struct job *job, int rank)
     return rank == job->backup ? REPORTER : rank & (rank - 1);
 }
 
-static struct lifeline_address find_parent(struct job *job, const struct lifeline_address *own)
+void job_share_contacts(struct job *job)
 {
-    struct lifeline_address parent, *all = job_gather(job, own, sizeof *own);
-    for (int rank = job->size - 1; all && rank > REPORTER; rank--)
-        all[rank] = all[lifeline_parent(job, rank)];
-    job_scatter(job, all, &parent, sizeof parent);
-    free(all);
-    return parent;
+    struct addresses addresses = progress_read(job->progress).addresses;
+    struct contact own = lifelines_contact(&job->progress->lifelines, &addresses);
+    struct contact *all = NEW_ARRAY(struct contact, job->size);
+    progress_meeting(job->progress);
+    end_meeting(job, tree_gather(job->control, &own, all, sizeof own, &job->error));
+    job_broadcast(job, REPORTER, all, (size_t)job->size * sizeof own);
+    progress_contacts(job->progress, all);
 }
 
 static void tie_lifelines(struct job *job)
 {
     struct lifelines *lifelines = &job->progress->lifelines;
-    lifelines->own.rank = job->rank;
-    bool has_child = false, has_remote_child = false, has_parent = job->rank != REPORTER;
-    for (int rank = job->rank + 1; rank < job->size; rank++) {
-        has_child |= lifeline_parent(job, rank) == job->rank;
-        has_remote_child |=
-            lifeline_parent(job, rank) == job->rank && job->node_of[rank] != job->node;
-    }
-    if (has_child)
-        lifelines_listen(lifelines, has_remote_child);
-    struct lifeline_address parent = find_parent(job, &lifelines->address);
+    bool spans_nodes = job->node_count > 1, listens = spans_nodes;
+    for (int rank = job->rank + 1; rank < job->size; rank++)
+        listens |= lifeline_parent(job, rank) == job->rank;
+    if (listens)
+        lifelines_listen(lifelines, spans_nodes);
+    job_share_contacts(job);
+    struct contact own = progress_contact(job->progress, job->rank),
+                   parent = progress_contact(job->progress, lifeline_parent(job, job->rank));
+    if (!spans_nodes)
+        progress_contacts(job->progress, NULL);
+    bool has_parent = job->rank != REPORTER;
     bool is_local = job->node_of[lifeline_parent(job, job->rank)] == job->node;
     sigset_t mask = signals_defer(); // a host program's timer would cut the call short
-    int call = has_parent ? lifelines_call(lifelines, &parent, is_local) : NONE;
+    int call =
+        has_parent ? lifelines_call(lifelines, &parent, is_local ? NULL : &own.addresses) : NONE;
     signals_resume(&mask);
     job_meet(job);
-    lifelines_answer(lifelines);
+    lifelines_answer(lifelines, spans_nodes);
     job_meet(job);
     if (job_any(job, has_parent && !lifelines_confirm(lifelines, call, parent.secret)))
         progress_lacks_lifelines(job->progress);
@@ -109,6 +112,7 @@ void job_join(struct job *job, MPI_Comm parent, struct progress *progress)
     REQUIRE(job, MPI_Comm_set_name, job->control, "ddpbench.control");
     REQUIRE(job, MPI_Comm_rank, job->control, &job->rank);
     REQUIRE(job, MPI_Comm_size, job->control, &job->size);
+    progress->lifelines.own.rank = job->rank;
     MEET_BLOCKING(job, MPI_Comm_split_type, job->control, MPI_COMM_TYPE_SHARED, job->rank,
                   MPI_INFO_NULL, &job->node_comm);
     map_nodes(job);

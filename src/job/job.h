@@ -34,6 +34,9 @@ static inline bool job_keeps_record(const struct job *job)
 
 // The rest are collective over all ranks, which sleep while they wait.
 
+// Tells every rank's progress where the others listen. job_join() has done so once.
+void job_share_contacts(struct job *job);
+
 // Replaces each value with its greatest over all ranks.
 void job_max(struct job *job, double *values, int count);
 bool job_any(struct job *job, bool mine);

@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/random.h>
@@ -63,71 +61,44 @@ static int open_socket(int flags)
     return -1;
 }
 
-static void list_own_ips(in_addr_t ips[MOST_ADDRESSES])
-{
-    struct ifaddrs *list;
-    if (getifaddrs(&list) != 0)
-        return;
-    int count = 0;
-    for (const struct ifaddrs *at = list; at && count < MOST_ADDRESSES; at = at->ifa_next)
-        if (at->ifa_addr && at->ifa_addr->sa_family == AF_INET &&
-            (at->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING)
-            ips[count++] = ntohl(((const struct sockaddr_in *)at->ifa_addr)->sin_addr.s_addr);
-    freeifaddrs(list);
-}
-
-// The one that shares the longest prefix with one of this node's, or 0. One that both nodes have is
-// a private bridge, such as Docker's. Host names would need a resolver, which can hang.
-static in_addr_t nearest_ip(const in_addr_t theirs[MOST_ADDRESSES])
-{
-    in_addr_t own[MOST_ADDRESSES] = {0}, nearest = 0;
-    list_own_ips(own);
-    int longest = 0;
-    for (int i = 0; i < MOST_ADDRESSES && theirs[i]; i++) {
-        int shared = 0;
-        for (int k = 0; k < MOST_ADDRESSES && own[k]; k++) {
-            int bits = own[k] == theirs[i] ? 32 : __builtin_clz(own[k] ^ theirs[i]);
-            shared = bits > shared ? bits : shared;
-        }
-        if (shared > longest && shared < 32) {
-            longest = shared;
-            nearest = theirs[i];
-        }
-    }
-    return nearest;
-}
-
 void lifelines_listen(struct lifelines *lifelines, bool to_other_nodes)
 {
-    struct lifeline_address *address = &lifelines->address;
+    if (lifelines->port)
+        return;
     struct sockaddr_in at = {.sin_family = AF_INET,
                              .sin_addr = {htonl(to_other_nodes ? INADDR_ANY : INADDR_LOOPBACK)}};
     socklen_t length = sizeof at;
     int listener = lifelines->listener = open_socket(SOCK_NONBLOCK);
     if (listener < 0)
         return;
-    if (getrandom(&address->secret, sizeof address->secret, GRND_NONBLOCK) > 0 &&
+    if (getrandom(&lifelines->secret, sizeof lifelines->secret, GRND_NONBLOCK) > 0 &&
         bind(listener, (struct sockaddr *)&at, length) == 0 && listen(listener, SOMAXCONN) == 0 &&
         getsockname(listener, (struct sockaddr *)&at, &length) == 0)
-        address->port = at.sin_port;
+        lifelines->port = ntohs(at.sin_port);
     else
         (void)close(listener);
-    if (to_other_nodes)
-        list_own_ips(address->ips);
 }
 
 static void stop_listening(struct lifelines *lifelines)
 {
-    if (lifelines->address.port)
+    if (lifelines->port)
         (void)close(lifelines->listener);
-    lifelines->address.port = 0;
+    lifelines->port = 0;
 }
 
-int lifelines_call(const struct lifelines *lifelines, const struct lifeline_address *parent,
-                   bool is_local)
+struct contact lifelines_contact(const struct lifelines *lifelines, const struct addresses *own)
 {
-    in_addr_t ip = is_local ? INADDR_LOOPBACK : nearest_ip(parent->ips);
-    struct sockaddr_in to = {AF_INET, parent->port, {htonl(ip)}};
+    return (struct contact){lifelines->secret, *own, lifelines->port};
+}
+
+int lifelines_call(const struct lifelines *lifelines, const struct contact *parent,
+                   const struct addresses *own)
+{
+    int at[2];
+    in_addr_t ip = !own                                             ? INADDR_LOOPBACK
+                   : nearest_addresses(own, &parent->addresses, at) ? parent->addresses.ips[at[1]]
+                                                                    : 0;
+    struct sockaddr_in to = {AF_INET, htons(parent->port), {htonl(ip)}};
     struct lifeline line = {ip && parent->port ? open_socket(0) : -1, parent->secret};
     if (line.socket < 0 ||
         (connect(line.socket, (struct sockaddr *)&to, sizeof to) == 0 &&
@@ -157,15 +128,18 @@ static bool keep(struct lifelines *lifelines, struct lifeline line, bool is_pare
     return true;
 }
 
-void lifelines_answer(struct lifelines *lifelines)
+void lifelines_answer(struct lifelines *lifelines, bool takes_probes)
 {
-    for (int calls = 0; lifelines->address.port && calls < MOST_LIFELINES; calls++) {
+    for (int calls = 0; lifelines->port && calls < MOST_LIFELINES; calls++) {
         int call = accept4(lifelines->listener, NULL, NULL, SOCK_CLOEXEC);
         if (call < 0)
             break;
-        (void)keep(lifelines, (struct lifeline){call, lifelines->address.secret}, true);
+        (void)keep(lifelines, (struct lifeline){call, lifelines->secret}, true);
     }
-    stop_listening(lifelines);
+    if (takes_probes)
+        lifelines_take_probes(lifelines);
+    else if (!atomic_load(&lifelines->takes_probes))
+        stop_listening(lifelines);
 }
 
 bool lifelines_confirm(struct lifelines *lifelines, int call, uint64_t secret)
@@ -173,9 +147,53 @@ bool lifelines_confirm(struct lifelines *lifelines, int call, uint64_t secret)
     return call >= 0 && keep(lifelines, (struct lifeline){call, secret}, false);
 }
 
+void lifelines_take_probes(struct lifelines *lifelines)
+{
+    atomic_store(&lifelines->takes_probes, lifelines->port != 0);
+}
+
+static void drop_guest(struct lifelines *lifelines, int index)
+{
+    struct pollfd *guest = &lifelines->guests[index];
+    (void)close(guest->fd);
+    memmove(guest, guest + 1, (size_t)(--lifelines->guest_count - index) * sizeof *guest);
+}
+
+// The greeting holds nothing that is of use to a stranger, since no more lifelines are tied.
+static void greet_guests(struct lifelines *lifelines)
+{
+    if (lifelines->guest_count > 0 && poll(lifelines->guests, lifelines->guest_count, 0) > 0)
+        for (int i = lifelines->guest_count; i-- > 0;)
+            if (lifelines->guests[i].revents)
+                drop_guest(lifelines, i);
+    for (int calls = 0; atomic_load(&lifelines->takes_probes) && calls < MOST_GUESTS; calls++) {
+        struct lifeline guest = {accept4(lifelines->listener, NULL, NULL, SOCK_CLOEXEC),
+                                 lifelines->secret};
+        if (guest.socket < 0)
+            return;
+        // The guest may have given up already.
+        (void)send_message(&guest, (struct message){MESSAGE_HELLO, .who = lifelines->own});
+        if (lifelines->guest_count == MOST_GUESTS)
+            drop_guest(lifelines, 0);
+        lifelines->guests[lifelines->guest_count++] = (struct pollfd){guest.socket, POLLRDHUP};
+    }
+}
+
+bool lifelines_read_greeting(int socket, uint64_t secret, char host[HOST_BYTES])
+{
+    struct message hello;
+    if (receive_message(&(struct lifeline){socket, secret}, &hello) <= 0)
+        return false;
+    text_put(host, HOST_BYTES, "%.*s", HOST_BYTES - 1, hello.who.host);
+    return true;
+}
+
 void lifelines_close(struct lifelines *lifelines)
 {
+    atomic_store(&lifelines->takes_probes, false);
     stop_listening(lifelines);
+    while (lifelines->guest_count > 0)
+        drop_guest(lifelines, 0);
     for (int i = atomic_exchange(&lifelines->count, 0); i-- > 0;)
         hang_up(&lifelines->all[i]);
 }
@@ -233,6 +251,7 @@ const struct news *lifelines_hear(struct lifelines *lifelines)
     const char *signal = atomic_load(&lifelines->fatal_signal);
     if (signal)
         take_loss(lifelines, own_loss(lifelines, signal), NULL);
+    greet_guests(lifelines);
     struct pollfd wakers[MOST_LIFELINES];
     for (int count; count = lifelines_wakers(lifelines, wakers), poll(wakers, count, 0) > 0;) {
         for (int i = 0; i < count; i++) {

@@ -1,6 +1,7 @@
 // Idle TCP connections that join the ranks in a tree. The kernel closes those of a process that
 // dies, and never those of one that is stopped or cut off, so its neighbours can tell the two
 // apart. A few messages also spread along them, without MPI, which may not outlive a peer.
+// In a job across nodes, the listener then stays open for hang/prober.c.
 #pragma once
 
 #include "job/rank_state.h"
@@ -9,14 +10,8 @@
 #include <poll.h>
 #include <stdatomic.h>
 
-enum { MOST_LIFELINES = 34, MOST_ADDRESSES = 16 }; // a parent, the backup, and a child for each bit
-
-// Where a rank awaits its children, for a moment at start-up.
-struct lifeline_address {
-    uint64_t secret;
-    in_port_t port;
-    in_addr_t ips[MOST_ADDRESSES]; // 0 after the last
-};
+enum { MOST_LIFELINES = 34 }; // a parent, the backup, and a child for each bit
+enum { MOST_GUESTS = 8 };
 
 struct lifeline {
     int socket;
@@ -39,9 +34,13 @@ struct lifelines {
     struct lifeline all[MOST_LIFELINES];
     atomic_int count;
     // The main thread's.
-    struct lifeline_address address;
-    int listener; // while there is a port
+    uint64_t secret;
+    uint16_t port;
+    int listener;             // while there is a port
+    atomic_bool takes_probes; // from then on those three stay as they are
     // The watchdog's.
+    struct pollfd guests[MOST_GUESTS]; // the connections of probes, which are never read
+    int guest_count;
     struct news news;
     bool has_said_goodbye;
     // The signal handler's.
@@ -51,11 +50,17 @@ struct lifelines {
 // To be tied, a parent listens, its children call, it answers, and they confirm. All ranks finish
 // each step before any begins the next. A step that fails leaves the run without that lifeline.
 void lifelines_listen(struct lifelines *lifelines, bool to_other_nodes);
-// Gives what lifelines_confirm() takes.
-int lifelines_call(const struct lifelines *lifelines, const struct lifeline_address *parent,
-                   bool is_local);
-void lifelines_answer(struct lifelines *lifelines);
+struct contact lifelines_contact(const struct lifelines *lifelines, const struct addresses *own);
+// Gives what lifelines_confirm() takes. Without `own` addresses, it calls on the loopback.
+int lifelines_call(const struct lifelines *lifelines, const struct contact *parent,
+                   const struct addresses *own);
+void lifelines_answer(struct lifelines *lifelines, bool takes_probes);
 bool lifelines_confirm(struct lifelines *lifelines, int call, uint64_t secret);
+
+// Has lifelines_hear() greet whoever connects, if there is a listener.
+void lifelines_take_probes(struct lifelines *lifelines);
+// For the one who has connected: whether that greeting is what has arrived.
+bool lifelines_read_greeting(int socket, uint64_t secret, char host[HOST_BYTES]);
 
 // Once the watchdog has stopped.
 void lifelines_close(struct lifelines *lifelines);

@@ -37,6 +37,9 @@ void progress_init(struct progress *progress, double timeout)
     state->left_before = NONE;
     sysfile_host_name(state->host, sizeof state->host);
     text_make_printable(state->host);
+    const char *slurm_node = getenv("SLURMD_NODENAME");
+    PUT(state->slurm_node, "%s", slurm_node ? slurm_node : "");
+    text_make_printable(state->slurm_node);
     PUT(progress->lifelines.own.host, "%s", state->host);
     progress_phase(progress, PHASE_MPI_INIT, NONE);
 }
@@ -115,6 +118,28 @@ void progress_lacks_lifelines(struct progress *progress)
 {
     begin_change(progress)->lacks_lifelines = true;
     end_change(progress);
+}
+
+void progress_addresses(struct progress *progress, const struct addresses *addresses)
+{
+    begin_change(progress)->addresses = *addresses;
+    end_change(progress);
+}
+
+void progress_contacts(struct progress *progress, struct contact *contacts)
+{
+    (void)begin_change(progress);
+    free(progress->contacts);
+    progress->contacts = contacts;
+    end_change(progress);
+}
+
+struct contact progress_contact(struct progress *progress, int rank)
+{
+    lock(&progress->lock);
+    struct contact contact = progress->contacts ? progress->contacts[rank] : (struct contact){0};
+    unlock(&progress->lock);
+    return contact;
 }
 
 noreturn void progress_fail(struct progress *progress, const struct error *error)

@@ -27,7 +27,8 @@ struct progress {
     struct lifelines lifelines; // tied when the job is joined, and closed with the watchdog
     double usual_allowance;     // of the subject
     pthread_mutex_t lock;
-    struct rank_state state; // under `lock`
+    struct rank_state state;  // under `lock`
+    struct contact *contacts; // likewise; by rank, in a job across nodes. The watchdog frees them.
 };
 
 void progress_init(struct progress *progress, double timeout);
@@ -60,6 +61,14 @@ static inline void progress_call(struct progress *progress, uint64_t calls)
 void progress_left_before(struct progress *progress, int rank);
 
 void progress_lacks_lifelines(struct progress *progress);
+
+void progress_addresses(struct progress *progress, const struct addresses *addresses);
+
+// Takes the array over.
+void progress_contacts(struct progress *progress, struct contact *contacts);
+
+// Zero if it is not known. For any thread.
+struct contact progress_contact(struct progress *progress, int rank);
 
 // Hands the error to the watchdog, which ends the job: other ranks may be stuck inside a call.
 noreturn void progress_fail(struct progress *progress, const struct error *error);

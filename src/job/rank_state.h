@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "record/record.h"
+#include "job/contact.h"
 
 enum phase {
     PHASE_MPI_INIT,
@@ -33,7 +33,6 @@ struct probe {
 struct rank_state {
     bool is_present;
     int rank;
-    char host[HOST_BYTES];
 
     enum phase phase;
     int test;
@@ -52,9 +51,14 @@ struct rank_state {
     bool device_is_silent;
     bool device_is_faulty;  // by its own account, which is then the message of `error`
     bool network_is_silent; // TCP segments go unacknowledged, which a stopped process never causes
+    struct addresses addresses;
 
+    // Of a rank that is not present, the rest may still have come by way of the launcher.
+    char host[HOST_BYTES], slurm_node[HOST_BYTES];
+    char switches[SENTENCE_BYTES]; // as topology_own_address() gives them
     int probe_count;
     struct probe probes[MOST_PROBES];
+    struct tcp_probe tcp_probes[MOST_TCP_PROBES];
 };
 
 // NULL if it has not probed that rank.

@@ -142,7 +142,10 @@ static void diagnose(const struct emergency *emergency, struct job_state *job_st
     if (is_hang && transport && transport->ask_status)
         transport->ask_status(emergency->status_address, &status);
     job_state->library_status = status.chars;
-    diagnose_stop(&emergency->reports->shared.record, job_state);
+    struct record *record = &emergency->reports->shared.record;
+    diagnose_hosts(record, job_state);
+    topology_learn_late(record, emergency->reports->options->topology, job_state->states);
+    diagnose_stop(record, job_state);
     text_free(&status);
 }
 

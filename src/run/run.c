@@ -30,6 +30,7 @@ void run_init(struct run *run, int argc, char **argv, bool heeds_name)
     run->reports.judge_context = &run->inputs;
     run->emergency.reports = &run->reports;
     progress_init(&run->progress, run->options.timeout);
+    topology_own_address(run->progress.state.switches, sizeof run->progress.state.switches);
     run->session = (struct session){
         .options = &run->options,
         .job = &run->job,
@@ -115,6 +116,9 @@ static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
     unlock(&shared->lock);
 
     progress_phase(&run->progress, PHASE_FIRST_EXCHANGE, NONE);
+    setup_find_mpi_addresses(&run->progress);
+    if (run->watchdog.has_relay) // so that it can be probed even if MPI never joins the nodes
+        lifelines_listen(&run->progress.lifelines, true);
     watchdog_set_channel(&run->watchdog, *channel, rank, size, size - 1);
     job_join(&run->job, comm, &run->progress);
     run->session.widest = run->session.narrowest = size;
@@ -122,6 +126,7 @@ static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
     lock(&shared->lock);
     run->emergency.keeps_record = job_keeps_record(&run->job);
     unlock(&shared->lock);
+    setup_probe_neighbours(&run->setup);
 }
 
 static void mark_set_up(struct session *session)
@@ -249,7 +254,8 @@ static bool prepare(struct run *run, double mpi_ready_at)
         topology_record(&run->topology, record);
         session_commit(&run->session, false);
     }
-    return is_open && suits_backend(run) && inputs_apply(&run->inputs, &run->session);
+    return is_open && suits_backend(run) && inputs_apply(&run->inputs, &run->session) &&
+           setup_check_network(&run->setup);
 }
 
 static void test(struct run *run)

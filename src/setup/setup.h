@@ -2,6 +2,7 @@
 #pragma once
 
 #include "doctor/probe/probe.h"
+#include "hang/prober.h"
 #include "measure/session.h"
 #include "vendor/vendor.h"
 
@@ -35,6 +36,7 @@ struct setup {
     struct settings settings;
     struct probe_context probing;
     struct port_watch ports;
+    struct prober prober;
 };
 
 // Local. Begins this rank's facts with its name and its options.
@@ -52,6 +54,14 @@ void setup_open(struct setup *setup);
 bool setup_check(struct setup *setup, enum check_stage stage);
 // For `struct progress`.
 void setup_explain_error(void *setup, struct error *error);
+
+// Local, before the job is joined: gives the rank's progress the addresses that MPI would use.
+void setup_find_mpi_addresses(struct progress *progress);
+// Local. Once the job is joined, each node probes its two neighbours on those addresses.
+void setup_probe_neighbours(struct setup *setup);
+// Collective, once the library is open. Probes again if that has other addresses, judges the
+// probes, and tells all whether the run can go on.
+bool setup_check_network(struct setup *setup);
 
 // Local parts of those.
 void setup_record_choice(struct setup *setup);

@@ -78,6 +78,15 @@ static inline void probe(struct scene *scene, struct rank_state *own, int rank)
     bool is_reached = is_connected(scene, own->rank, rank);
     own->probes[own->probe_count++] = (struct probe){rank, is_reached && !scene->is_stopped[rank]};
     own->network_is_silent |= scene->uses_tcp && !is_reached;
+    int free_at = 0;
+    while (free_at < MOST_TCP_PROBES && own->tcp_probes[free_at].reach != REACH_NOT_TRIED)
+        free_at++;
+    if (free_at < MOST_TCP_PROBES && !own->probes[own->probe_count - 1].answered &&
+        rank / scene->width != own->rank / scene->width)
+        own->tcp_probes[free_at] =
+            (struct tcp_probe){{own->rank, rank},
+                               .is_unheard = true,
+                               .reach = is_reached ? REACH_KERNEL : REACH_NOTHING};
 }
 
 static inline void probe_neighbours(struct scene *scene, struct rank_state *own)

@@ -128,20 +128,68 @@ SCENE_TEST(a_judge_that_is_cut_off_blames_none_of_the_others)
     assert_int_equal(finding->names_a_path, scene->uses_tcp);
 }
 
-SCENE_TEST(the_larger_side_of_a_partition_is_never_named)
+SCENE_TEST(neither_side_of_a_partition_is_named)
 {
     if (scene->record.nodes < 4)
         return;
     int nodes = scene->record.nodes, first = pick(scene, nodes);
     int apart = 2 + pick(scene, nodes / 2 - 1);
-    for (int i = 0; i < apart; i++) {
+    for (int i = 0; i < apart; i++)
         scene->is_apart[(first + i) % nodes] = true;
-        if (2 * apart < nodes)
-            mark_node(scene, scene->is_guilty, (first + i) % nodes);
+    assert_int_equal(expect(scene, FINDING_DEAD_SWITCH, 0)->switch_count, 0);
+}
+
+// Leaves of `per_leaf` nodes under one spine. Returns how many.
+static int add_leaves(struct scene *scene, int per_leaf)
+{
+    struct record *record = &scene->record;
+    int leaves = (record->nodes + per_leaf - 1) / per_leaf;
+    for (int i = 0; i <= leaves; i++) {
+        struct network_switch *entry = APPEND(record->switches, record->switch_count);
+        PUT(entry->name, "s%d", i);
+        entry->parent = i == 0 ? NONE : 0;
     }
-    exchange_with_peers(scene);
-    int named = assert_only_guilty_named(&scene->record, scene->is_guilty);
-    assert_int_equal(named > 0, 2 * apart < nodes && !scene->is_apart[0]);
+    for (int rank = 0; rank < scene->size; rank++)
+        record->ranks[rank].leaf = 1 + record->ranks[rank].node / per_leaf;
+    return leaves;
+}
+
+SCENE_TEST(a_cut_uplink_is_named_from_either_side)
+{
+    if (scene->record.nodes < 4)
+        return;
+    int per_leaf = scene->record.nodes > 32 ? 8 : 2, leaves = add_leaves(scene, per_leaf);
+    int leaf = pick(scene, scene->record.nodes / per_leaf);
+    for (int i = 0; i < per_leaf; i++)
+        scene->is_apart[leaf * per_leaf + i] = true;
+    // The uplinks of only two leaves carry the same paths.
+    assert_int_equal(expect(scene, FINDING_DEAD_SWITCH, 0)->switch_count, leaves == 2 ? 2 : 1);
+    for (int i = 0; i <= leaves; i++)
+        assert_int_equal(scene->record.switches[i].status == LINK_DEAD,
+                         i > 0 && (leaves == 2 || i == 1 + leaf));
+}
+
+SCENE_TEST(a_switch_is_not_named_for_what_lies_beneath_it)
+{
+    if (scene->record.nodes < 37)
+        return;
+    bool are_stopped = scene->width == 1 && random_below(&scene->chance, 2);
+    add_leaves(scene, are_stopped ? 2 : 4);
+    for (int node = 4; node < 6; node++) {
+        scene->is_apart[node] = !are_stopped;
+        scene->is_stopped[node] = scene->is_guilty[node] = are_stopped;
+    }
+    assert_int_equal(expect(scene, FINDING_HANG, are_stopped ? 2 : 0)->switch_count, 0);
+}
+
+SCENE_TEST(the_only_node_under_a_switch_is_only_a_suspect)
+{
+    if (scene->record.nodes < 3)
+        return;
+    add_leaves(scene, scene->record.nodes - 1);
+    scene->is_apart[scene->record.nodes - 1] = true;
+    mark_node(scene, scene->is_guilty, scene->record.nodes - 1);
+    assert_true(expect(scene, FINDING_HANG, scene->width)->names_a_path);
 }
 
 SCENE_TEST(a_cut_link_is_named_by_its_ends_or_not_at_all)
@@ -349,7 +397,10 @@ int main(void)
         cmocka_unit_test(test_an_unrelated_retransmission_makes_no_link_inside_a_node),
         cmocka_unit_test(test_a_node_that_is_down_is_named),
         cmocka_unit_test(test_a_judge_that_is_cut_off_blames_none_of_the_others),
-        cmocka_unit_test(test_the_larger_side_of_a_partition_is_never_named),
+        cmocka_unit_test(test_neither_side_of_a_partition_is_named),
+        cmocka_unit_test(test_a_cut_uplink_is_named_from_either_side),
+        cmocka_unit_test(test_a_switch_is_not_named_for_what_lies_beneath_it),
+        cmocka_unit_test(test_the_only_node_under_a_switch_is_only_a_suspect),
         cmocka_unit_test(test_a_cut_link_is_named_by_its_ends_or_not_at_all),
         cmocka_unit_test(test_a_stalled_pair_is_a_dead_link),
         cmocka_unit_test(test_each_direction_of_a_dead_path_is_on_record_once),

@@ -1,5 +1,7 @@
 #include "hang/judge/diagnosis.h"
 
+#include "hang/judge/dead_paths.h"
+
 #include <inttypes.h>
 
 static const char *const PHASE_NAMES[] = {
@@ -65,41 +67,10 @@ void diagnosis_add(struct diagnosis *diagnosis, struct new_finding *finding)
     record_add_finding(diagnosis->record, finding);
 }
 
-static int by_ranks(const void *left, const void *right)
-{
-    const int *a = ((const struct link *)left)->ranks, *b = ((const struct link *)right)->ranks;
-    return a[0] != b[0] ? a[0] - b[0] : a[1] - b[1];
-}
-
-// In one pass over the record's links, since a cut fabric has as many dead paths as ranks.
-static void mark_dead(struct record *record, const struct paths *paths)
-{
-    struct link *dead = NEW_ARRAY(struct link, 2 * paths->count);
-    for (int i = 0; i < 2 * paths->count; i++) {
-        const int *ranks = paths->all[i / 2].ranks;
-        dead[i] = (struct link){.ranks = {ranks[i % 2], ranks[1 - i % 2]}};
-    }
-    qsort(dead, 2 * (size_t)paths->count, sizeof *dead, by_ranks);
-    size_t count = 0;
-    for (int i = 0; i < 2 * paths->count; i++)
-        if (count == 0 || by_ranks(&dead[count - 1], &dead[i]) != 0)
-            dead[count++] = dead[i];
-
-    for (int i = 0; i < record->link_count; i++) {
-        struct link *found = bsearch(&record->links[i], dead, count, sizeof *dead, by_ranks);
-        if (found)
-            found->status = record->links[i].status = LINK_DEAD;
-    }
-    for (size_t i = 0; i < count; i++)
-        if (dead[i].status != LINK_DEAD)
-            record_new_link(record, dead[i].ranks[0], dead[i].ranks[1])->status = LINK_DEAD;
-    free(dead);
-}
-
 void diagnosis_add_dead_links(struct diagnosis *diagnosis, struct paths *paths,
                               const char *evidence)
 {
-    mark_dead(diagnosis->record, paths);
+    mark_paths_dead(diagnosis->record, paths);
     for (int i = 0; i < paths->count; i++) {
         const struct path *path = &paths->all[i];
         diagnosis->is_explained[path->ranks[0]] = diagnosis->is_explained[path->ranks[1]] = true;
@@ -118,4 +89,44 @@ void diagnosis_add_dead_links(struct diagnosis *diagnosis, struct paths *paths,
                        "the two ends.");
         diagnosis_add(diagnosis, &finding);
     }
+}
+
+// In the order of their first ranks, as job_join() would have.
+static void number_nodes(struct record *record)
+{
+    int *last = NEW_ARRAY(int, record->rank_count); // the latest rank of each node
+    record->nodes = 0;
+    for (int rank = 0; rank < record->rank_count; rank++) {
+        struct rank_record *entry = &record->ranks[rank];
+        int node = record->nodes - 1;
+        while (node >= 0 && strcmp(record->ranks[last[node]].host, entry->host) != 0)
+            node--;
+        entry->local_rank = node < 0 ? 0 : record->ranks[last[node]].local_rank + 1;
+        entry->node = node < 0 ? record->nodes++ : node;
+        last[entry->node] = rank;
+    }
+    free(last);
+}
+
+void diagnose_hosts(struct record *record, const struct job_state *job_state)
+{
+    if (record->rank_count != job_state->rank_count)
+        record_set_rank_count(record, job_state->rank_count);
+    if (record->ranks[0].node != NONE)
+        return;
+    struct rank_record *ranks = record->ranks;
+    for (int rank = 0; rank < record->rank_count; rank++) {
+        const struct rank_state *state = &job_state->states[rank];
+        if (state->host[0]) {
+            PUT(ranks[rank].host, "%s", state->host);
+            PUT(ranks[rank].slurm_node, "%s", state->slurm_node);
+        }
+        for (int i = 0; i < MOST_TCP_PROBES; i++)
+            if (state->tcp_probes[i].host[0])
+                PUT(ranks[state->tcp_probes[i].ranks[1]].host, "%s", state->tcp_probes[i].host);
+    }
+    for (int rank = 0; rank < record->rank_count; rank++)
+        if (!ranks[rank].host[0])
+            return;
+    number_nodes(record);
 }

@@ -1,8 +1,8 @@
 // What the rules about a stopped job share: the evidence, and the ways to file a finding.
 #pragma once
 
+#include "hang/judge/reach.h"
 #include "job/rank_state.h"
-#include "record/paths.h"
 
 struct diagnosis {
     struct record *record;
@@ -13,6 +13,10 @@ struct diagnosis {
     bool *was_probed, *was_heard;
     bool *is_explained; // its trouble, or its partner's, already has a finding
     bool has_quoted_library;
+
+    struct tcp_probe *tcp_probes;
+    struct reach_map reach;
+    bool *is_cut_off; // by node: none of its ranks is heard, and none is known to be merely stopped
 };
 
 // "the links test (transfer, 16 MiB, call 2)"
@@ -34,6 +38,13 @@ void diagnosis_add_dead_links(struct diagnosis *diagnosis, struct paths *paths,
 // A lost rank, a lack of descriptors, or reports that hold the job up. True if there is one.
 bool judge_known_causes(struct diagnosis *diagnosis);
 
+// The network as a whole. The first call fills in the last three members, which the caller frees.
+void survey_network(struct diagnosis *diagnosis);
+// An MTU, a firewall or a switch that keeps MPI's own messages from passing. True if there is one.
+bool judge_network(struct diagnosis *diagnosis);
+// The same where all ranks are heard, and only the TCP probes fail.
+bool judge_library_network(struct diagnosis *diagnosis);
+
 // What follows from the probes that went unanswered.
 
 // Ranks that nobody hears. True if the judge's own node is cut off, which explains all the rest.
@@ -41,6 +52,9 @@ bool judge_silence(struct diagnosis *diagnosis);
 
 // Ranks that are heard, but not by each other.
 void judge_cuts(struct diagnosis *diagnosis);
+
+// Fills in what the record lacks of the ranks' hosts and nodes, if the job stopped early.
+void diagnose_hosts(struct record *record, const struct job_state *job_state);
 
 // Adds the findings that explain why the job stopped: at least one, unless it is an output error.
 void diagnose_stop(struct record *record, const struct job_state *job_state);

@@ -1,5 +1,7 @@
 #include "hang/judge/diagnosis.h"
 
+#include "hang/judge/dead_paths.h"
+
 static const char CHECK_THE_PROCESS[] =
     "Check whether the process was stopped or killed on its node (ps, dmesg).";
 
@@ -82,6 +84,16 @@ static void report_split(struct diagnosis *diagnosis, const int *silent, int cou
         diagnosis->is_explained[silent[i]] = true;
 }
 
+// Its leaf's uplink could then be what is cut.
+static bool is_alone_under_leaf(const struct record *record, int rank)
+{
+    int leaf = record->ranks[rank].leaf;
+    for (int other = 0; leaf != NONE && other < record->rank_count; other++)
+        if (record->ranks[other].leaf == leaf && !record_same_node(record, rank, other))
+            return false;
+    return leaf != NONE;
+}
+
 // A minority that hears nobody else is as likely to be cut off as the majority is to be dead. Its
 // word then holds only against ranks of its own nodes, and only if there are two to give it.
 bool judge_silence(struct diagnosis *diagnosis)
@@ -104,18 +116,25 @@ bool judge_silence(struct diagnosis *diagnosis)
         int node = diagnosis->record->ranks[rank].node;
         bool is_node_up = node != NONE && is_reached[node];
         are_nodes_up &= is_node_up;
-        if (silent == 1 || silent < heard || (heard > 1 && is_node_up))
+        // Ranks of unknown nodes may well be those behind one switch.
+        if (silent == 1 || (silent < heard && node != NONE) || (heard > 1 && is_node_up))
             finding_blame(&finding, rank);
         else
             doubtful[doubtful_count++] = rank;
     }
     // A process that has died is no reason to drain its node.
-    finding.names_a_path = diagnosis->example->lacks_lifelines;
+    bool may_have_died = diagnosis->example->lacks_lifelines;
+    bool may_be_uplink = finding.rank_count > 0 &&
+                         diagnosis->is_cut_off[node_index(diagnosis->record, finding.ranks[0])] &&
+                         is_alone_under_leaf(diagnosis->record, finding.ranks[0]);
+    finding.names_a_path = may_have_died || may_be_uplink;
     diagnosis_blame(
         diagnosis, &finding,
-        finding.names_a_path ? "silent to every rank that asked. Nobody could tell whether it had "
-                               "died, since the ranks could not open TCP connections to each other"
-                             : "silent to every rank that asked",
+        may_be_uplink   ? "silent to every rank that asked. No other node of the job is under its "
+                          "switch, so that switch's uplink may be cut instead"
+        : may_have_died ? "silent to every rank that asked. Nobody could tell whether it had "
+                          "died, since the ranks could not open TCP connections to each other"
+                        : "silent to every rank that asked",
         are_nodes_up ? CHECK_THE_PROCESS
                      : "Check that the node is up and on the network, and whether the process was "
                        "stopped or killed there (ps, dmesg).");
@@ -130,7 +149,8 @@ bool judge_silence(struct diagnosis *diagnosis)
 static bool is_cut(const struct diagnosis *diagnosis, int from, int to)
 {
     const struct probe *back = probe_of(&diagnosis->states[to], from);
-    return back && !back->answered && from < to;
+    return back && !back->answered && from < to && diagnosis->was_heard[from] &&
+           diagnosis->was_heard[to];
 }
 
 void judge_cuts(struct diagnosis *diagnosis)

@@ -321,8 +321,6 @@ static void note_who_answered(struct diagnosis *diagnosis)
         if (!state->is_present)
             continue;
         diagnosis->was_heard[rank] = true;
-        if (!diagnosis->record->ranks[rank].host[0])
-            PUT(diagnosis->record->ranks[rank].host, "%s", state->host);
         for (int i = 0; i < state->probe_count; i++) {
             diagnosis->was_probed[state->probes[i].rank] = true;
             diagnosis->was_heard[state->probes[i].rank] |= state->probes[i].answered;
@@ -336,11 +334,12 @@ static void judge_hang(struct diagnosis *diagnosis)
 {
     int before = diagnosis->record->finding_count;
     if (diagnosis->job_state->could_talk && diagnosis->example->phase != PHASE_LEAVING &&
-        !judge_silence(diagnosis)) {
+        !judge_network(diagnosis) && !judge_silence(diagnosis)) {
         judge_cuts(diagnosis);
         judge_faulty_devices(diagnosis);
         judge_devices_and_absence(diagnosis);
-        judge_pairs(diagnosis, false);
+        if (diagnosis->record->finding_count > before || !judge_library_network(diagnosis))
+            judge_pairs(diagnosis, false);
         if (diagnosis->record->finding_count == before)
             judge_laggard(diagnosis);
     }
@@ -352,10 +351,15 @@ static void judge_evidence(struct diagnosis *diagnosis)
 {
     bool barrier_is_broken = judge_barrier(diagnosis);
     if (has_error(diagnosis->example)) {
-        // An error is often the echo of a peer that has died.
-        if (diagnosis->example->phase != PHASE_LEAVING)
+        // An error is often the echo of a broken network, or of a peer that has died.
+        int before = diagnosis->record->finding_count;
+        bool is_network = diagnosis->example->phase != PHASE_LEAVING && judge_network(diagnosis);
+        if (diagnosis->example->phase != PHASE_LEAVING && !is_network)
             judge_silence(diagnosis);
         judge_device_errors(diagnosis);
+        if (is_network ||
+            (diagnosis->record->finding_count == before && judge_library_network(diagnosis)))
+            return;
         judge_suspect_error(diagnosis);
         judge_pairs(diagnosis, true);
         judge_other_errors(diagnosis);
@@ -367,8 +371,7 @@ static void judge_evidence(struct diagnosis *diagnosis)
 void diagnose_stop(struct record *record, const struct job_state *job_state)
 {
     int size = job_state->rank_count;
-    if (record->rank_count != size)
-        record_set_rank_count(record, size);
+    diagnose_hosts(record, job_state);
     struct diagnosis diagnosis = {
         .record = record,
         .job_state = job_state,
@@ -379,8 +382,12 @@ void diagnose_stop(struct record *record, const struct job_state *job_state)
         .is_explained = NEW_ARRAY(bool, size),
     };
     note_who_answered(&diagnosis);
+    survey_network(&diagnosis);
     if (!judge_known_causes(&diagnosis))
         judge_evidence(&diagnosis);
+    reach_map_free(&diagnosis.reach);
+    free(diagnosis.tcp_probes);
+    free(diagnosis.is_cut_off);
     free(diagnosis.was_probed);
     free(diagnosis.was_heard);
     free(diagnosis.is_explained);
