@@ -44,14 +44,14 @@ def test_running_out_of_descriptors_is_no_dead_link(ddpbench, testbed):
     result = ddpbench.run(
         f"{SMALL} --tests correctness --collective alltoall,gather",
         bed=testbed(7, 3),
-        wrapper=limited("-n 32"),
+        wrapper=limited("-n 37"),
     )
     assert result.exit_code == 3
     assert [verdict[:2] for verdict in verdicts(result)] == [
         ("file-limit", "warn"),
         ("file-limit", "fail"),
     ]
-    assert "ulimit -n is 32" in result.findings("file-limit")[1]["message"]
+    assert "ulimit -n is 37" in result.findings("file-limit")[1]["message"]
 
 
 @pytest.mark.parametrize("rank", [0, 2])
