@@ -172,7 +172,7 @@ def run_case(case: Case, build: Path, folder: Path, share: float) -> bool:
         scores = [run_once(case, build, Path(f"{stem}-{run}.json"), options) for run in runs]
     right, innocent = (sum(column) for column in zip(*scores, strict=True))
     print(f"{case.name:<40} {len(runs):>4} {right:>6} {innocent:>20}", flush=True)
-    return right == len(runs)
+    return bool(right == len(runs))
 
 
 def run_bed(arguments: argparse.Namespace) -> bool:
