@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -69,7 +70,7 @@ CASES = [
     Case("4 of 6 at half speed", "6",
          "throttle all 100mbit; throttle node1 200mbit; throttle node6 200mbit",
          "; ".join(f"slow-node node{n}" for n in range(2, 6)), 5, options="--partners all"),
-    Case("3% loss", "4", f"{SHAPED}; lose node2 3", "lossy-link node2", 5, options="-e 256K"),
+    Case("3% loss", "4", f"{SHAPED}; lose node2 3", "lossy-link node2", 5),
     Case("10% loss", "4", f"{SHAPED}; lose node2 10", "lossy-link node2", 5, options="-e 256K"),
     Case("added latency", "4", SHAPED, "slow-node node3", 5,
          shim="delay:in=MPI_Isend,rank=2,us=4000"),
@@ -177,7 +178,7 @@ def run_case(case: Case, build: Path, folder: Path, share: float) -> bool:
 
 def run_bed(arguments: argparse.Namespace) -> bool:
     print(f"{'case':<40} runs  right  healthy host named", flush=True)
-    cases = [case for case in CASES if any(part in case.name for part in arguments.only or [""])]
+    cases = [case for case in CASES if re.search(arguments.only, case.name)]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
         place = arguments.build.resolve(), (arguments.reports or Path(scratch)).resolve()
         return all(list(pool.map(lambda case: run_case(case, *place, arguments.share), cases)))
@@ -205,7 +206,7 @@ def main() -> int:
     parser.add_argument("part", choices=["bed", "model"])
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--share", type=float, default=1, help="of the runs to make")
-    parser.add_argument("--only", action="append", help="cases with these words in their names")
+    parser.add_argument("--only", default="", help="a regular expression for the cases' names")
     parser.add_argument("--jobs", type=int, default=1, help="cases at a time")
     parser.add_argument("--reports", type=Path, help="an existing folder that keeps every report")
     arguments = parser.parse_args()
