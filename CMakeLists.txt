@@ -5,7 +5,8 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(ddpbench VERSION ${version} LANGUAGES C
     DESCRIPTION "Verifies and measures collective communication, and names the culprit")
 
-set(DDPBENCH_CUDA AUTO CACHE STRING "Build the GPU module: AUTO, ON or OFF")
+set(DDPBENCH_CUDA AUTO CACHE STRING "Build the module for NVIDIA GPUs: AUTO, ON or OFF")
+set(DDPBENCH_HIP AUTO CACHE STRING "Build the module for AMD GPUs: AUTO, ON or OFF")
 set(DDPBENCH_TESTS AUTO CACHE STRING "Build the tests: AUTO, ON or OFF")
 set(DDPBENCH_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 option(DDPBENCH_PORTABLE_ONLY "Build only what needs no MPI, and its unit tests" OFF)
@@ -87,6 +88,8 @@ if(NOT DDPBENCH_CUDA STREQUAL "OFF")
         message(STATUS "No CUDA toolkit was found, so the nccl back end is left out")
     endif()
 endif()
+
+include(src/vendor/amd/hip/find.cmake)
 
 add_subdirectory(src)
 add_subdirectory(bench)

@@ -63,8 +63,10 @@ need_test_tools() {
     need_build_tools
     need_bundle_tools
     need_header cmocka.h libcmocka-dev
+    need_header hip/hip_version.h libamdhip64-dev
     need_python_modules pytest,xdist,jsonschema,mpi4py python3-{pytest,pytest-xdist,jsonschema,mpi4py}
     need_command chromium-headless-shell chromium-headless-shell
+    need_command hipcc hipcc
     need_command hostname hostname
     need_command ip iproute2
     need_command mount mount
@@ -172,7 +174,7 @@ build_matching() {
 # build_product [PATTERN]: with any further targets.
 build_product() {
     local pattern="ddpbench[-_a-z]*${1:+|$1}"
-    if simulator_is_on; then pattern+='|sim_(cudart|nccl|nvml|synapse)'; fi
+    if simulator_is_on; then pattern+='|sim_(cudart|nccl|nvml|rccl|synapse)'; fi
     build_matching "$pattern"
     [[ -x $build_dir/ddpbench ]] || die "the build in $build_dir gave no ddpbench"
 }

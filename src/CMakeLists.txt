@@ -2,7 +2,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-list(FILTER sources EXCLUDE REGEX "^[^/]*$|^run/library|/cuda/")
+list(FILTER sources EXCLUDE REGEX "^[^/]*$|^run/library|/(cuda|hip|module)/")
 
 # Neither MPI nor a vendor's header is on this target's path, so these parts cannot come to need one.
 set(pure_parts "^(base|pattern|record|cli|table|limits|report|explain|compare)/|^doctor/[^/]*$"
@@ -61,8 +61,9 @@ set_target_properties(ddpbench_library PROPERTIES
 
 if(BUILD_CUDA)
     add_library(ddpbench_cuda MODULE
-        vendor/nvidia/cuda/blas.c vendor/nvidia/cuda/kernels.cu
-        vendor/nvidia/cuda/memory_cuda.c vendor/nvidia/cuda/survey.c)
+        vendor/gpu/module/blas.c vendor/gpu/module/kernels.cu vendor/gpu/module/memory.c
+        vendor/nvidia/cuda/cublas.c vendor/nvidia/cuda/survey.c)
+    target_include_directories(ddpbench_cuda PRIVATE vendor/nvidia/cuda)
     # Without exceptions or guarded statics, the module needs no C++ runtime.
     target_compile_options(ddpbench_cuda PRIVATE
         "$<$<COMPILE_LANGUAGE:CUDA>:--threads=0;-Xcompiler=-fno-exceptions,-fno-threadsafe-statics>"
@@ -76,4 +77,8 @@ if(BUILD_CUDA)
         INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}"
         CUDA_RUNTIME_LIBRARY Shared
         CUDA_VISIBILITY_PRESET hidden)
+endif()
+
+if(BUILD_HIP)
+    add_subdirectory(vendor/amd/hip)
 endif()

@@ -141,7 +141,7 @@ static const struct memory_ops *load_module(void)
     *strrchr(program, '/') = '\0';
     PUT(path, "%s/../%s", program, CUDA_MODULE_FILE);
     void *module = dlopen(path, RTLD_NOW);
-    cuda_module_entry *entry = NULL;
+    gpu_module_entry *entry = NULL;
     if (module)
         *(void **)&entry = dlsym(module, CUDA_MODULE_ENTRY);
     return entry ? entry(DDPBENCH_VERSION) : NULL;

@@ -1,10 +1,6 @@
-# Replacements for libcudart, libcuda, libcublas and libnccl. They land in build/sim and are never installed.
-find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
-
+# Replacements for the vendors' libraries. They land in build/sim and are never installed.
 add_library(sim_common INTERFACE)
 target_include_directories(sim_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(sim_common SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS}
-                                                       ${NCCL_INCLUDE_DIR})
 target_link_libraries(sim_common INTERFACE Threads::Threads m rt)
 
 # The version scripts decide what is exported.
@@ -17,18 +13,6 @@ function(sim_objects name)
                                            C_VISIBILITY_PRESET default)
 endfunction()
 
-sim_objects(sim_core core)
-sim_objects(sim_cuda_front cuda ptx)
-sim_objects(sim_driver_front driver)
-sim_objects(sim_engine engine)
-sim_objects(sim_nccl_front nccl)
-target_sources(sim_nccl_front PRIVATE nvml/state.c)
-
-# These loops set the speed of every simulated run, in debug and sanitizer builds too.
-set_source_files_properties(
-  cublas/cublas.c engine/arithmetic.c ptx/access.c ptx/arithmetic.c ptx/warp.c
-  PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
-
 function(sim_library target name major exports)
   target_link_libraries(${target} PRIVATE sim_common)
   # Stream threads outlive a dlclose, so their code must too.
@@ -37,6 +21,31 @@ function(sim_library target name major exports)
     ${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major} LINK_DEPENDS ${exports}
                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/sim)
 endfunction()
+
+# These loops set the speed of every simulated run, in debug and sanitizer builds too.
+set_source_files_properties(
+  blas/blas.c engine/arithmetic.c ptx/access.c ptx/arithmetic.c ptx/warp.c
+  PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
+
+sim_objects(sim_core core)
+sim_objects(sim_engine engine)
+sim_objects(sim_blas blas)
+
+if(HIP_MAJOR)
+  add_subdirectory(amd)
+endif()
+
+# The rest replaces libcudart, libcuda, libcublas and libnccl.
+if(NOT BUILD_CUDA OR NOT NCCL_INCLUDE_DIR)
+  return()
+endif()
+target_include_directories(sim_common SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS}
+                                                       ${NCCL_INCLUDE_DIR})
+
+sim_objects(sim_cuda_front cuda ptx)
+sim_objects(sim_driver_front driver)
+sim_objects(sim_nccl_front nccl)
+target_sources(sim_nccl_front PRIVATE nvml/state.c)
 
 add_library(sim_driver SHARED)
 target_link_libraries(sim_driver PRIVATE sim_driver_front)
@@ -55,8 +64,9 @@ sim_library(sim_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map)
 
 # For DDPSIM_PTX. A sanitizer sees nothing inside PTX, so its builds are spared the time.
 if(NOT DDPBENCH_SANITIZE)
-  add_library(sim_ptx_object OBJECT ${PROJECT_SOURCE_DIR}/src/vendor/nvidia/cuda/kernels.cu)
-  target_include_directories(sim_ptx_object PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  add_library(sim_ptx_object OBJECT ${PROJECT_SOURCE_DIR}/src/vendor/gpu/module/kernels.cu)
+  target_include_directories(sim_ptx_object PRIVATE ${PROJECT_SOURCE_DIR}/src
+                                                    ${PROJECT_SOURCE_DIR}/src/vendor/nvidia/cuda)
   set_target_properties(sim_ptx_object PROPERTIES CUDA_PTX_COMPILATION ON
                                                   CUDA_ARCHITECTURES 80-virtual)
   add_custom_target(
@@ -70,7 +80,7 @@ find_path(CUBLAS_INCLUDE_DIR cublas_v2.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DE
 if(CUBLAS_INCLUDE_DIR)
   sim_objects(sim_cublas_front cublas)
   add_library(sim_cublas SHARED)
-  target_link_libraries(sim_cublas PRIVATE sim_cublas_front sim_cudart)
+  target_link_libraries(sim_cublas PRIVATE sim_cublas_front sim_blas sim_cudart)
   sim_library(sim_cublas cublas ${CUDAToolkit_VERSION_MAJOR}
               ${CMAKE_CURRENT_SOURCE_DIR}/cublas/exports.map)
   add_dependencies(sim_nccl sim_cublas)

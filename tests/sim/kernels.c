@@ -14,7 +14,7 @@ static void atomicMin(unsigned long long *least, unsigned long long value)
     *least = value < *least ? value : *least;
 }
 
-#include "vendor/nvidia/cuda/kernel_threads.h"
+#include "vendor/gpu/module/kernel_threads.h"
 
 static bool map_region(struct pattern_region *region, dim3 grid, const void *argument)
 {

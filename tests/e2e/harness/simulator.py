@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import pytest
+
 from . import machine
 
 
@@ -17,12 +19,17 @@ class Simulator:
     nccl_version: int | None = None
     capability: int | None = None
     gaudis: int = 0
+    amd_gpus: int = 0
 
     def environment(self):
-        machine.require_cuda_build()
+        if not self.amd_gpus:
+            machine.require_cuda_build()
+        elif not (machine.BUILD / "ddpbench-hip.so").exists():
+            pytest.skip("built without HIP")
         settings = {
             "LD_LIBRARY_PATH": machine.BUILD / "sim",
             "DDPSIM_GPUS": self.gpus,
+            "DDPSIM_AMD_GPUS": self.amd_gpus,
             "DDPSIM_GAUDIS": self.gaudis,
             "DDPSIM_FAULT": self.fault,
             "DDPSIM_MEMORY_MIB": self.memory_mib,

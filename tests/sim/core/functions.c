@@ -120,6 +120,15 @@ static const struct sim_function functions[] = {
     {"nvmlEventSetCreate", SIM_ROLE_HOST},
     {"nvmlEventSetWait_v2", SIM_ROLE_HOST},
     {"nvmlEventSetFree", SIM_ROLE_HOST},
+    // ROCm, where it differs
+    {"ncclAllToAll", SIM_ROLE_COLLECTIVE},
+    {"hipHostMalloc", SIM_ROLE_HOST},
+    {"hipHostFree", SIM_ROLE_HOST},
+    {"hipDeviceGetUuid", SIM_ROLE_HOST},
+    {"rocblas_gemm_ex", SIM_ROLE_OUTPUT},
+    {"rocblas_create_handle", SIM_ROLE_HOST},
+    {"rocblas_destroy_handle", SIM_ROLE_HOST},
+    {"rocblas_set_stream", SIM_ROLE_HOST},
     // HCCL
     {"hcclAllReduce", SIM_ROLE_COLLECTIVE},
     {"hcclAllGather", SIM_ROLE_COLLECTIVE},
@@ -167,8 +176,11 @@ static const struct sim_function functions[] = {
 
 const struct sim_function *sim_function_named(const char *name)
 {
+    char twin[64] = "";
+    if (strncmp(name, "hip", strlen("hip")) == 0)
+        sim_format(twin, sizeof twin, "cuda%s", name + strlen("hip"));
     for (size_t i = 0; i < SIM_LENGTH(functions); i++)
-        if (strcmp(functions[i].name, name) == 0)
+        if (strcmp(functions[i].name, name) == 0 || (*twin && strcmp(functions[i].name, twin) == 0))
             return &functions[i];
     sim_die("DDPSIM_FAULT: unknown function '%s'", name);
 }

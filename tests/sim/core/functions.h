@@ -19,7 +19,7 @@ struct sim_function {
     enum sim_role role;
 };
 
-// Aborts on a name that is not listed.
+// One of HIP's is the same as its twin in CUDA. Aborts on a name that is not listed.
 const struct sim_function *sim_function_named(const char *name);
 
 #endif

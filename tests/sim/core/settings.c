@@ -71,6 +71,7 @@ static void read_settings(void)
     sim_require(gethostname(settings.hostname, sizeof settings.hostname - 1), "gethostname");
     settings.world_rank = launcher_rank();
     settings.gpus = integer_variable("DDPSIM_GPUS", 0, 0, SIM_MAX_DEVICES);
+    settings.amd_gpus = integer_variable("DDPSIM_AMD_GPUS", 0, 0, SIM_MAX_DEVICES);
     settings.gaudis = integer_variable("DDPSIM_GAUDIS", 0, 0, SIM_MAX_GAUDIS);
     read_device_name();
     settings.memory_bytes = SIM_MIB * integer_variable("DDPSIM_MEMORY_MIB", 1024, 1, INT_MAX);

@@ -16,6 +16,7 @@ struct sim_settings {
     char hostname[SIM_HOST_NAME_SIZE];
     int world_rank;
     int gpus;
+    int amd_gpus;
     int gaudis;
     char device_name[SIM_DEVICE_NAME_SIZE]; // empty for the vendor's default
     uint64_t memory_bytes;

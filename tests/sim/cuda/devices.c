@@ -32,14 +32,6 @@ static cudaError_t answer(int error, int *result, int value)
     return cudaSuccess;
 }
 
-static cudaError_t enter_for(const char *function, int device)
-{
-    cudaError_t error = runtime_enter(function);
-    if (!error && (device < 0 || device >= sim_inventory()->count))
-        return runtime_result(cudaErrorInvalidDevice);
-    return error;
-}
-
 cudaError_t cudaDriverGetVersion(int *driverVersion)
 {
     return answer(sim_strike_host_call(__func__, 0), driverVersion, driver_version());
@@ -62,7 +54,7 @@ cudaError_t cudaGetDevice(int *device)
 
 cudaError_t cudaSetDevice(int device)
 {
-    cudaError_t error = enter_for(__func__, device);
+    cudaError_t error = runtime_enter_for(__func__, device);
     if (error)
         return error;
     sim_set_current_device(device);
@@ -73,7 +65,7 @@ cudaError_t cudaSetDevice(int device)
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
     // Not __func__, since CUDA 12's header renames the function.
-    cudaError_t error = enter_for("cudaGetDeviceProperties", device);
+    cudaError_t error = runtime_enter_for("cudaGetDeviceProperties", device);
     if (error || !prop)
         return runtime_result(error ? error : cudaErrorInvalidValue);
     const struct sim_gpu *gpu = &sim_inventory()->gpus[device];
@@ -100,7 +92,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 
 cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)
 {
-    cudaError_t error = enter_for(__func__, device);
+    cudaError_t error = runtime_enter_for(__func__, device);
     if (error)
         return error;
     const struct sim_gpu *gpu = &sim_inventory()->gpus[device];
@@ -121,7 +113,7 @@ cudaError_t cudaDeviceGetByPCIBusId(int *device, const char *pciBusId)
 
 cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)
 {
-    cudaError_t error = enter_for(__func__, device);
+    cudaError_t error = runtime_enter_for(__func__, device);
     if (!error && (peerDevice < 0 || peerDevice >= sim_inventory()->count))
         error = cudaErrorInvalidDevice;
     return answer(error, canAccessPeer, device != peerDevice);
@@ -142,7 +134,7 @@ cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)
 {
-    cudaError_t error = enter_for(__func__, device);
+    cudaError_t error = runtime_enter_for(__func__, device);
     if (error)
         return error;
     const struct {

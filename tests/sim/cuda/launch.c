@@ -4,12 +4,16 @@
 #include "core/support.h"
 #include "cuda/runtime.h"
 #include "kernels.h"
-#include "ptx/grid.h"
-#include "ptx/symbols.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifndef __HIP_PLATFORM_AMD__
+#define HAS_PTX
+#include "ptx/grid.h"
+#include "ptx/symbols.h"
+#endif
 
 enum { MAX_BLOCK_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 48 << 10 };
 
@@ -40,6 +44,15 @@ static _Thread_local struct configuration {
     cudaStream_t stream;
 } configuration;
 
+static const struct sim_kernel *kernel_named(const char *name)
+{
+#ifdef HAS_PTX
+    if (ptx_is_given())
+        return (const struct sim_kernel *)ptx_kernel_named(name);
+#endif
+    return sim_find_kernel(name);
+}
+
 static const struct sim_kernel *find_kernel(const void *host_function)
 {
     sim_lock(&mutex);
@@ -47,8 +60,7 @@ static const struct sim_kernel *find_kernel(const void *host_function)
     while (entry && entry->host_function != host_function)
         entry = entry->next;
     if (entry && !entry->kernel)
-        entry->kernel = ptx_is_given() ? (const struct sim_kernel *)ptx_kernel_named(entry->name)
-                                       : sim_find_kernel(entry->name);
+        entry->kernel = kernel_named(entry->name);
     const struct sim_kernel *kernel = entry ? entry->kernel : NULL;
     sim_unlock(&mutex);
     return kernel;
@@ -95,8 +107,10 @@ static bool perform_launch(struct sim_work *work)
         arguments[i] = argument_of(launch, i);
     if (launch->kernel->run)
         return launch->kernel->run(launch->grid, launch->block, arguments);
+#ifdef HAS_PTX
     ptx_run_grid((const struct ptx_function *)launch->kernel, launch->grid, launch->block,
                  arguments, sim_stream_device(work->stream));
+#endif
     return true;
 }
 
@@ -208,7 +222,8 @@ unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
     return 0;
 }
 
-cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, void *stream)
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
+                                       cudaStream_t *stream)
 {
     if (!configuration.pushed)
         return runtime_result(cudaErrorMissingConfiguration);
@@ -216,7 +231,7 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_b
     *grid = configuration.grid;
     *block = configuration.block;
     *shared_bytes = configuration.shared_bytes;
-    *(cudaStream_t *)stream = configuration.stream;
+    *stream = configuration.stream;
     return cudaSuccess;
 }
 

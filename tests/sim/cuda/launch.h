@@ -15,7 +15,8 @@ void __cudaRegisterVar(void **module, char *host_variable, char *device_address,
                        int is_extern, size_t bytes, int is_constant, int is_global);
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                      cudaStream_t stream);
-cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, void *stream);
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
+                                       cudaStream_t *stream);
 // A kernel handle is a pointer: CUDA 13's cudaKernel_t.
 cudaError_t __cudaGetKernel(const void **kernel, const void *host_function);
 cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,

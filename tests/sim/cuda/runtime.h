@@ -11,8 +11,9 @@ cudaError_t runtime_result(int code);
 // For a mistake of the caller's, whose reason CUDA has no way to return: prints it.
 cudaError_t runtime_refuse(cudaError_t code, const char *function, const char *reason);
 
-// Open a call that needs only a driver, or also a working current device.
+// Open a call that needs only a driver, or also a device that exists, or a working current device.
 cudaError_t runtime_enter(const char *function);
+cudaError_t runtime_enter_for(const char *function, int device);
 cudaError_t runtime_enter_device(const char *function, uint64_t bytes);
 
 // Whether work may be put on what sim_stream_find returned.

@@ -8,7 +8,11 @@
 #include <stdlib.h>
 
 // Written out, since older headers hide some of these types from C.
-enum { AVG_AND_BFLOAT16_SINCE = 21000, FP8_SINCE = 22400, FP8_CAPABILITY = 90 };
+enum {
+    AVG_AND_BFLOAT16_SINCE = 21000,
+    FP8_SINCE = SIM_IS_RCCL ? 22005 : 22400,
+    FP8_CAPABILITY = 90
+};
 
 _Static_assert((int)TYPE_FLOAT64 == (int)ncclFloat64 && (int)REDUCE_AVG == (int)ncclAvg,
                "the engine numbers types and operations as NCCL does");
@@ -30,6 +34,8 @@ static const char *lacking_support(const struct team *team, const struct request
         return "invalid type";
     if (request->op == REDUCE_AVG && !has_avg)
         return "invalid reduction operation";
+    if (SIM_IS_RCCL && is_fp8(request->type) && layout_of(request->kind)->reduces)
+        return "AMD's formats of fp8 are not simulated";
     bool is_refused = layout_of(request->kind)->reduces ||
                       (tuning_applies(request->kind) && !library_is_since(28, 3));
     if (is_refused && is_fp8(request->type) && team->least_capability < FP8_CAPABILITY)
@@ -46,7 +52,7 @@ static uint64_t bytes_lost_by_one_rank(const struct team *team, const struct ope
     enum { MOST_BLOCKS = 32, BLOCK_BYTES = 16 << 10, PACK_BYTES = 16 };
     uint64_t bytes = share_bytes(operation), size = element_size(operation->type);
     if (team->size > 1 || operation->op != REDUCE_AVG || operation->type < TYPE_FLOAT16 ||
-        bytes == 0 || !library_is_since(19, 1) || library_is_since(29, 7))
+        bytes == 0 || !library_is_since(19, 1) || (library_is_since(29, 7) && !SIM_IS_RCCL))
         return 0;
     uint64_t blocks = sim_min(MOST_BLOCKS, (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES);
     uint64_t share = (operation->count / blocks * size + PACK_BYTES - 1) / PACK_BYTES * PACK_BYTES;
@@ -190,7 +196,8 @@ ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, nccl
 ncclResult_t ncclAlltoAll(const void *sendbuff, void *recvbuff, size_t count,
                           ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)
 {
-    library_require(__func__, 28, 3);
+    if (!SIM_IS_RCCL)
+        library_require(__func__, 28, 3);
     return issue(__func__, OPERATION_ALLTOALL, sendbuff, recvbuff, count, datatype, ncclSum, 0,
                  comm, stream);
 }
@@ -198,7 +205,8 @@ ncclResult_t ncclAlltoAll(const void *sendbuff, void *recvbuff, size_t count,
 ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
                         int root, ncclComm_t comm, cudaStream_t stream)
 {
-    library_require(__func__, 28, 3);
+    if (!SIM_IS_RCCL)
+        library_require(__func__, 28, 3);
     return issue(__func__, OPERATION_GATHER, sendbuff, recvbuff, count, datatype, ncclSum, root,
                  comm, stream);
 }
@@ -206,7 +214,8 @@ ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count, nccl
 ncclResult_t ncclScatter(const void *sendbuff, void *recvbuff, size_t count,
                          ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
 {
-    library_require(__func__, 28, 3);
+    if (!SIM_IS_RCCL)
+        library_require(__func__, 28, 3);
     return issue(__func__, OPERATION_SCATTER, sendbuff, recvbuff, count, datatype, ncclSum, root,
                  comm, stream);
 }

@@ -7,6 +7,11 @@
 
 #include <nccl.h>
 
+// The same source is compiled as RCCL.
+#ifndef SIM_IS_RCCL
+#define SIM_IS_RCCL 0
+#endif
+
 int library_version(void);
 
 static inline bool library_is_since(int minor, int patch)

@@ -49,10 +49,10 @@ static void load_files(void)
         load_file(chosen);
     } else if (home) {
         char path[PATH_MAX];
-        sim_format(path, sizeof path, "%s/.nccl.conf", home);
+        sim_format(path, sizeof path, SIM_IS_RCCL ? "%s/.rccl.conf" : "%s/.nccl.conf", home);
         load_file(path);
     }
-    load_file("/etc/nccl.conf");
+    load_file(SIM_IS_RCCL ? "/etc/rccl.conf" : "/etc/nccl.conf");
 }
 
 const char *nccl_variable(const char *name)
@@ -162,9 +162,17 @@ void log_version(int rank)
         return;
     int version = library_version();
     char text[LINE_SIZE];
+#if SIM_IS_RCCL
+    sim_format(text, sizeof text,
+               "RCCL version : %d.%d.%d-simulated\nHIP version  : %d.%d\nROCm version : simulated\n"
+               "Hostname     : %s\nLibrccl path : librccl.so.1",
+               version / 10000, version / 100 % 100, version % 100, HIP_VERSION_MAJOR,
+               HIP_VERSION_MINOR, state.host);
+#else
     sim_format(text, sizeof text, "NCCL version %d.%d.%d+cuda%d.%d", version / 10000,
                version / 100 % 100, version % 100, CUDART_VERSION / 1000,
                CUDART_VERSION % 1000 / 10);
+#endif
     if (is_old || level() < INFO) {
         FILE *file = is_old ? stdout : state.file;
         (void)fprintf(file, "%s\n", text);

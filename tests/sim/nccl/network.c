@@ -175,7 +175,7 @@ void network_survey(ncclComm_t comm, struct channel_wishes wishes)
     }
     const struct identity *own = identity_of(comm, team->rank);
     comm->has_multi_node_nvlink = has_multi_node_nvlink(comm);
-    comm->has_nvls = library_is_since(17, 0) && team->least_capability >= 90 &&
+    comm->has_nvls = !SIM_IS_RCCL && library_is_since(17, 0) && team->least_capability >= 90 &&
                      comm->local_ranks > 2 && own->has_nvlink && !network.p2p_disabled &&
                      gpu_property(own->physical_index, 0, PROPERTY_NVSWITCH) &&
                      nccl_number("NCCL_NVLS_ENABLE", 2);

@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef HEALTH_VARIABLE
+#define HEALTH_VARIABLE "DDPSIM_NVML"
+#endif
+
 static const struct {
     const char *name;
     uint64_t healthy;
@@ -54,7 +58,7 @@ static enum property property_named(const char *name)
     for (enum property property = 0; property < PROPERTY_COUNT; property++)
         if (strcmp(name, PROPERTIES[property].name) == 0)
             return property;
-    sim_die("DDPSIM_NVML: there is no key '%s'", name);
+    sim_die(HEALTH_VARIABLE ": there is no key '%s'", name);
 }
 
 static uint64_t apply_rule(char *rule, int gpu, unsigned sample, enum property property,
@@ -64,7 +68,7 @@ static uint64_t apply_rule(char *rule, int gpu, unsigned sample, enum property p
     bool applies = true;
     for (char *text; (text = strsep(&rule, ",")) && *text;) {
         const char *key = strsep(&text, "=");
-        uint64_t number = sim_parse_integer("DDPSIM_NVML", text ? text : "", 0, INT_MAX);
+        uint64_t number = sim_parse_integer(HEALTH_VARIABLE, text ? text : "", 0, INT_MAX);
         if (strcmp(key, "gpu") == 0)
             applies &= (uint64_t)gpu == number;
         else if (strcmp(key, "from") == 0)
@@ -79,7 +83,7 @@ static uint64_t apply_rule(char *rule, int gpu, unsigned sample, enum property p
 
 uint64_t gpu_property(int gpu, unsigned sample, enum property property)
 {
-    const char *setting = getenv("DDPSIM_NVML");
+    const char *setting = getenv(HEALTH_VARIABLE);
     char rules[1024];
     sim_format(rules, sizeof rules, "%s", setting ? setting : "");
     uint64_t value = PROPERTIES[property].healthy;
