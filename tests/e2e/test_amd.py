@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import Simulator, machine
-from harness.staging import inventory, write_tree
+from harness.staging import after, alone, inventory, write_tree
 
 QUICK = "--tests bandwidth -b 64 -e 64 -w 1 -n 2"
 DISPLAY = "gfx1036"
@@ -25,11 +25,6 @@ def the_failure(result, exit_code, finding_id, blamed):
     return words
 
 
-def doctor(ddpbench, sim, **env):
-    command = (machine.PROGRAM, "doctor", "--json", "report.json")
-    return ddpbench.run_command(*command, env=sim.environment() | env)
-
-
 @pytest.mark.sanitize
 def test_auto_picks_rccl_and_the_default_tests_pass(ddpbench):
     result = ddpbench.run("-e 4K -f 8", sim=amd(4))
@@ -41,7 +36,7 @@ def test_auto_picks_rccl_and_the_default_tests_pass(ddpbench):
     passed = {row["test"] for row in result.rows(status="pass")}
     assert passed >= {"copy", "compute", "correctness", "barrier", "bandwidth"}
     skipped = {row["dtype"] for row in result.rows(status="skipped")}
-    assert skipped == {"int16", "uint16", "fp8_e4m3", "fp8_e5m2"}
+    assert skipped == {"int16", "uint16", "f8e4m3", "f8e5m2"}
     devices = [rank["device"] for rank in result.report["ranks"]]
     assert len({d["uuid"] for d in devices if re.fullmatch("GPU-[0-9a-f]{16}", d["uuid"])}) == 4
     identity = [devices[2][key] for key in ("serial", "part_number", "vbios")]
@@ -51,7 +46,7 @@ def test_auto_picks_rccl_and_the_default_tests_pass(ddpbench):
 
 
 def test_an_old_rccl_runs_its_own_alltoall_in_a_graph_and_prints_nothing(ddpbench):
-    options = f"{QUICK} --collective alltoall,gather,scatter -d fp8_e4m3 -G 2"
+    options = f"{QUICK} --collective alltoall,gather,scatter -d f8e4m3 -G 2"
     log = {0: {"DDPSIM_CALL_LOG": "calls"}}
     result = ddpbench.run(options, ranks=2, sim=amd(nccl_version=22105), rank_env=log)
     assert (result.exit_code, len(result.rows(status="pass"))) == (0, 3)
@@ -94,7 +89,7 @@ def test_a_slow_device_is_described(ddpbench):
 
 
 def test_a_link_that_is_down_fails_the_doctor(ddpbench):
-    result = doctor(ddpbench, amd(3), DDPSIM_AMD_SMI="gpu=2,nvlinks=6")
+    result = alone(ddpbench, sim=amd(3), env={"DDPSIM_AMD_SMI": "gpu=2,nvlinks=6"})
     assert "6 active XGMI links, and its peers 7" in the_failure(result, 3, "device-health", [2])
 
 
@@ -102,15 +97,16 @@ def test_a_link_that_is_down_fails_the_doctor(ddpbench):
     ("code", "listed"), [(2, []), (7, ["unknown: the GPU's identity (error 7)"])]
 )
 def test_what_amd_smi_does_not_tell_is_unknown(ddpbench, code, listed):
-    result = doctor(ddpbench, amd(), DDPSIM_AMD_SMI=f"gpu=1,ecc=5,lanes=1,error={code}")
+    result = alone(ddpbench, sim=amd(), env={"DDPSIM_AMD_SMI": f"gpu=1,ecc=5,lanes=1,error={code}"})
     assert (result.exit_code, result.report["findings"]) == (0, [])
-    assert "health of 1 unknown" in result.stdout
+    assert "health of 1 unknown" in " ".join(result.stdout.split())
     assert inventory(result, "AMD SMI") == listed
 
 
 def test_gpus_that_variables_hide_are_a_finding(ddpbench):
     # HIP counts within what ROCr leaves.
-    result = doctor(ddpbench, amd(), ROCR_VISIBLE_DEVICES="1", CUDA_VISIBLE_DEVICES="1")
+    env = {"ROCR_VISIBLE_DEVICES": "1", "CUDA_VISIBLE_DEVICES": "1"}
+    result = alone(ddpbench, sim=amd(), env=env)
     words = the_failure(result, 3, "no-device", [0])
     assert "ROCR_VISIBLE_DEVICES=1 with CUDA_VISIBLE_DEVICES=1 leaves no GPU visible" in words
 
@@ -123,7 +119,9 @@ def test_a_display_adapter_is_passed_over(ddpbench, nvidia, architectures, backe
     machine.require_no_gpu()
     if nvidia:
         machine.require_cuda_build()
-    result = doctor(ddpbench, Simulator(nvidia, amd_gpus=2), DDPSIM_AMD_ARCH=architectures)
+    result = alone(
+        ddpbench, sim=Simulator(nvidia, amd_gpus=2), env={"DDPSIM_AMD_ARCH": architectures}
+    )
     assert (result.exit_code, result.report["backend"]) == (0, backend)
     assert [r["device"] and r["device"]["index"] for r in result.report["ranks"]] == indices
 
@@ -135,12 +133,10 @@ def test_a_display_adapter_is_passed_over(ddpbench, nvidia, architectures, backe
 )
 def test_the_real_hip_without_a_driver(ddpbench, tmp_path, device, device_class, outcome):
     amd().environment()  # skips a build without HIP
-    machine.require_namespaces()
     machine.require_no_gpu()
     files = {"vendor": "0x1002", "device": device, "class": device_class}
     write_tree(tmp_path / "pci/0000:3b:00.0", files)
-    script = 'mount --bind "$0" /sys/bus/pci/devices && exec "$@"'
-    wrapper = ["unshare", "--mount", "sh", "-c", script, tmp_path / "pci"]
+    wrapper = after(f"mount --bind {tmp_path}/pci /sys/bus/pci/devices")
     result = ddpbench.run(QUICK, ranks=1, wrapper=wrapper)
     assert (result.exit_code, result.report["backend"]) == outcome
     if result.exit_code:
