@@ -16,6 +16,7 @@ void options_echo(const struct options *options, const struct catalog *catalog,
     }
     record->graph_launches = options->graph_launches;
     record->registration = options->registration;
+    record->drain_limit = options->drain_limit;
     record->average = options->average;
     record->min_mean_busbw_gb_s = options->least_mean_busbw;
     if (options->least_mean_busbw > 0) {

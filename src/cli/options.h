@@ -27,6 +27,8 @@ enum report_file {
     FILE_HTML,
     FILE_TRACE,
     FILE_DRAIN,
+    FILE_GOOD_NODES,
+    FILE_BAD_NODES,
     FILE_COUNT
 };
 
@@ -58,12 +60,12 @@ struct options {
     double least_mean_busbw; // NCCL_TESTS_MIN_BW; 0 if not set
     struct rank_split rank_split;
     struct number_list bucket_mb;
+    struct node_limit drain_limit;
     // These point into argv, or are NULL.
     const char *files[FILE_COUNT];
     char **operands; // the files that follow the command
     int operand_count;
-    const char *stored_run; // the first of them, for `ddpbench report`
-    const char *criteria, *baseline, *model, *topology;
+    const char *criteria, *baseline, *model, *topology, *node;
 };
 
 // The choices that other parts of the program define. Each list ends with NULL.

@@ -189,7 +189,7 @@ static void check_together(const struct parser *parser, struct text *why)
 static size_t set_defaults(struct options *options, const struct catalog *catalog,
                            struct text *complaint)
 {
-    *options = (struct options){0};
+    *options = (struct options){.drain_limit = {NONE, NAN}};
     size_t count = 0;
     for (const struct option_spec *spec = option_table; spec->name; spec++, count++) {
         if (spec->initial)
@@ -230,8 +230,6 @@ bool options_parse(struct options *options, const struct catalog *catalog, int a
         options->tests = 0;
     if (options->duration > 0 && !options_has(options, "run_cycles"))
         options->cycles = 0;
-    if (options->command == COMMAND_REPORT && options->operands)
-        options->stored_run = options->operands[0];
     // Only a run has old reports to outdate. Here a misplaced word may be the name of an input.
     if (complaint->length && options->command >= COMMAND_REPORT)
         memset((void *)options->files, 0, sizeof options->files);

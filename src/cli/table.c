@@ -25,7 +25,8 @@ static const struct alias dtype_aliases[] = {
 
 const struct command_spec command_table[COMMAND_COUNT] = {
     [COMMAND_DOCTOR] = {"", "the set-up checks only"},
-    [COMMAND_REPORT] = {"FILE.json ", "show or judge a stored run", 1, 1, "the JSON file of a run"},
+    [COMMAND_REPORT] = {"FILE.json... ", "show, judge or merge stored runs", 1, INT_MAX,
+                        "the JSON file of a run"},
     [COMMAND_EXPLAIN] = {"[LOG...] ", "the first cause in a failed job's output", 0, INT_MAX},
     [COMMAND_COMPARE] = {"OLD.json NEW.json... ", "what changed between runs", 2, INT_MAX,
                          "two runs or more, oldest first"},
@@ -112,7 +113,7 @@ const struct option_spec option_table[] = {
     {OPTION("criteria", 0, PATH, criteria), .placeholder = "FILE|published", ALSO_FOR(FOR(REPORT)),
      .help = "Pass marks from a CSV file, or those that have been published for this hardware."},
     {OPTION("baseline", 0, PATH, baseline), .placeholder = "FILE", ALSO_FOR(FOR(REPORT)),
-     .help = "The JSON report of an earlier run, which this one must keep up with."},
+     .help = "The JSON report of an earlier run, or an nccl-tests log, which this one must keep up with."},
     {OPTION("strict", 0, FLAG, strict), ALSO_FOR(FOR(REPORT)), .help = "Warnings fail the run."},
     {OPTION("waive", 0, SET, waived), .placeholder = "ID,...", .names = finding_names,
      .offers = finding_can_be_waived,
@@ -131,6 +132,13 @@ const struct option_spec option_table[] = {
     {REPORT_FILE("trace", FILE_TRACE, 0), .help = "A timeline of every rank, which Perfetto opens."},
     {REPORT_FILE("drain", FILE_DRAIN, 0),
      .help = "A script of scontrol commands that drain the nodes at fault. It is never run."},
+    {REPORT_FILE("good-nodes", FILE_GOOD_NODES, 0), .help = "The accepted nodes, one a line, for sbatch --nodefile."},
+    {REPORT_FILE("bad-nodes", FILE_BAD_NODES, 0), .help = "The rejected nodes, one a line, for sbatch --exclude."},
+    {OPTION("drain-limit", 0, LIMIT, drain_limit), .placeholder = "N|PERCENT%", .most = INT_MAX, ALSO_FOR(FOR(REPORT)),
+     .help = "The script drains nobody if more nodes than this are rejected. Default: it holds back "
+             "only a kind of fault that several nodes have, and over a quarter of all."},
+    {OPTION("node", 0, NAME, node), .placeholder = "HOST", .commands = FOR(REPORT),
+     .help = "For report: show that node's evidence instead, on standard output and in --html."},
     {OPTION("format", 0, CHOICE, format), .placeholder = "NAME", .initial = "text",
      .names = format_names, ALSO_FOR(FOR(REPORT)), .help = "The layout of standard output."},
     {OPTION("average", 'a', INTEGER, average), .placeholder = "0-3", .most = 3, ALSO_FOR(FOR(REPORT)),

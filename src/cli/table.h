@@ -13,6 +13,8 @@ enum option_type {
     OPTION_CHOICE,  // int
     OPTION_SET,     // choice_set
     OPTION_PATH,    // const char *
+    OPTION_NAME,    // const char *
+    OPTION_LIMIT,   // struct node_limit
 };
 
 enum name_source { NAMES_FIXED, NAMES_OF_BACKENDS, NAMES_OF_COLLECTIVES };

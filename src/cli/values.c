@@ -77,6 +77,21 @@ static bool read_reals(const struct option_spec *spec, const char *typed, struct
     return ok;
 }
 
+static bool read_limit(const struct option_spec *spec, const char *typed, struct node_limit *value,
+                       struct text *why)
+{
+    size_t digits = strspn(typed, "0123456789.");
+    char *end;
+    double percent = strtod(typed, &end);
+    *value = (struct node_limit){NONE, NAN};
+    if (!strchr(typed, '%'))
+        return read_integer(spec, typed, &value->count, why);
+    if (digits == 0 || end != typed + digits || strcmp(end, "%") != 0 || percent > 100)
+        return text_complain(why, "'%s' is not a share from 0%% to 100%%", typed);
+    value->percent = percent;
+    return true;
+}
+
 static int find_choice(const struct option_spec *spec, const char *const *names, const char *typed,
                        struct text *why)
 {
@@ -144,10 +159,14 @@ bool option_read(const struct option_spec *spec, const struct catalog *catalog, 
     }
     case OPTION_SET:
         return read_set(spec, option_names(spec, catalog), typed, value, why);
+    case OPTION_LIMIT:
+        return read_limit(spec, typed, value, why);
     case OPTION_PATH:
+    case OPTION_NAME:
         // A forgotten name would otherwise swallow the next option.
         if (*typed == '\0' || *typed == '-')
-            return text_complain(why, "'%s' is not a file name", typed);
+            return text_complain(why, "'%s' is not a %sname", typed,
+                                 spec->type == OPTION_PATH ? "file " : "");
         *(const char **)value = typed;
         return true;
     }
@@ -190,7 +209,14 @@ void option_show(const struct option_spec *spec, const struct catalog *catalog,
             if (is_chosen(*(const choice_set *)value, i))
                 text_add(text, "%s%s", shown++ ? "," : "", names[i]);
         break;
+    case OPTION_LIMIT:
+        if (((const struct node_limit *)value)->count != NONE)
+            text_add(text, "%" PRId64, ((const struct node_limit *)value)->count);
+        else if (!isnan(((const struct node_limit *)value)->percent))
+            text_add(text, "%.10g%%", ((const struct node_limit *)value)->percent);
+        break;
     case OPTION_PATH:
+    case OPTION_NAME:
         text_add(text, "%s", *(const char *const *)value ? *(const char *const *)value : "");
         break;
     }

@@ -318,6 +318,14 @@ static void warn_of_slow_baseline(struct record *record, const struct record *ba
          &message, "Compare with the report of a run that passed.");
 }
 
+static void warn_of_nothing_alike(struct record *record)
+{
+    struct text message = {0};
+    text_add(&message,
+             "Nothing was compared with the baseline, which has another number of nodes.");
+    warn(record, NONE, &message, "Make a new baseline of these nodes.");
+}
+
 int judge_baseline(struct record *record, const struct record *baseline, const char *path,
                    double tolerance)
 {
@@ -326,15 +334,24 @@ int judge_baseline(struct record *record, const struct record *baseline, const c
     struct judgement judgement = {record, baseline, path, tolerance};
     judgement.failure = finding_start(FINDING_REGRESSION, TEST_BANDWIDTH);
     warn_of_slow_baseline(record, baseline);
-    compare_sweeps(&judgement);
+    bool has_other_nodes = baseline_has_other_nodes(baseline, record);
+    if (!has_other_nodes || record->split == SPLIT_NODE)
+        compare_sweeps(&judgement);
+    if (has_other_nodes)
+        marks_note(record, MARK_BASELINE,
+                   "it has %d node%s and this run has %d, so only the figures of single nodes, "
+                   "devices and links can be compared.",
+                   baseline->nodes, plural(baseline->nodes), record->nodes);
     if (judgement.failed_curves > 0)
         report_failure(&judgement);
     else if (judgement.shortfalls > 0)
         report_lesser(&judgement);
     int compared = judgement.compared + judge_baseline_links(record, baseline, tolerance);
     compared += judge_baseline_devices(record, baseline, tolerance);
-    // With nothing compared, the caller fails the run.
+    // With nothing compared at the same scale, the caller fails the run.
     if (judgement.uncompared_curves > 0 && compared > 0)
         warn_of_uncompared(&judgement);
+    if (has_other_nodes && compared == 0 && record->finished)
+        warn_of_nothing_alike(record);
     return compared;
 }

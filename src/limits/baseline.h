@@ -7,8 +7,15 @@
 // Whether the record has any figure that another run could be compared with.
 bool baseline_has_figures(const struct record *baseline);
 
+// Whether nodes have been taken away or added since, and the two runs are otherwise of one scale.
+bool baseline_has_other_nodes(const struct record *baseline, const struct record *record);
+
 // False, with the reason in `why`, if it is of another scale, back end or device.
 bool baseline_is_like(const struct record *baseline, const struct record *record, struct text *why);
+
+// The same, but it may have other nodes.
+bool baseline_can_serve(const struct record *baseline, const struct record *record,
+                        struct text *why);
 
 // Whether the record has every size of the baseline's sweeps, and each other kind of figure in it.
 bool baseline_is_covered(const struct record *baseline, const struct record *record);

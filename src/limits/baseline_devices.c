@@ -73,6 +73,7 @@ static int judge_test(struct record *record, const struct record *baseline, cons
         }
         measured += is_measured;
         compared += !isnan(least);
+        record->ranks[rank].baseline_tests |= (uint64_t)!isnan(least) << test;
         if (least < 1 - tolerance)
             finding_blame(&finding, rank);
     }

@@ -79,18 +79,34 @@ static void describe_devices(struct text *text, const struct record *record)
     free((void *)names);
 }
 
+// Each model must have the same share of both runs.
 static bool devices_differ(const struct record *a, const struct record *b)
 {
     const char **left = sorted_devices(a), **right = sorted_devices(b);
-    bool differ = a->rank_count != b->rank_count;
-    for (int rank = 0; rank < a->rank_count && !differ; rank++)
-        differ = strcmp(left[rank], right[rank]) != 0;
+    bool differ = (a->rank_count > 0) != (b->rank_count > 0);
+    for (int64_t rank = 0; rank < a->rank_count && !differ; rank++)
+        differ = strcmp(left[rank], right[rank * b->rank_count / a->rank_count]) != 0;
     free((void *)left);
     free((void *)right);
     return differ;
 }
 
-bool baseline_is_like(const struct record *baseline, const struct record *record, struct text *why)
+bool baseline_has_other_nodes(const struct record *baseline, const struct record *record)
+{
+    if (baseline->nodes == record->nodes || baseline->split != record->split ||
+        (int64_t)baseline->rank_count * record->nodes !=
+            (int64_t)record->rank_count * baseline->nodes)
+        return false;
+    int *old_rank_of = baseline_match_ranks(record, baseline, BY_HOST);
+    bool shares_host = false;
+    for (int rank = 0; rank < record->rank_count; rank++)
+        shares_host |= old_rank_of[rank] != NONE;
+    free(old_rank_of);
+    return shares_host;
+}
+
+static bool is_like(const struct record *baseline, const struct record *record, bool minds_scale,
+                    struct text *why)
 {
     const struct record *a = baseline, *b = record;
     const struct {
@@ -99,9 +115,10 @@ bool baseline_is_like(const struct record *baseline, const struct record *record
         bool differs;
     } aspects[] = {
         {"scale", describe_scale,
-         a->rank_count != b->rank_count || a->nodes != b->nodes || a->split != b->split},
+         minds_scale &&
+             (a->rank_count != b->rank_count || a->nodes != b->nodes || a->split != b->split)},
         {"back end", describe_backend, strcmp(a->backend, b->backend) != 0},
-        {"device", describe_devices, devices_differ(a, b)},
+        {"device", describe_devices, devices_differ(a, b) || devices_differ(b, a)},
         {"kind", describe_launches,
          (a->graph_launches > 0) != (b->graph_launches > 0) ||
              (a->registration != NONE && a->registration != b->registration)},
@@ -120,4 +137,15 @@ bool baseline_is_like(const struct record *baseline, const struct record *record
         return false;
     }
     return true;
+}
+
+bool baseline_is_like(const struct record *baseline, const struct record *record, struct text *why)
+{
+    return is_like(baseline, record, true, why);
+}
+
+bool baseline_can_serve(const struct record *baseline, const struct record *record,
+                        struct text *why)
+{
+    return is_like(baseline, record, !baseline_has_other_nodes(baseline, record), why);
 }

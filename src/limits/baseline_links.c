@@ -171,6 +171,8 @@ static double weigh_link(struct judgement *judgement, const struct link *link, i
     if (may_be_farther && share >= FARTHER_SHARE * judgement->kept)
         share = fmax(share, 1);
     side->compared++;
+    if (link->scope == SCOPE_INTER_NODE || judgement->record->nodes < 2)
+        judgement->record->ranks[link->ranks[role]].baseline_tests |= 1U << TEST_LINKS;
     side->shortfalls += share < judgement->kept;
     if (share > side->best_share) {
         side->best_share = share;

@@ -63,6 +63,9 @@ void marks_forget(struct record *record, enum mark_kind kind)
             record->notes[kept++] = record->notes[i];
     record->note_count = kept;
 
+    for (int rank = 0; kind == MARK_BASELINE && rank < record->rank_count; rank++)
+        record->ranks[rank].baseline_tests = 0;
+
     int id = kind == MARK_CRITERIA ? FINDING_BELOW_CRITERIA : FINDING_REGRESSION;
     for (int i = record->finding_count; kind != MARK_FOR_INFORMATION && i-- > 0;)
         if (record->findings[i].id == id)

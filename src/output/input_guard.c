@@ -17,30 +17,33 @@ static bool is_same_file(const char *input, const char *output)
            a.st_ino == b.st_ino;
 }
 
+// A report may be replaced by a newer one.
+static bool protect(const char *input, const char *role, bool is_report, struct output_file *files,
+                    struct text *why)
+{
+    bool are_apart = true;
+    for (int file = 0; file < FILE_COUNT; file++) {
+        const char *path = files[file].path;
+        if ((is_report && file == FILE_JSON) || !is_same_file(input, path))
+            continue;
+        files[file].path = NULL;
+        are_apart = text_complain(why, "--%s: '%s' is %s, and would be overwritten",
+                                  options_file_name(file), path, role);
+    }
+    return are_apart;
+}
+
 bool input_guard_refuse_clashes(const struct options *options, struct output_file *files,
                                 struct text *why)
 {
-    const struct {
-        const char *role, *path;
-        bool is_report; // which a newer report may replace
-    } inputs[] = {
-        {"the file of --criteria", options->criteria},
-        {"the file of --model", options->model},
-        {"the file of --topology", options->topology},
-        {"the file of --baseline", options->baseline, options->command != COMMAND_REPORT},
-        {"the stored run", options->stored_run, true},
-    };
-    bool are_apart = true;
-    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
-        for (int file = 0; file < FILE_COUNT; file++) {
-            const char *path = files[file].path;
-            if ((inputs[i].is_report && file == FILE_JSON) || !is_same_file(inputs[i].path, path))
-                continue;
-            files[file].path = NULL;
-            are_apart = text_complain(why, "--%s: '%s' is %s, and would be overwritten",
-                                      options_file_name(file), path, inputs[i].role);
-        }
-    }
+    bool is_report = options->command == COMMAND_REPORT;
+    bool are_apart = protect(options->criteria, "the file of --criteria", false, files, why);
+    are_apart &= protect(options->model, "the file of --model", false, files, why);
+    are_apart &= protect(options->topology, "the file of --topology", false, files, why);
+    are_apart &= protect(options->baseline, "the file of --baseline", !is_report, files, why);
+    // The first report may grow by later runs. The other commands guard their operands themselves.
+    for (int i = 0; is_report && i < options->operand_count; i++)
+        are_apart &= protect(options->operands[i], "the stored run", i == 0, files, why);
     for (int i = 0; i < FILE_COUNT; i++) {
         for (int k = 0; files[i].path && k < i; k++) {
             if (!files[k].path || !output_files_are_one(&files[i], &files[k]))

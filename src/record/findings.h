@@ -18,7 +18,7 @@ enum drain_rule {
     DRAINS_YES,
     DRAINS_IN_A_TEST,    // not at start-up or teardown
     DRAINS_BEHIND_PEERS, // unless the node has an excuse that not all nodes share
-    DRAINS_BEHIND_MARKS, // unless the node has an excuse
+    DRAINS_BEHIND_MARKS, // unless the node has an excuse, or is behind a slow switch
 };
 
 // X(ID, name, default severity, exit code if it fails the run, waivable, drains,
@@ -59,8 +59,8 @@ enum drain_rule {
       "run stops; for the others it is a warning.") \
     X(INTERFACE, "interface", FAIL, SETUP, true, EXCUSES, \
       "Name the right interface in NCCL_SOCKET_IFNAME and in btl_tcp_if_include.", \
-      "A library would use a network interface that does not join the nodes. The run stops " \
-      "where that cannot work; otherwise it is a warning.") \
+      "A library would use a network interface or a RoCE address that does not join the nodes. " \
+      "The run stops where that cannot work; otherwise it is a warning.") \
     X(SOCKET_FALLBACK, "socket-fallback", FAIL, SETUP, true, EXCUSES, \
       "Check ibv_devinfo inside the job, NCCL_IB_HCA, and the network plug-in's libraries.", \
       "NCCL uses TCP between nodes that have RDMA, which is many times slower. The tests still " \
@@ -102,12 +102,13 @@ enum drain_rule {
       "or traffic that never reaches the NICs.") \
     X(DEVICE_HEALTH, "device-health", FAIL, SETUP, true, YES, \
       "Reset the GPU with nvidia-smi -r. If the fault stays, drain the node.", \
-      "A GPU has new uncorrected memory errors, a failed row remap, or fewer links or lanes " \
-      "than its peers. Lesser signs, such as heat, are warnings. The tests still run.") \
+      "A GPU has new uncorrected memory errors, a hardware Xid, link errors or a failed row " \
+      "remap, or far lower clocks or fewer links or lanes than its peers. Lesser signs, such as " \
+      "heat, are warnings. The tests still run.") \
     X(PORT_HEALTH, "port-health", FAIL, SETUP, true, YES, \
       "Run ibstat, and check the cable and the switch port.", \
-      "A network port is down, or slower than the same port of other nodes. The tests still " \
-      "run.") \
+      "A network port is down, stuck in INIT, or slower than the same port of other nodes. " \
+      "The tests still run.") \
     X(WRONG_DATA, "wrong-data", FAIL, WRONG, false, YES, \
       "Do not train on these nodes yet. Check their memory, and look for errors in dmesg.", \
       "A call delivered wrong bytes. It is repeated in pairs, to find the rank or the link that " \
@@ -154,7 +155,7 @@ enum drain_rule {
     X(SLOW_PATH, "slow-path", WARN, SETUP, true, EXCUSES_SHARED, \
       "Check nvidia-peermem, the fabric manager, and any NCCL setting that disables a path.", \
       "The library uses a slower path than the hardware allows, such as no GPUDirect RDMA or no " \
-      "NVLink. If all ranks share it, none is named.") \
+      "NVLink, or ACS or an IOMMU is in the way. If all ranks share it, none is named.") \
     X(FILE_LIMIT, "file-limit", FAIL, SETUP, true, NO, \
       FILE_LIMIT_REMEDY, \
       "The limit on open files is too low. The run stops if MPI cannot start or a rank runs " \

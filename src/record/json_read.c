@@ -69,14 +69,29 @@ static bool read_count(struct reader *reader, const struct field *field, const j
     return true;
 }
 
+static bool read_set(const char *const *names, const json_t *json, uint64_t *set)
+{
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        const char *name = json_string_value(json_array_get(json, i));
+        int index = name ? name_index(names, name) : NONE;
+        if (index == NONE)
+            return false;
+        *set |= UINT64_C(1) << index;
+    }
+    return json_is_array(json);
+}
+
 static bool read_field(struct reader *reader, const struct field *field, const json_t *json,
                        char *object);
+
+static bool read_report(struct reader *reader, const json_t *json, struct record *record);
 
 static bool read_object(struct reader *reader, const struct field *fields, const json_t *json,
                         char *object)
 {
     for (const struct field *field = fields; field->type != FIELD_END; field++)
-        if (!read_field(reader, field, json_object_get(json, field->key), object))
+        if (!field->is_derived &&
+            !read_field(reader, field, json_object_get(json, field->key), object))
             return text_complain(reader->why, "\"%s\" has a value that it cannot have", field->key);
     return true;
 }
@@ -108,6 +123,11 @@ static bool read_field(struct reader *reader, const struct field *field, const j
     void *value = object + field->offset;
     bool is_null = !json || json_is_null(json);
     const char *string = json_is_string(json) ? json_string_value(json) : "";
+    if (field->members == record_schema) {
+        record_init(value);
+        return json_array_size(json_object_get(json, "runs")) == 0 &&
+               read_report(reader, json, value);
+    }
     if (!json && field->has_default) {
         field_set_default(field, object);
         return true;
@@ -137,6 +157,8 @@ static bool read_field(struct reader *reader, const struct field *field, const j
     case FIELD_NAME:
         *(int *)value = name_index(field->names, string);
         return *(int *)value != NONE || (is_null && field->may_be_none);
+    case FIELD_SET:
+        return is_null || read_set(field->names, json, value);
     case FIELD_OPTIONAL:
         *(bool *)value = !is_null;
         if (is_null)
@@ -157,6 +179,11 @@ static bool read_field(struct reader *reader, const struct field *field, const j
 // What readers of a record rely on, and no one key can show. NULL if all is well.
 static const char *inconsistency(const struct record *record)
 {
+    if (record->run_count > MOST_MERGED_RUNS)
+        return "it merges too many runs";
+    if (record->run_count > 0 &&
+        (record->rank_count > 0 || record->result_count > 0 || record->workload_count > 0))
+        return "it has both \"runs\" and figures of its own";
     for (int i = 0; i < record->rank_count; i++)
         if (record->ranks[i].rank != i)
             return "its \"ranks\" are not in order";
@@ -195,6 +222,11 @@ static void migrate_from_0_1_0(struct record *record)
             if (text_take(&text, LEADS[kind]))
                 record->notes[i].mark_kind = kind;
     }
+    // It failed a whole run unless its baseline applied to the sweep or to the devices' links.
+    for (int rank = 0; rank < record->rank_count; rank++)
+        if (record_setting(record, "baseline") && record->link_count > 0 && record->finished &&
+            record->ranks[rank].device.is_present && !record_devices_are_shared(record))
+            record->ranks[rank].baseline_tests = 1U << TEST_LINKS;
     record->graph_launches = old_setting(record, "cudagraph", 0);
     record->registration = old_setting(record, "local_register", 0);
     record->average = old_setting(record, "average", NONE);
@@ -215,6 +247,11 @@ static bool read_report(struct reader *reader, const json_t *json, struct record
     reader->rank_count = (json_int_t)json_array_size(json_object_get(json, "ranks"));
     if (!read_object(reader, record_schema, json, (char *)record))
         return false;
+    const json_t *nodes = json_object_get(json, "nodes"); // a count, in release 0.1.0
+    if (nodes && !json_is_array(nodes) &&
+        !read_field(reader, &(struct field){.type = FIELD_INT, .may_be_none = true}, nodes,
+                    (char *)&record->nodes))
+        return text_complain(reader->why, "\"nodes\" has a value that it cannot have");
     if (!json_object_get(json, "groups_not_compared"))
         migrate_from_0_1_0(record);
     const char *problem = inconsistency(record);

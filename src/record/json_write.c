@@ -29,6 +29,15 @@ static json_t *write_array(const struct field *element, const char *elements, si
     return array;
 }
 
+static json_t *write_set(const char *const *names, uint64_t set)
+{
+    json_t *array = json_array();
+    for (int i = 0; names[i]; i++)
+        if (set >> i & 1 && json_array_append_new(array, json_string(names[i])) != 0)
+            alloc_checked(NULL);
+    return array;
+}
+
 // One struct as an object, or an array of `count` of them as an object of columns.
 static json_t *write_members(const struct field *field, const char *value, int count)
 {
@@ -63,6 +72,8 @@ static json_t *write_field(const struct field *field, const char *object)
     case FIELD_NAME:
         return *(const int *)value == NONE ? json_null()
                                            : json_string(field->names[*(const int *)value]);
+    case FIELD_SET:
+        return write_set(field->names, *(const uint64_t *)value);
     case FIELD_OBJECT:
         return write_members(field, value, 1);
     case FIELD_OPTIONAL:
@@ -86,27 +97,34 @@ static bool dump(json_t *json, FILE *out)
     return written;
 }
 
+static bool dump_record(const char *record, int indent, FILE *out);
+
 // One element at a time, each on a line, so that a large job's report is never whole in memory.
 // scripts/inspect_report.sh reads it by these lines, and needs a finding's id to come first.
-static bool dump_list(const struct field *field, const char *object, FILE *out)
+static bool dump_list(const struct field *field, const char *object, int indent, FILE *out)
 {
-    const char *elements = *(char *const *)(object + field->offset);
+    const char *element = *(char *const *)(object + field->offset);
     int count = *(const int *)(object + field->count_offset);
-    bool written = fputc('[', out) != EOF;
-    for (int i = 0; written && i < count; i++)
-        written = fputs(i ? ",\n  " : "\n  ", out) != EOF &&
-                  dump(write_field(field->members, elements + (size_t)i * field->size), out);
-    return written && fputs(count ? "\n ]" : "]", out) != EOF;
+    bool written = fputc('[', out) != EOF, are_runs = field->members->members == record_schema;
+    for (int i = 0; written && i < count; i++, element += field->size)
+        written = fprintf(out, "%s\n%*s", i ? "," : "", indent + 1, "") > 0 &&
+                  (are_runs ? dump_record(element, indent + 1, out)
+                            : dump(write_field(field->members, element), out));
+    return written && fprintf(out, count ? "\n%*s]" : "%*s]", count ? indent : 0, "") > 0;
+}
+
+static bool dump_record(const char *record, int indent, FILE *out)
+{
+    bool written = true;
+    for (const struct field *field = record_schema; written && field->type != FIELD_END; field++)
+        written = fprintf(out, "%c\n%*s\"%s\": ", field == record_schema ? '{' : ',', indent + 1,
+                          "", field->key) > 0 &&
+                  (field->type == FIELD_LIST ? dump_list(field, record, indent + 1, out)
+                                             : dump(write_field(field, record), out));
+    return written && fprintf(out, "\n%*s}", indent, "") > 0;
 }
 
 bool record_write_json(const struct record *record, FILE *out)
 {
-    const char *object = (const char *)record;
-    bool written = true;
-    for (const struct field *field = record_schema; written && field->type != FIELD_END; field++)
-        written =
-            fprintf(out, "%c\n \"%s\": ", field == record_schema ? '{' : ',', field->key) > 0 &&
-            (field->type == FIELD_LIST ? dump_list(field, object, out)
-                                       : dump(write_field(field, object), out));
-    return written && fputs("\n}\n", out) != EOF;
+    return dump_record((const char *)record, 0, out) && fputc('\n', out) != EOF;
 }

@@ -27,6 +27,23 @@ void record_free(struct record *record)
     record_init(record);
 }
 
+void record_merge(struct record *merged, struct record *stored)
+{
+    merged->command = COMMAND_REPORT;
+    if (stored->drain_limit.count != NONE || !isnan(stored->drain_limit.percent))
+        merged->drain_limit = stored->drain_limit;
+    bool is_merged = stored->run_count > 0;
+    for (int i = 0; i < (is_merged ? stored->run_count : 1); i++) {
+        struct record *from = is_merged ? &stored->runs[i] : stored;
+        free(from->timeline); // only a trace shows it, and that is of one run
+        from->timeline = NULL;
+        from->span_count = 0;
+        *APPEND(merged->runs, merged->run_count) = *from;
+        record_init(from);
+    }
+    record_free(stored);
+}
+
 void record_set_rank_count(struct record *record, int count)
 {
     free(record->ranks);

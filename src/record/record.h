@@ -6,13 +6,13 @@
 #include "base/alloc.h"
 #include "base/names.h"
 #include "base/text.h"
-#include "record/findings.h"
+#include "record/cluster.h"
 #include "record/histogram.h"
 #include "record/tests.h"
 
 #include <math.h>
 
-enum { RECORD_SCHEMA_VERSION = 1, NAME_BYTES = 32, HOST_BYTES = 128, SENTENCE_BYTES = 256 };
+enum { RECORD_SCHEMA_VERSION = 1, SENTENCE_BYTES = 256, MOST_MERGED_RUNS = 4096 };
 
 enum verdict { VERDICT_INCOMPLETE, VERDICT_PASS, VERDICT_FAIL };
 enum rank_status { RANK_UNKNOWN, RANK_OK, RANK_SUSPECT, RANK_FAULTY };
@@ -25,43 +25,6 @@ enum test_state { TEST_NOT_ASKED, TEST_NOT_RUN, TEST_STARTED, TEST_FINISHED };
 extern const char *const verdict_names[], *const rank_status_names[], *const result_status_names[];
 extern const char *const link_scope_names[], *const link_status_names[], *const test_state_names[];
 extern const char *const mark_kind_names[], *const mark_status_names[];
-
-struct device_identity {
-    bool is_present;
-    int index;
-    char uuid[48], bus_id[NAME_BYTES], name[96];
-    char serial[NAME_BYTES], part_number[NAME_BYTES], vbios[NAME_BYTES];
-    char clique[64];
-    double copy_in_gb_s, copy_out_gb_s, compute_tflops;
-};
-
-// The network port that a rank's traffic between nodes takes.
-struct nic {
-    bool is_present;
-    char name[NAME_BYTES], firmware[NAME_BYTES];
-    double gbit_s;
-};
-
-struct rank_record {
-    int rank, node, local_rank;
-    int status; // enum rank_status
-    char host[HOST_BYTES], slurm_node[HOST_BYTES];
-    struct device_identity device;
-    int64_t wrong; // elements that this rank saw wrong, in all tests
-    int pid;
-    int leaf;   // among the switches
-    int domain; // of NVLink, from 0, if it spans nodes
-    int numa_node;
-    struct nic nic;
-};
-
-// They are in the order of a walk through the tree, so each comes after its parent.
-struct network_switch {
-    char name[HOST_BYTES];
-    int parent;
-    int status; // enum link_status
-    double uplink_gb_s;
-};
 
 struct rank_figures {
     int rank;
@@ -117,10 +80,6 @@ struct link_coverage {
     int rounds;
     double resolution_percent;       // a link this much slower would have been caught
     char not_judged[SENTENCE_BYTES]; // why no speed was judged
-};
-
-struct host_name {
-    char chars[HOST_BYTES];
 };
 
 struct finding {
@@ -254,6 +213,12 @@ struct record {
     bool links_on_few_channels; // between nodes, one pair may not have filled its link
 
     double bisection_gb_s;
+    struct node_limit drain_limit;
+
+    // A merged report holds whole runs. The rest of it is derived from them, and it has no ranks.
+    struct record *runs;
+    struct node_record *node_verdicts;
+    int run_count, node_verdict_count;
 
     struct setting *settings;
     struct network_switch *switches;
@@ -271,6 +236,7 @@ struct record {
     int workload_count, mark_count, inventory_count, epoch_count, span_count, switch_count;
 
     const struct vendor_terms *terms; // of the back end; not stored
+    const char *shown_node;           // --node; not stored
     finding_set waived;               // not stored
     int next_merge, next_link;        // where searches start; not stored
 };
@@ -279,6 +245,16 @@ extern const struct vendor_terms host_terms; // until a back end is chosen
 
 void record_init(struct record *record);
 void record_free(struct record *record);
+
+// The runs that it merges, or else itself.
+static inline const struct record *record_runs(const struct record *record, int *count)
+{
+    *count = record->run_count > 0 ? record->run_count : 1;
+    return record->run_count > 0 ? record->runs : record;
+}
+
+// Moves a run, or all those of a merged report, to the end of `merged`.
+void record_merge(struct record *merged, struct record *stored);
 
 // Makes `count` ranks, of which nothing is known yet.
 void record_set_rank_count(struct record *record, int count);
@@ -326,6 +302,9 @@ const char *record_setting(const struct record *record, const char *name);
 void groups_note_not_compared(struct record *record, const char *why);
 
 bool groups_were_compared(const struct record *record);
+
+// A comparison that would pass a link at half its peers' speed is not claimed as one.
+enum { USEFUL_RESOLUTION_PERCENT = 50 };
 
 // The ids of the findings that are at least this grave.
 finding_set record_findings(const struct record *record, enum severity least);
@@ -382,8 +361,8 @@ struct epoch history_sum(const struct epoch *epochs, int count);
 // Whether any test got as far as a result.
 bool judge_anything_ran(const struct record *record);
 
-// Derives the verdict, the exit code and each rank's status from the findings. Nothing else sets
-// them, so the reports and the exit code always agree.
+// Derives the verdict, the exit code, each rank's status and each node's verdict from the findings.
+// Nothing else sets them, so the reports and the exit code always agree.
 void judge_verdict(struct record *record);
 
 // For a record from a file, which anyone may have edited: adds a finding for each kind of fault

@@ -12,7 +12,7 @@ void reference_findings(struct text *out)
         [DRAINS_YES] = "yes",
         [DRAINS_IN_A_TEST] = "yes, except at start-up or teardown",
         [DRAINS_BEHIND_PEERS] = "yes, unless its own set-up may explain it",
-        [DRAINS_BEHIND_MARKS] = "yes, unless the set-up may explain it",
+        [DRAINS_BEHIND_MARKS] = "yes, unless the set-up or a slow switch may explain it",
     };
     text_add(out, "# Findings\n\nA finding says what was seen, who is at fault and what to do. A "
                   "warning gives its exit code only under `--strict`. `--waive ID` turns a finding "
@@ -33,7 +33,8 @@ static const char *const TYPES[] = {
     [FIELD_INT] = "integer",  [FIELD_INT64] = "integer", [FIELD_REAL] = "number",
     [FIELD_BOOL] = "boolean", [FIELD_CHARS] = "string",  [FIELD_STRING] = "string",
     [FIELD_NAME] = "string",  [FIELD_OBJECT] = "object", [FIELD_OPTIONAL] = "object",
-    [FIELD_PAIR] = "array",   [FIELD_LIST] = "array",    [FIELD_COLUMNS] = "object"};
+    [FIELD_PAIR] = "array",   [FIELD_LIST] = "array",    [FIELD_COLUMNS] = "object",
+    [FIELD_SET] = "array"};
 
 static bool is_array(const struct field *field)
 {
@@ -48,7 +49,9 @@ static void add_names(struct text *out, const struct field *field, char quote)
 
 static void add_key_row(struct text *out, const struct field *field, bool is_column)
 {
-    text_add(out, "| `%s` | %s", field->key, is_column ? "array of " : "");
+    text_add(out, "| `%s` | %s", field->key,
+             is_column || (field->type == FIELD_SET && field->names != finding_names) ? "array of "
+                                                                                      : "");
     if (field->names && field->names != finding_names)
         add_names(out, field, '`');
     else
@@ -74,7 +77,7 @@ static void add_key_tables(struct text *out, const struct field *owner, const ch
         const struct field *inner = is_array(field) ? field->members : field;
         char longer[SENTENCE_BYTES];
         PUT(longer, "%s%s%s%s", path, *path ? "." : "", field->key, is_array(field) ? "[]" : "");
-        if (inner->members)
+        if (inner->members && inner->members != record_schema)
             add_key_tables(out, inner, longer);
     }
 }
@@ -88,7 +91,8 @@ void reference_json(struct text *out)
              "report lacks reads as its default, or else as null, false or empty.\n");
     add_key_tables(out, &(struct field){.members = record_schema}, "");
     text_add(out,
-             "\n## Reading a report\n\nThe verdict is worked out again. Wrong data, a dead or slow "
+             "\n## Reading a report\n\nThe verdicts of the run and of each node are worked out "
+             "again. Wrong data, a dead or slow "
              "link or a missed mark fails the run even if its finding has been removed. A file is "
              "refused, with exit code 2, if it records a failure that nothing in it explains, or "
              "has:\n\n- a key twice in one object\n- over %s\n- nesting over %d deep\n",
@@ -101,13 +105,23 @@ void reference_json(struct text *out)
 // The keywords of one value's schema, with each key of an object on a line of its own.
 static void add_keywords(struct text *out, const struct field *field, int indent)
 {
-    if (field->names) {
-        text_add(out, "\"enum\": [");
-        add_names(out, field, '"');
-        text_add(out, "%s]", field->may_be_none ? ", null" : "");
+    if (field->members == record_schema && indent > 2) {
+        text_add(out, "\"$ref\": \"#\"");
         return;
     }
-    text_add(out, field->may_be_none ? "\"type\": [\"%s\", \"null\"]" : "\"type\": \"%s\"",
+    if (field->names) {
+        bool is_set = field->type == FIELD_SET;
+        text_add(out, "%s", is_set ? "\"type\": \"array\", \"items\": {" : "");
+        text_add(out, "\"enum\": [");
+        add_names(out, field, '"');
+        text_add(out, "%s]%s", field->may_be_none ? ", null" : "", is_set ? "}" : "");
+        return;
+    }
+    bool was_count = is_array(field) && field->members->members == node_schema; // in release 0.1.0
+    text_add(out,
+             was_count            ? "\"type\": [\"%s\", \"integer\", \"null\"]"
+             : field->may_be_none ? "\"type\": [\"%s\", \"null\"]"
+                                  : "\"type\": \"%s\"",
              TYPES[field->type]);
     if (field->type == FIELD_INT || field->type == FIELD_INT64)
         text_add(out, ", \"minimum\": 0");

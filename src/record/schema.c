@@ -7,6 +7,10 @@
 const char *const test_names[] = {EACH_TEST(TEST_NAME) NULL};
 const char *const verdict_names[] = {"incomplete", "pass", "fail", NULL};
 const char *const rank_status_names[] = {"unknown", "ok", "suspect", "faulty", NULL};
+const char *const node_verdict_names[] = {"retest", "accept", "reject", NULL};
+const char *const gap_names[] = {"cut-short",          "spoiled",    "host-memory",
+                                 "untested-devices",   "unverified", "speed-not-judged",
+                                 "network-not-judged", NULL};
 const char *const result_status_names[] = {"pass", "fail", "skipped", NULL};
 const char *const link_scope_names[] = {"intra-node", "inter-node", NULL};
 const char *const link_status_names[] = {"not-judged", "ok", "slow", "dead", NULL};
@@ -33,6 +37,7 @@ const char *const mark_status_names[] = {"not-measured", "met", "missed", NULL};
 #define KEY(member, ...) KEY_AS(#member, member, __VA_ARGS__)
 #define NAME_AS(key, member, names_, ...) FIELD(key, FIELD_NAME, member, __VA_ARGS__, .names = (names_))
 #define NAME(member, ...) NAME_AS(#member, member, __VA_ARGS__)
+#define SET(member, names_, ...) FIELD(#member, FIELD_SET, member, __VA_ARGS__, .names = (names_))
 #define OR_NULL .may_be_none = true // for a name
 #define OWN_RANK(about) FIELD("rank", FIELD_INT, rank, about, REQUIRED, RANK)
 #define ARRAY(key, type, member, count, members_, ...) FIELD(key, type, member, __VA_ARGS__, \
@@ -77,10 +82,26 @@ const struct field rank_schema[] = {
     KEY(pid, "Its process."),
     KEY(leaf, "The place in switches of the one that its node hangs off."),
     KEY(domain, "NVLink domains that span nodes are numbered from 0."),
-    KEY(numa_node, "The one nearest to its device."),
+    KEY(numa_node, "The one nearest to its device, or to its CPUs."),
+    KEY(granted_devices, "The GPUs that Slurm granted on its node."),
+    SET(baseline_tests, test_names, "Those in which its own figures were compared with a baseline's. Of links, those between nodes count if there are several."),
     FIELD("nic", FIELD_OPTIONAL, nic, "The one nearest to its device, of those that the library may use.", OR_NULL, .members = nic_schema),
     KEY(wrong, "Elements that it saw wrong, in all tests.", SUMMED, DEFAULT(0)),
     FIELD("device", FIELD_OPTIONAL, device, "Null on host memory.", REQUIRED, OR_NULL, .members = device_schema),
+    {0}};
+#undef OWNER
+
+#define OWNER struct node_record
+const struct field node_schema[] = {
+    KEY(host, "The host name.", REQUIRED),
+    KEY(name, "As Slurm and the lists of nodes have it; null if another node has the same."),
+    NAME(verdict, node_verdict_names, "A node is to be retested if nothing convicts it, but its testing was cut short, not judged, or spoiled.", REQUIRED),
+    SET(reasons, finding_names, "The findings that convict it, or else that keep it from being accepted.", REQUIRED),
+    SET(gaps, gap_names, "What else keeps it from being accepted."),
+    SET(warnings, finding_names, "Those that name it."),
+    SET(cleared, finding_names, "Findings that convicted it, until a later run repeated their test and it passed."),
+    ARRAY("switches", FIELD_LIST, switches, switch_count, ONLY(.type = FIELD_CHARS, .size = HOST_BYTES, OR_NULL),
+          "Those above it, root first; empty if they are unknown.", REQUIRED),
     {0}};
 #undef OWNER
 
@@ -291,7 +312,7 @@ static const struct field scope_schema[] = {
 const struct field record_schema[] = {
     FIELD("schema_version", FIELD_INT, schema_version, "1. A reader refuses a newer version.", REQUIRED),
     KEY(version, "Of the ddpbench that made the run."),
-    NAME(command, command_names, "A run, or the set-up checks alone.", DEFAULT(COMMAND_RUN)),
+    NAME(command, command_names, "A run, the set-up checks alone, or a report that merges runs.", DEFAULT(COMMAND_RUN)),
     NAME(verdict, verdict_names, "It is incomplete until the run has ended or failed.", REQUIRED),
     FIELD("exit_code", FIELD_INT, exit_code, "Trust this, and not a launcher's.", REQUIRED, DEFAULT(EXIT_INTERRUPTED)),
     LIST("findings", findings, finding_count, finding_schema, "What is wrong, and who is at fault.", REQUIRED),
@@ -309,10 +330,12 @@ const struct field record_schema[] = {
     KEY(run_id, "Random, to tell runs apart."),
     KEY(started, "UTC, as in 2026-01-31T23:59:59Z."),
     KEY(elapsed_s, "Since then.", DEFAULT(0)),
-    KEY(nodes, "How many."),
+    KEY_AS("node_count", nodes, "How many nodes. Release 0.1.0 had it under the key nodes."),
     KEY(verified, "False with -c 0."),
     KEY(strict, "Warnings fail."),
     NAME(split, split_names, "How the sweep's ranks were grouped.", DEFAULT(SPLIT_NONE)),
+    KEY_AS("drain_limit", drain_limit.count, "As --drain-limit N."),
+    KEY_AS("drain_limit_percent", drain_limit.percent, "As --drain-limit PERCENT%."),
     KEY(groups_not_compared, "The groups could not be compared; a note says why."),
     KEY(graph_launches, "As -G.", DEFAULT(0)),
     KEY(registration, "As -R.", DEFAULT(0)),
@@ -330,6 +353,8 @@ const struct field record_schema[] = {
     KEY(links_on_few_channels, "NCCL gave a pair between nodes too few channels to be sure of filling a link."),
     LIST("options", settings, setting_count, setting_schema, "Every option that has a value."),
     LIST("ranks", ranks, rank_count, rank_schema, "Every rank, in order.", REQUIRED),
+    LIST("runs", runs, run_count, record_schema, "Of a merged report: each run, oldest first, with these same keys and no timeline."),
+    LIST("nodes", node_verdicts, node_verdict_count, node_schema, "The verdict on each node, by name.", .is_derived = true),
     LIST("results", results, result_count, result_schema, "What was measured. A soak's cycles merge.", REQUIRED),
     LIST("links", links, link_count, link_schema, "Each direction of each pair that was tested.", REQUIRED),
     LIST("switches", switches, switch_count, switch_schema, "Those above the job's nodes, where they are known."),
@@ -341,43 +366,3 @@ const struct field record_schema[] = {
     COLUMNS(timeline, span_count, span_schema, "Parallel arrays: a phase or a test on one rank."),
     {0}};
 // clang-format on
-
-void field_set_default(const struct field *field, void *object)
-{
-    void *value = (char *)object + field->offset;
-    int number = field->has_default ? field->initial : NONE;
-    if (field->type == FIELD_INT || field->type == FIELD_NAME)
-        *(int *)value = number;
-    else if (field->type == FIELD_INT64)
-        *(int64_t *)value = number;
-    else if (field->type == FIELD_REAL)
-        *(double *)value = field->has_default ? (double)number : NAN;
-    else if (field->type == FIELD_BOOL)
-        *(bool *)value = field->initial;
-}
-
-void schema_set_defaults(const struct field *fields, void *object)
-{
-    for (const struct field *field = fields; field->type != FIELD_END; field++)
-        if (field->type == FIELD_OBJECT)
-            schema_set_defaults(field->members, (char *)object + field->offset);
-        else if (field->has_default || field->may_be_none)
-            field_set_default(field, object);
-}
-
-void schema_free(const struct field *fields, void *object)
-{
-    for (const struct field *field = fields; field->type != FIELD_END; field++) {
-        void *value = (char *)object + field->offset;
-        if (field->type == FIELD_OBJECT || field->type == FIELD_OPTIONAL)
-            schema_free(field->members, value);
-        if (field->type == FIELD_LIST || field->type == FIELD_COLUMNS) {
-            int count = *(int *)((char *)object + field->count_offset);
-            for (int i = 0; i < count; i++)
-                schema_free(field->members, *(char **)value + (size_t)i * field->size);
-        }
-        if (field->type == FIELD_LIST || field->type == FIELD_COLUMNS ||
-            field->type == FIELD_STRING)
-            free(*(void **)value);
-    }
-}

@@ -12,6 +12,7 @@ enum field_type {
     FIELD_CHARS,    // char[size]
     FIELD_STRING,   // char *, owned
     FIELD_NAME,     // an int that indexes `names`
+    FIELD_SET,      // a uint64_t with a bit for each of `names`
     FIELD_OBJECT,   // a struct with `members`
     FIELD_OPTIONAL, // the same, but it starts with a bool that says whether it is there
     FIELD_PAIR,     // two of members[0], side by side
@@ -30,12 +31,13 @@ struct field {
     bool is_required; // by the published schema
     bool is_rank;     // an index into the ranks
     bool is_summed;   // with other counts, in many ways, so their total must not overflow
+    bool is_derived;  // it is written, and never read
     bool has_default; // else a missing key reads as null, false or empty
     int initial;
 };
 
 extern const struct field record_schema[], rank_schema[], result_schema[], link_schema[],
-    switch_schema[], finding_schema[], mark_schema[];
+    switch_schema[], node_schema[], finding_schema[], mark_schema[];
 
 // Gives a number, a flag or a name its default, or else null.
 void field_set_default(const struct field *field, void *object);

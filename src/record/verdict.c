@@ -1,4 +1,5 @@
 #include "record/mark.h"
+#include "record/nodes/nodes.h"
 
 static const enum exit_code PRECEDENCE[] = {EXIT_USAGE, EXIT_WRONG, EXIT_HANG,       EXIT_ERROR,
                                             EXIT_SETUP, EXIT_SLOW,  EXIT_INTERRUPTED};
@@ -10,6 +11,9 @@ static const finding_set CUTS_CHECKS_SHORT = ID(NO_DEVICE) | ID(OPTION_MISMATCH)
 
 bool judge_anything_ran(const struct record *record)
 {
+    for (int i = 0; i < record->run_count; i++)
+        if (judge_anything_ran(&record->runs[i]))
+            return true;
     for (int i = 0; i < record->result_count; i++)
         if (record->results[i].status != RESULT_SKIPPED)
             return true;
@@ -58,8 +62,24 @@ static void mark_ranks(struct record *record)
     }
 }
 
+static void record_nodes(struct record *record)
+{
+    struct node_judgement judgement = nodes_judge(record);
+    if (record->run_count > 0)
+        nodes_sum_up_runs(&judgement, record);
+    // The record's old list is freed with the judgement.
+    struct node_judgement old = {record->node_verdicts, record->node_verdict_count, judgement.runs,
+                                 judgement.run_count};
+    record->node_verdicts = judgement.nodes;
+    record->node_verdict_count = judgement.count;
+    node_judgement_free(&old);
+}
+
 void judge_verdict(struct record *record)
 {
+    for (int i = 0; i < record->run_count; i++)
+        judge_verdict(&record->runs[i]);
+    record_nodes(record);
     record->exit_code = (int)exit_code_of(record);
     record->verdict = record->exit_code == EXIT_PASS          ? VERDICT_PASS
                       : record->exit_code == EXIT_INTERRUPTED ? VERDICT_INCOMPLETE
@@ -165,6 +185,7 @@ bool judge_stored_data(struct record *record)
     bool claims_failure = record->verdict == VERDICT_FAIL;
     for (int rank = 0; rank < record->rank_count; rank++)
         claims_failure |= record->ranks[rank].status == RANK_FAULTY;
+    record_nodes(record);
     enum exit_code code = exit_code_of(record);
     return !claims_failure || (code != EXIT_PASS && code != EXIT_INTERRUPTED);
 }

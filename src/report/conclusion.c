@@ -2,11 +2,8 @@
 #include "report/summary.h"
 
 #include "base/sort.h"
-#include "limits/baseline.h"
 #include "record/paired_rows.h"
-
-// A comparison that would pass a link at half its peers' speed is not claimed as one.
-enum { USEFUL_RESOLUTION_PERCENT = 50 };
+#include "report/acceptance.h"
 
 const char *const verdict_words[] = {
     [VERDICT_INCOMPLETE] = "INCOMPLETE", [VERDICT_PASS] = "PASS", [VERDICT_FAIL] = "FAIL"};
@@ -117,8 +114,7 @@ static bool was_baseline_applied(struct text *gaps, const struct record *record)
 {
     struct mark_counts marks = summary_marks(record, MARK_BASELINE);
     int compared = marks.all - marks.of_status[MARK_NOT_MEASURED], all = marks.all + marks.unmarked;
-    bool was_applied = compared > 0 || summary_links_had_baseline(record) ||
-                       (record_setting(record, "baseline") && baseline_device_tests(record));
+    bool was_applied = compared > 0 || summary_parts_had_baseline(record);
     describe_slower_sizes(gaps, record, compared);
     if (was_applied && compared < all)
         text_add(gaps, " %d of %d sizes were not compared with the baseline.", all - compared, all);
@@ -167,14 +163,28 @@ static void describe_pass(struct text *body, const struct record *record)
                  summary_clock(record->history[record->epoch_count - 1].elapsed_s).chars);
 }
 
+static void describe_merged(struct text *body, const struct record *record)
+{
+    if (!record->finished)
+        text_add(body, "A run was cut short, and no later one has repeated its tests. ");
+    text_add(body, "After %d run%s: ", record->run_count, plural(record->run_count));
+    acceptance_count(body, record);
+    text_add(body, ".");
+}
+
 void outcome_verdict(struct text *body, const struct record *record)
 {
     static const char NO_PASS[] = "Nothing had failed so far, but this is not a pass.";
     const char *signal = record->interrupted_by;
-    if (record->verdict == VERDICT_PASS)
+    if (record->run_count > 0 && !record->output_error[0])
+        describe_merged(body, record);
+    else if (record->verdict == VERDICT_PASS)
         describe_pass(body, record);
     else if (record->verdict == VERDICT_INCOMPLETE && !record->was_stopped && !*signal)
-        text_add(body, "The run had not finished when this was written. %s", NO_PASS);
+        text_add(body,
+                 "The run had not finished when this was written. If the job has ended, it was "
+                 "killed, and nobody could tell which rank went first. %s",
+                 NO_PASS);
     else if (record->verdict == VERDICT_INCOMPLETE)
         text_add(body, "The run was ended%s%s before it finished. %s", *signal ? " by " : "",
                  signal, NO_PASS);
@@ -187,7 +197,7 @@ void outcome_verdict(struct text *body, const struct record *record)
 void outcome_headline(struct text *body, const struct record *record)
 {
     uint64_t failures = record_findings(record, SEVERITY_FAIL);
-    if (failures) {
+    if (failures && record->run_count == 0) {
         text_add(body, "The run failed with ");
         summary_name_findings(body, failures);
         text_add(body, ".%s", record->usage_error[0] || record->output_error[0] ? " " : "");

@@ -165,9 +165,9 @@ static void write_verdict(struct sheet *sheet)
     write_each_rank(sheet, NAN, NONE);
 }
 
-bool render_csv(const struct record *record, FILE *out)
+static bool write_run(const struct record *record, FILE *out)
 {
-    struct sheet sheet = {record, out, .ok = fputs(HEADER, out) != EOF,
+    struct sheet sheet = {record, out, .ok = true,
                           .ranks = NEW_ARRAY(struct text, record->rank_count + 1)};
     struct rank_summary *summaries = summary_ranks(record);
     sheet.ranks[0] = rank_cells(
@@ -188,4 +188,13 @@ bool render_csv(const struct record *record, FILE *out)
     text_free(&sheet.lead);
     text_free(&sheet.tail);
     return sheet.ok;
+}
+
+bool render_csv(const struct record *record, FILE *out)
+{
+    bool written = fputs(HEADER, out) != EOF;
+    int count;
+    for (const struct record *run = record_runs(record, &count); written && count-- > 0; run++)
+        written = write_run(run, out);
+    return written;
 }

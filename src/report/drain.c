@@ -1,5 +1,4 @@
-// A shell script that drains the faulty nodes. scripts/slurm/acceptance.sbatch joins several of
-// these, and counts their "# Looks bad:" lines.
+// A shell script that drains the rejected nodes.
 #include "report/files.h"
 
 #include "report/drain_plan.h"
@@ -13,7 +12,7 @@ static const char *const EXEMPTION_WORDS[EXEMPTION_COUNT] = {
     [EXEMPTION_SWITCH] = "it concerns a switch, and the nodes under it may all be healthy",
     [EXEMPTION_NOBODY_NAMED] = "the evidence singles out no node",
     [EXEMPTION_NO_NAME] = "the node has no name of its own, so find it by its rank",
-    [EXEMPTION_EXPLAINED] = "the slowness may come from the set-up finding ",
+    [EXEMPTION_EXPLAINED] = "the slowness may come from the finding ",
 };
 
 // A node's state is read when the script is run, which may be long after it was written.
@@ -57,12 +56,12 @@ static void add_saying(struct text *out, struct text *sentence)
     text_free(sentence);
 }
 
-static void add_faulty_switches(struct text *out, const struct record *record)
+static void add_faulty_switches(struct text *out, const struct record *record, finding_set standing)
 {
     struct node_list nodes = summary_nodes(record);
     struct switch_summary *switches = fabric_switches(record, &nodes);
     for (int i = 0; i < record->switch_count; i++) {
-        if (switches[i].status != RANK_FAULTY)
+        if (switches[i].status != RANK_FAULTY || !(switches[i].findings & standing))
             continue;
         struct text words = {0};
         summary_name_findings(&words, switches[i].findings);
@@ -86,8 +85,10 @@ static void add_opening(struct text *out, const struct record *record,
     }
     text_add(out, ".\n# Read it, then run it with sh as a Slurm administrator.\n");
     for (int i = 0; i < plan->bad_count; i++)
-        text_add(out, "# Looks bad: %s\n", plan->bad[i].name);
-    add_faulty_switches(out, record);
+        text_add(out, "# Looks bad: %s\n", plan->bad[i].node->name);
+    int count;
+    for (const struct record *run = record_runs(record, &count); count-- > 0; run++)
+        add_faulty_switches(out, run, record_findings(record, SEVERITY_FAIL));
     text_add(out, "\n");
 }
 
@@ -108,35 +109,48 @@ static void add_exemptions(struct text *out, const struct drain_plan *plan)
     }
 }
 
-static void add_why_nobody(struct text *out, const struct record *record,
-                           const struct drain_plan *plan)
+static void name_held_back(struct text *sentence, const struct drain_plan *plan)
+{
+    const char **names = NEW_ARRAY(const char *, plan->bad_count);
+    int count = 0;
+    for (const struct bad_node *bad = plan->bad; bad < plan->bad + plan->bad_count; bad++)
+        if (plan->limit == NONE ? bad->signs & plan->shared : bad->node->verdict == NODE_REJECT)
+            names[count++] = bad->node->name;
+    text_add(sentence, "%d of %d nodes look bad (", count, plan->judgement.count);
+    text_add_hosts(sentence, names, count);
+    if (plan->limit != NONE)
+        text_add(sentence, "), and --drain-limit allows %d", plan->limit);
+    else
+        text_add(sentence,
+                 "), which is over a quarter, so look for a cause that they share, or "
+                 "give --drain-limit %d",
+                 plan->faulty_count);
+    free((void *)names);
+}
+
+static void add_why_not(struct text *out, const struct record *record,
+                        const struct drain_plan *plan)
 {
     struct text sentence = {0};
-    text_add(&sentence, "nobody is drained: ");
-    if (plan->is_too_many) {
-        const char **names = NEW_ARRAY(const char *, plan->bad_count);
-        for (int i = 0; i < plan->bad_count; i++)
-            names[i] = plan->bad[i].name;
-        text_add(&sentence, "%d of %d nodes look bad (", plan->bad_count, plan->node_count);
-        text_add_hosts(&sentence, names, plan->bad_count);
-        text_add(&sentence, "), which is over a quarter, so look for a cause that they share");
-        free((void *)names);
-    } else {
+    text_add(&sentence, "%s",
+             plan->drained_count == 0 ? "nobody is drained: " : "some are not drained: ");
+    if (plan->drained_count < plan->faulty_count)
+        name_held_back(&sentence, plan);
+    else
         text_add(&sentence, "%s",
                  record->verdict == VERDICT_PASS ? "the run passed"
                  : record->verdict == VERDICT_FAIL
                      ? "the run failed, but traced no fault to a node"
                      : "the run did not finish, and traced no fault to a node");
-    }
     add_saying(out, &sentence);
 }
 
-static void add_drain(struct text *out, const struct record *record, const struct bad_node *node)
+static void add_drain(struct text *out, const struct record *record, const struct bad_node *bad)
 {
     struct text name = {0}, reason = {0};
-    text_add_shell_word(&name, node->name);
-    text_add(&reason, "ddpbench: ");
-    summary_name_findings(&reason, node->faults);
+    text_add_shell_word(&name, bad->node->name);
+    text_add(&reason, "%s%sddpbench: ", text_chars(&bad->detail), bad->detail.length ? "; " : "");
+    summary_name_findings(&reason, bad->node->reasons);
     if (record->slurm_job_id[0])
         text_add(&reason, " (job %s)", record->slurm_job_id);
 
@@ -154,12 +168,12 @@ bool render_drain(const struct record *record, FILE *out)
     struct text script = {0};
     add_opening(&script, record, &plan);
     add_exemptions(&script, &plan);
-    if (plan.faulty_count == 0 || plan.is_too_many) {
-        add_why_nobody(&script, record, &plan);
-    } else {
+    if (plan.drained_count == 0 || plan.drained_count < plan.faulty_count)
+        add_why_not(&script, record, &plan);
+    if (plan.drained_count > 0) {
         text_add(&script, "%s", HELPERS);
         for (int i = 0; i < plan.bad_count; i++)
-            if (plan.bad[i].faults)
+            if (plan.bad[i].is_drained)
                 add_drain(&script, record, &plan.bad[i]);
         text_add(&script, "exit \"$status\"\n");
     }

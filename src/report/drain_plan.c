@@ -1,188 +1,122 @@
 #include "report/drain_plan.h"
 
-// What a rank's node is called. Where two nodes would share a name, both move down this list,
-// since going by that name could drain the healthy one.
-enum naming { BY_SLURM, BY_SHORT_HOST, BY_FULL_HOST, BY_NOTHING };
+#include "report/peers.h"
 
-struct named_rank {
-    char name[HOST_BYTES];
-    const struct rank_record *rank;
-    enum naming naming;
-};
+#define ID(name) FINDING_BIT(FINDING_##name)
 
-struct node {
-    const char *name;
-    finding_set faults;
-    finding_set excuses, own_excuses; // set-up findings that may slow it; those that not all share
-    bool looks_bad;                   // excused or not
-    int counted_in;                   // the last finding, from 1, that was seen to name it
-};
+// One cause can show as any of these. Every other kind of fault has evidence of its own.
+static const finding_set SLOWNESS =
+    ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY) | ID(BELOW_CRITERIA) | ID(REGRESSION);
 
-struct nodes {
-    struct node *list; // by name
-    int count;
-    struct node **of_rank; // NULL if it has no name
-};
-
-static int by_name(const void *left, const void *right)
+static finding_set find_shared(const struct drain_plan *plan)
 {
-    return strverscmp(((const struct named_rank *)left)->name,
-                      ((const struct named_rank *)right)->name);
-}
-
-// Slurm's default name for a node is its short hostname.
-static void put_name(struct named_rank *named)
-{
-    static const char DNS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-    const char *name = named->naming == BY_SLURM ? named->rank->slurm_node : named->rank->host;
-    bool is_cut = named->naming == BY_SHORT_HOST && !name[strspn(name, DNS)];
-    int length = is_cut ? text_short_host_length(name) : HOST_BYTES;
-    PUT(named->name, "%.*s", named->naming == BY_NOTHING ? 0 : length, name);
-    text_make_printable(named->name);
-}
-
-// Containers can split one of Slurm's nodes into several of MPI's.
-static bool clash(const struct named_rank *a, const struct named_rank *b)
-{
-    return strcmp(a->rank->host, b->rank->host) != 0 ||
-           (a->naming != BY_SLURM && b->naming != BY_SLURM && a->rank->node != b->rank->node);
-}
-
-// Names and sorts the ranks. False if some must be named in another way.
-static bool try_naming(struct named_rank *ranks, int count)
-{
-    for (int i = 0; i < count; i++)
-        put_name(&ranks[i]);
-    qsort(ranks, (size_t)count, sizeof *ranks, by_name);
-    bool is_sound = true, trusts_slurm = true;
-    for (int first = 0, end = 0; first < count; first = end) {
-        bool is_shared = false;
-        for (; end < count && by_name(&ranks[first], &ranks[end]) == 0; end++)
-            is_shared |= ranks[end].name[0] && clash(&ranks[first], &ranks[end]);
-        for (int i = first; is_shared && i < end; i++)
-            trusts_slurm &= ranks[i].naming++ != BY_SLURM;
-        is_sound &= !is_shared;
+    finding_set shared = 0;
+    for (int id = 0; id < FINDING_COUNT; id++) {
+        finding_set alike = SLOWNESS & FINDING_BIT(id) ? SLOWNESS : FINDING_BIT(id);
+        int count = 0;
+        for (int i = 0; i < plan->bad_count; i++)
+            count += (plan->bad[i].signs & alike) != 0;
+        shared |= count > 1 && 4 * (int64_t)count > plan->judgement.count ? alike : 0;
     }
-    // A launcher may have copied the first host's environment to the rest.
-    for (int i = 0; i < count && !trusts_slurm; i++)
-        if (ranks[i].naming == BY_SLURM)
-            ranks[i].naming = BY_SHORT_HOST;
-    return is_sound;
+    return shared;
 }
 
-// The names point into `ranks`, which has room for all.
-static struct nodes find_nodes(const struct record *record, struct named_rank *ranks)
+// sinfo -R shows 20 columns, so the device and the figure come first.
+static void describe(struct bad_node *bad, const struct peers *peers, const struct finding *finding,
+                     int rank, bool is_only_rank)
 {
-    int count = record->rank_count;
-    for (int i = 0; i < count; i++) {
-        ranks[i].rank = &record->ranks[i];
-        ranks[i].naming = record->ranks[i].slurm_node[0] ? BY_SLURM : BY_SHORT_HOST;
-    }
-    while (!try_naming(ranks, count))
-        continue;
-    struct nodes nodes = {NEW_ARRAY(struct node, count), 0, NEW_ARRAY(struct node *, count)};
-    for (int i = 0; i < count; i++) {
-        if (!ranks[i].name[0])
+    static const double CLEARLY_BEHIND = 0.95;
+    struct label device = label_device(peers->run, rank);
+    bool is_slow = finding_exit_codes[finding->id] == EXIT_SLOW;
+    bool names_device = is_only_rank && peers->run->ranks[rank].device.is_present;
+    if (names_device && bad->detail.length == 0)
+        text_add(&bad->detail, "%s %s", device.chars, finding_names[finding->id]);
+    for (int figure = 0; is_slow && figure < FIGURE_COUNT; figure++) {
+        double share = peers_share(peers, rank, figure);
+        if (figure_kinds[figure].test != finding->test ||
+            !(share < fmin(bad->share, CLEARLY_BEHIND)))
             continue;
-        if (i == 0 || by_name(&ranks[i - 1], &ranks[i]) != 0)
-            nodes.list[nodes.count++].name = ranks[i].name;
-        nodes.of_rank[ranks[i].rank - record->ranks] = &nodes.list[nodes.count - 1];
-    }
-    return nodes;
-}
-
-// A mistake that several nodes all share explains a missed mark, but not why one of them is slower
-// than the rest. One that names nobody, as when two nodes differ, may be any node's.
-static void note_excuse(struct nodes *nodes, const struct finding *finding, int number)
-{
-    enum drain_rule rule = finding_kinds[finding->id].drains;
-    if (rule != DRAINS_EXCUSES && rule != DRAINS_EXCUSES_SHARED)
-        return;
-    int named = 0;
-    for (int k = 0; k < finding->rank_count; k++) {
-        struct node *node = nodes->of_rank[finding->ranks[k]];
-        if (node && node->counted_in != number) {
-            node->counted_in = number;
-            named++;
-        }
-    }
-    bool is_shared =
-        named == 0 ? rule == DRAINS_EXCUSES_SHARED : named == nodes->count && named > 1;
-    for (struct node *node = nodes->list; node < nodes->list + nodes->count; node++) {
-        if (named == 0 || node->counted_in == number) {
-            node->excuses |= FINDING_BIT(finding->id);
-            node->own_excuses |= is_shared ? 0 : FINDING_BIT(finding->id);
-        }
+        bad->share = share;
+        text_free(&bad->detail);
+        text_add(&bad->detail, "%s %s %s vs %s", names_device ? device.chars : "slow",
+                 label_figure(peers->of_rank[rank][figure]).chars, figure_kinds[figure].unit,
+                 label_figure(peers->typical[figure]).chars);
     }
 }
 
-// NONE if the finding shows the nodes that it names to be faulty.
-static int exemption_of(const struct finding *finding, enum drain_rule rule)
+static void describe_faults(const struct run_nodes *run, struct bad_node *by_node)
 {
-    if (finding->severity != SEVERITY_FAIL || finding->was_warning)
-        return EXEMPTION_WARNING;
-    if (finding->switch_count > 0)
-        return EXEMPTION_SWITCH;
-    if (finding->names_a_path || rule == DRAINS_LINK)
-        return EXEMPTION_LINK;
-    if (rule == DRAINS_NO || rule == DRAINS_EXCUSES || rule == DRAINS_EXCUSES_SHARED)
-        return EXEMPTION_SET_UP;
-    if (rule == DRAINS_IN_A_TEST && finding->test == NONE)
-        return EXEMPTION_OUTSIDE_TEST;
-    return finding->rank_count == 0 ? EXEMPTION_NOBODY_NAMED : NONE;
+    const struct record *record = run->record;
+    struct peers peers = {0};
+    for (int i = 0; i < record->finding_count; i++) {
+        const struct finding *finding = &record->findings[i];
+        const int *ranks = finding->ranks;
+        for (int k = 0; k < finding->rank_count; k++) {
+            if (!run_convicts(run, finding, ranks[k]))
+                continue;
+            if (!peers.run)
+                peers = peers_of(record);
+            const struct node_run *node = run->of_rank[ranks[k]];
+            bool is_only_rank =
+                (k == 0 || run->of_rank[ranks[k - 1]] != node) &&
+                (k + 1 == finding->rank_count || run->of_rank[ranks[k + 1]] != node);
+            describe(&by_node[node->node], &peers, finding, ranks[k], is_only_rank);
+        }
+    }
+    peers_free(&peers);
 }
 
-static void weigh(const struct finding *finding, struct nodes *nodes, struct drain_plan *plan)
+static void find_bad_nodes(struct drain_plan *plan, finding_set standing)
 {
-    enum drain_rule rule = finding_kinds[finding->id].drains;
-    finding_set id = FINDING_BIT(finding->id);
-    int exemption = exemption_of(finding, rule);
-    if (exemption != NONE)
-        plan->exempt[exemption] |= id;
-    for (int k = 0; exemption == NONE && k < finding->rank_count; k++) {
-        struct node *node = nodes->of_rank[finding->ranks[k]];
-        if (!node) {
-            plan->exempt[EXEMPTION_NO_NAME] |= id;
-            continue;
-        }
-        finding_set excuses = rule == DRAINS_BEHIND_PEERS   ? node->own_excuses
-                              : rule == DRAINS_BEHIND_MARKS ? node->excuses
-                                                            : 0;
-        node->looks_bad = true;
-        plan->excuses |= excuses;
-        if (excuses)
-            plan->exempt[EXEMPTION_EXPLAINED] |= id;
+    const struct node_judgement *judgement = &plan->judgement;
+    plan->bad = NEW_ARRAY(struct bad_node, judgement->count);
+    for (int i = 0; i < judgement->count; i++)
+        plan->bad[i] = (struct bad_node){&judgement->nodes[i], .share = INFINITY};
+    for (const struct run_nodes *run = judgement->runs;
+         run < judgement->runs + judgement->run_count; run++) {
+        for (const struct node_run *node = run->list; node < run->list + run->count; node++)
+            plan->bad[node->node].signs |= node->excused & judgement->nodes[node->node].reasons;
+        for (int exemption = 0; exemption < EXEMPTION_COUNT; exemption++)
+            plan->exempt[exemption] |= run->exempt[exemption] & standing;
+        plan->excuses |= run->excuses;
+        describe_faults(run, plan->bad);
+    }
+    for (int i = 0; i < judgement->count; i++) {
+        struct bad_node bad = plan->bad[i];
+        bad.signs |= bad.node->verdict == NODE_REJECT ? bad.node->reasons : 0;
+        if (bad.signs && bad.node->name[0])
+            plan->bad[plan->bad_count++] = bad;
         else
-            node->faults |= id;
+            text_free(&bad.detail);
     }
 }
 
 struct drain_plan drain_decide(const struct record *record)
 {
-    struct named_rank *ranks = NEW_ARRAY(struct named_rank, record->rank_count);
-    struct nodes nodes = find_nodes(record, ranks);
-    struct drain_plan plan = {.node_count = nodes.count};
-    for (int i = 0; i < record->finding_count; i++)
-        note_excuse(&nodes, &record->findings[i], i + 1);
-    for (int i = 0; i < record->finding_count; i++)
-        weigh(&record->findings[i], &nodes, &plan);
-    for (int i = 0; i < nodes.count; i++) {
-        if (!nodes.list[i].looks_bad)
-            continue;
-        struct bad_node *bad = APPEND(plan.bad, plan.bad_count);
-        PUT(bad->name, "%s", nodes.list[i].name);
-        bad->faults = nodes.list[i].faults;
-        plan.faulty_count += bad->faults != 0;
+    struct drain_plan plan = {nodes_judge(record), .limit = NONE};
+    find_bad_nodes(&plan, record_findings(record, SEVERITY_INFO));
+    double limit = record->drain_limit.count != NONE
+                       ? (double)record->drain_limit.count
+                       : record->drain_limit.percent * plan.judgement.count / 100;
+    if (isnan(limit))
+        plan.shared = find_shared(&plan);
+    else
+        plan.limit = (int)fmax(fmin(limit, plan.judgement.count), 0);
+    for (int i = 0; i < plan.bad_count; i++)
+        plan.faulty_count += plan.bad[i].node->verdict == NODE_REJECT;
+    for (struct bad_node *bad = plan.bad; bad < plan.bad + plan.bad_count; bad++) {
+        bad->is_drained = bad->node->verdict == NODE_REJECT && bad->node->reasons & ~plan.shared &&
+                          (plan.limit == NONE || plan.faulty_count <= plan.limit);
+        plan.drained_count += bad->is_drained;
     }
-    plan.is_too_many = plan.bad_count > 1 && 4 * (int64_t)plan.bad_count > plan.node_count;
-    free(ranks);
-    free(nodes.list);
-    free((void *)nodes.of_rank);
     return plan;
 }
 
 void drain_plan_free(struct drain_plan *plan)
 {
+    for (int i = 0; i < plan->bad_count; i++)
+        text_free(&plan->bad[i].detail);
     free(plan->bad);
+    node_judgement_free(&plan->judgement);
     *plan = (struct drain_plan){0};
 }

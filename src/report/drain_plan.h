@@ -1,32 +1,24 @@
-// Which nodes a run gives reason to take out of service.
+// Which of the rejected nodes to take out of service.
 #pragma once
 
-#include "record/record.h"
-
-// Why a finding drains no node.
-enum exemption {
-    EXEMPTION_WARNING,      // it does not fail the run, or only under --strict
-    EXEMPTION_SET_UP,       // it is a mistake in the set-up or the software
-    EXEMPTION_OUTSIDE_TEST, // it happened at start-up or teardown
-    EXEMPTION_LINK,         // either end may be healthy
-    EXEMPTION_SWITCH,
-    EXEMPTION_NOBODY_NAMED,
-    EXEMPTION_NO_NAME,   // the node's name is unknown, or another node has it too
-    EXEMPTION_EXPLAINED, // the node is slow, but it is also set up worse than others
-    EXEMPTION_COUNT,
-};
+#include "record/nodes/nodes.h"
 
 struct bad_node {
-    char name[HOST_BYTES]; // as Slurm knows it
-    finding_set faults;    // none if a mistake in its set-up may explain them all
+    const struct node_record *node;
+    finding_set signs; // its faults, and those that something else may explain
+    bool is_drained;
+    struct text detail; // "GPU 3 slow 24.1 GB/s vs 48.6", or empty
+    double share;       // of its peers' figure, for that detail
 };
 
 struct drain_plan {
+    struct node_judgement judgement;
     struct bad_node *bad; // by name
-    int bad_count, faulty_count, node_count;
-    bool is_too_many; // so many look bad that the cause is likely a shared one, and none is drained
+    int bad_count, faulty_count, drained_count;
+    int limit;          // from --drain-limit, or NONE
+    finding_set shared; // so many nodes have these that the cause is likely one for all
     finding_set exempt[EXEMPTION_COUNT];
-    finding_set excuses; // the set-up findings behind EXEMPTION_EXPLAINED
+    finding_set excuses; // the findings behind EXEMPTION_EXPLAINED
 };
 
 struct drain_plan drain_decide(const struct record *record);

@@ -32,7 +32,8 @@ void grid_rank(struct grid *grid, const char *heading, int width, int rank)
 
 void grid_figure(struct grid *grid, const char *heading, int width, double value)
 {
-    text_add(grid_add(grid, heading, width, CELL_FIGURE, value), "%s", label_figure(value).chars);
+    text_add(grid_add(grid, heading, width, CELL_FIGURE, value), "%s",
+             value > 0 && value < 0.0001 ? "<0.0001" : label_figure(value).chars);
 }
 
 void grid_time(struct grid *grid, const char *heading, int width, double us)
@@ -129,8 +130,12 @@ void grid_of_mark(struct grid *grid, const struct record *record, const struct m
     sweep.bytes = NONE;
     summary_name_result(grid_add(grid, "Result", PAGE_ONLY, CELL_WORDS, NAN), record, &sweep);
     grid_bytes(grid, "Size", 9, mark->key.bytes);
-    grid_figure(grid, "Busbw, GB/s", 7, mark->busbw_gb_s);
-    grid_figure(grid, "At least", is_baseline ? PAGE_ONLY : 8, mark->min_busbw_gb_s);
+    // The terminal has no room for columns of TFLOPS, and names the unit above the row.
+    bool is_compute = mark->key.test == TEST_COMPUTE;
+    grid_figure(grid, "Busbw, GB/s", is_compute ? PAGE_ONLY : 7, mark->busbw_gb_s);
+    grid_figure(grid, "TFLOPS", is_compute ? 7 : PAGE_ONLY, mark->tflops);
+    grid_figure(grid, "At least", is_baseline ? PAGE_ONLY : 8,
+                is_compute ? mark->min_tflops : mark->min_busbw_gb_s);
     grid_figure(grid, "Before", is_baseline ? 8 : PAGE_ONLY, mark->baseline_busbw_gb_s);
     grid_time(grid, "Time", 8, mark->time_us);
     grid_time(grid, "At most", is_baseline ? PAGE_ONLY : 8, mark->max_time_us);

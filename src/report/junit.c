@@ -1,6 +1,7 @@
 // JUnit XML. It has a failure or an error exactly when the verdict is not a pass.
 #include "report/files.h"
 
+#include "report/acceptance.h"
 #include "report/fabric.h"
 
 enum ending { PASSED, FAILED, BROKEN, SKIPPED, ENDING_COUNT };
@@ -208,6 +209,9 @@ static void add_mark(struct junit *junit, const struct mark *mark)
     if (!isnan(mark->max_time_us))
         text_add(&junit->message, "; time %s, at most %s", label_microseconds(mark->time_us).chars,
                  label_microseconds(mark->max_time_us).chars);
+    if (!isnan(mark->min_tflops))
+        text_add(&junit->message, "; %s TFLOPS, at least %s", label_figure(mark->tflops).chars,
+                 label_figure(mark->min_tflops).chars);
     enum ending unmet = summary_mark_fails(junit->record, mark) ? FAILED : SKIPPED;
     add_case(junit, mark->status == MARK_MET ? PASSED : unmet, mark_kind_names[mark->kind], 0);
 }
@@ -228,6 +232,16 @@ static void add_node(struct junit *junit, const struct node_summary *node)
                          : message->length             ? SKIPPED
                                                        : PASSED;
     add_case(junit, ending, rank_status_names[RANK_FAULTY], 0);
+}
+
+// A merged report has no ranks to go by.
+static void add_node_verdict(struct junit *junit, const struct node_record *node)
+{
+    static const enum ending ENDINGS[] = {
+        [NODE_RETEST] = SKIPPED, [NODE_ACCEPT] = PASSED, [NODE_REJECT] = FAILED};
+    text_add(&junit->name, "%s", node_name(node));
+    acceptance_explain(&junit->message, node);
+    add_case(junit, ENDINGS[node->verdict], node_verdict_names[node->verdict], 0);
 }
 
 // Switches above the leaves are listed only if something is known of them.
@@ -260,7 +274,7 @@ bool render_junit(const struct record *record, FILE *out)
     struct junit junit = {record, .suite_name = "run"};
     add_properties(&junit.suite.content, record);
     add_verdict(&junit, record);
-    for (int test = NONE; test < TEST_COUNT; test++)
+    for (int test = NONE; record->run_count == 0 && test < TEST_COUNT; test++)
         add_outcome(&junit, test);
     next_suite(&junit, "findings");
     add_findings(&junit, record);
@@ -277,6 +291,8 @@ bool render_junit(const struct record *record, FILE *out)
     struct node_list nodes = summary_nodes(record);
     for (int i = 0; i < nodes.count; i++)
         add_node(&junit, &nodes.nodes[i]);
+    for (int i = 0; record->run_count > 0 && i < record->node_verdict_count; i++)
+        add_node_verdict(&junit, &record->node_verdicts[i]);
     next_suite(&junit, "switches");
     add_switches(&junit, record, &nodes);
     node_list_free(&nodes);

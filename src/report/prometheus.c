@@ -2,6 +2,7 @@
 #include "report/files.h"
 
 #include "base/sort.h"
+#include "report/acceptance.h"
 #include "report/fabric.h"
 
 #include <time.h>
@@ -130,7 +131,7 @@ static void add_run(struct metrics *out, const struct record *record)
         labels_add(add(out, "findings", "Findings, by id and severity.", SUM, 1),
                    "id=\"%s\",severity=\"%s\"", finding_names[record->findings[i].id],
                    severity_names[record->findings[i].severity]);
-    for (int test = NONE; test < TEST_COUNT; test++) {
+    for (int test = NONE; record->run_count == 0 && test < TEST_COUNT; test++) {
         enum outcome outcome = outcome_of(record, test);
         if (outcome != OUTCOME_NOT_ASKED)
             labels_add(add(out, "test_status", "1 for how each test came out.", SUM, 1),
@@ -170,6 +171,21 @@ static void add_ranks(struct metrics *out, const struct record *record)
     for (int status = 0; status <= RANK_FAULTY; status++)
         labels_add(add(out, "ranks", "Ranks, by status.", SUM, counts[status]), "status=\"%s\"",
                    rank_status_names[status]);
+}
+
+static void add_nodes(struct metrics *out, const struct record *record)
+{
+    int counts[NODE_VERDICT_COUNT] = {0};
+    for (int i = 0; i < record->node_verdict_count; i++) {
+        const struct node_record *node = &record->node_verdicts[i];
+        counts[node->verdict]++;
+        labels_add(add(out, "node_rejected", "1 for a node that is rejected.", MOST,
+                       node->verdict == NODE_REJECT ? 1 : NAN),
+                   "node=\"%s\"", node_name(node));
+    }
+    for (int verdict = 0; verdict < NODE_VERDICT_COUNT; verdict++)
+        labels_add(add(out, "node_verdicts", "Nodes, by verdict.", SUM, counts[verdict]),
+                   "verdict=\"%s\"", node_verdict_names[verdict]);
 }
 
 static void add_links(struct metrics *out, const struct record *record)
@@ -275,6 +291,12 @@ static void add_mark(struct metrics *out, const struct mark *mark)
     struct text *labels = add(out, "mark_busbw_bytes_per_second", "The least that passes.", MOST,
                               GB * mark->min_busbw_gb_s);
     labels_add(label_key(labels, &mark->key), ",kind=\"%s\"", kind);
+    labels_add(add(out, "mark_compute_flops", "The least that passes in compute, per second.", MOST,
+                   1e12 * mark->min_tflops),
+               "kind=\"%s\"", kind);
+    labels_add(add(out, "compute_flops", "The slowest device that a mark applies to, per second.",
+                   LEAST, 1e12 * mark->tflops),
+               "kind=\"%s\"", kind);
     labels = add(out, "mark_call_seconds", "The longest call that passes.", LEAST,
                  MICROSECOND * mark->max_time_us);
     labels_add(label_key(labels, &mark->key), ",kind=\"%s\"", kind);
@@ -310,7 +332,9 @@ bool render_prometheus(const struct record *record, FILE *out)
 {
     struct metrics metrics = {0};
     add_run(&metrics, record);
-    add_ranks(&metrics, record);
+    add_nodes(&metrics, record);
+    if (record->run_count == 0)
+        add_ranks(&metrics, record);
     add_links(&metrics, record);
     add_tiers(&metrics, record);
     add_switches(&metrics, record);

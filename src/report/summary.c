@@ -167,11 +167,12 @@ bool summary_mark_fails(const struct record *record, const struct mark *mark)
            record_findings(record, SEVERITY_FAIL) >> id & 1;
 }
 
-// Links get no marks. But a whole run fails if its baseline applies to neither them nor the sweep.
-bool summary_links_had_baseline(const struct record *record)
+bool summary_parts_had_baseline(const struct record *record)
 {
-    return record_setting(record, "baseline") && record->link_count > 0 && record->finished &&
-           !record_devices_are_shared(record);
+    for (int rank = 0; rank < record->rank_count; rank++)
+        if (record->ranks[rank].baseline_tests)
+            return true;
+    return false;
 }
 
 double summary_link_quantile(const struct record *record, int scope, double share)

@@ -64,7 +64,8 @@ struct mark_counts summary_marks(const struct record *record, enum mark_kind kin
 // Whether it was missed, in a run that fails by marks of its kind. A lone shortfall only warns.
 bool summary_mark_fails(const struct record *record, const struct mark *mark);
 
-bool summary_links_had_baseline(const struct record *record);
+// Links and devices, which get no marks for it.
+bool summary_parts_had_baseline(const struct record *record);
 
 // Of the bandwidths of one scope's links, from 0 for the least to 1 for the most. NaN if none.
 double summary_link_quantile(const struct record *record, int scope, double share);

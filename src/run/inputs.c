@@ -1,6 +1,7 @@
 #include "run/run.h"
 
 #include "base/lock.h"
+#include "job/launcher.h"
 #include "limits/baseline.h"
 #include "limits/marks.h"
 #include "limits/nccl_log.h"
@@ -34,9 +35,12 @@ bool inputs_parse_run(const char *path, const struct input_file *file, struct re
     size_t at = 0;
     while (at < file->size && strchr(" \t\r\n\ufeff", file->bytes[at]))
         at++;
-    return at == file->size || file->bytes[at] == '{'
-               ? stored_report_parse(path, file, record, complaint)
-               : nccl_log_read(record, path, file->bytes, file->size, complaint);
+    if (at < file->size && file->bytes[at] != '{')
+        return nccl_log_read(record, path, file->bytes, file->size, complaint);
+    return stored_report_parse(path, file, record, complaint) &&
+           (record->run_count == 0 ||
+            text_complain(complaint, "%s: merges several runs; give the report of one of them",
+                          path));
 }
 
 static bool parse_baseline(struct inputs *inputs, const struct input_file *file)
@@ -120,7 +124,7 @@ static int apply_baseline(struct inputs *inputs, struct record *record)
 {
     const struct record *baseline = &inputs->baseline;
     struct text why = {0};
-    bool is_like = baseline_is_like(baseline, record, &why) || refuse_baseline(inputs, why.chars);
+    bool is_like = baseline_can_serve(baseline, record, &why) || refuse_baseline(inputs, why.chars);
     text_free(&why);
     if (!is_like)
         return NONE;
@@ -151,8 +155,19 @@ static bool apply_to_run(struct inputs *inputs, struct session *session, struct 
         return true;
     session->baseline = &inputs->baseline;
     int devices = apply_baseline(inputs, record);
-    return devices != NONE && (devices > 0 || plan_meets_baseline(session, &inputs->baseline) ||
+    return devices != NONE && (devices > 0 || baseline_has_other_nodes(&inputs->baseline, record) ||
+                               plan_meets_baseline(session, &inputs->baseline) ||
                                refuse_baseline(inputs, NOTHING_IN_COMMON));
+}
+
+// A step sees only its own GPUs, but inherits the batch script's list of all that the job holds.
+static int count_granted_devices(void)
+{
+    const char *list = getenv("SLURM_JOB_GPUS");
+    int of_step = launch_number("SLURM_GPUS_ON_NODE"), of_job = list && *list ? 1 : NONE;
+    for (; list && *list; list++)
+        of_job += *list == ',';
+    return of_job > of_step ? of_job : of_step;
 }
 
 bool inputs_apply(struct inputs *inputs, struct session *session)
@@ -160,7 +175,10 @@ bool inputs_apply(struct inputs *inputs, struct session *session)
     const struct options *options = inputs->options;
     if (options->command != COMMAND_RUN)
         return true;
+    const int *granted = session_gather(session, &(int){count_granted_devices()}, sizeof(int));
     struct record *record = session_edit(session);
+    for (int rank = 0; record && rank < record->rank_count; rank++)
+        record->ranks[rank].granted_devices = granted[rank];
     plan_of_run(&inputs->plan, session, record);
     if (record) {
         inputs->is_applied = apply_to_run(inputs, session, record);
@@ -177,7 +195,8 @@ static bool compare_with_baseline(const struct inputs *inputs, struct record *re
 {
     return judge_baseline(record, &inputs->baseline, inputs->baseline_path.chars,
                           inputs->options->tolerance_percent / 100) > 0 ||
-           !record->finished || !judge_anything_ran(record) || record_devices_are_shared(record);
+           baseline_has_other_nodes(&inputs->baseline, record) || !record->finished ||
+           !judge_anything_ran(record) || record_devices_are_shared(record);
 }
 
 void inputs_judge(void *context, struct record *record)

@@ -2,22 +2,64 @@
 
 #include "limits/marks.h"
 #include "record/json.h"
+#include "record/nodes/nodes.h"
 
 #include <string.h>
 
-static bool read_stored(struct run *run, struct record *stored)
+static void prepare_run(const struct options *options, struct record *run)
 {
-    const char *path = run->options.stored_run;
-    struct input_file file;
-    bool is_read = input_file_load(&file, path, REPORT_MAX_BYTES, &run->complaint) &&
-                   stored_report_parse(path, &file, stored, &run->complaint);
-    input_file_free(&file);
     for (int i = 0; backend_kind_at(i); i++)
-        if (strcmp(backend_kind_at(i)->name, stored->backend) == 0)
-            stored->terms = backend_kind_at(i)->vendor->rules->terms;
-    if (is_read && stored->usage_error[0])
-        text_add(&run->complaint, "%s: that run was refused: %s", path, stored->usage_error);
-    return run->complaint.length == 0;
+        if (strcmp(backend_kind_at(i)->name, run->backend) == 0)
+            run->terms = backend_kind_at(i)->vendor->rules->terms;
+    marks_reweigh_findings(run, options->strict, options->waived);
+}
+
+static bool read_stored(const char *path, struct record *stored, struct text *why)
+{
+    struct input_file file;
+    bool is_read = input_file_load(&file, path, REPORT_MAX_BYTES, why) &&
+                   stored_report_parse(path, &file, stored, why);
+    input_file_free(&file);
+    return is_read && (!stored->usage_error[0] || text_complain(why, "%s: that run was refused: %s",
+                                                                path, stored->usage_error));
+}
+
+static bool read_all(const struct options *options, struct record *stored, struct text *why)
+{
+    for (int i = 0; i < options->operand_count && why->length == 0; i++) {
+        struct record next;
+        record_init(&next);
+        bool is_alone = options->operand_count == 1;
+        if (read_stored(options->operands[i], is_alone ? stored : &next, why) && !is_alone)
+            record_merge(stored, &next);
+        record_free(&next);
+        if (stored->run_count > MOST_MERGED_RUNS)
+            text_complain(why, "report: merges at most %d runs", MOST_MERGED_RUNS);
+    }
+    prepare_run(options, stored);
+    for (int i = 0; i < stored->run_count; i++)
+        prepare_run(options, &stored->runs[i]);
+    if (stored->run_count > 0 && why->length == 0)
+        judge_verdict(stored);
+    return why->length == 0;
+}
+
+static bool suits_options(const struct options *options, const struct record *stored,
+                          struct text *why)
+{
+    static const char *const OF_ONE_RUN[] = {"criteria", "baseline", "trace"};
+    for (size_t i = 0; stored->run_count > 0 && i < COUNT_OF(OF_ONE_RUN); i++)
+        if (options_has(options, OF_ONE_RUN[i]))
+            return text_complain(why,
+                                 "--%s: applies to one run, and here are %d; use it on that "
+                                 "run's own report",
+                                 OF_ONE_RUN[i], stored->run_count);
+    if (options->format == FORMAT_NCCL_TESTS && (stored->run_count > 0 || options->node))
+        return text_complain(why, "--format nccl-tests: shows one whole run");
+    return !options->node ||
+           nodes_find(stored->node_verdicts, stored->node_verdict_count, options->node) != NONE ||
+           text_complain(why, "--node: '%s' is not the name of one node of this report",
+                         options->node);
 }
 
 static void replace_setting(struct record *record, const char *name, const char *value)
@@ -52,12 +94,9 @@ enum exit_code report_command(struct run *run)
     struct record stored;
     record_init(&stored);
     reports_check_paths(reports, &run->complaint);
-    bool is_judged = run->complaint.length == 0 && read_stored(run, &stored);
-    if (is_judged) {
-        marks_reweigh_findings(&stored, options->strict, options->waived);
-        is_judged = inputs_judge_stored(&run->inputs, &stored);
-    }
-    if (!is_judged) {
+    if (!read_all(options, &stored, &run->complaint) ||
+        !suits_options(options, &stored, &run->complaint) ||
+        !inputs_judge_stored(&run->inputs, &stored)) {
         record_free(&stored);
         text_make_printable(run->complaint.chars);
         return run_refuse(run);
@@ -66,6 +105,9 @@ enum exit_code report_command(struct run *run)
         (void)fputs("ddpbench: --tolerance has no effect on a stored run without --baseline\n",
                     stderr);
     echo_judgement(run, &stored);
+    if (options_has(options, "drain-limit"))
+        stored.drain_limit = options->drain_limit;
+    stored.shown_node = options->node;
     record_free(&reports->shared.record);
     reports->shared.record = stored;
     reports->is_stored = reports->is_reporter = true;

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import formats, machine, schema
+from harness.formats import cut_down
 
 FOLDER = machine.ROOT / "tests/fixtures/0.1.0"
 EXIT_CODES = {
@@ -23,15 +24,6 @@ def stored(name):
 
 def report(ddpbench, path, *options):
     return ddpbench.run_command(machine.PROGRAM, "report", path, *options)
-
-
-def cut_down(new, old):
-    """`new`, without the keys that `old` does not have."""
-    if isinstance(old, dict):
-        return {key: cut_down(new[key], value) for key, value in old.items()}
-    if isinstance(old, list):
-        return [cut_down(*pair) for pair in zip(new, old, strict=True)]
-    return new
 
 
 def test_every_report_is_covered_here_and_by_the_schema():

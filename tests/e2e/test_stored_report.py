@@ -24,19 +24,10 @@ def files(result):
     return formats.Files(result.folder)
 
 
-def cut_down(new, old):
-    """`new`, without the keys that `old` does not have."""
-    if isinstance(old, dict):
-        return {key: cut_down(new[key], value) for key, value in old.items()}
-    if isinstance(old, list):
-        return [cut_down(*pair) for pair in zip(new, old, strict=True)]
-    return new
-
-
 @pytest.mark.sanitize
 def test_nothing_is_lost(result, files):
     assert all(STORED[part] for part in PARTS.split())
-    assert cut_down(files.report, STORED) == STORED
+    assert formats.cut_down(files.report, STORED) == STORED
     assert (result.exit_code, files.verdict) == (5, "fail")
     assert "[slow-rank]" in result.stdout
 

@@ -194,22 +194,22 @@ static void slowness_that_a_set_up_mistake_explains_drains_nobody(void **state)
     struct record record = cluster_of(4);
     find(&record, FINDING_SOCKET_FALLBACK, NONE, 1);
     find(&record, FINDING_SLOW_NODE, TEST_LINKS, 1);
-    expect(&record, "", "slow-node: the slowness may come from the set-up finding");
+    expect(&record, "", "slow-node: the slowness may come from the finding");
 
     record = cluster_of(1); // it is on every node, but not on every rank
     warn(&record, FINDING_DEVICE_BUSY, 0, 0);
     find(&record, FINDING_SLOW_RANK, TEST_LINKS, 0);
-    expect(&record, "", "slow-rank: the slowness may come from the set-up finding");
+    expect(&record, "", "slow-rank: the slowness may come from the finding");
 
     record = cluster_of(2); // neither is the odd one
     warn(&record, FINDING_ENV_MISMATCH, NOBODY, NOBODY);
     find(&record, FINDING_BELOW_CRITERIA, TEST_BANDWIDTH, 1);
-    expect(&record, "", "below-criteria: the slowness may come from the set-up finding");
+    expect(&record, "", "below-criteria: the slowness may come from the finding");
 
     record = cluster_of(4); // it slows all, and one falls just under its mark
     warn(&record, FINDING_CPU_BINDING, 0, 3);
     find(&record, FINDING_REGRESSION, TEST_BANDWIDTH, 1);
-    expect(&record, "", "regression: the slowness may come from the set-up finding cpu-binding;");
+    expect(&record, "", "regression: the slowness may come from the finding cpu-binding;");
 }
 
 static void a_set_up_mistake_excuses_nothing_else(void **state)
@@ -251,7 +251,7 @@ static void over_a_quarter_and_more_than_one_are_too_many(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct record record = cluster_of(cases[i].nodes);
         for (int node = 0; node < cases[i].bad; node++)
-            find(&record, node % 2 ? FINDING_SLOW_RANK : FINDING_WRONG_DATA, TEST_LINKS, node);
+            find(&record, node % 2 ? FINDING_SLOW_RANK : FINDING_SLOW_NODE, TEST_LINKS, node);
         expect(&record, cases[i].drained, cases[i].words);
     }
 }
@@ -345,10 +345,10 @@ static void the_largest_job_is_decided(void **state)
     struct new_finding finding = against(FINDING_DEVICE_HEALTH, NONE, 0, NODES / 4 - 1);
     record_add_finding(&record, &finding);
     struct drain_plan plan = drain_decide(&record);
-    assert_int_equal(plan.node_count, NODES);
+    assert_int_equal(plan.judgement.count, NODES);
     assert_int_equal(plan.bad_count, NODES / 4);
-    assert_false(plan.is_too_many);
-    assert_string_equal(plan.bad[10].name, "n10");
+    assert_int_equal(plan.drained_count, NODES / 4);
+    assert_string_equal(plan.bad[10].node->name, "n10");
     drain_plan_free(&plan);
     record_free(&record);
 }

@@ -105,7 +105,7 @@ static void test_options_that_bear_on_each_other(void **state)
     assert_int_equal(accept(&parsed, "--duration 1m")->cycles, 0);
     assert_int_equal(accept(&parsed, "--duration 1m -N 4")->cycles, 4);
     assert_int_equal(accept(&parsed, "doctor")->tests, 0);
-    assert_string_equal(accept(&parsed, "report run.json --strict")->stored_run, "run.json");
+    assert_string_equal(accept(&parsed, "report run.json --strict")->operands[0], "run.json");
     assert_int_equal(accept(&parsed, "-g 1 -t 1 -b 1G -e 1G")->min_bytes, 1 << 30);
 }
 

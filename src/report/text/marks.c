@@ -10,12 +10,7 @@ static void add_mark(struct text *out, const struct record *record, const struct
                      struct text *sweep)
 {
     struct grid grid = {0};
-    struct mark shown = *mark;
-    if (mark->key.test == TEST_COMPUTE) {
-        shown.busbw_gb_s = mark->tflops;
-        shown.min_busbw_gb_s = mark->min_tflops;
-    }
-    grid_of_mark(&grid, record, &shown);
+    grid_of_mark(&grid, record, mark);
     if (!sweep->chars)
         text_headings(out, &grid);
     struct result_key key = mark->key;
@@ -78,8 +73,8 @@ static void add_kind(struct text *out, const struct record *record, enum mark_ki
     struct mark_counts counts = summary_marks(record, kind);
     const char *status =
         text_status_by(record, is_baseline ? FINDING_REGRESSION : FINDING_BELOW_CRITERIA, NULL);
-    bool has_links = is_baseline && summary_links_had_baseline(record);
-    if (!file || (counts.all + counts.unmarked == 0 && !status && !has_links))
+    bool has_parts = is_baseline && summary_parts_had_baseline(record);
+    if (!file || (counts.all + counts.unmarked == 0 && !status && !has_parts))
         return;
     int unjudged = counts.of_status[MARK_NOT_MEASURED];
     struct text body = {0};

@@ -9,6 +9,8 @@ extern const char *const text_outcomes[]; // "ok", by enum outcome
 
 // "name  status  body", with each line of the body wrapped under the first. Empties `body`.
 void text_section(struct text *out, const char *name, const char *status, struct text *body);
+// The same with no status, and one line.
+void text_item(struct text *out, const char *lead, struct text *body);
 void text_notes(struct text *out, const struct record *record, int test);
 
 // Adds the headings, or the rows. The second empties `grid`, and so does the third, which is both.
@@ -33,4 +35,6 @@ void text_tests(struct text *out, const struct record *record, struct text_view 
 
 void text_workloads(struct text *out, const struct record *record, int test, bool verbose);
 void text_marks(struct text *out, const struct record *record, bool verbose);
+void text_nodes(struct text *out, const struct record *record);
+void text_runs(struct text *out, const struct record *record);
 void text_ranks(struct text *out, const struct record *record, bool verbose);

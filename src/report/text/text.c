@@ -159,7 +159,8 @@ void text_early_findings(struct text *out, const struct record *record, struct t
     view->early_findings = record->finding_count;
 }
 
-void text_conclusion(struct text *out, const struct record *record, const struct text_view *view)
+static void add_all_findings(struct text *out, const struct record *record,
+                             const struct text_view *view)
 {
     struct text body = {0};
     add_findings(out, record, SEVERITY_INFO, view->early_findings);
@@ -175,12 +176,23 @@ void text_conclusion(struct text *out, const struct record *record, const struct
     }
     add_findings(out, record, SEVERITY_WARN, view->early_findings);
     add_findings(out, record, SEVERITY_FAIL, 0);
+}
+
+static void add_verdict(struct text *out, const struct record *record)
+{
+    struct text body = {0};
     outcome_verdict(&body, record);
     if (body.length > 0) {
         const char *lead = verdict_words[record->verdict];
         text_add(out, "\n");
         add_paragraph(out, lead, (int)strlen(lead) + 2, &body);
     }
+}
+
+void text_conclusion(struct text *out, const struct record *record, const struct text_view *view)
+{
+    add_all_findings(out, record, view);
+    add_verdict(out, record);
 }
 
 void render_text_early(struct text_view *view, const struct record *record, struct text *out)
@@ -202,6 +214,13 @@ void render_text_progress(struct text_view *view, const struct record *record, s
 
 void render_text_end(struct text_view *view, const struct record *record, struct text *out)
 {
+    if (record->run_count > 0) {
+        text_runs(out, record);
+        add_all_findings(out, record, view);
+        text_nodes(out, record);
+        add_verdict(out, record);
+        return;
+    }
     // A stored run has only the merged figures.
     bool was_shown = view->has_header;
     add_opening(out, record, view);
@@ -217,5 +236,6 @@ void render_text_end(struct text_view *view, const struct record *record, struct
         add_inventory(out, record);
     if (record->nodes != NONE)
         text_ranks(out, record, view->verbose);
+    text_nodes(out, record);
     text_conclusion(out, record, view);
 }

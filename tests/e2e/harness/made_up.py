@@ -130,7 +130,7 @@ def healthy(nodes=2, width=2):
         **{"verdict": "pass", "exit_code": 0, "set_up": True, "finished": True, "verified": True},
         **{"backend": "nccl", "library": "made-up NCCL", "memory": "cuda", "seed": 7},
         **{"started": "2026-01-01T00:00:00Z", "elapsed_s": 43200.0, "cycles": 60},
-        **{"nodes": nodes, "slurm_job_id": "4242", "findings": []},
+        **{"node_count": nodes, "slurm_job_id": "4242", "findings": []},
         "tests": dict.fromkeys(("correctness", "barrier", "fsdp"), "not-asked") | tests,
         "link_coverage": {"intra_node": coverage, "inter_node": coverage},
         "options": [{"name": "duration", "value": "12h"}],
@@ -168,7 +168,7 @@ def with_slow_rank(nodes=2, width=2):
 def under_switches(report, per_leaf, leaves_per_pod=None):
     """Hangs the nodes off leaf0, leaf1... under a spine. Links across leaves are 1/6 slower."""
     ranks, switches = report["ranks"], [{"name": "spine", "parent": None, "status": "not-judged"}]
-    parent, per_pod = 0, per_leaf * (leaves_per_pod or report["nodes"])
+    parent, per_pod = 0, per_leaf * (leaves_per_pod or report["node_count"])
     for rank in ranks:
         node, is_first = rank["node"], rank["local_rank"] == 0
         if is_first and leaves_per_pod and node % per_pod == 0:
@@ -183,7 +183,7 @@ def under_switches(report, per_leaf, leaves_per_pod=None):
         tier = sum(a // size != b // size for size in (1, per_leaf, per_pod))
         link |= {"tier": tier, "latency_us": 2.0 + tier, "loaded_latency_us": 4.0 + 3 * tier}
         link["bandwidth_gb_s"] *= 5 / 6 if tier > 1 else 1
-    return report | {"switches": switches, "bisection_gb_s": 20.0 * report["nodes"]}
+    return report | {"switches": switches, "bisection_gb_s": 20.0 * report["node_count"]}
 
 
 def with_slow_switch(report, name):

@@ -10,18 +10,9 @@ from .machine import ROOT
 SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
 
 
-def inlined(schema):
-    """The same schema without references, which take longer to follow than to check."""
-    if not isinstance(schema, dict):
-        return schema
-    if "$ref" in schema:
-        return inlined(SCHEMA["$defs"][schema["$ref"].removeprefix("#/$defs/")])
-    return {key: inlined(value) for key, value in schema.items() if key != "description"}
-
-
 @functools.cache
 def validator():
-    return jsonschema.Draft202012Validator(inlined(SCHEMA))
+    return jsonschema.Draft202012Validator(SCHEMA)
 
 
 def validate(report):

@@ -1,0 +1,180 @@
+#include "report/acceptance.h"
+
+#include "base/sort.h"
+
+const enum tone node_tones[] = {
+    [NODE_RETEST] = TONE_DOUBT, [NODE_ACCEPT] = TONE_GOOD, [NODE_REJECT] = TONE_BAD};
+
+static const char *const GAP_WORDS[GAP_COUNT] = {
+    [GAP_CUT_SHORT] = "its testing was cut short",
+    [GAP_SPOILED] = "a fault in the job may have spoiled its figures",
+    [GAP_HOST_MEMORY] = "Slurm granted it GPUs, but the run used host memory",
+    [GAP_UNTESTED_DEVICES] = "some of the GPUs that Slurm granted had no rank",
+    [GAP_UNVERIFIED] = "no data was checked",
+    [GAP_SPEED] = "its speed was not judged, by peers, pass marks or a baseline",
+    [GAP_NETWORK_SPEED] =
+        "its speed between nodes was not judged, by peers, pass marks or a baseline",
+};
+
+const char *node_name(const struct node_record *node)
+{
+    return node->name[0] ? node->name : node->host;
+}
+
+void acceptance_count(struct text *text, const struct record *record)
+{
+    int counts[NODE_VERDICT_COUNT] = {0}, all = record->node_verdict_count;
+    for (int i = 0; i < all; i++)
+        counts[record->node_verdicts[i].verdict]++;
+    text_add(text, "%d of %d node%s accepted", counts[NODE_ACCEPT], all, plural(all));
+    if (counts[NODE_REJECT] > 0)
+        text_add(text, ", %d rejected", counts[NODE_REJECT]);
+    if (counts[NODE_RETEST] > 0)
+        text_add(text, ", %d to retest", counts[NODE_RETEST]);
+}
+
+// Starts the next item of a list that began at `start`.
+static void separate(struct text *text, size_t start, const char *separator)
+{
+    text_add(text, "%s", text->length > start ? separator : "");
+}
+
+void acceptance_explain(struct text *text, const struct node_record *node)
+{
+    size_t start = text->length;
+    if (node->verdict == NODE_RETEST && node->reasons)
+        text_add(text, "not cleared of ");
+    summary_name_findings(text, node->reasons);
+    for (int gap = 0; gap < GAP_COUNT; gap++) {
+        if (node->gaps >> gap & 1 && !(gap == GAP_SPOILED && node->reasons)) {
+            separate(text, start, "; ");
+            text_add(text, "%s", GAP_WORDS[gap]);
+        }
+    }
+    if (node->cleared) {
+        separate(text, start, "; ");
+        text_add(text, "had ");
+        summary_name_findings(text, node->cleared);
+        text_add(text, ", but passed when a later run repeated that test");
+    }
+}
+
+struct member {
+    uint64_t key[4];
+    const struct node_record *node;
+};
+
+static int by_key_then_name(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    for (size_t i = 0; i < COUNT_OF(a->key); i++)
+        if (a->key[i] != b->key[i])
+            return ORDER(a->key[i], b->key[i]);
+    return ORDER(a->node, b->node);
+}
+
+struct node_groups acceptance_groups(const struct record *record, bool by_warnings)
+{
+    struct member *members = NEW_ARRAY(struct member, record->node_verdict_count);
+    int count = 0;
+    for (int i = 0; i < record->node_verdict_count; i++) {
+        const struct node_record *node = &record->node_verdicts[i];
+        if (!by_warnings)
+            members[count++] = (struct member){
+                {node_tones[node->verdict], node->reasons, node->gaps, node->cleared}, node};
+        else if (node->warnings)
+            members[count++] = (struct member){{node->warnings}, node};
+    }
+    qsort(members, (size_t)count, sizeof *members, by_key_then_name);
+    struct node_groups groups = {0};
+    const char **names = NEW_ARRAY(const char *, count);
+    for (int first = 0, end = 0; first < count; first = end) {
+        for (; end < count && !memcmp(members[first].key, members[end].key, sizeof members->key);
+             end++)
+            names[end] = node_name(members[end].node);
+        struct node_group *group = APPEND(groups.list, groups.count);
+        group->first = members[first].node;
+        text_add_hosts(&group->names, &names[first], end - first);
+    }
+    free((void *)names);
+    free(members);
+    return groups;
+}
+
+void node_groups_free(struct node_groups *groups)
+{
+    for (int i = 0; i < groups->count; i++)
+        text_free(&groups->list[i].names);
+    free(groups->list);
+}
+
+// What any of the runs did.
+struct scope {
+    unsigned splits[TEST_COUNT]; // a bit for each way in which the test was run to its end
+    bool has_devices, spans_nodes, has_soak;
+};
+
+static struct scope scope_of(const struct record *record)
+{
+    struct scope scope = {0};
+    int count;
+    for (const struct record *run = record_runs(record, &count); count-- > 0; run++) {
+        for (int test = 0; test < TEST_COUNT; test++) {
+            if (run->tests[test] != TEST_FINISHED || outcome_of(run, test) == OUTCOME_SKIPPED)
+                continue;
+            int split = test == TEST_BANDWIDTH ? run->split : SPLIT_NONE;
+            scope.splits[test] |= 1U << split;
+            scope.spans_nodes |= run->nodes > 1 && test >= TEST_LINKS && split != SPLIT_NODE;
+        }
+        scope.has_devices |= run->rank_count > 0 && run->ranks[0].device.is_present;
+        scope.has_soak |= run->cycles > 1;
+    }
+    return scope;
+}
+
+static void name_test(struct text *text, size_t start, int test, int split)
+{
+    separate(text, start, ", ");
+    text_add(text, "%s", test_names[test]);
+    if (split != SPLIT_NONE)
+        text_add(text, " by %s", split_names[split]);
+}
+
+void acceptance_tested(struct text *text, const struct record *record)
+{
+    struct scope scope = scope_of(record);
+    size_t start = text->length;
+    for (int test = 0; test < TEST_COUNT; test++)
+        for (int split = 0; split_names[split]; split++)
+            if (scope.splits[test] >> split & 1)
+                name_test(text, start, test, split);
+    text_add(text, "%s", text->length == start ? "nothing" : scope.has_soak ? ", in a soak" : "");
+}
+
+void acceptance_untested(struct text *text, const struct record *record)
+{
+    struct scope scope = scope_of(record);
+    size_t start = text->length;
+    if (!scope.has_devices)
+        text_add(text, "any accelerator");
+    if (!scope.spans_nodes) {
+        separate(text, start, ", ");
+        text_add(text, "the network between nodes");
+    }
+    for (int test = scope.has_devices ? 0 : TEST_LINKS; test < TEST_COUNT; test++)
+        if (!scope.splits[test])
+            name_test(text, start, test, SPLIT_NONE);
+    if (!scope.has_soak) {
+        separate(text, start, ", ");
+        text_add(text, "a soak");
+    }
+}
+
+void acceptance_name_tests(struct text *text, const struct record *run)
+{
+    size_t start = text->length;
+    for (int test = 0; run->command == COMMAND_RUN && test < TEST_COUNT; test++)
+        if (run->tests[test] != TEST_NOT_ASKED)
+            name_test(text, start, test, test == TEST_BANDWIDTH ? run->split : SPLIT_NONE);
+    text_add(text, "%s", text->length == start ? "set-up" : "");
+}

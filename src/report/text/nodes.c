@@ -1,0 +1,76 @@
+// The verdict on each node, and the runs of a merged report.
+#include "report/text/parts.h"
+
+#include "report/acceptance.h"
+
+enum { NODES_INDENT = 13 };
+
+void text_item(struct text *out, const char *lead, struct text *body)
+{
+    if (body->length > 0)
+        text_add_paragraph(out, lead, NODES_INDENT, body->chars);
+    text_free(body);
+}
+
+static void add_groups(struct text *out, const struct record *record, bool by_warnings)
+{
+    struct node_groups groups = acceptance_groups(record, by_warnings);
+    for (const struct node_group *group = groups.list; group < groups.list + groups.count;
+         group++) {
+        struct text why = {0}, body = {0};
+        if (by_warnings)
+            summary_name_findings(&why, group->first->warnings);
+        else
+            acceptance_explain(&why, group->first);
+        text_add(&body, "%s%s%s", group->names.chars, why.length ? ": " : "", text_chars(&why));
+        text_free(&why);
+        struct label lead;
+        PUT(lead.chars, "  %s",
+            by_warnings ? "warning" : node_verdict_names[group->first->verdict]);
+        text_item(out, lead.chars, &body);
+    }
+    node_groups_free(&groups);
+}
+
+void text_nodes(struct text *out, const struct record *record)
+{
+    if (record->node_verdict_count == 0 || record->command == COMMAND_DOCTOR)
+        return;
+    struct text body = {0};
+    text_add(out, "\n");
+    acceptance_count(&body, record);
+    text_item(out, "nodes", &body);
+    add_groups(out, record, false);
+    add_groups(out, record, true);
+    acceptance_tested(&body, record);
+    text_item(out, "tested", &body);
+    acceptance_untested(&body, record);
+    text_item(out, "not tested", &body);
+}
+
+void text_runs(struct text *out, const struct record *record)
+{
+    text_add_line(out, "ddpbench %s   %d run%s, merged", record->version, record->run_count,
+                  plural(record->run_count));
+    if (record->slurm_job_id[0])
+        text_add_line(out, "Slurm job %s", record->slurm_job_id);
+    text_add(out, "\n");
+    for (int i = 0; i < record->run_count; i++) {
+        const struct record *run = &record->runs[i];
+        struct text body = {0};
+        acceptance_name_tests(&body, run);
+        text_add(&body, "\n");
+        summary_name_scale(&body, run);
+        text_add(&body, "%s%s%s%s\n", run->backend[0] ? ", back end " : "", run->backend,
+                 run->started[0] ? ", " : "", run->started);
+        outcome_headline(&body, run);
+        struct label name;
+        PUT(name.chars, "run %d", i + 1);
+        text_section(out, name.chars,
+                     run->verdict == VERDICT_PASS   ? "ok"
+                     : run->verdict == VERDICT_FAIL ? "FAIL"
+                                                    : "part",
+                     &body);
+    }
+    text_notes(out, record, NONE);
+}
