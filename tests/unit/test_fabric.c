@@ -110,6 +110,51 @@ static void test_healthy_tiers_and_racks_name_nobody_even_if_undeclared(void **s
     }
 }
 
+static void test_a_node_with_no_healthy_mate_under_an_undeclared_leaf_is_not_named(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 5 * REPEATS; seed++) {
+        int nodes = 9 + seed % 2;
+        struct world world = make_world(nodes, 1, (uint64_t)seed);
+        world.per_leaf = 4;
+        world.across = 40.0 / 48;
+        if (nodes == 10)
+            plant(&world, SLOW_NODE, 9, NONE, 0.5);
+        assert_true(run_cycle(&world));
+        bool is_noted = false;
+        for (int i = 0; i < world.record.note_count; i++)
+            is_noted |= strstr(world.record.notes[i].text, "0008") != NULL;
+        assert_true(is_noted || nodes == 10);
+        assert_findings(&world, "%s", nodes == 10 ? "slow-node 9" : "");
+    }
+}
+
+static void test_a_lossy_node_is_named_even_if_unlike_the_rest(void **state)
+{
+    (void)state;
+    struct world world = make_world(6, 1, 1);
+    PUT(world.record.ranks[2].device.name, "a newer GPU");
+    plant(&world, LOSSY_NODE, 2, NONE, 0.05);
+    assert_true(run_cycle(&world));
+    assert_findings(&world, "lossy-link 2");
+}
+
+static void test_two_faults_under_known_switches_are_not_taken_for_wiring(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 2 * REPEATS; seed++) {
+        struct world world = two_tiers(seed % 2 ? 3 : 5, seed % 2 ? 2 : 1, 1, seed);
+        world.uplink_links = 0;
+        declare_switches(&world, 0);
+        plant(&world, SLOW_NODE, 1, NONE, 0.4);
+        plant(&world, SLOW_UPLINK, 4, NONE, 0.125);
+        assert_true(run_cycle(&world));
+        assert_only_guilty_named(&world.record, (bool[6]){[1] = true});
+        assert_true(record_findings(&world.record, SEVERITY_FAIL));
+        record_free(&world.record);
+    }
+}
+
 static void test_a_nic_in_a_rack_is_named(void **state)
 {
     (void)state;
@@ -251,6 +296,9 @@ int main(void)
         cmocka_unit_test(test_without_a_topology_it_is_a_slow_group),
         cmocka_unit_test(test_healthy_tiers_pass_with_their_figures),
         cmocka_unit_test(test_healthy_tiers_and_racks_name_nobody_even_if_undeclared),
+        cmocka_unit_test(test_a_node_with_no_healthy_mate_under_an_undeclared_leaf_is_not_named),
+        cmocka_unit_test(test_a_lossy_node_is_named_even_if_unlike_the_rest),
+        cmocka_unit_test(test_two_faults_under_known_switches_are_not_taken_for_wiring),
         cmocka_unit_test(test_a_nic_in_a_rack_is_named),
         cmocka_unit_test(test_a_slow_majority_is_named),
         cmocka_unit_test(test_a_leafs_only_node_is_not_told_from_it),

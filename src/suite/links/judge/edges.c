@@ -34,7 +34,9 @@ static int class_for(struct link_scan *scan, const struct edge *edge)
     uint64_t key = hash_string(1, rank_at(scan, edge, 0)->device.name) +
                    hash_string(1, rank_at(scan, edge, 1)->device.name);
     key = hash_number(key, (uint64_t)(width_a > width_b ? width_a : width_b));
-    key = hash_number(key, is_between_nodes ? (uint64_t)a->rail : 0);
+    // No node should lose packets, so one that is unlike the rest is still compared with them.
+    key = hash_number(scan->metric == METRIC_LOSS ? 1 : key,
+                      is_between_nodes ? (uint64_t)a->rail : 0);
     key = hash_number(key, (uint64_t)edge->tier);
     for (int kind = 0; kind < scan->class_count; kind++)
         if (scan->classes[kind].key == key)

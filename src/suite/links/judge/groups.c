@@ -1,6 +1,7 @@
 #include "suite/links/judge/groups.h"
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -31,6 +32,23 @@ static void add_if_fellow(struct groups *groups, int member, bool is_final)
         *APPEND(groups->fellows, groups->fellow_count) = fellow;
 }
 
+static double speed_across(const struct groups *groups)
+{
+    const struct link_scan *scan = groups->scan;
+    double *speeds = NULL;
+    int count = 0;
+    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
+        int near = groups->group_of[node_of(scan, edge->ends[0])];
+        int far = groups->group_of[node_of(scan, edge->ends[1])];
+        if (edge->tier == NONE && edge->verdict == EDGE_SLOW && near != far &&
+            groups->sizes[near] > 1 && groups->sizes[far] > 1)
+            *APPEND(speeds, count) = relative_speed(edge);
+    }
+    double across = sort_quantile(speeds, count, 0.5);
+    free(speeds);
+    return across;
+}
+
 struct groups groups_infer(const struct link_scan *scan, bool is_final)
 {
     const struct cluster *cluster = scan->cluster;
@@ -52,6 +70,7 @@ struct groups groups_infer(const struct link_scan *scan, bool is_final)
     for (int i = 0; i < groups.fellow_count; i++)
         uncleared += !groups.fellows[i].is_cleared;
     groups.are_most_slow = 2 * uncleared > cluster->size;
+    groups.across = speed_across(&groups);
     return groups;
 }
 
@@ -110,6 +129,12 @@ int groups_unmet_fellows(const struct groups *groups, int member, int *fellows, 
             fellows[count++] = fellow->member;
     }
     return count;
+}
+
+bool groups_explain(const struct groups *groups, const struct edge *edge)
+{
+    double ratio = relative_speed(edge) / groups->across;
+    return edge->tier == NONE && fmin(ratio, 1 / ratio) >= 1 - groups->scan->margin;
 }
 
 // If most nodes are a little slower than a few, those few may just share a leaf.

@@ -21,6 +21,7 @@ struct groups {
     struct fellow *fellows;
     int fellow_count;
     bool are_most_slow;
+    double across; // the relative speed of slow pairs that join two groups; NaN if none do
 };
 
 // With `is_final`, only pairs that have been measured again count as slow.
@@ -30,6 +31,10 @@ void groups_free(struct groups *groups);
 // Those that this member must yet meet before it can be said to share no switch with them, the
 // nearest first. Returns how many of at most `most` it has filled in.
 int groups_unmet_fellows(const struct groups *groups, int member, int *fellows, int most);
+
+// Whether the pair is just as fast as those between groups. So are all the pairs of a healthy node
+// that has no healthy mate under its switch.
+bool groups_explain(const struct groups *groups, const struct edge *edge);
 
 // Whether the member can be told from a switch that nobody has declared.
 bool groups_set_apart(const struct groups *groups, int member, const struct edge *edge);

@@ -51,7 +51,8 @@ static bool is_at_fault(const struct link_scan *scan, const struct groups *group
         int end = edge->ends[1] == member;
         partners += edge->verdict != EDGE_UNJUDGED;
         if (is_confirmed(edge) && !is_cleared_of(scan, member, edge) &&
-            uplinks_are_cleared(scan, edge, end) && side_is_cleared(scan, edge, !end)) {
+            !groups_explain(groups, edge) && uplinks_are_cleared(scan, edge, end) &&
+            side_is_cleared(scan, edge, !end)) {
             evidence = edge;
             paths++;
         }

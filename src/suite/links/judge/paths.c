@@ -205,12 +205,37 @@ static void judge_groups(struct record *record, const struct groups *groups,
             label_figure(usual).chars, label_figure(across * usual).chars, TOPOLOGY_REMEDY);
 }
 
+// A node that is fast with nobody, and is not named, must not pass in silence.
+static void note_lone_nodes(struct record *record, const struct groups *groups)
+{
+    const struct link_scan *scan = groups->scan;
+    const char **hosts = NULL;
+    int count = 0;
+    for (int node = 0; node < scan->cluster->node_count; node++) {
+        int rank = cluster_member(scan->cluster, node, 0), pairs;
+        const struct edge *best = best_slow_edge(scan, rank, &pairs);
+        if (best && groups->sizes[groups->group_of[node]] == 1 && !is_explained(scan, best) &&
+            groups_explain(groups, best))
+            *APPEND(hosts, count) = record->ranks[rank].host;
+    }
+    struct text names = {0};
+    text_add_hosts(&names, hosts, count);
+    if (count > 0)
+        record_add_note(record, TEST_LINKS,
+                        "With every partner, %s ran as slowly as pairs across switches do. A node "
+                        "that is alone under its switch would too, so none is named.",
+                        text_chars(&names));
+    text_free(&names);
+    free((void *)hosts);
+}
+
 // Takes over the slow pairs that join two groups, unless they all have one node in common.
 static void report_groups(struct record *record, struct link_scan *scan)
 {
     struct groups groups = groups_infer(scan, true);
     const struct edge **outward = NEW_ARRAY(const struct edge *, scan->cluster->node_count);
     bool are_groups = !share_an_end(scan, groups.group_of);
+    note_lone_nodes(record, &groups);
     // Beside one group of most nodes, healthy ones that met only slow partners must not count.
     int main_group = NONE;
     for (int group = 0; group < scan->cluster->node_count; group++)
@@ -243,18 +268,23 @@ void report_paths(struct record *record, struct link_scan *scan)
         report_groups(record, scan);
     struct paths cleared = {0}, doubtful = {0};
     int surveyed = 0, suspects = 0;
+    bool may_be_wiring = true;
     for (int i = 0; i < scan->edge_count; i++) {
         const struct edge *edge = &scan->edges[i];
         surveyed += edge->first_verdict != EDGE_UNJUDGED && !is_explained(scan, edge);
         suspects += is_open(scan, edge) && edge->first_verdict != EDGE_UNJUDGED;
-        if (is_confirmed(edge) && is_open(scan, edge))
-            paths_add(is_paths_own_fault(scan, edge) ? &cleared : &doubtful, record, edge->ends[0],
-                      edge->ends[1])
-                ->tag = i;
+        if (!is_confirmed(edge) || !is_open(scan, edge))
+            continue;
+        paths_add(is_paths_own_fault(scan, edge) ? &cleared : &doubtful, record, edge->ends[0],
+                  edge->ends[1])
+            ->tag = i;
+        // Where the switches are known, its peers are wired as it is.
+        may_be_wiring &= scan->scope == SCOPE_INTRA_NODE || scan->metric >= METRIC_LATENCY ||
+                         edge->tier == NONE || relative_speed(edge) >= LEAST_TIER_SHARE;
     }
     // Sockets, PCIe switches and bridges make many pairs slower than the best, by design.
     int share = scan->scope == SCOPE_INTRA_NODE ? 3 : 2;
-    if (cleared.count + doubtful.count > 1 && share * suspects >= surveyed &&
+    if (may_be_wiring && cleared.count + doubtful.count > 1 && share * suspects >= surveyed &&
         !share_an_end(scan, NULL)) {
         record_add_note(record, TEST_LINKS,
                         "%d of %d %s pairs are slower than the rest, with no rank in common. This "
