@@ -54,6 +54,18 @@ static void test_of_two_leaves_either_may_be_the_slow_one(void **state)
     assert_findings(&world, "slow-switch leaf0,leaf1");
 }
 
+static void test_one_slow_rail_between_two_leaves_is_found(void **state)
+{
+    (void)state;
+    struct world world = two_tiers(2, 4, 4, 1);
+    declare_switches(&world, 0);
+    plant(&world, SLOW_RAIL_UPLINK, 2, NONE, 0.1);
+    assert_true(run_cycle(&world));
+    assert_int_equal(world.record.finding_count, 1);
+    assert_non_null(strstr(world.record.findings[0].message, "is slow on rail 2."));
+    assert_findings(&world, "slow-switch leaf0,leaf1");
+}
+
 static void test_without_a_topology_it_is_a_slow_group(void **state)
 {
     (void)state;
@@ -293,6 +305,7 @@ int main(void)
         cmocka_unit_test(test_a_slow_uplink_names_its_leaf_and_no_host),
         cmocka_unit_test(test_one_rail_of_a_leaf_is_named),
         cmocka_unit_test(test_of_two_leaves_either_may_be_the_slow_one),
+        cmocka_unit_test(test_one_slow_rail_between_two_leaves_is_found),
         cmocka_unit_test(test_without_a_topology_it_is_a_slow_group),
         cmocka_unit_test(test_healthy_tiers_pass_with_their_figures),
         cmocka_unit_test(test_healthy_tiers_and_racks_name_nobody_even_if_undeclared),

@@ -15,6 +15,14 @@ static void blame_switch(struct record *record, struct new_finding *finding, int
     text_add(&finding->message, "%s", record->switches[index].name);
 }
 
+static void add_rails(struct text *text, const struct link_scan *scan, const int *rails, int count)
+{
+    if (count == scan->cluster->widest)
+        return;
+    text_add(text, " on rail%s ", plural(count));
+    text_add_ranges(text, rails, count);
+}
+
 // The fastest of the confirmed pairs that each uplink holds back, by switch and rail.
 static const struct edge **find_evidence(const struct link_scan *scan)
 {
@@ -52,10 +60,7 @@ static void report_switch(struct record *record, const struct link_scan *scan, i
     blame_switch(record, &finding, index);
     text_add(&finding.message, " or its uplink %s",
              scan->metric == METRIC_LOSS ? "loses packets" : "is slow");
-    if (count < scan->cluster->widest) {
-        text_add(&finding.message, " on rail%s ", plural(count));
-        text_add_ranges(&finding.message, rails, count);
-    }
+    add_rails(&finding.message, scan, rails, count);
     if (scan->cluster->ranks)
         text_add(&finding.message, ". With %d of its nodes sending at once, %s carries ",
                  scan->cluster->flows, scan->cluster->widest > 1 ? "a rail" : "it");
@@ -69,13 +74,15 @@ static void report_switch(struct record *record, const struct link_scan *scan, i
 
 // Two leaves have no peers, and every path between them crosses both uplinks. But oversubscription
 // does not slow a lone pair, so they can be held to the pairs under one leaf.
-static void report_two_leaves(struct record *record, struct link_scan *scan)
+// Gives the rail's best pair across them if that is too slow, and the speed under one leaf.
+static const struct edge *slow_crossing(const struct link_scan *scan, int rail, double *usual)
 {
     const struct edge *best = NULL;
     double *inner = NULL;
-    int count = 0, crossings = 0, leaves[2] = {NONE, NONE};
+    int count = 0, crossings = 0;
     for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
-        if (is_explained(scan, edge) || isnan(edge->speed))
+        if (edge->kind == NONE || scan->cluster->members[edge->ends[0]].rail != rail ||
+            is_explained(scan, edge) || isnan(edge->speed))
             continue;
         if (edge->tier == 1)
             *APPEND(inner, count) = edge->speed * edge->scale;
@@ -83,31 +90,52 @@ static void report_two_leaves(struct record *record, struct link_scan *scan)
             continue;
         crossings++;
         best = !best || edge->speed * edge->scale > best->speed * best->scale ? edge : best;
-        for (int end = 0; end < 2; end++)
-            leaves[leaf_of(scan, edge->ends[end]) > leaf_of(scan, edge->ends[!end])] =
-                leaf_of(scan, edge->ends[end]);
     }
-    double usual = sort_quantile(inner, count, 0.5);
+    *usual = sort_quantile(inner, count, 0.5);
     free(inner);
     // Blocks have no parent, and may be joined inside by NVLink.
-    if (crossings < 2 || record->switches[leaves[0]].parent == NONE ||
-        !(best->speed * best->scale < LEAST_TIER_SHARE * usual))
+    if (crossings < 2 ||
+        scan->cluster->record->switches[leaf_of(scan, best->ends[0])].parent == NONE)
+        return NULL;
+    return best->speed * best->scale < LEAST_TIER_SHARE * *usual ? best : NULL;
+}
+
+static void report_two_leaves(struct record *record, struct link_scan *scan)
+{
+    const struct edge *best = NULL;
+    double usual = NAN, on_rail;
+    int *rails = NULL, count = 0;
+    for (int rail = 0; rail < scan->cluster->widest; rail++) {
+        const struct edge *edge = slow_crossing(scan, rail, &on_rail);
+        if (!edge)
+            continue;
+        *APPEND(rails, count) = rail;
+        if (!best || edge->speed * edge->scale > best->speed * best->scale) {
+            best = edge;
+            usual = on_rail;
+        }
+    }
+    if (!best)
         return;
+    int first = leaf_of(scan, best->ends[0]) > leaf_of(scan, best->ends[1]);
     struct new_finding finding = finding_start(FINDING_SLOW_SWITCH, TEST_LINKS);
     for (int end = 0; end < 2; end++) {
+        int leaf = leaf_of(scan, best->ends[end ^ first]);
         text_add(&finding.message, "%s", end ? " and " : "The way between switches ");
-        blame_switch(record, &finding, leaves[end]);
-        for (int rail = 0; rail < scan->cluster->widest; rail++)
-            scan->found.uplinks[leaves[end] * scan->cluster->widest + rail] = true;
+        blame_switch(record, &finding, leaf);
+        for (int i = 0; i < count; i++)
+            scan->found.uplinks[leaf * scan->cluster->widest + rails[i]] = true;
     }
-    text_add(
-        &finding.message,
-        " is slow. A lone pair across it reaches at most %s GB/s, against %s under one switch. "
-        "With only two leaves in the job, it could be either one's uplink.",
-        label_figure(best->speed * best->scale).chars, label_figure(usual).chars);
+    text_add(&finding.message, " is slow");
+    add_rails(&finding.message, scan, rails, count);
+    text_add(&finding.message,
+             ". A lone pair across it reaches at most %s GB/s, against %s under one switch. "
+             "With only two leaves in the job, it could be either one's uplink.",
+             label_figure(best->speed * best->scale).chars, label_figure(usual).chars);
     text_add(&finding.remedy,
              "Check both uplinks, or add nodes under a third leaf to tell them apart.");
     record_add_finding(record, &finding);
+    free(rails);
 }
 
 static int count_leaves(const struct record *record)
