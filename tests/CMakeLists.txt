@@ -15,6 +15,12 @@ if(HIP_MAJOR OR (BUILD_CUDA AND NCCL_INCLUDE_DIR))
     add_subdirectory(sim)
 endif()
 
+# Needs no cmocka, since it is run on GPU nodes.
+if(BUILD_CUDA OR BUILD_HIP)
+    add_executable(cuda_pattern_test gpu/cuda_pattern_test.c)
+    target_link_libraries(cuda_pattern_test PRIVATE pure ${CMAKE_DL_LIBS})
+endif()
+
 if(BUILD_CUDA)
     if(NCCL_INCLUDE_DIR)
         add_subdirectory(sim/nvml)
@@ -23,9 +29,6 @@ if(BUILD_CUDA)
         message(FATAL_ERROR "The simulator is compiled against nccl.h, which was not found")
     endif()
 
-    # Needs no cmocka, since it is run on GPU nodes.
-    add_executable(cuda_pattern_test gpu/cuda_pattern_test.c)
-    target_link_libraries(cuda_pattern_test PRIVATE pure ${CMAKE_DL_LIBS})
     add_dependencies(cuda_pattern_test ddpbench_cuda)
     if(NCCL_INCLUDE_DIR AND NOT DDPBENCH_SANITIZE)
         add_test(NAME cuda_pattern_simulated COMMAND cuda_pattern_test)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/version.h"
+#include "vendor/amd/hip/module.h"
 #include "vendor/nvidia/cuda/module.h"
 
 #include <dlfcn.h>
@@ -133,25 +134,28 @@ static void try_product_check(struct bed *bed)
     bed->failed += !ok;
 }
 
-static const struct memory_ops *load_module(void)
+static const struct memory_ops *load_module(const char *file, const char *symbol)
 {
     char program[PATH_MAX], path[PATH_MAX + 64];
     if (!realpath("/proc/self/exe", program))
         return NULL;
     *strrchr(program, '/') = '\0';
-    PUT(path, "%s/../%s", program, CUDA_MODULE_FILE);
+    PUT(path, "%s/../%s", program, file);
     void *module = dlopen(path, RTLD_NOW);
     gpu_module_entry *entry = NULL;
     if (module)
-        *(void **)&entry = dlsym(module, CUDA_MODULE_ENTRY);
+        *(void **)&entry = dlsym(module, symbol);
     return entry ? entry(DDPBENCH_VERSION) : NULL;
 }
 
-int main(void)
+// With the argument "hip", it tests the module for AMD's GPUs.
+int main(int argc, char **argv)
 {
-    const struct memory_ops *ops = load_module();
+    bool is_hip = argc > 1 && strcmp(argv[1], "hip") == 0;
+    const struct memory_ops *ops = is_hip ? load_module(HIP_MODULE_FILE, HIP_MODULE_ENTRY)
+                                          : load_module(CUDA_MODULE_FILE, CUDA_MODULE_ENTRY);
     if (!ops) {
-        printf("the CUDA module cannot be loaded: %s\n", dlerror());
+        printf("the %s module cannot be loaded: %s\n", is_hip ? "HIP" : "CUDA", dlerror());
         return EXIT_FAILURE;
     }
     struct error error = {0};
