@@ -105,6 +105,7 @@ struct transport {
     // One bit for each kind in `calls` that this version of the library lacks.
     unsigned absent_calls;
     int most_graph_calls; // 0 for no limit
+    bool is_loopback;     // set before prepare(): ranks of one node are to talk through its NICs
     bool has_one_address; // every communicator would start at the same, so no two can at once
     char status_address[HOST_BYTES]; // for ask_status()
     struct variants variants;
@@ -129,7 +130,7 @@ struct transport_ops {
     bool connects_lazily;     // inside the first call of any size, which then takes far longer
     bool slows_to_worst_peer; // a pair gets only the channels that all of its communicator can
     bool uses_mpi_network;
-    bool has_graphs, has_variants;
+    bool has_graphs, has_variants, has_loopback;
     const char *load_remedy; // for when open() fails
     const char *log_hint;    // how a user gets its log
 

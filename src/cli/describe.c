@@ -14,6 +14,7 @@ void options_echo(const struct options *options, const struct catalog *catalog,
         }
         text_free(&value);
     }
+    record->loopback = options->loopback;
     record->graph_launches = options->graph_launches;
     record->registration = options->registration;
     record->drain_limit = options->drain_limit;

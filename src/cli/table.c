@@ -59,7 +59,7 @@ const struct option_spec option_table[] = {
     {OPTION("partners", 0, INTEGER, partners), .placeholder = "N|all", .initial = "3", .least = 1,
      .most = INT_MAX - 1, .takes_all = true, .help = "Partners per rank and per node in links."},
     {OPTION("loopback", 0, FLAG, loopback),
-     .help = "Send links inside a node through its NICs, to test one node's by themselves. For nccl "
+     .help = "Test a single node's NICs: its ranks talk through them, and not directly. For nccl "
              "and rccl."},
     {OPTION("topology", 0, PATH, topology), .placeholder = "FILE",
      .help = "The switches: a topology.conf, or the output of scontrol show topology. Default: "

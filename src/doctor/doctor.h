@@ -49,7 +49,7 @@ static inline const struct machine *doctor_machine(const struct doctor *doctor, 
 // Whether a job here uses the network between nodes, or may once it is launched.
 static inline bool doctor_spans_nodes(const struct doctor *doctor)
 {
-    return doctor->record->nodes > 1 || doctor->is_alone;
+    return record_uses_nics(doctor->record) || doctor->is_alone;
 }
 
 // The ranks that have one thing in common, ascending.

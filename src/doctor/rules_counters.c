@@ -96,7 +96,7 @@ void check_ports_after_tests(const struct doctor *doctor)
         "Look at the switches' logs and error counters: a switch may have restarted, or be passing "
         "on the damaged frames of one bad cable.",
         .blames = BLAME_NOBODY};
-    if (doctor->record->nodes < 2)
+    if (!record_uses_nics(doctor->record))
         return;
     struct port_errors *nodes = merge_by_node(doctor);
     const struct doctor *about = ABOUT(doctor, nodes);

@@ -53,6 +53,7 @@ static void describe_backend(struct text *text, const struct record *record)
 static void describe_launches(struct text *text, const struct record *record)
 {
     text_add(text, "%s", record->graph_launches > 0 ? "CUDA graphs (-G)" : "plain calls");
+    text_add(text, "%s", record->loopback ? " through the NICs (--loopback)" : "");
     if (record->registration > 0)
         text_add(text, " on registered buffers (-R %s)", label_count(record->registration).chars);
 }
@@ -120,7 +121,7 @@ static bool is_like(const struct record *baseline, const struct record *record, 
         {"back end", describe_backend, strcmp(a->backend, b->backend) != 0},
         {"device", describe_devices, devices_differ(a, b) || devices_differ(b, a)},
         {"kind", describe_launches,
-         (a->graph_launches > 0) != (b->graph_launches > 0) ||
+         (a->graph_launches > 0) != (b->graph_launches > 0) || a->loopback != b->loopback ||
              (a->registration != NONE && a->registration != b->registration)},
     };
     for (size_t i = 0; i < COUNT_OF(aspects); i++) {

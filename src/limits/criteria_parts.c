@@ -13,7 +13,7 @@ struct part {
 // NULL unless it is known before the run that no part will have a figure.
 static const char *why_unmeasurable(const struct criterion *row, const struct record *record)
 {
-    if (row->test == TEST_LINKS && record->nodes < 2)
+    if (row->test == TEST_LINKS && !record_uses_nics(record))
         return "the run has one node";
     if (row->test != TEST_LINKS && !record->ranks[0].device.is_present)
         return "the run has no device";
@@ -61,9 +61,9 @@ static bool take_link(struct part *part, const struct criterion *row, const stru
         part->mark.min_busbw_gb_s =
             lesser_known(nic_gb_s(from), nic_gb_s(to)) * row->min_nic_percent / 100;
     // A dead link has its own finding, and one inside an NVLink domain says nothing of a NIC.
-    return link->scope == SCOPE_INTER_NODE && link->status != LINK_DEAD &&
-           (link->tier != 0 || isnan(row->min_nic_percent)) &&
-           criterion_names_device(row, from->device.name) &&
+    bool applies = record->loopback || (link->scope == SCOPE_INTER_NODE &&
+                                        (link->tier != 0 || isnan(row->min_nic_percent)));
+    return applies && link->status != LINK_DEAD && criterion_names_device(row, from->device.name) &&
            criterion_names_device(row, to->device.name);
 }
 

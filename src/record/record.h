@@ -196,7 +196,7 @@ struct record {
     char set_up_summary[SENTENCE_BYTES]; // what the set-up checks saw, if they found nothing
     char mpi_library[96], mpi_threads[NAME_BYTES];
     int nodes;
-    bool verified, strict;
+    bool verified, strict, loopback;
     int split; // enum split
     bool groups_not_compared;
     int64_t graph_launches, registration, average; // -G, -R and -a
@@ -258,6 +258,11 @@ void record_merge(struct record *merged, struct record *stored);
 
 // Makes `count` ranks, of which nothing is known yet.
 void record_set_rank_count(struct record *record, int count);
+
+static inline bool record_uses_nics(const struct record *record)
+{
+    return record->nodes > 1 || record->loopback;
+}
 
 // By host name, if the job stopped before its nodes were known.
 bool record_same_node(const struct record *record, int rank, int other);

@@ -337,6 +337,7 @@ const struct field record_schema[] = {
     KEY_AS("drain_limit", drain_limit.count, "As --drain-limit N."),
     KEY_AS("drain_limit_percent", drain_limit.percent, "As --drain-limit PERCENT%."),
     KEY(groups_not_compared, "The groups could not be compared; a note says why."),
+    KEY(loopback, "Traffic inside the node went through its NICs."),
     KEY(graph_launches, "As -G.", DEFAULT(0)),
     KEY(registration, "As -R.", DEFAULT(0)),
     KEY(average, "As -a, if it was given."),

@@ -68,7 +68,8 @@ static void describe_scope(struct text *lines, const struct record *record, int 
         return;
     int64_t pairs = coverage->pairs > 0 ? coverage->pairs : count / 2;
     int64_t possible = coverage->pairs > 0 ? coverage->possible_pairs : pairs;
-    text_add(lines, "%s: %" PRId64, scope_words[scope], pairs);
+    text_add(lines, "%s: %" PRId64, record->loopback ? "through the NICs" : scope_words[scope],
+             pairs);
     if (coverage->pairs > 0 && possible != 1)
         text_add(lines, " of %" PRId64, possible);
     // With one rank on each node there is one rail, which holds every pair.

@@ -137,6 +137,8 @@ static void describe_rows(struct text *lines, const struct record *record, int t
 
 void outcome_describe(struct text *lines, const struct record *record, int test, bool lists_all)
 {
+    if (summary_describe_devices(lines, record, test))
+        return;
     if (test == TEST_LINKS)
         describe_links(lines, record);
     int rows = describe_cases(lines, record, test);

@@ -221,18 +221,28 @@ static bool suits_backend(struct run *run)
 {
     const struct options *options = &run->options;
     const struct backend_kind *kind = run->setup.choice.kind;
-    const char *need = options->graph_launches > 0 && !kind->transport->has_graphs
-                           ? "-G, --cudagraph: only the nccl back end has CUDA graphs"
-                       : options->registration > 0 && !kind->transport->register_buffer
-                           ? "-R, --local_register: only the nccl back end registers buffers"
-                       : options->variants && !kind->transport->has_variants
-                           ? "--variants: only the nccl back end has a choice of algorithms"
-                           : NULL;
+    const char *need =
+        options->graph_launches > 0 && !kind->transport->has_graphs
+            ? "-G, --cudagraph: only the nccl back end has CUDA graphs"
+        : options->registration > 0 && !kind->transport->register_buffer
+            ? "-R, --local_register: only the nccl back end registers buffers"
+        : options->variants && !kind->transport->has_variants
+            ? "--variants: only the nccl back end has a choice of algorithms"
+        : options->loopback && !kind->transport->has_loopback
+            ? "--loopback: only the nccl and rccl back ends can be sent through the NICs"
+            : NULL;
     if (need)
         text_add(&run->complaint, "%s, and this run's is %s", need, kind->name);
-    else if (options->variants && run->is_library)
-        text_add(&run->complaint, "--variants: has to set NCCL_ALGO, and ddpbench_run() sets no "
-                                  "variable; use the program");
+    else if ((options->variants || options->loopback) && run->is_library)
+        text_add(&run->complaint, "%s, and ddpbench_run() sets no variable; use the program",
+                 options->variants ? "--variants: has to set NCCL_ALGO"
+                                   : "--loopback: has to set NCCL_P2P_DISABLE");
+    else if (options->loopback && (run->job.node_count > 1 || run->job.size == 1))
+        text_add(&run->complaint,
+                 "--loopback: takes one node with a rank for each GPU, and this job has %d rank%s "
+                 "on %d node%s",
+                 run->job.size, plural(run->job.size), run->job.node_count,
+                 plural(run->job.node_count));
     return run->complaint.length == 0 || inputs_agree(&run->inputs, &run->session);
 }
 

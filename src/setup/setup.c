@@ -135,7 +135,7 @@ void setup_place(struct setup *setup)
     // A host program may mean to test only a part of its job.
     machine->slurm_job_nodes = setup->is_guest ? 0 : launch_number("SLURM_JOB_NUM_NODES");
     probe_locality(facts->device.bus_id, job->local_rank, machine);
-    if (options->command == COMMAND_RUN && job->node_count > 1)
+    if (options->command == COMMAND_RUN && (job->node_count > 1 || options->loopback))
         setup->ports = probe_watch_ports(setup->choice.kind->library, machine);
 
     struct neighbour me = {facts->pid};

@@ -45,6 +45,7 @@ void suite_prepare_library(struct session *session)
         if (chosen(session, test)->widens_pairs && TESTS[test]->widens_pairs(session))
             widener = test;
     struct text note = {0};
+    transport->is_loopback = session->options->loopback;
     bool ok = !transport->ops->prepare ||
               transport->ops->prepare(transport, session->job, widener != NONE, &note);
     if (ok && note.length > 0)

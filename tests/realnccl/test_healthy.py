@@ -148,3 +148,11 @@ def test_communicators_come_and_go_without_a_leak(ddpbench):
         _, *states = map(json.loads, (result.folder / f"host.{rank}").read_text().splitlines())
         assert [state["code"] for state in states] == [0] * 3
         assert len({state["descriptors"] for state in states}) == 1
+
+
+def test_loopback_leaves_it_only_the_network(ddpbench):
+    options = "--loopback --tests links -e 1K"
+    result = ddpbench.run(options, ranks=2, sim=RealNccl(2), timeout=LONG_SECONDS)
+    assert (result.exit_code, verdicts(result)) == (0, [("coverage", "warn", [])])
+    facts = {fact["name"]: fact["value"] for fact in result.report["inventory"]}
+    assert facts["NCCL connected by"] == "NET"

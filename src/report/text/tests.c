@@ -79,8 +79,7 @@ static void end_test(struct text *out, const struct record *record, const struct
         text_workloads(out, record, test, view->verbose);
     } else if (!awaits_marks) {
         struct text body = {0};
-        if (!summary_describe_devices(&body, record, test))
-            outcome_describe(&body, record, test, view->verbose);
+        outcome_describe(&body, record, test, view->verbose);
         text_add(&body, "%s", body.length == 0 ? "nothing was measured" : "");
         text_section(out, test_names[test], text_outcomes[outcome_of(record, test)], &body);
     }

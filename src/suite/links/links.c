@@ -18,7 +18,7 @@ static bool widens_pairs(const struct session *session)
     for (int i = 0; i < collective_count && is_chosen(options->tests, TEST_BANDWIDTH); i++)
         if (is_chosen(options->collectives, i) && collectives[i]->compose)
             return false;
-    return session->job->node_count > 1;
+    return session->job->node_count > 1 || options->loopback;
 }
 
 static void free_procedure(void *procedure)

@@ -172,6 +172,8 @@ void network_survey(ncclComm_t comm, struct channel_wishes wishes)
             first++;
         comm->nodes += first == rank;
         comm->local_ranks += !team->peers[rank].remote;
+        team->peers[rank].remote |=
+            rank != team->rank && network.p2p_disabled && network.shm_disabled;
     }
     const struct identity *own = identity_of(comm, team->rank);
     comm->has_multi_node_nvlink = has_multi_node_nvlink(comm);

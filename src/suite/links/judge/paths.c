@@ -37,7 +37,7 @@ static void report_cleared(struct record *record, const struct link_scan *scan,
         struct new_finding finding = describe_paths(record, scan, paths, at, &length);
         text_add(&finding.message, " Both ends are normal with other partners.");
         text_add(&finding.remedy, "%s",
-                 scan->edges[paths->all[at].tag].tier != 0
+                 scan->edges[paths->all[at].tag].tier != 0 || record->loopback
                      ? "Check the switch ports and the route between the two."
                      : "Check the direct links or the PCIe path between the two.");
         link_history_add(record, &finding);

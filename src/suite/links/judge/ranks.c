@@ -7,9 +7,10 @@
 
 static const char *where(const struct link_scan *scan, const struct edge *edge)
 {
-    return scan->scope == SCOPE_INTRA_NODE ? "inside its node"
-           : edge->tier == 0               ? "in its NVLink domain"
-                                           : "on other nodes";
+    return scan->cluster->record->loopback   ? "through the NICs"
+           : scan->scope == SCOPE_INTRA_NODE ? "inside its node"
+           : edge->tier == 0                 ? "in its NVLink domain"
+                                             : "on other nodes";
 }
 
 // Returns the pair that it quotes.
@@ -122,7 +123,7 @@ static void report_rank(struct record *record, const struct link_scan *scan, int
     else if (!record->ranks[rank].device.is_present)
         text_add(&finding.remedy,
                  "Check that rank's CPU binding, its memory, and the network port that it uses.");
-    else if (is_slow_inside || edge->tier == 0)
+    else if (!record->loopback && (is_slow_inside || edge->tier == 0))
         text_add(&finding.remedy,
                  "Check that %s's clocks, PCIe width and links to its neighbours (%s -q).", device,
                  record->terms->tool);
