@@ -75,7 +75,7 @@ static bool were_peers_compared(struct text *gaps, const struct record *record)
         text_add(gaps, " The links were not tested.");
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
         were_compared |= were_links_compared(gaps, record, scope);
-    return were_compared;
+    return were_compared || summary_devices_were_compared(record);
 }
 
 static bool were_marks_applied(struct text *gaps, const struct record *record)

@@ -247,6 +247,24 @@ static void test_a_doubt_about_bandwidth_does_not_excuse_latency(void **state)
     }
 }
 
+static void test_a_node_whose_pairs_have_no_peers_is_not_judged(void **state)
+{
+    (void)state;
+    struct world world = make_world(7, 1, 1);
+    world.per_leaf = 3;
+    declare_switches(&world, 2);
+    plant(&world, SLOW_NODE, 6, NONE, 0.3);
+    assert_true(run_cycle(&world));
+    int links = 0;
+    for (const struct link *link = world.record.links;
+         link < world.record.links + world.record.link_count; link++) {
+        links += link->ranks[0] == 6;
+        assert_true(link->ranks[0] != 6 || link->status == LINK_NOT_JUDGED);
+    }
+    assert_true(links >= 2);
+    assert_findings(&world, "%s", "");
+}
+
 static void test_a_soak_or_other_seeds_meet_every_pair(void **state)
 {
     (void)state;
@@ -317,6 +335,7 @@ int main(void)
         cmocka_unit_test(test_a_leafs_only_node_is_not_told_from_it),
         cmocka_unit_test(test_loss_latency_and_direction_are_told),
         cmocka_unit_test(test_a_doubt_about_bandwidth_does_not_excuse_latency),
+        cmocka_unit_test(test_a_node_whose_pairs_have_no_peers_is_not_judged),
         cmocka_unit_test(test_a_soak_or_other_seeds_meet_every_pair),
         cmocka_unit_test(test_rounds_do_not_grow_with_the_nodes),
         cmocka_unit_test(test_random_fat_trees),

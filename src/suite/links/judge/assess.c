@@ -106,6 +106,17 @@ static double fastest_level(struct figures *speeds, double window)
     return level;
 }
 
+// Such pairs may all be as slow as that one node, and so show nothing of each other.
+static bool have_one_node_in_common(const struct link_scan *scan, const struct entry *entries,
+                                    int count)
+{
+    int shared[2] = {0, 0};
+    for (int at = 0; at < 4 * count; at++)
+        shared[at % 2] += node_of(scan, entries[at / 4].edge->ends[at / 2 % 2]) ==
+                          node_of(scan, entries->edge->ends[at % 2]);
+    return scan->scope == SCOPE_INTER_NODE && (shared[0] == count || shared[1] == count);
+}
+
 // Inside a node a few pairs may be wired faster than the rest, so there it is the median after all:
 // of each rank's best pair, since one slow rank of three is in most pairs.
 static void find_usual_speed(struct link_scan *scan, const struct entry *entries, int count)
@@ -223,7 +234,7 @@ static double passing_share(const struct link_scan *scan, double low, double hig
 static void assess_class(struct link_scan *scan, struct entry *entries, int count)
 {
     bool is_survey = scan->stage == STAGE_SURVEY;
-    if (is_survey && !scan->not_judged)
+    if (is_survey && !scan->not_judged && !have_one_node_in_common(scan, entries, count))
         find_usual_speed(scan, entries, count);
     struct figures medians = {0}, samples = {0};
     for (struct entry *entry = entries; entry < entries + count; entry++) {

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Losses come first between nodes, since they also slow a path and are the better explanation. They
 // are counted in the same transfers as the survey of bandwidth.
@@ -275,7 +276,9 @@ void procedure_judge(struct procedure *procedure)
     report_paths(record, &scans[INSIDE]);
     for (int i = LOSS; i < UPLINKS; i++) {
         inherit_faults(&scans[i], &scans[LOADED_LATENCY]);
-        report_paths(record, &scans[i]);
+        // A host goes on resending to a lossy node while it is measured with its next partner.
+        if (i != LOSS || !memchr(scans[LOSS].found.members, true, (size_t)record->rank_count))
+            report_paths(record, &scans[i]);
     }
     for (int i = UPLINKS; i < BISECTION; i++) {
         report_switches(record, &scans[i]);

@@ -67,7 +67,7 @@ static void report_switch(struct record *record, const struct link_scan *scan, i
     else
         text_add(&finding.message, ". A lone pair across it has at best ");
     add_shortfall(&finding.message, scan, edge, NONE);
-    text_add(&finding.message, ". Confirmed by retest. Its nodes are not at fault.");
+    text_add(&finding.message, ". Confirmed by retest. No node is blamed.");
     record_add_finding(record, &finding);
     free(rails);
 }
