@@ -34,9 +34,9 @@ static void describe_rank(struct facts *facts, int rank)
         .machine = {.network_stack = (uint64_t)node + 1, .local_size = GPUS, .node_devices = GPUS},
         .software = {[SOFTWARE_LIBRARY] = {"NCCL 2.28.9", "/usr/lib/libnccl.so.2"}},
     };
-    nvidia_facts(facts)->health =
+    gpu_facts(facts)->health =
         (struct health){.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18};
-    nvidia_facts(facts)->health_after = nvidia_facts(facts)->health;
+    gpu_facts(facts)->health_after = gpu_facts(facts)->health;
     PUT(facts->host, "gpu%04d", node);
     PUT(facts->device.uuid, "GPU-%036d", rank);
     PUT(facts->device.bus_id, "0000:%02x:00.0", local);

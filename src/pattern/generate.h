@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(__HIP__)
 #define PATTERN_INLINE static __device__ __forceinline__
 #define PATTERN_EACH_LANE _Pragma("unroll")
 #define PATTERN_NO_UNROLLING _Pragma("unroll 1")

@@ -223,9 +223,9 @@ static bool suits_backend(struct run *run)
     const struct backend_kind *kind = run->setup.choice.kind;
     const char *need =
         options->graph_launches > 0 && !kind->transport->has_graphs
-            ? "-G, --cudagraph: only the nccl back end has CUDA graphs"
+            ? "-G, --cudagraph: only the nccl and rccl back ends have graphs"
         : options->registration > 0 && !kind->transport->register_buffer
-            ? "-R, --local_register: only the nccl back end registers buffers"
+            ? "-R, --local_register: only the nccl and rccl back ends register buffers"
         : options->variants && !kind->transport->has_variants
             ? "--variants: only the nccl back end has a choice of algorithms"
         : options->loopback && !kind->transport->has_loopback

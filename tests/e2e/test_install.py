@@ -137,7 +137,10 @@ def test_a_fresh_clone_runs_and_installs_and_is_then_not_needed(ddpbench, tmp_pa
         clone / "scripts/run",
         *f"{QUICK} --json report.json".split(),
         # Optimising would take most of this test's time, and the other tests cover it.
-        env={"DDPBENCH_CMAKE_ARGS": "-DDDPBENCH_CUDA=OFF -DCMAKE_C_FLAGS_RELEASE=-O0"},
+        env={
+            "DDPBENCH_CMAKE_ARGS": "-DDDPBENCH_CUDA=OFF -DDDPBENCH_HIP=OFF "
+            "-DCMAKE_C_FLAGS_RELEASE=-O0"
+        },
         timeout=600,
     )
     assert (first.exit_code, first.report["backend"], len(first.report["ranks"])) == (0, "mpi", 4)

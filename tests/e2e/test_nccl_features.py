@@ -89,7 +89,7 @@ def test_a_baseline_on_plain_buffers_says_nothing_of_registered_ones(ddpbench):
 def test_other_back_ends_refuse_nccls_options(ddpbench, option):
     result = ddpbench.run(option, ranks=1)
     assert result.exit_code == 2
-    assert "only the nccl back end" in result.stderr
+    assert "only the nccl " in result.stderr
 
 
 @pytest.mark.parametrize("version", [22005, 22809])
@@ -245,8 +245,8 @@ def test_too_few_channels_are_owned_up_to(ddpbench, testbed):
 
 def test_short_transfers_are_timed_several_at_a_time(ddpbench):
     result, calls = calls_of(ddpbench, "--tests links -e 16K", sim=Simulator(2))
-    # Each way: two to choose the size, one to connect, and three samples of four.
-    assert (result.exit_code, calls["ncclSend"]) == (0, 2 * (2 + 1 + 3 * 4))
+    # Each way: two to choose the size, one to connect, and three samples of four. Then the pings.
+    assert (result.exit_code, calls["ncclSend"]) == (0, 2 * (2 + 1 + 3 * 4) + 2 * (1 + 3 * 16))
 
 
 def hang(ddpbench, version=22809, fault="", **settings):

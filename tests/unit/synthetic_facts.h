@@ -65,10 +65,10 @@ static inline struct cluster *healthy(int nodes)
                          [SOFTWARE_PLUGIN] = {"none"},
                          [SOFTWARE_DRIVER] = {"580.1"}},
         };
-        nvidia_facts(facts)->health =
+        gpu_facts(facts)->health =
             (struct health){.is_read = true, .lanes = 16, .most_lanes = 16, .nvlinks = 18};
-        PUT(nvidia_facts(facts)->nccl.network, "IB");
-        nvidia_facts(facts)->health_after = nvidia_facts(facts)->health;
+        PUT(gpu_facts(facts)->nccl.network, "IB");
+        gpu_facts(facts)->health_after = gpu_facts(facts)->health;
         PUT(facts->host, "gpu%02d", rank / PER_NODE + 1);
         PUT(facts->device.bus_id, "0000:%02x:00.0", rank % PER_NODE);
         describe_healthy_node(&facts->machine, rank / PER_NODE);

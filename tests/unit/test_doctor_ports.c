@@ -143,8 +143,7 @@ static void settings_that_name_nothing(void **state)
 {
     (void)state;
     struct cluster *cluster = healthy(2);
-    ON_NODES(cluster, 0, 1, mistype_adapters(facts);
-             PUT(nvidia_facts(facts)->nccl.network, "Socket"))
+    ON_NODES(cluster, 0, 1, mistype_adapters(facts); PUT(gpu_facts(facts)->nccl.network, "Socket"))
     expect(cluster, FINDING_SOCKET_FALLBACK, FAILS, 2 * PER_NODE,
            "NCCL_IB_HCA=mlx9, and the node has mlx5_0:1.");
 
@@ -280,7 +279,7 @@ static void acs_matters_only_on_a_path_in_use(void **state)
     for (int nvlinks = 0; nvlinks < 2; nvlinks++) {
         struct cluster *cluster = healthy(1);
         ON_NODES(cluster, 0, 0, {
-            struct nvidia_facts *gpu = nvidia_facts(facts);
+            struct gpu_facts *gpu = gpu_facts(facts);
             PUT(facts->machine.locality.to_devices.acs_port, "0000:19:04.0");
             facts->machine.locality.to_nic.is_translated = gpu->has_gpudirect = true;
             gpu->nccl.paths = PATH_PEER_TO_PEER;
@@ -293,8 +292,7 @@ static void acs_matters_only_on_a_path_in_use(void **state)
     }
     struct cluster *cluster = healthy(3);
     ON_NODES(cluster, 0, 0,
-             facts->machine.locality.to_nic.is_translated = nvidia_facts(facts)->has_gpudirect =
-                 true)
+             facts->machine.locality.to_nic.is_translated = gpu_facts(facts)->has_gpudirect = true)
     expect(cluster, FINDING_SLOW_PATH, WARNS, PER_NODE, "iommu=pt");
 }
 

@@ -17,11 +17,11 @@ static void unknown_facts_are_neither_odd_nor_at_fault(void **state)
     ON_NODES(cluster, 1, 1, {
         facts->machine = (struct machine){.variables.is_partial = true, .local_size = PER_NODE};
         memset(facts->software, 0, sizeof facts->software);
-        nvidia_facts(facts)->health = nvidia_facts(facts)->health_after = (struct health){0};
-        nvidia_facts(facts)->nccl = (struct nccl_choice){0};
+        gpu_facts(facts)->health = gpu_facts(facts)->health_after = (struct health){0};
+        gpu_facts(facts)->nccl = (struct nccl_choice){0};
     })
     ON_NODES(cluster, 2, 2,
-             nvidia_facts(facts)->health =
+             gpu_facts(facts)->health =
                  (struct health){true, false, NONE, NONE, NONE, NONE, NONE, NONE})
     expect_silence(cluster);
 }
@@ -81,7 +81,7 @@ static void a_fault_shared_by_512_ranks_is_one_message(void **state)
     expect(cluster, FINDING_SMALL_SHM, WARNS, 512, "On ranks 0-511 (gpu[01-64]): it holds 64 MiB");
 
     cluster = healthy(64);
-    ON_NODES(cluster, 0, 63, nvidia_facts(facts)->health_after.uncorrected_errors = rank + 1)
+    ON_NODES(cluster, 0, 63, gpu_facts(facts)->health_after.uncorrected_errors = rank + 1)
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 512, "507 more cases");
 
     cluster = healthy(64);
@@ -174,24 +174,24 @@ static void sockets_are_a_fault_only_between_nodes_with_rdma(void **state)
     (void)state;
     struct cluster *cluster = healthy(64);
     ON_NODES(cluster, 3, 3,
-             nvidia_facts(facts)->nccl = (struct nccl_choice){"Socket", "No device found."})
+             gpu_facts(facts)->nccl = (struct nccl_choice){"Socket", "No device found."})
     expect(cluster, FINDING_SOCKET_FALLBACK, FAILS, PER_NODE, "No device found.");
 
     cluster = healthy(2);
     ON_NODES(cluster, 0, 1, {
-        PUT(nvidia_facts(facts)->nccl.network, "Socket");
-        PUT(nvidia_facts(facts)->plugin_error, "libfabric.so.1: cannot open");
+        PUT(gpu_facts(facts)->nccl.network, "Socket");
+        PUT(gpu_facts(facts)->plugin_error, "libfabric.so.1: cannot open");
         facts->machine.port_count = 0;
     })
     expect(cluster, FINDING_SOCKET_FALLBACK, WARNS, 2 * PER_NODE, "libfabric.so.1");
 
     cluster = healthy(2);
-    ON_NODES(cluster, 0, 1, PUT(nvidia_facts(facts)->nccl.network, "Socket");
+    ON_NODES(cluster, 0, 1, PUT(gpu_facts(facts)->nccl.network, "Socket");
              set(facts, "NCCL_NET", "socket"))
     expect_silence(cluster);
 
     cluster = healthy(1);
-    ON_NODES(cluster, 0, 0, PUT(nvidia_facts(facts)->nccl.network, "Socket"))
+    ON_NODES(cluster, 0, 0, PUT(gpu_facts(facts)->nccl.network, "Socket"))
     ON_NODES(cluster, 0, 0, facts->machine.memlock = LIMIT_FINITE)
     expect_silence(cluster);
 }
@@ -228,21 +228,20 @@ static void links_are_counted_among_like_gpus(void **state)
 {
     (void)state;
     struct cluster *cluster = healthy(64);
-    nvidia_facts(&cluster->facts[300])->health.nvlinks = 17;
+    gpu_facts(&cluster->facts[300])->health.nvlinks = 17;
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 1, "rank 300 (gpu38, GPU 4): it has 17 active");
 
     cluster = healthy(3);
-    ON_NODES(cluster, 0, 0, PUT(facts->device.name, "A100");
-             nvidia_facts(facts)->health.nvlinks = 12)
+    ON_NODES(cluster, 0, 0, PUT(facts->device.name, "A100"); gpu_facts(facts)->health.nvlinks = 12)
     expect(cluster, FINDING_HARDWARE_MISMATCH, WARNS, PER_NODE, "A100");
 
     cluster = healthy(1);
-    nvidia_facts(&cluster->facts[3])->health_after.nvlinks = 16;
+    gpu_facts(&cluster->facts[3])->health_after.nvlinks = 16;
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 1, "from 18 to 16");
 
     cluster = healthy(1);
-    nvidia_facts(&cluster->facts[3])->health.uncorrected_errors = 2;
-    nvidia_facts(&cluster->facts[3])->health_after.uncorrected_errors = 2;
+    gpu_facts(&cluster->facts[3])->health.uncorrected_errors = 2;
+    gpu_facts(&cluster->facts[3])->health_after.uncorrected_errors = 2;
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 1, "since it was last reset");
 }
 
@@ -325,7 +324,7 @@ static void scattered_and_varied_faults_stay_one_short_message(void **state)
     expect(cluster, FINDING_NO_DEVICE, STOPS, 16384, "16379 more cases");
 
     cluster = healthy(256);
-    ON_NODES(cluster, 0, 255, nvidia_facts(facts)->health.remap_failed = rank % (2 * PER_NODE) == 3)
+    ON_NODES(cluster, 0, 255, gpu_facts(facts)->health.remap_failed = rank % (2 * PER_NODE) == 3)
     expect(cluster, FINDING_DEVICE_HEALTH, FAILS, 128, ",...], 128 in all)");
 }
 
@@ -334,8 +333,8 @@ static void the_summary_says_what_was_not_seen(void **state)
     (void)state;
     struct cluster *cluster = healthy(2);
     ON_NODES(cluster, 0, 1, facts->machine.node_devices = 16)
-    nvidia_facts(&cluster->facts[1])->health.is_read = false;
-    nvidia_facts(&cluster->facts[2])->health =
+    gpu_facts(&cluster->facts[1])->health.is_read = false;
+    gpu_facts(&cluster->facts[2])->health =
         (struct health){true, false, NONE, NONE, NONE, NONE, NONE, NONE};
     cluster->facts[3].machine.variables.is_partial = true;
     assert_true(examine(cluster));

@@ -20,28 +20,28 @@ static struct health reading(double seconds)
 
 static void note(struct cluster *cluster, int rank, struct health now)
 {
-    struct nvidia_facts *gpu = nvidia_facts(&cluster->facts[rank]);
+    struct gpu_facts *gpu = gpu_facts(&cluster->facts[rank]);
     health_note(&gpu->health, &now, &gpu->health_after);
 }
 
 // Two nodes. Each rank has a first reading, which `first` spoils, and then three, a minute apart,
 // which `later` spoils. Both see `rank` and `now`, and the latter `minute`.
 // NOLINTBEGIN(bugprone-macro-parentheses): they are statements
-#define WATCH(cluster, first, later)                                      \
-    (cluster) = healthy(2);                                               \
-    for (int rank = 0; rank < (cluster)->size; rank++) {                  \
-        struct nvidia_facts *gpu = nvidia_facts(&(cluster)->facts[rank]); \
-        gpu->health_after = health_unknown();                             \
-        for (int minute = 0; minute <= 3; minute++) {                     \
-            struct health now = reading(60 * minute);                     \
-            first;                                                        \
-            if (minute == 0) {                                            \
-                gpu->health = now;                                        \
-                continue;                                                 \
-            }                                                             \
-            later;                                                        \
-            note(cluster, rank, now);                                     \
-        }                                                                 \
+#define WATCH(cluster, first, later)                                \
+    (cluster) = healthy(2);                                         \
+    for (int rank = 0; rank < (cluster)->size; rank++) {            \
+        struct gpu_facts *gpu = gpu_facts(&(cluster)->facts[rank]); \
+        gpu->health_after = health_unknown();                       \
+        for (int minute = 0; minute <= 3; minute++) {               \
+            struct health now = reading(60 * minute);               \
+            first;                                                  \
+            if (minute == 0) {                                      \
+                gpu->health = now;                                  \
+                continue;                                           \
+            }                                                       \
+            later;                                                  \
+            note(cluster, rank, now);                               \
+        }                                                           \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 #define ON_SICK(...)    \
