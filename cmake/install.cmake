@@ -17,7 +17,7 @@ foreach(name IN LISTS DROP_IN_NAMES)
 endforeach()
 install(DIRECTORY ${staged}/nccl-tests DESTINATION libexec/ddpbench)
 
-install(DIRECTORY scripts/slurm DESTINATION share/ddpbench USE_SOURCE_PERMISSIONS)
+install(DIRECTORY packaging scripts/slurm DESTINATION share/ddpbench USE_SOURCE_PERMISSIONS)
 install(PROGRAMS scripts/export_model.py DESTINATION share/ddpbench)
 install(FILES README.md CONTRIBUTING.md DESTINATION share/doc/ddpbench)
 install(DIRECTORY docs DESTINATION share/doc/ddpbench)
