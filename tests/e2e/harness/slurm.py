@@ -15,7 +15,14 @@ from .launcher import DEFAULT_TIMEOUT_SECONDS, SANITIZERS, Launcher
 
 SLURM = machine.ROOT / "tests/testbed/slurm"
 PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
+NODE_CHECK = [machine.ROOT / "scripts/slurm/node-check", "--program", machine.PROGRAM]
 POLL_SECONDS = 0.2
+
+
+def write_script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
 
 
 class BatchJob:
@@ -38,12 +45,18 @@ class BatchJob:
             assert time.monotonic() < self._deadline, f"waited too long\n{self.output}"
             time.sleep(POLL_SECONDS)
 
-    def wait(self):
-        """The script's exit code, once the job has left no process. sbatch --wait polls slowly."""
-        self.wait_until(lambda: not self._slurm.ask("squeue", "--noheader", f"--jobs={self.id}"))
+    def wait_for_end(self):
+        """Until the job has left no process. sbatch --wait polls slowly."""
+        # Entering the bed costs far more than asking, so one command asks for a while.
+        poll = 'for _ in $(seq 25); do [ "$(squeue -hj$0)" ] || exit 0; sleep 0.2; done; echo on'
+        self.wait_until(lambda: not self._slurm.ask("sh", "-c", poll, self.id))
         self._submission.wait()
         print(self.output)
         assert not SANITIZER_COMPLAINT.search(self.output)
+
+    def wait(self):
+        """The script's exit code."""
+        self.wait_for_end()
         code = re.search(r" ExitCode=(\d+):0", self._slurm.ask("scontrol", "show", "job", self.id))
         assert code, "a signal ended the script"
         return int(code[1])
@@ -81,7 +94,7 @@ class Slurm(Launcher):
 
     def start_command(self, *command, sim=None, env=None, timeout=DEFAULT_TIMEOUT_SECONDS):
         """Starts a command on the head node, in a folder of its own. Jobs inherit its variables."""
-        variables = new_tag() | SANITIZERS | self._settings
+        variables = new_tag() | SANITIZERS | self._settings | {"HWLOC_PLUGINS_PATH": ""}
         variables |= (sim.environment() if sim else {}) | (env or {})
         return self._start([SLURM, "exec", *command], self._new_folder(), variables, timeout)
 
@@ -99,12 +112,13 @@ class Slurm(Launcher):
         return BatchJob(self, submission, settings.get("timeout", DEFAULT_TIMEOUT_SECONDS))
 
     def reset(self):
-        """Ends every job, and puts every node and link back in service."""
+        """Ends every job, and puts every node back in service."""
         self.ask("scancel", "--full", "--signal=KILL", "--user=root", "--quiet")
         self.prolog.unlink(missing_ok=True)
         if nodes := self.drained():
             self.ask("scontrol", "update", f"NodeName={','.join(nodes)}", "State=RESUME")
-        self.bed.heal()
+            # Until they have answered the controller, a job would be given other nodes.
+            self.ask("sh", "-c", 'while [ "$(sinfo -h --dead --Node)" ]; do sleep 0.2; done')
 
     def ask(self, *command):
         """What one of Slurm's clients prints. It must succeed."""
