@@ -21,11 +21,12 @@ def figures(result, rank):
 def test_healthy_mixed_devices_name_nobody_and_show_in_every_format(ddpbench):
     # The size follows the faster model.
     faster = {"DDPSIM_NAME": "simulated GPU 2", "DDPSIM_PCIE_GB_S": 0.2, "DDPSIM_TFLOPS": 0.002}
-    result = ddpbench.run(
-        f"{BOTH} -v {formats.options()}", sim=Simulator(4), rank_env={2: faster, 3: faster}
-    )
+    older = {"DDPSIM_CAPABILITY": 80}
+    models = {0: older, 1: older, 2: faster, 3: faster}
+    result = ddpbench.run(f"{BOTH} -v {formats.options()}", sim=Simulator(4), rank_env=models)
     assert result.exit_code == 0
-    assert result.findings("slow-device") == []
+    assert {finding["id"] for finding in result.report["findings"]} == {"hardware-mismatch"}
+    assert [rank["status"] for rank in result.report["ranks"]] == ["ok"] * 4
     assert figures(result, 0) == pytest.approx([0.05, 0.05, 0.0005], rel=0.01)
     assert figures(result, 3) == pytest.approx([0.2, 0.2, 0.002], rel=0.01)
     assert [row["bytes"] for row in result.rows(test="copy")] == [512 * 1024] * 4
