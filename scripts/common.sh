@@ -192,34 +192,6 @@ simulator_is_on() {
     return 1
 }
 
-count_installed_gpus() {
-    if simulator_is_on; then
-        [[ ${DDPSIM_GPUS:-0} =~ ^[0-9]+$ ]] || die "DDPSIM_GPUS is not a number: $DDPSIM_GPUS"
-        echo "$((10#${DDPSIM_GPUS:-0}))"
-    elif command -v nvidia-smi >/dev/null; then
-        nvidia-smi -L 2>/dev/null | grep -c '^GPU ' || true
-    else
-        compgen -G '/dev/nvidia[0-9]*' | wc -l || true
-    fi
-}
-
-# As in CUDA, the list ends at its first invalid entry. UUIDs are taken on trust.
-count_visible_gpus() {
-    local installed entry entries visible=0
-    installed=$(count_installed_gpus) || return
-    if ((installed == 0)) || [[ ! -v CUDA_VISIBLE_DEVICES ]]; then
-        echo "$installed"
-        return
-    fi
-    IFS=', ' read -ra entries <<<"$CUDA_VISIBLE_DEVICES"
-    for entry in "${entries[@]}"; do
-        [[ $entry == GPU-* || $entry == MIG-* ]] ||
-            { [[ $entry =~ ^[0-9]+$ ]] && ((10#$entry < installed)); } || break
-        visible=$((visible + 1))
-    done
-    echo "$visible"
-}
-
 # --- Launching
 
 export_default() { [[ -v $1 ]] || export "$1=$2"; }

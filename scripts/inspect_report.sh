@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Sourced by gpu-check: reads a JSON report on a node that may have neither Python nor jq. ddpbench
-# writes each top-level key on a line, and each element of a list on one more.
+# Sourced by run and gpu-check: reads a JSON report on a node that may have neither Python nor jq.
+# ddpbench writes each top-level key on a line, and each element of a list on one more.
 
 # report_text REPORT KEY
 report_text() { sed -n "s/^ \"$2\": \"\(.*\)\",\$/\1/p" "$1"; }

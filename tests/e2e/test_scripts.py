@@ -75,6 +75,18 @@ def test_run_starts_one_rank_per_visible_gpu(ddpbench, mask, ranks):
     assert (result.report["backend"], len(result.report["ranks"])) == ("nccl", ranks)
 
 
+@pytest.mark.parametrize(
+    ("env", "ranks"),
+    [({"DDPSIM_AMD_ARCH": "gfx1036,gfx942"}, 2), ({"ROCR_VISIBLE_DEVICES": "1"}, 1)],
+    ids=["beside a display adapter", "hidden"],
+)
+@pytest.mark.long
+def test_run_starts_one_rank_per_visible_instinct(ddpbench, env, ranks):
+    result = run(ddpbench, *QUICK, **Simulator(gpus=0, amd_gpus=3).environment() | env)
+    assert result.exit_code == 0
+    assert (result.report["backend"], len(result.report["ranks"])) == ("rccl", ranks)
+
+
 def test_run_passes_on_the_exit_code(ddpbench):
     assert run(ddpbench, "-b", "junk").exit_code == 2
 
