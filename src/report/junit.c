@@ -44,9 +44,9 @@ static void add_case(struct junit *junit, enum ending ending, const char *type, 
 
 static void add_counts(struct text *out, const int counts[ENDING_COUNT])
 {
-    markup_add(out, " tests=\"%d\" failures=\"%d\" errors=\"%d\" skipped=\"%d\"",
+    markup_add(out, " tests=\"%d\" failures=\"%d\" errors=\"%d\"",
                counts[PASSED] + counts[FAILED] + counts[BROKEN] + counts[SKIPPED], counts[FAILED],
-               counts[BROKEN], counts[SKIPPED]);
+               counts[BROKEN]);
 }
 
 // Adds the present suite to the document, unless it is empty, and begins another.
@@ -56,6 +56,8 @@ static void next_suite(struct junit *junit, const char *name)
     if (junit->suite.content.length > 0) {
         markup_add(out, " <testsuite name=\"%s\"", junit->suite_name);
         add_counts(out, junit->suite.counts);
+        // The schema of Jenkins's xUnit plug-in allows this on a suite only.
+        markup_add(out, " skipped=\"%d\"", junit->suite.counts[SKIPPED]);
         if (junit->record->started[0])
             markup_add(out, " timestamp=\"%s\"", junit->record->started);
         text_add(out, ">\n%s </testsuite>\n", junit->suite.content.chars);

@@ -97,7 +97,7 @@ def test_the_man_page_and_the_completion_know_the_options(prefix):
         path = prefix / "share/bash-completion/completions/ddpbench"
         return output_of("bash", "-c", script, "-", path, typed, before, command).split()
 
-    assert complete("ddpbench", "--ba") == ["--backend", "--baseline"]
+    assert complete("ddpbench", "--ba") == ["--backend", "--baseline", "--bad-nodes"]
     assert complete("--tests", "links,f") == ["links,fsdp"]
     assert complete("-n", "") == []
     assert complete("ddpbench", "ex") == ["explain"]

@@ -23,6 +23,7 @@ enum fault_kind {
     LOSSY_NODE, // loses `share` of its packets
     LATE_NODE,  // its messages take 1 / `share` as long
     LATE_UNDER_LOAD,
+    FITFUL_PATH,
 };
 
 struct fault {
@@ -146,6 +147,8 @@ static inline bool slows_transfer(struct world *world, const struct fault *fault
         return touches_node(world, fault, from, to) && is_inside == (fault->kind == SLOW_INSIDE);
     case SLOW_PATH:
         return has_rank && has_other;
+    case FITFUL_PATH:
+        return has_rank && has_other && model_random(&world->random) < 0.3;
     case SHARED_NIC:
         return !is_inside && (has_rank || has_other) &&
                world->orders[fault->rank].partner != NONE &&

@@ -265,6 +265,21 @@ static void test_a_node_whose_pairs_have_no_peers_is_not_judged(void **state)
     assert_findings(&world, "%s", "");
 }
 
+static void test_noise_between_two_nodes_behind_a_slow_uplink_convicts_neither(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 5 * REPEATS; seed++) {
+        struct world world = two_tiers(3, 2, 1, seed);
+        world.across = 1;
+        world.uplink_links = 2;
+        plant(&world, SLOW_UPLINK, 2, NONE, 0.2);
+        plant(&world, FITFUL_PATH, 2, 3, 0.6);
+        assert_true(run_cycle(&world));
+        assert_only_guilty_named(&world.record, (bool[6]){false});
+        record_free(&world.record);
+    }
+}
+
 static void test_a_soak_or_other_seeds_meet_every_pair(void **state)
 {
     (void)state;
@@ -336,6 +351,7 @@ int main(void)
         cmocka_unit_test(test_loss_latency_and_direction_are_told),
         cmocka_unit_test(test_a_doubt_about_bandwidth_does_not_excuse_latency),
         cmocka_unit_test(test_a_node_whose_pairs_have_no_peers_is_not_judged),
+        cmocka_unit_test(test_noise_between_two_nodes_behind_a_slow_uplink_convicts_neither),
         cmocka_unit_test(test_a_soak_or_other_seeds_meet_every_pair),
         cmocka_unit_test(test_rounds_do_not_grow_with_the_nodes),
         cmocka_unit_test(test_random_fat_trees),

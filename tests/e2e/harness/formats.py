@@ -71,8 +71,10 @@ def read_csv(path):
 def read_junit(path):
     root = ElementTree.parse(path).getroot()
     tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    assert set(root.attrib) == {"name", "time", "tests", "failures", "errors"}
     for suite, (total, tag) in itertools.product([root, *root], tags.items()):
-        assert int(suite.get(total)) == len(suite.findall(f".//{tag}"))
+        if suite is not root or total != "skipped":
+            assert int(suite.get(total)) == len(suite.findall(f".//{tag}"))
     return root
 
 

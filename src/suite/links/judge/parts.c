@@ -53,12 +53,18 @@ static bool is_at_fault(const struct link_scan *scan, const struct groups *group
         if (is_confirmed(edge) && !is_cleared_of(scan, member, edge) &&
             !groups_explain(groups, edge) && uplinks_are_cleared(scan, edge, end) &&
             side_is_cleared(scan, edge, !end)) {
-            evidence = edge;
+            evidence =
+                !evidence || relative_speed(edge) > relative_speed(evidence) ? edge : evidence;
             paths++;
         }
     }
     if (paths < 2)
         return false;
+    // Noise may have spoiled the one pair that would have cleared it.
+    EACH_EDGE_OF (scan, member, edge)
+        if (edge->kind == evidence->kind && !is_confirmed(edge) &&
+            is_far_faster(scan, edge, evidence))
+            return false;
     if (scan->scope == SCOPE_INTRA_NODE)
         return partners >= ENOUGH_NEIGHBOURS ||
                partners == cluster_width(scan->cluster, node_of(scan, member)) - 1;

@@ -198,8 +198,9 @@ static bool is_flaky(const struct link_scan *scan, int rank, int steady_lead)
             troubles += is_troubled(elsewhere);
             healthy += !is_troubled(elsewhere) && elsewhere->first_verdict == EDGE_FINE;
         }
-        slow_pairs += troubles == 1 && healthy > 0;
-        intermittent += !is_confirmed(edge);
+        bool is_its_own = troubles == 1 && healthy > 0;
+        slow_pairs += is_its_own;
+        intermittent += is_its_own && !is_confirmed(edge);
         is_only_across &= edge->tier > 1;
     }
     // Across leaves alone, it could be other jobs' traffic on the uplink.

@@ -213,11 +213,12 @@ static void meet_fellows(struct planner *planner)
     groups_free(&groups);
 }
 
-static int planned_evidence(const struct link_scan *scan, int member)
+// Not those that are far slower than `beside`, which may then be what clears the member.
+static int planned_evidence(const struct link_scan *scan, int member, const struct edge *beside)
 {
     int count = 0;
     EACH_EDGE_OF (scan, member, edge)
-        count += edge->round != NONE && is_suspect(edge) &&
+        count += edge->round != NONE && is_suspect(edge) && !is_far_faster(scan, beside, edge) &&
                  side_is_cleared(scan, edge, edge->ends[0] == member) &&
                  uplinks_are_cleared(scan, edge, edge->ends[1] == member);
     return count;
@@ -229,7 +230,7 @@ static void retest_suspect(struct planner *planner, struct edge edge)
     // With --partners all, a slow node has more slow pairs than it takes to name it.
     for (int end = 0; end < 2; end++)
         if (!has_healthy_edge(scan, edge.ends[end], NULL) &&
-            planned_evidence(scan, edge.ends[end]) >= EDGES_PER_SUSPECT)
+            planned_evidence(scan, edge.ends[end], &edge) >= EDGES_PER_SUSPECT)
             return;
     plan(planner, edge.ends[0], edge.ends[1]);
 }

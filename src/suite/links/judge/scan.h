@@ -127,6 +127,12 @@ static inline bool is_peer(const struct link_scan *scan, const struct edge *edge
            relative_speed(edge) >= 1 - fmax(scan->margin, scan->resolution) / 2;
 }
 
+static inline bool is_far_faster(const struct link_scan *scan, const struct edge *edge,
+                                 const struct edge *other)
+{
+    return relative_speed(edge) * (1 - scan->margin) * (1 - scan->margin) > relative_speed(other);
+}
+
 static inline bool is_suspect(const struct edge *edge)
 {
     return edge->verdict > EDGE_FINE;
