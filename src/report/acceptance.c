@@ -1,6 +1,7 @@
 #include "report/acceptance.h"
 
 #include "base/sort.h"
+#include "record/nodes/nodes.h"
 
 const enum tone node_tones[] = {
     [NODE_RETEST] = TONE_DOUBT, [NODE_ACCEPT] = TONE_GOOD, [NODE_REJECT] = TONE_BAD};
@@ -93,6 +94,7 @@ struct node_groups acceptance_groups(const struct record *record, bool by_warnin
              end++)
             names[end] = node_name(members[end].node);
         struct node_group *group = APPEND(groups.list, groups.count);
+        group->count = end - first;
         group->first = members[first].node;
         text_add_hosts(&group->names, &names[first], end - first);
     }
@@ -168,6 +170,30 @@ void acceptance_untested(struct text *text, const struct record *record)
         separate(text, start, ", ");
         text_add(text, "a soak");
     }
+}
+
+void acceptance_references(struct text *text, const struct record *record)
+{
+    static const char *const WORDS[] = {"peers", "pass marks", "a baseline"};
+    struct node_judgement judgement = nodes_judge(record);
+    size_t start = text->length;
+    for (int reference = 0; reference < REFERENCE_COUNT; reference++) {
+        test_set tests = 0;
+        for (const struct run_nodes *run = judgement.runs;
+             run < judgement.runs + judgement.run_count; run++)
+            for (int i = 0; i < run->count; i++)
+                tests |= run->list[i].judged[reference];
+        if (!tests)
+            continue;
+        separate(text, start, "; ");
+        text_add(text, "%s in ", WORDS[reference]);
+        size_t list = text->length;
+        for (int test = 0; test < TEST_COUNT; test++)
+            if (tests & TEST_BIT(test))
+                name_test(text, list, test, SPLIT_NONE);
+    }
+    text_add(text, "%s", text->length == start ? "nothing" : "");
+    node_judgement_free(&judgement);
 }
 
 void acceptance_name_tests(struct text *text, const struct record *run)

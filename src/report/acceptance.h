@@ -17,6 +17,7 @@ void acceptance_explain(struct text *text, const struct node_record *node);
 // Nodes that have the same verdict for the same reasons, or else the same warnings.
 struct node_group {
     const struct node_record *first;
+    int count;
     struct text names; // "gpu[01-04]"
 };
 
@@ -31,6 +32,8 @@ void node_groups_free(struct node_groups *groups);
 // Each adds a list in one line, over all the runs.
 void acceptance_tested(struct text *text, const struct record *record);
 void acceptance_untested(struct text *text, const struct record *record);
+// What speeds were held against: "peers in links; pass marks in copy, bandwidth".
+void acceptance_references(struct text *text, const struct record *record);
 
 // "links, bandwidth by node"
 void acceptance_name_tests(struct text *text, const struct record *run);

@@ -3,13 +3,13 @@
 #include "base/sort.h"
 
 const struct figure_kind figure_kinds[] = {
-    [FIGURE_COPY_IN] = {"copy in", "GB/s", TEST_COPY},
-    [FIGURE_COPY_OUT] = {"copy out", "GB/s", TEST_COPY},
-    [FIGURE_COMPUTE] = {"compute", "TFLOPS", TEST_COMPUTE},
-    [FIGURE_LINK_INSIDE] = {"link inside the node", "GB/s", TEST_LINKS},
-    [FIGURE_LINK_BETWEEN] = {"link between nodes", "GB/s", TEST_LINKS},
-    [FIGURE_LATENCY] = {"latency between nodes", "us", TEST_LINKS},
-    [FIGURE_NODE_BUSBW] = {"busbw of the node", "GB/s", TEST_BANDWIDTH},
+    [FIGURE_COPY_IN] = {"Copy in", "GB/s", TEST_COPY},
+    [FIGURE_COPY_OUT] = {"Copy out", "GB/s", TEST_COPY},
+    [FIGURE_COMPUTE] = {"Compute", "TFLOPS", TEST_COMPUTE},
+    [FIGURE_LINK_INSIDE] = {"Inside", "GB/s", TEST_LINKS},
+    [FIGURE_LINK_BETWEEN] = {"Between", "GB/s", TEST_LINKS},
+    [FIGURE_LATENCY] = {"Latency", "us", TEST_LINKS},
+    [FIGURE_NODE_BUSBW] = {"Busbw", "GB/s", TEST_BANDWIDTH},
 };
 
 static void collect(struct peers *peers)

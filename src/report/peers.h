@@ -15,7 +15,7 @@ enum figure {
 };
 
 extern const struct figure_kind {
-    const char *name, *unit;
+    const char *heading, *unit;
     int test; // that measures it
 } figure_kinds[FIGURE_COUNT];
 

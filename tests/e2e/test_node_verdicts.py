@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
@@ -131,3 +132,67 @@ def test_granted_gpus_must_be_tested(ddpbench, tmp_path, gpus, granted, gaps):
     (node,) = result.report["nodes"]
     assert (result.exit_code, node["gaps"]) == (0, gaps)
     assert lines(result, "good") == ([] if gaps else [node["name"]])
+
+
+def test_the_page_to_sign(merged):
+    page = formats.read(merged.folder, "html")
+    assert "5 of 6 nodes accepted, 1 rejected" in page.text("verdict")
+    assert [row[:2] for row in page.rows("nodes")][:2] == [
+        ["reject", "gpu001"],
+        ["accept", "gpu000"],
+    ]
+    assert [row[1] for row in page.rows("runs")] == ["fail", "pass"]
+    assert [row[0] for row in page.rows("marks")] == ["missed", "met"]
+    assert re.search(r"Not tested\s+copy, compute, correctness", page.text("nodes"))
+    assert "Signature" in page.text("sign-off")
+
+
+@pytest.mark.sanitize
+def test_the_evidence_on_one_node(ddpbench, runs, tmp_path):
+    first = formats.read_json(runs[0])
+    first["ranks"][made_up.SLOW_RANK]["device"]["serial"] = "1650000000042"
+    first["ranks"][made_up.SLOW_RANK]["nic"] = {"name": "mlx5_3", "firmware": "28.1", "gbit_s": 400}
+    first["inventory"] = [
+        {"name": "driver", "value": "1.2", "hostlist": "gpu[000,002-005]", "rank_count": 10},
+        {"name": "driver", "value": "0.9", "hostlist": "a[1-2],gpu[001-001]", "rank_count": 2},
+    ]
+    path = store(tmp_path / "first.json", first)
+    result = report(ddpbench, path, runs[1], "--node", "gpu001", "--html", "report.html")
+    page = formats.read(result.folder, "html")
+    assert result.exit_code == 5
+    assert max(map(len, result.stdout.splitlines())) < 80
+    for text in (result.stdout, " ".join(page.root.find("body").itertext())):
+        words = " ".join(text.replace("\\\n", "").split())
+        assert "serial 1650000000042" in words
+        assert "NIC mlx5_3, firmware 28.1, 400 Gb/s" in words
+        assert re.search(r"GPU 1 3\d\d 2\d\.\d .* peers 3\d\d 4\d\.\d", words)
+        assert ("driver 0.9" in words, "driver 1.2" in words) == (True, False)
+        assert "It reaches half the speed of its peers." in words
+        assert "-w 'gpu001,gpu000,gpu002,gpu003' ddpbench --duration 12h --seed 7" in words
+
+
+def test_the_command_of_the_evidence_repeats_the_fault(ddpbench):
+    fault = {"ranks": 3, "fault": "flip:in=MPI_Allgather,rank=1"}
+    first = ddpbench.run("--tests correctness --collective allgather -d int8 -e 64", **fault)
+    (node,) = first.report["nodes"]
+    shown = report(ddpbench, first.folder / "report.json", "--node", node["name"])
+    words = shlex.split(shown.stdout.split("To repeat run 1:")[1].replace("\\\n", ""))
+    assert words[:6] == ["mpirun", "-np", "3", "-host", f"{node['host']}:3", "ddpbench"]
+    again = ddpbench.run(" ".join(words[6:-2]), **fault)
+    assert again.report["findings"] == first.report["findings"] != []
+
+
+@pytest.mark.parametrize("name", made_up.HOSTILE_NAMES)
+def test_names_stay_text(ddpbench, tmp_path, name):
+    run = made_up.named(name)
+    run["findings"] = run["findings"][1:]  # without the warning that excuses the slow rank
+    for rank in run["ranks"][2:]:
+        rank["slurm_node"] = "gpu1"
+        rank["device"]["serial"] = name
+    path = store(tmp_path / "named.json", run)
+    for words in (["--node", "gpu1"], [path]):
+        result = report(ddpbench, path, *words, *LISTS, "--html", "report.html")
+        page = formats.read(result.folder, "html")
+        assert (len(page.root.findall(".//script")), page.root.findall(".//img")) == (1, [])
+        assert not re.search("[\x00-\x09\x0b-\x1f\u202e]", result.stdout)
+        assert (result.exit_code, lines(result, "bad")) == (5, ["gpu1"])

@@ -55,7 +55,7 @@ def test_the_page_of_a_run_opens_and_sorts(browser, ddpbench):
 
 def test_the_verdict_and_the_findings_come_first(browser, show):
     show(made_up.with_slow_rank())
-    order = "verdict findings tests bandwidth marks fabric links training soak ranks timeline"
+    order = "verdict findings nodes tests bandwidth marks fabric links training soak ranks timeline"
     assert browser.each("main > [id]", "e.id") == [*order.split(), "inventory"]
     assert browser.each("#verdict strong") == ["gpu001"]
     assert browser.each("article", "e.className") == ["fail", "fail", "warn"]

@@ -1,6 +1,7 @@
 // The frame of the page, with what is read first: the verdict and the findings.
 #include "report/files.h"
 
+#include "report/acceptance.h"
 #include "report/html/parts.h"
 
 enum { FINDINGS_UNFOLDED = 8, MOST_NAMED = 48 };
@@ -66,6 +67,17 @@ static void add_culprits(struct text *out, const struct page *page, enum rank_st
     add_names(out, lead, count == 1 ? "switch " : "switches ", names, count);
 }
 
+static void add_nodes(struct text *out, const struct record *record, enum node_verdict verdict,
+                      const char *lead)
+{
+    const char *names[MOST_NAMED];
+    int count = 0;
+    for (int i = 0; i < record->node_verdict_count; i++)
+        if (record->node_verdicts[i].verdict == (int)verdict && count++ < MOST_NAMED)
+            names[count - 1] = node_name(&record->node_verdicts[i]);
+    add_names(out, lead, "", names, count);
+}
+
 static void add_verdict(struct text *out, const struct page *page)
 {
     const struct record *record = page->record;
@@ -75,40 +87,28 @@ static void add_verdict(struct text *out, const struct page *page)
         out, "<div id=\"verdict\" class=\"%s\">\n<h1>%s</h1>\n<div>\n<p class=\"lead\">%s</p>\n",
         verdict_names[record->verdict], verdict_words[record->verdict], text_chars(&headline));
     text_free(&headline);
+    if (record->run_count == 0 && record->node_verdict_count > 0 &&
+        record->command == COMMAND_RUN) {
+        acceptance_count(&headline, record);
+        markup_add(out, "<p><a href=\"#nodes\">%s</a></p>\n", headline.chars);
+        text_free(&headline);
+    }
+    if (record->run_count > 0) {
+        add_nodes(out, record, NODE_REJECT, "Rejected:");
+        add_nodes(out, record, NODE_RETEST, "To retest:");
+    }
     add_culprits(out, page, RANK_FAULTY, "At fault:");
     add_culprits(out, page, RANK_SUSPECT, "Under suspicion:");
     if (!record->verified)
-        markup_add(out,
-                   "<p><strong>Verification is off (-c 0): no data is checked.</strong></p>\n");
+        markup_add(out, "<p><strong>%s</strong></p>\n",
+                   record->run_count > 0
+                       ? "A run had verification off (-c 0), and counts for no node."
+                       : "Verification is off (-c 0): no data is checked.");
     int warnings = summary_count_findings(record, SEVERITY_WARN);
     markup_add(out, "<p class=\"note\">Exit code %d", record->exit_code);
     if (warnings > 0)
         markup_add(out, ", with %d warning%s", warnings, plural(warnings));
     markup_add(out, "</p>\n</div>\n</div>\n");
-}
-
-static void add_finding(struct text *out, const struct record *record,
-                        const struct finding *finding)
-{
-    static const enum tone TONES[] = {
-        [SEVERITY_FAIL] = TONE_BAD, [SEVERITY_WARN] = TONE_DOUBT, [SEVERITY_INFO] = TONE_NEUTRAL};
-    const char *severity = severity_names[finding->severity];
-    markup_add(out, "<article class=\"%s\">\n<h3>", severity);
-    html_badge(out, TONES[finding->severity], severity);
-    markup_add(out, " %s", finding_names[finding->id]);
-    if (record->cycles > 1 && finding->first_cycle != NONE)
-        markup_add(out, " <small>first in cycle %" PRId64 ", last in %" PRId64 "</small>",
-                   finding->first_cycle, finding->last_cycle);
-    markup_add(out, "</h3>\n<p>%s</p>\n", finding->message);
-    if (finding->remedy[0])
-        markup_add(out, "<p class=\"remedy\">%s</p>\n", finding->remedy);
-    // What a vendor asks for first.
-    const struct rank_record *rank =
-        finding->rank_count == 1 ? &record->ranks[finding->ranks[0]] : NULL;
-    if (rank && rank->device.is_present)
-        markup_add(out, "<p class=\"note\">%s at %s on %s, %s</p>\n", rank->device.name,
-                   rank->device.bus_id, rank->host, rank->device.uuid);
-    markup_add(out, "</article>\n");
 }
 
 static void add_findings(struct page *page)
@@ -123,7 +123,7 @@ static void add_findings(struct page *page)
             if (shown++ == FINDINGS_UNFOLDED)
                 markup_add(out, "<details><summary>%d more</summary>\n",
                            record->finding_count - FINDINGS_UNFOLDED);
-            add_finding(out, record, &record->findings[i]);
+            html_finding(out, record, &record->findings[i]);
         }
     }
     html_say_cut(out, shown, record->finding_count);
@@ -131,24 +131,23 @@ static void add_findings(struct page *page)
         markup_add(out, "</details>\n");
 }
 
-static void add_head(struct text *out, const struct record *record, const char *scale)
-{
-    // The policy keeps the page off the network even if a name in it ever escaped its quoting.
-    markup_add(out,
-               "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-               "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-               "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-               "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-               "<title>%s: ddpbench%s%s</title>\n",
-               verdict_words[record->verdict], *scale ? ", " : "", scale);
-    text_add(out, "<style>\n%s</style>\n<script>\n%s</script>\n</head>\n", HTML_CSS, HTML_JS);
-}
-
-static const struct {
+struct section {
     const char *id, *title;
     void (*fill)(struct page *page);
-} SECTIONS[] = {
+};
+
+static const struct section OF_MERGED[] = {
+    {"nodes", "Nodes", html_nodes},
+    {"runs", "Runs", html_runs},
+    {"marks", "Pass marks", html_marks_of_runs},
     {"findings", "Findings", add_findings},
+    {"sign-off", "Sign-off", html_signature},
+    {0},
+};
+
+static const struct section OF_ONE_RUN[] = {
+    {"findings", "Findings", add_findings},
+    {"nodes", "Nodes", html_nodes},
     {"tests", "Tests", html_tests},
     {"bandwidth", "Bandwidth", html_sweeps},
     {"marks", "Pass marks", html_marks},
@@ -159,29 +158,39 @@ static const struct {
     {"ranks", "Ranks", html_ranks},
     {"timeline", "Timeline", html_timeline},
     {"inventory", "Inventory", html_inventory},
+    {0},
 };
 
 bool render_html(const struct record *record, FILE *out)
 {
+    if (record->shown_node) {
+        struct text document = {0};
+        html_evidence(&document, record);
+        return text_flush(&document, out);
+    }
     struct page page = {record, summary_ranks(record), summary_nodes(record)};
     page.switches = fabric_switches(record, &page.nodes);
     fabric_tiers(record, page.tiers);
     struct text top = {0}, rest = {0}, scale = {0};
     if (record->rank_count > 0)
         summary_name_scale(&scale, record);
-    add_head(&top, record, text_chars(&scale));
+    else if (record->run_count > 0)
+        text_add(&scale, "%d node%s in %d run%s", record->nodes, plural(record->nodes),
+                 record->run_count, plural(record->run_count));
+    html_head(&top, verdict_words[record->verdict], text_chars(&scale));
     markup_add(&top, "<body>\n<header><a href=\"#verdict\"><strong>ddpbench</strong> %s</a><nav>",
                record->version);
     markup_add(&rest, "</nav></header>\n<main>\n");
     add_verdict(&rest, &page);
     add_facts(&rest, record, text_chars(&scale));
     text_free(&scale);
-    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
-        SECTIONS[i].fill(&page);
+    for (const struct section *section = record->run_count > 0 ? OF_MERGED : OF_ONE_RUN;
+         section->id; section++) {
+        section->fill(&page);
         if (page.body.length > 0) {
-            text_add(&top, "<a href=\"#%s\">%s</a>", SECTIONS[i].id, SECTIONS[i].title);
-            text_add(&rest, "<section id=\"%s\">\n<h2>%s</h2>\n%s</section>\n", SECTIONS[i].id,
-                     SECTIONS[i].title, page.body.chars);
+            text_add(&top, "<a href=\"#%s\">%s</a>", section->id, section->title);
+            text_add(&rest, "<section id=\"%s\">\n<h2>%s</h2>\n%s</section>\n", section->id,
+                     section->title, page.body.chars);
         }
         text_free(&page.body);
     }

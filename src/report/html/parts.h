@@ -17,6 +17,10 @@ struct page {
 };
 
 // Each fills one section, if the record has anything for it.
+void html_nodes(struct page *page);
+void html_runs(struct page *page);
+void html_marks_of_runs(struct page *page);
+void html_signature(struct page *page);
 void html_tests(struct page *page);
 void html_sweeps(struct page *page);
 void html_marks(struct page *page);
@@ -27,6 +31,13 @@ void html_soak(struct page *page);
 void html_ranks(struct page *page);
 void html_timeline(struct page *page);
 void html_inventory(struct page *page);
+
+// The whole page of one node.
+void html_evidence(struct text *out, const struct record *record);
+
+// All that comes before the body.
+void html_head(struct text *out, const char *verdict, const char *subject);
+void html_finding(struct text *out, const struct record *record, const struct finding *finding);
 
 // Of any table but that of the ranks. A table says how many rows it leaves out.
 enum { MOST_ROWS = 256 };

@@ -84,16 +84,46 @@ void html_tests(struct page *page)
     add_cases(page, RESULT_PASS, "passed");
 }
 
-void html_marks(struct page *page)
+static void add_marks(struct grid *grid, const struct record *record, int most)
 {
     static const int WORST_FIRST[] = {MARK_MISSED, MARK_NOT_MEASURED, MARK_MET};
-    const struct record *record = page->record;
-    struct grid grid = {0};
-    for (size_t turn = 0, shown = 0; turn < COUNT_OF(WORST_FIRST); turn++)
+    for (size_t turn = 0; turn < COUNT_OF(WORST_FIRST); turn++)
         for (int i = 0; i < record->mark_count; i++)
-            if (record->marks[i].status == WORST_FIRST[turn] && shown++ < MOST_ROWS)
-                grid_of_mark(&grid, record, &record->marks[i]);
-    html_table(page, &grid, record->mark_count);
+            if (record->marks[i].status == WORST_FIRST[turn] && most-- > 0)
+                grid_of_mark(grid, record, &record->marks[i]);
+}
+
+void html_marks(struct page *page)
+{
+    struct grid grid = {0};
+    add_marks(&grid, page->record, MOST_ROWS);
+    html_table(page, &grid, page->record->mark_count);
+}
+
+// A baseline has a mark for every size, so only the run's findings and its verdict speak of those.
+void html_marks_of_runs(struct page *page)
+{
+    enum { MOST_MARKS_OF_A_RUN = 16 };
+    for (int at = 0; at < page->record->run_count && at < MOST_ROWS; at++) {
+        struct record run = page->record->runs[at];
+        const struct mark *all = run.marks, *end = all + run.mark_count;
+        run.marks = NULL;
+        run.mark_count = 0;
+        for (const struct mark *mark = all; mark < end; mark++)
+            if (mark->kind == MARK_CRITERIA)
+                *APPEND(run.marks, run.mark_count) = *mark;
+        if (run.mark_count == 0)
+            continue;
+        markup_add(&page->body, "<h3>Run %d <small>%d of %d met</small></h3>\n", at + 1,
+                   summary_marks(&run, MARK_CRITERIA).of_status[MARK_MET], run.mark_count);
+        struct grid grid = {0};
+        add_marks(&grid, &run, MOST_MARKS_OF_A_RUN);
+        html_table(page, &grid, run.mark_count);
+        free(run.marks);
+    }
+    if (page->body.length == 0)
+        markup_add(&page->body,
+                   "<p>None was applied, so nodes that are all equally slow can pass.</p>\n");
 }
 
 void html_workloads(struct page *page)

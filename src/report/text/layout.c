@@ -1,4 +1,4 @@
-// Sections and tables.
+// Sections, tables and findings.
 #include "report/text/parts.h"
 
 #include <ctype.h>
@@ -64,4 +64,23 @@ const char *text_status_by(const struct record *record, enum finding_id id, cons
     if (record_findings(record, SEVERITY_FAIL) & FINDING_BIT(id))
         return "FAIL";
     return record_findings(record, SEVERITY_INFO) & FINDING_BIT(id) ? "warn" : otherwise;
+}
+
+void text_finding(struct text *out, const struct record *record, const struct finding *finding)
+{
+    static const char *const LEADS[] = {
+        [SEVERITY_FAIL] = "FAIL", [SEVERITY_WARN] = "WARN", [SEVERITY_INFO] = "INFO"};
+    struct text body = {0};
+    text_add(&body, "[%s] %s", finding_names[finding->id], finding->message);
+    if (record->cycles > 1 && finding->first_cycle != NONE)
+        text_add(&body,
+                 finding->first_cycle == finding->last_cycle ? " Seen in cycle %" PRId64 " only."
+                                                             : " First seen in cycle %" PRId64
+                                                               ", and last in %" PRId64 ".",
+                 finding->first_cycle, finding->last_cycle);
+    text_add(out, "\n");
+    text_add_paragraph(out, LEADS[finding->severity], VERDICT_INDENT, body.chars);
+    text_free(&body);
+    if (finding->severity != SEVERITY_INFO)
+        text_add_paragraph(out, "", VERDICT_INDENT, finding->remedy);
 }

@@ -46,6 +46,9 @@ void text_nodes(struct text *out, const struct record *record)
     text_item(out, "tested", &body);
     acceptance_untested(&body, record);
     text_item(out, "not tested", &body);
+    if (record->run_count > 0) // the verdict of one run says it
+        acceptance_references(&body, record);
+    text_item(out, "judged by", &body);
 }
 
 void text_runs(struct text *out, const struct record *record)

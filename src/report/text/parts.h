@@ -5,6 +5,8 @@
 #include "report/summary.h"
 #include "report/text/text.h"
 
+enum { VERDICT_INDENT = 6, INVENTORY_INDENT = 25 };
+
 extern const char *const text_outcomes[]; // "ok", by enum outcome
 
 // "name  status  body", with each line of the body wrapped under the first. Empties `body`.
@@ -26,6 +28,7 @@ void text_header(struct text *out, const struct record *record);
 void text_early_findings(struct text *out, const struct record *record, struct text_view *view);
 // A line every few seconds of a soak.
 void text_soak_progress(struct text *out, const struct record *record, struct text_view *view);
+void text_finding(struct text *out, const struct record *record, const struct finding *finding);
 // The findings, and the verdict.
 void text_conclusion(struct text *out, const struct record *record, const struct text_view *view);
 
@@ -36,5 +39,6 @@ void text_tests(struct text *out, const struct record *record, struct text_view 
 void text_workloads(struct text *out, const struct record *record, int test, bool verbose);
 void text_marks(struct text *out, const struct record *record, bool verbose);
 void text_nodes(struct text *out, const struct record *record);
+void text_evidence(struct text *out, const struct record *record);
 void text_runs(struct text *out, const struct record *record);
 void text_ranks(struct text *out, const struct record *record, bool verbose);

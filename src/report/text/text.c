@@ -1,7 +1,7 @@
 // The order of the text report, with its header and its verdict.
 #include "report/text/parts.h"
 
-enum { VERDICT_INDENT = 6, INVENTORY_INDENT = 25, MOST_SOAK_LINES = 8, SOAK_LINE_SECONDS = 5 };
+enum { MOST_SOAK_LINES = 8, SOAK_LINE_SECONDS = 5 };
 
 // Empties `body`.
 static void add_paragraph(struct text *out, const char *lead, int indent, struct text *body)
@@ -131,25 +131,9 @@ static void add_inventory(struct text *out, const struct record *record)
 static void add_findings(struct text *out, const struct record *record, enum severity severity,
                          int first)
 {
-    static const char *const LEADS[] = {
-        [SEVERITY_FAIL] = "FAIL", [SEVERITY_WARN] = "WARN", [SEVERITY_INFO] = "INFO"};
-    for (int i = first; i < record->finding_count; i++) {
-        const struct finding *finding = &record->findings[i];
-        if (finding->severity != (int)severity)
-            continue;
-        struct text body = {0};
-        text_add(&body, "[%s] %s", finding_names[finding->id], finding->message);
-        if (record->cycles > 1 && finding->first_cycle != NONE)
-            text_add(&body,
-                     finding->first_cycle == finding->last_cycle
-                         ? " Seen in cycle %" PRId64 " only."
-                         : " First seen in cycle %" PRId64 ", and last in %" PRId64 ".",
-                     finding->first_cycle, finding->last_cycle);
-        text_add(out, "\n");
-        add_paragraph(out, LEADS[severity], VERDICT_INDENT, &body);
-        if (severity != SEVERITY_INFO)
-            text_add_paragraph(out, "", VERDICT_INDENT, finding->remedy);
-    }
+    for (int i = first; i < record->finding_count; i++)
+        if (record->findings[i].severity == (int)severity)
+            text_finding(out, record, &record->findings[i]);
 }
 
 void text_early_findings(struct text *out, const struct record *record, struct text_view *view)
@@ -214,6 +198,10 @@ void render_text_progress(struct text_view *view, const struct record *record, s
 
 void render_text_end(struct text_view *view, const struct record *record, struct text *out)
 {
+    if (record->shown_node) {
+        text_evidence(out, record);
+        return;
+    }
     if (record->run_count > 0) {
         text_runs(out, record);
         add_all_findings(out, record, view);

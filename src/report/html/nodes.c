@@ -1,0 +1,172 @@
+// What is signed: the verdict on each node, what was tested, and by which runs.
+#include "report/html/parts.h"
+
+#include "record/nodes/nodes.h"
+#include "report/acceptance.h"
+
+// A longer table would fold, and paper must show every node.
+enum { EVERY_NODE_UP_TO = 64 };
+
+static struct text *add_words(struct grid *grid, const char *heading)
+{
+    return grid_add(grid, heading, PAGE_ONLY, CELL_WORDS, NAN);
+}
+
+// From the last run that has them.
+struct node_figures {
+    int devices;
+    const char *model;
+    double link_gb_s; // of its slowest rank
+};
+
+static struct node_figures *figures_of(const struct node_judgement *judgement)
+{
+    struct node_figures *all = NEW_ARRAY(struct node_figures, judgement->count);
+    for (int i = 0; i < judgement->count; i++)
+        all[i].link_gb_s = NAN;
+    for (const struct run_nodes *run = judgement->runs;
+         run < judgement->runs + judgement->run_count; run++) {
+        struct rank_summary *ranks = summary_ranks(run->record);
+        bool *is_seen = NEW_ARRAY(bool, run->count);
+        for (int rank = 0; rank < run->record->rank_count; rank++) {
+            const struct node_run *node = run->of_rank[rank];
+            if (node && node->devices > 0) {
+                all[node->node].devices = node->devices;
+                all[node->node].model = node->rank->device.name;
+            }
+            double speed = summary_scope_speed(&ranks[rank], SCOPE_INTER_NODE);
+            if (!node || isnan(speed))
+                continue;
+            double *least = &all[node->node].link_gb_s;
+            *least = is_seen[node - run->list] ? fmin(*least, speed) : speed;
+            is_seen[node - run->list] = true;
+        }
+        free(is_seen);
+        free(ranks);
+    }
+    return all;
+}
+
+static void add_each_node(struct page *page)
+{
+    struct node_judgement judgement = nodes_judge(page->record);
+    struct node_figures *figures = figures_of(&judgement);
+    struct grid grid = {0};
+    for (int tone = TONE_BAD; tone <= TONE_GOOD; tone++) {
+        for (int i = 0; i < judgement.count; i++) {
+            const struct node_record *node = &judgement.nodes[i];
+            if ((int)node_tones[node->verdict] != tone)
+                continue;
+            grid_status(&grid, PAGE_ONLY, (enum tone)tone, node_verdict_names[node->verdict]);
+            grid_words(&grid, "Node", PAGE_ONLY, node_name(node));
+            grid_words(&grid, "Host", PAGE_ONLY,
+                       strcmp(node->host, node_name(node)) ? node->host : "");
+            grid_words(&grid, "Switch", PAGE_ONLY,
+                       node->switch_count > 0 ? node->switches[node->switch_count - 1].chars : "");
+            struct text *devices = add_words(&grid, "Devices");
+            if (figures[i].model)
+                text_add(devices, "%d x %s", figures[i].devices, figures[i].model);
+            grid_figure(&grid, "Network, GB/s", PAGE_ONLY, figures[i].link_gb_s);
+            acceptance_explain(add_words(&grid, "Why"), node);
+            summary_name_findings(add_words(&grid, "Warnings"), node->warnings);
+        }
+    }
+    html_table(page, &grid, judgement.count);
+    free(figures);
+    node_judgement_free(&judgement);
+}
+
+static void add_groups(struct page *page, bool by_warnings)
+{
+    struct node_groups groups = acceptance_groups(page->record, by_warnings);
+    for (const struct node_group *group = groups.list; group < groups.list + groups.count;
+         group++) {
+        struct text why = {0};
+        if (by_warnings)
+            summary_name_findings(&why, group->first->warnings);
+        else
+            acceptance_explain(&why, group->first);
+        enum tone tone = by_warnings ? TONE_DOUBT : node_tones[group->first->verdict];
+        markup_add(&page->body, "<tr><td data-o=\"%d\">", (int)tone);
+        html_badge(&page->body, tone,
+                   by_warnings ? "warning" : node_verdict_names[group->first->verdict]);
+        markup_add(&page->body,
+                   "</td><td class=\"n\">%d</td><td><p>%s</p><p class=\"note\">%s</p></td></tr>\n",
+                   group->count, group->names.chars, text_chars(&why));
+        text_free(&why);
+    }
+    node_groups_free(&groups);
+}
+
+void html_nodes(struct page *page)
+{
+    const struct record *record = page->record;
+    if (record->node_verdict_count == 0 || record->command == COMMAND_DOCTOR)
+        return;
+    if (record->node_verdict_count <= EVERY_NODE_UP_TO) {
+        add_each_node(page);
+    } else {
+        markup_add(&page->body, "<table class=\"tests\">\n");
+        add_groups(page, false);
+        add_groups(page, true);
+        markup_add(&page->body, "</table>\n");
+    }
+    struct text tested = {0}, untested = {0}, judged = {0};
+    acceptance_tested(&tested, record);
+    acceptance_untested(&untested, record);
+    acceptance_references(&judged, record);
+    markup_add(&page->body,
+               "<dl class=\"facts\"><div><dt>Tested</dt><dd>%s</dd></div>\n"
+               "<div><dt>Not tested</dt><dd>%s</dd></div>\n"
+               "<div><dt>Speed was held against</dt><dd>%s</dd></div></dl>\n",
+               tested.chars, untested.length > 0 ? untested.chars : "nothing was left out",
+               judged.chars);
+    text_free(&tested);
+    text_free(&untested);
+    text_free(&judged);
+}
+
+// The slowest group's, at the sweep's last size.
+static void add_last_size(struct grid *grid, const struct record *run)
+{
+    const struct result *last = NULL;
+    for (const struct result *row = run->results; row < run->results + run->result_count; row++)
+        if (row->key.test == TEST_BANDWIDTH && row->busbw_gb_s > 0 &&
+            (!last || row->key.group <= 0 || row->busbw_gb_s < last->busbw_gb_s))
+            last = row;
+    struct text *words = add_words(grid, "Last size");
+    if (last)
+        text_add(words, "%s, %s", last->key.collective,
+                 label_bytes((uint64_t)last->key.bytes).chars);
+    grid_figure(grid, "Busbw, GB/s", PAGE_ONLY, last ? last->busbw_gb_s : NAN);
+}
+
+void html_runs(struct page *page)
+{
+    static const enum tone TONES[] = {
+        [VERDICT_INCOMPLETE] = TONE_DOUBT, [VERDICT_PASS] = TONE_GOOD, [VERDICT_FAIL] = TONE_BAD};
+    const struct record *record = page->record;
+    struct grid grid = {0};
+    for (int i = 0; i < record->run_count && i < MOST_ROWS; i++) {
+        const struct record *run = &record->runs[i];
+        grid_count(&grid, "Run", PAGE_ONLY, i + 1);
+        grid_status(&grid, PAGE_ONLY, TONES[run->verdict], verdict_names[run->verdict]);
+        acceptance_name_tests(add_words(&grid, "Tests"), run);
+        struct text *job = add_words(&grid, "Job");
+        summary_name_scale(job, run);
+        text_add(job, "%s%s", run->library[0] ? ", " : "", run->library);
+        text_add(grid_add(&grid, "Started", PAGE_ONLY, CELL_ID, NAN), "%s", run->started);
+        add_last_size(&grid, run);
+        outcome_headline(add_words(&grid, "Result"), run);
+    }
+    html_table(page, &grid, record->run_count);
+    for (int i = 0; i < record->note_count; i++)
+        markup_add(&page->body, "<p class=\"note\">%s</p>\n", record->notes[i].text);
+}
+
+void html_signature(struct page *page)
+{
+    markup_add(
+        &page->body,
+        "<p class=\"signature\"><span>Name</span><span>Date</span><span>Signature</span></p>\n");
+}

@@ -1,0 +1,38 @@
+// What every kind of page has.
+#include "report/html/parts.h"
+
+void html_head(struct text *out, const char *verdict, const char *subject)
+{
+    // The policy keeps the page off the network even if a name in it ever escaped its quoting.
+    markup_add(out,
+               "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+               "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+               "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+               "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+               "<title>%s: ddpbench%s%s</title>\n",
+               verdict, *subject ? ", " : "", subject);
+    text_add(out, "<style>\n%s</style>\n<script>\n%s</script>\n</head>\n", HTML_CSS, HTML_JS);
+}
+
+void html_finding(struct text *out, const struct record *record, const struct finding *finding)
+{
+    static const enum tone TONES[] = {
+        [SEVERITY_FAIL] = TONE_BAD, [SEVERITY_WARN] = TONE_DOUBT, [SEVERITY_INFO] = TONE_NEUTRAL};
+    const char *severity = severity_names[finding->severity];
+    markup_add(out, "<article class=\"%s\">\n<h3>", severity);
+    html_badge(out, TONES[finding->severity], severity);
+    markup_add(out, " %s", finding_names[finding->id]);
+    if (record->cycles > 1 && finding->first_cycle != NONE)
+        markup_add(out, " <small>first in cycle %" PRId64 ", last in %" PRId64 "</small>",
+                   finding->first_cycle, finding->last_cycle);
+    markup_add(out, "</h3>\n<p>%s</p>\n", finding->message);
+    if (finding->remedy[0])
+        markup_add(out, "<p class=\"remedy\">%s</p>\n", finding->remedy);
+    // What a vendor asks for first.
+    const struct rank_record *rank =
+        finding->rank_count == 1 ? &record->ranks[finding->ranks[0]] : NULL;
+    if (rank && rank->device.is_present)
+        markup_add(out, "<p class=\"note\">%s at %s on %s, %s</p>\n", rank->device.name,
+                   rank->device.bus_id, rank->host, rank->device.uuid);
+    markup_add(out, "</article>\n");
+}
