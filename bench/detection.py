@@ -170,7 +170,8 @@ def run_case(case: Case, build: Path, folder: Path, share: float) -> bool:
         if case.is_busy:
             stack.enter_context(busy_loop())
         runs = range(max(1, round(case.runs * share)))
-        scores = [run_once(case, build, Path(f"{stem}-{run}.json"), options) for run in runs]
+        reports = [Path(f"{stem}-{run}.json") for run in runs]
+        scores = [run_once(case, build, reports[n], [*options, f"--seed={n}"]) for n in runs]
     right, innocent = (sum(column) for column in zip(*scores, strict=True))
     print(f"{case.name:<40} {len(runs):>4} {right:>6} {innocent:>20}", flush=True)
     return bool(right == len(runs))

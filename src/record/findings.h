@@ -60,7 +60,7 @@ enum drain_rule {
     X(INTERFACE, "interface", FAIL, SETUP, true, EXCUSES, \
       "Name the right interface in NCCL_SOCKET_IFNAME and in btl_tcp_if_include.", \
       "A library would use a network interface or a RoCE address that does not join the nodes. " \
-      "The run stops where that cannot work; otherwise it is a warning.") \
+      "Or a firewall is in its way. The run stops where that cannot work; otherwise it warns.") \
     X(SOCKET_FALLBACK, "socket-fallback", FAIL, SETUP, true, EXCUSES, \
       "Check ibv_devinfo inside the job, NCCL_IB_HCA, and the network plug-in's libraries.", \
       "NCCL uses TCP between nodes that have RDMA, which is many times slower. The tests still " \

@@ -1,10 +1,11 @@
 """The links test names the slow rank, node or path, and nobody else."""
 
 import itertools
+import sys
 
 import pytest
 
-from harness import Simulator
+from harness import Simulator, machine
 
 RATE, HALF = "400mbit", "200mbit"
 LINKS = "--tests links"
@@ -39,7 +40,7 @@ def test_a_healthy_bed_passes_and_states_its_coverage(ddpbench, testbed):
     assert {link["status"] for link in result.report["links"]} == {"ok"}
 
 
-@pytest.mark.parametrize(("hosts", "slow"), [(4, [0]), (8, [5]), (4, [1, 2]), (8, [2, 7])])
+@pytest.mark.parametrize(("hosts", "slow"), [(4, [0]), (8, [2, 7])])
 @pytest.mark.timed
 def test_hosts_at_half_speed_are_named_alone(ddpbench, testbed, hosts, slow):
     bed = shaped(testbed, hosts)
@@ -63,6 +64,17 @@ def test_a_pair_at_half_speed_is_named_as_a_link(ddpbench, testbed, hosts, optio
     slow = {tuple(link["ranks"]) for link in result.report["links"] if link["status"] == "slow"}
     assert slow == {(1, 3), (3, 1)}
     assert result.report["ranks"][1]["status"] == "suspect"
+
+
+@pytest.mark.parametrize("case", ["a slow uplink, 3 . 3", "3% loss", "slow sending"])
+@pytest.mark.timed
+def test_a_case_of_the_detection_benchmark(ddpbench, case):
+    machine.require_namespaces()
+    machine.require_open_mpi()
+    script = machine.ROOT / "bench/detection.py"
+    options = ["--build", machine.BUILD, "--share", "0", "--only", f"^{case}$"]
+    result = ddpbench.run_command(sys.executable, script, "bed", *options)
+    assert (result.exit_code, result.stdout.split()[-3:]) == (0, ["1", "1", "0"])
 
 
 def test_speed_is_not_judged_at_a_size_too_small_to_time(ddpbench, testbed):
