@@ -45,6 +45,7 @@ struct world {
     int per_leaf;        // nodes; 0 for one switch
     double across;       // the share of its speed that a lone pair keeps across leaves
     double uplink_links; // what a leaf's uplink carries on each rail, in links; 0 for no limit
+    bool queues_across;  // under load, pings to and from the first leaf take far longer
     bool are_racks;      // NVLink joins the nodes of a leaf
 
     struct fault faults[40];
@@ -230,6 +231,9 @@ static inline double ping_seconds(struct world *world, enum traffic traffic, int
     double hops = model_leaf(world, from) == model_leaf(world, to) ? 1 : 1.5;
     if (traffic == TRAFFIC_LOADED_PINGS)
         hops *= 2 / cable_fault(world, LATE_UNDER_LOAD, from, to, 1);
+    if (traffic == TRAFFIC_LOADED_PINGS && world->queues_across &&
+        (model_leaf(world, from) == 0) != (model_leaf(world, to) == 0))
+        hops *= 50;
     return MODEL_HOP_SECONDS * hops * model_noise(world) /
            cable_fault(world, LATE_NODE, from, to, 1);
 }

@@ -280,6 +280,21 @@ static void test_noise_between_two_nodes_behind_a_slow_uplink_convicts_neither(v
     }
 }
 
+static void test_a_queue_at_a_loaded_uplink_is_no_fault(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 2 * REPEATS; seed++) {
+        struct world world = two_tiers(4, 3, 1, seed);
+        world.across = 1;
+        world.uplink_links = 0;
+        world.queues_across = true;
+        if (seed % 2)
+            declare_switches(&world, 0);
+        assert_true(run_cycle(&world));
+        assert_findings(&world, "%s", "");
+    }
+}
+
 static void test_a_soak_or_other_seeds_meet_every_pair(void **state)
 {
     (void)state;
@@ -352,6 +367,7 @@ int main(void)
         cmocka_unit_test(test_a_doubt_about_bandwidth_does_not_excuse_latency),
         cmocka_unit_test(test_a_node_whose_pairs_have_no_peers_is_not_judged),
         cmocka_unit_test(test_noise_between_two_nodes_behind_a_slow_uplink_convicts_neither),
+        cmocka_unit_test(test_a_queue_at_a_loaded_uplink_is_no_fault),
         cmocka_unit_test(test_a_soak_or_other_seeds_meet_every_pair),
         cmocka_unit_test(test_rounds_do_not_grow_with_the_nodes),
         cmocka_unit_test(test_random_fat_trees),

@@ -117,7 +117,9 @@ void scan_find_faults(struct link_scan *scan)
     for (int member = 0; member < scan->cluster->size; member++)
         scan->found.members[member] = is_at_fault(scan, &groups, member);
     groups_free(&groups);
-    find_uplinks(scan);
+    // Under load, a ping waits at any uplink that the load happens to fill.
+    if (scan->metric != METRIC_LOADED_LATENCY)
+        find_uplinks(scan);
     // A member that stands for a leaf is that leaf's uplink.
     for (int member = 0; scan->cluster->ranks && member < scan->cluster->size; member++)
         scan->found.uplinks[uplink_of(scan, leaf_of(scan, member), member)] =

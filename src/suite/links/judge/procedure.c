@@ -274,7 +274,7 @@ void procedure_judge(struct procedure *procedure)
         report_switches(record, &scans[i]);
     }
     report_paths(record, &scans[INSIDE]);
-    for (int i = LOSS; i < UPLINKS; i++) {
+    for (int i = LOSS; i < LOADED_LATENCY; i++) {
         inherit_faults(&scans[i], &scans[LOADED_LATENCY]);
         // A host goes on resending to a lossy node while it is measured with its next partner.
         if (i != LOSS || !memchr(scans[LOSS].found.members, true, (size_t)record->rank_count))
