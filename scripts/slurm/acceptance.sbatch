@@ -108,6 +108,21 @@ plan_launch() {
     [[ ! $per_node ]] || export SLURM_TASKS_PER_NODE="$per_node(x$job_nodes)" # mpirun's slots
 }
 
+# SLURM_JOB_GPUS is of this node alone, so the ranks are told which nodes hold another number.
+list_other_gpu_counts() {
+    local line node count own kinds gpus='[=,]gpu(:[^:,]+)?:([0-9]+)\(IDX(.*)'
+    IFS=, read -ra own <<<"$SLURM_JOB_GPUS"
+    export DDPBENCH_NODE_GPUS=''
+    while read -r line kinds; do
+        [[ $line == Nodes=* ]] || continue
+        count=0
+        while [[ $kinds =~ $gpus ]]; do count=$((count + BASH_REMATCH[2])) kinds=${BASH_REMATCH[3]}; done
+        ((count == 0 || count == ${#own[@]})) || for node in $(scontrol show hostnames "${line#*=}"); do
+            DDPBENCH_NODE_GPUS+=,$node=$count
+        done
+    done < <(scontrol --details show job "$SLURM_JOB_ID")
+}
+
 # Slurm's warning reaches only this shell. Both launchers pass it on to the ranks.
 stop() {
     stopped_by=$1
@@ -226,6 +241,7 @@ trap 'stop TERM' TERM INT
 read_options "$@"
 check_inputs
 plan_launch
+list_other_gpu_counts
 rm -f "$stem"-{nodes,rails,whole}{,-[2-9]}.{json,txt,html} # job ids wrap around
 trap 'rm -f "$stem-pending.json"' EXIT
 pending=("$stem-pending.json") && echo "$PENDING" >"${pending[0]}" && merge "${pending[@]}"

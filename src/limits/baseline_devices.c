@@ -56,13 +56,15 @@ static int judge_test(struct record *record, const struct record *baseline, cons
         int rank;
         double share;
     } worst = {.share = 1 - tolerance};
-    int compared = 0, measured = 0;
+    int compared = 0, measured = 0, unmeasured = 0;
     for (int rank = 0; rank < record->rank_count; rank++) {
         double least = NAN;
-        bool is_measured = false;
+        bool is_measured = false, was_measured = false;
         for (const struct figure *figure = FIGURES; figure < END; figure++) {
             double value = figure->test == test ? value_of(figure, record, rank) : NAN;
-            double share = value / value_of(figure, baseline, old_rank_of[rank]);
+            double old = figure->test == test ? value_of(figure, baseline, old_rank_of[rank]) : NAN;
+            double share = value / old;
+            was_measured |= old > 0;
             is_measured |= value > 0;
             least = fmin(least, share);
             if (share < worst.share) {
@@ -74,12 +76,19 @@ static int judge_test(struct record *record, const struct record *baseline, cons
         measured += is_measured;
         compared += !isnan(least);
         record->ranks[rank].baseline_tests |= (uint64_t)!isnan(least) << test;
+        bool is_lacking = was_measured && !is_measured && record->tests[test] == TEST_FINISHED;
+        unmeasured += is_lacking;
+        record->ranks[rank].unmeasured_tests |= (uint64_t)is_lacking << test;
         if (least < 1 - tolerance)
             finding_blame(&finding, rank);
     }
     if (compared < measured)
         marks_note(record, MARK_BASELINE, "it has %s figures of %d of these %d device%s.",
                    test_names[test], compared, measured, plural(measured));
+    if (unmeasured > 0)
+        marks_note(record, MARK_BASELINE,
+                   "it has %s figures of %d device%s, and this run could not measure them.",
+                   test_names[test], unmeasured, plural(unmeasured));
     if (!worst.figure) {
         finding_discard(&finding);
         return compared;

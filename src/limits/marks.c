@@ -64,7 +64,7 @@ void marks_forget(struct record *record, enum mark_kind kind)
     record->note_count = kept;
 
     for (int rank = 0; kind == MARK_BASELINE && rank < record->rank_count; rank++)
-        record->ranks[rank].baseline_tests = 0;
+        record->ranks[rank].baseline_tests = record->ranks[rank].unmeasured_tests = 0;
 
     int id = kind == MARK_CRITERIA ? FINDING_BELOW_CRITERIA : FINDING_REGRESSION;
     for (int i = record->finding_count; kind != MARK_FOR_INFORMATION && i-- > 0;)

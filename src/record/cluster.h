@@ -35,8 +35,9 @@ struct rank_record {
     int leaf;   // among the switches
     int domain; // of NVLink, from 0, if it spans nodes
     int numa_node;
-    int granted_devices;     // to its node, by the scheduler
-    uint64_t baseline_tests; // a bit for each in which its own figures were compared
+    int granted_devices;       // to its node, by the scheduler
+    uint64_t baseline_tests;   // a bit for each in which its own figures were compared
+    uint64_t unmeasured_tests; // and for each that ran without the figure that the baseline has
     struct nic nic;
 };
 
@@ -59,6 +60,7 @@ enum gap {
     GAP_UNVERIFIED,
     GAP_SPEED,
     GAP_NETWORK_SPEED,
+    GAP_BASELINE, // has figures that could not be measured again
     GAP_COUNT,
 };
 #define GAP_BIT(gap) (UINT64_C(1) << GAP_##gap)

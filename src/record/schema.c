@@ -8,9 +8,10 @@ const char *const test_names[] = {EACH_TEST(TEST_NAME) NULL};
 const char *const verdict_names[] = {"incomplete", "pass", "fail", NULL};
 const char *const rank_status_names[] = {"unknown", "ok", "suspect", "faulty", NULL};
 const char *const node_verdict_names[] = {"retest", "accept", "reject", NULL};
-const char *const gap_names[] = {"cut-short",          "spoiled",    "host-memory",
-                                 "untested-devices",   "unverified", "speed-not-judged",
-                                 "network-not-judged", NULL};
+const char *const gap_names[] = {
+    "cut-short",  "spoiled",          "host-memory",        "untested-devices",
+    "unverified", "speed-not-judged", "network-not-judged", "baseline-not-measured",
+    NULL};
 const char *const result_status_names[] = {"pass", "fail", "skipped", NULL};
 const char *const link_scope_names[] = {"intra-node", "inter-node", NULL};
 const char *const link_status_names[] = {"not-judged", "ok", "slow", "dead", NULL};
@@ -85,6 +86,7 @@ const struct field rank_schema[] = {
     KEY(numa_node, "The one nearest to its device, or to its CPUs."),
     KEY(granted_devices, "The GPUs that Slurm granted on its node."),
     SET(baseline_tests, test_names, "Those in which its own figures were compared with a baseline's. Of links, those between nodes count if there are several."),
+    SET(unmeasured_tests, test_names, "Those that were asked for and gave no figure, though the baseline has one of its device."),
     FIELD("nic", FIELD_OPTIONAL, nic, "The one nearest to its device, of those that the library may use.", OR_NULL, .members = nic_schema),
     KEY(wrong, "Elements that it saw wrong, in all tests.", SUMMED, DEFAULT(0)),
     FIELD("device", FIELD_OPTIONAL, device, "Null on host memory.", REQUIRED, OR_NULL, .members = device_schema),

@@ -12,9 +12,11 @@ static const char *const GAP_WORDS[GAP_COUNT] = {
     [GAP_HOST_MEMORY] = "Slurm granted it GPUs, but the run used host memory",
     [GAP_UNTESTED_DEVICES] = "some of the GPUs that Slurm granted had no rank",
     [GAP_UNVERIFIED] = "no data was checked",
-    [GAP_SPEED] = "its speed was not judged, by peers, pass marks or a baseline",
+    [GAP_SPEED] =
+        "the speed of its communication was not judged, by peers, pass marks or a baseline",
     [GAP_NETWORK_SPEED] =
         "its speed between nodes was not judged, by peers, pass marks or a baseline",
+    [GAP_BASELINE] = "the baseline has copy or compute figures that could not be measured again",
 };
 
 const char *node_name(const struct node_record *node)
@@ -32,6 +34,8 @@ void acceptance_count(struct text *text, const struct record *record)
         text_add(text, ", %d rejected", counts[NODE_REJECT]);
     if (counts[NODE_RETEST] > 0)
         text_add(text, ", %d to retest", counts[NODE_RETEST]);
+    if (counts[NODE_RETEST] > 0 && record->verdict == VERDICT_PASS)
+        text_add(text, " (nothing failed, but that alone does not accept a node)");
 }
 
 // Starts the next item of a list that began at `start`.
@@ -122,7 +126,7 @@ static struct scope scope_of(const struct record *record)
     int count;
     for (const struct record *run = record_runs(record, &count); count-- > 0; run++) {
         for (int test = 0; test < TEST_COUNT; test++) {
-            if (run->tests[test] != TEST_FINISHED || outcome_of(run, test) == OUTCOME_SKIPPED)
+            if (run->tests[test] != TEST_FINISHED || !outcome_has_measured(run, test))
                 continue;
             int split = test == TEST_BANDWIDTH ? run->split : SPLIT_NONE;
             scope.splits[test] |= 1U << split;

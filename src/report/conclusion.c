@@ -75,7 +75,7 @@ static bool were_peers_compared(struct text *gaps, const struct record *record)
         text_add(gaps, " The links were not tested.");
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
         were_compared |= were_links_compared(gaps, record, scope);
-    return were_compared || summary_devices_were_compared(record);
+    return were_compared;
 }
 
 static bool were_marks_applied(struct text *gaps, const struct record *record)
@@ -138,7 +138,9 @@ static void describe_speed(struct text *body, const struct record *record)
              : has_marks               ? "judged by the pass marks"
              : has_baseline            ? "judged by the baseline"
              : has_peers               ? "compared among peers only, with no pass marks"
-                                       : "not judged",
+             : summary_devices_were_compared(record)
+                 ? "compared among peers for single devices only, and not judged for communication"
+                 : "not judged",
              text_chars(&gaps));
     text_free(&gaps);
 }

@@ -9,6 +9,7 @@ static const char *const EXEMPTION_WORDS[EXEMPTION_COUNT] = {
     [EXEMPTION_SET_UP] = "that is a fault of the set-up or the software, not of a node",
     [EXEMPTION_OUTSIDE_TEST] = "it happened at start-up or teardown, not in a test",
     [EXEMPTION_LINK] = "it concerns a link, and the node at either end may be healthy",
+    [EXEMPTION_SUSPECT] = "it names only suspects, and their nodes may be healthy",
     [EXEMPTION_SWITCH] = "it concerns a switch, and the nodes under it may all be healthy",
     [EXEMPTION_NOBODY_NAMED] = "the evidence singles out no node",
     [EXEMPTION_NO_NAME] = "the node has no name of its own, so find it by its rank",
@@ -92,20 +93,32 @@ static void add_opening(struct text *out, const struct record *record,
     text_add(out, "\n");
 }
 
+static void add_exemption(struct text *out, const struct drain_plan *plan, int exemption,
+                          const char *lead, finding_set ids)
+{
+    if (!ids)
+        return;
+    struct text sentence = {0};
+    text_add(&sentence, "%s", lead);
+    summary_name_findings(&sentence, ids);
+    text_add(&sentence, ": %s", EXEMPTION_WORDS[exemption]);
+    if (exemption == EXEMPTION_EXPLAINED) {
+        summary_name_findings(&sentence, plan->excuses);
+        text_add(&sentence, "; mend that and run again");
+    }
+    add_saying(out, &sentence);
+}
+
+// Of two findings with one id, one may drain a node and the other not.
 static void add_exemptions(struct text *out, const struct drain_plan *plan)
 {
+    finding_set draining = 0;
+    for (int i = 0; i < plan->bad_count; i++)
+        draining |= plan->bad[i].is_drained ? plan->bad[i].node->reasons : 0;
     for (int exemption = 0; exemption < EXEMPTION_COUNT; exemption++) {
-        if (!plan->exempt[exemption])
-            continue;
-        struct text sentence = {0};
-        text_add(&sentence, "no drain for ");
-        summary_name_findings(&sentence, plan->exempt[exemption]);
-        text_add(&sentence, ": %s", EXEMPTION_WORDS[exemption]);
-        if (exemption == EXEMPTION_EXPLAINED) {
-            summary_name_findings(&sentence, plan->excuses);
-            text_add(&sentence, "; mend that and run again");
-        }
-        add_saying(out, &sentence);
+        finding_set ids = plan->exempt[exemption];
+        add_exemption(out, plan, exemption, "no drain for ", ids & ~draining);
+        add_exemption(out, plan, exemption, "no further drain for other cases of ", ids & draining);
     }
 }
 

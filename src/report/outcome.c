@@ -13,6 +13,16 @@ const char *const outcome_names[] = {"not-asked", "not-run", "unfinished",
 static const char *const PASS_MEANS[TEST_COUNT] = {[TEST_BARRIER] =
                                                        "nobody left before a late rank arrived"};
 
+bool outcome_has_measured(const struct record *record, int test)
+{
+    for (int i = 0; i < summary_row_count(record); i++) {
+        struct result row = summary_row(record, i);
+        if (row.key.test == test && row.status != RESULT_SKIPPED)
+            return true;
+    }
+    return test == TEST_LINKS && record->link_count > 0;
+}
+
 enum outcome outcome_of(const struct record *record, int test)
 {
     for (int i = 0; i < record->finding_count; i++)
@@ -21,15 +31,13 @@ enum outcome outcome_of(const struct record *record, int test)
             return OUTCOME_FAIL;
     if (test == NONE)
         return record->set_up ? OUTCOME_PASS : OUTCOME_NOT_RUN;
-    bool has_run = test == TEST_LINKS && record->link_count > 0;
     for (int i = 0; i < summary_row_count(record); i++) {
         struct result row = summary_row(record, i);
         if (row.key.test == test && row.status == RESULT_FAIL)
             return OUTCOME_FAIL;
-        has_run |= row.key.test == test && row.status == RESULT_PASS;
     }
     if (record->tests[test] == TEST_FINISHED)
-        return has_run ? OUTCOME_PASS : OUTCOME_SKIPPED;
+        return outcome_has_measured(record, test) ? OUTCOME_PASS : OUTCOME_SKIPPED;
     if (record->tests[test] == TEST_STARTED)
         return OUTCOME_UNFINISHED;
     bool was_asked = record->tests[test] == TEST_NOT_RUN && record->command != COMMAND_DOCTOR;

@@ -134,6 +134,7 @@ extern const char *const verdict_words[]; // "PASS"
 
 // Here the set-up checks count as the test NONE.
 enum outcome outcome_of(const struct record *record, int test);
+bool outcome_has_measured(const struct record *record, int test); // whether it passed or not
 const char *outcome_test_name(int test);
 
 // Each adds whole lines. The first sums up the test's links and rows; it lists the rows if they are

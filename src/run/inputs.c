@@ -8,6 +8,7 @@
 #include "record/json.h"
 #include "table/table.h"
 
+#include <limits.h>
 #include <string.h>
 
 static const char NOTHING_IN_COMMON[] =
@@ -160,9 +161,24 @@ static bool apply_to_run(struct inputs *inputs, struct session *session, struct 
                                refuse_baseline(inputs, NOTHING_IN_COMMON));
 }
 
-// A step sees only its own GPUs, but inherits the batch script's list of all that the job holds.
+// This node's entry in a list such as ",gpu2=4,gpu3=4", or NONE.
+static int listed_devices(void)
+{
+    const char *list = getenv("DDPBENCH_NODE_GPUS"), *node = getenv("SLURMD_NODENAME");
+    char key[HOST_BYTES + 2];
+    PUT(key, ",%s=", node ? node : "");
+    const char *entry = list ? strstr(list, key) : NULL;
+    long count = entry ? strtol(entry + strlen(key), NULL, 10) : 0;
+    return count > 0 && count <= INT_MAX ? (int)count : NONE;
+}
+
+// A step sees only its own GPUs, but inherits the list of all that the job holds on the batch host.
+// No variable of Slurm's gives those of another node, so the batch job lists the nodes that differ.
 static int count_granted_devices(void)
 {
+    int listed = listed_devices();
+    if (listed != NONE)
+        return listed;
     const char *list = getenv("SLURM_JOB_GPUS");
     int of_step = launch_number("SLURM_GPUS_ON_NODE"), of_job = list && *list ? 1 : NONE;
     for (; list && *list; list++)

@@ -10,6 +10,7 @@ from harness import formats, machine, made_up
 from harness.simulator import Simulator
 
 LISTS = ("--good-nodes", "good", "--bad-nodes", "bad", "--drain", "drain.sh")
+OTHER_COUNTS = {"DDPBENCH_NODE_GPUS": ",n11=8,n1=2"}
 
 
 def report(launcher, *words):
@@ -121,6 +122,7 @@ def test_what_cannot_be_merged_is_refused(ddpbench, runs, words, complaint):
     [
         (2, {"SLURM_GPUS_ON_NODE": "2"}, []),
         (2, {"SLURM_GPUS_ON_NODE": "2", "SLURM_JOB_GPUS": "0,1,2,3"}, ["untested-devices"]),
+        (2, {"SLURM_JOB_GPUS": "0,1,2,3", "SLURMD_NODENAME": "n1"} | OTHER_COUNTS, []),
         (0, {"SLURM_GPUS_ON_NODE": "2"}, ["host-memory"]),
     ],
 )

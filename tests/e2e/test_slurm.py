@@ -188,6 +188,17 @@ def test_a_partial_test_accepts_nobody(submit, marks, allocation, options, has_m
     assert path_of(job, "-good-nodes").read_text() == ""
 
 
+@pytest.mark.large
+def test_each_node_answers_for_the_gpus_that_it_holds(slurm, marks, program, tmp_path):
+    # Without the script's own --exclusive, the job holds two GPUs on one node and one on the other.
+    shared = write_script(tmp_path / "job", 'exec "$@"')
+    script = [shared, ACCEPTANCE, "--program", program(), *marks, "--", *SWEEP.split()]
+    job = slurm.sbatch("-N2", "-n2", "--gpus=3", *script, sim=GPUS)
+    assert job.wait() == 0
+    granted = [rank["granted_devices"] for rank in report(job, "whole")["ranks"]]
+    assert sorted(zip(granted, verdicts(job), strict=True)) == [(1, "accept"), (2, "retest")]
+
+
 def test_the_saved_state_stands_if_the_batch_host_dies(slurm, marks, program, tmp_path):
     launcher = write_script(
         tmp_path / "launcher",

@@ -159,6 +159,25 @@ static void a_single_link_drains_neither_end(void **state)
     }
 }
 
+static void a_suspect_of_a_hang_is_not_called_a_link(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    struct new_finding finding = against(FINDING_HANG, TEST_LINKS, 1, 1);
+    finding.names_a_path = true;
+    record_add_finding(&record, &finding);
+    expect(&record, "", "no drain for hang: it names only suspects");
+}
+
+static void a_warning_does_not_deny_a_drain_for_the_same_id(void **state)
+{
+    (void)state;
+    struct record record = cluster_of(4);
+    warn(&record, FINDING_DEVICE_HEALTH, 0, 0);
+    find(&record, FINDING_DEVICE_HEALTH, NONE, 2);
+    expect(&record, "n2 ", "no further drain for other cases of device-health: a warning");
+}
+
 static void a_finding_that_names_nobody_drains_nobody(void **state)
 {
     (void)state;
@@ -185,7 +204,7 @@ static void strict_drains_no_more_and_no_fewer(void **state)
     warn(&record, FINDING_DEVICE_HEALTH, 1, 1);
     warn(&record, FINDING_REGRESSION, 2, 2);
     find(&record, FINDING_DEVICE_HEALTH, NONE, 3);
-    expect(&record, "n3 ", "device-health, regression: a warning");
+    expect(&record, "n3 ", "no drain for regression: a warning");
 }
 
 static void slowness_that_a_set_up_mistake_explains_drains_nobody(void **state)
@@ -376,6 +395,8 @@ int main(void)
         cmocka_unit_test(a_set_up_mistake_drains_nobody),
         cmocka_unit_test(a_stoppage_outside_a_test_drains_nobody),
         cmocka_unit_test(a_single_link_drains_neither_end),
+        cmocka_unit_test(a_suspect_of_a_hang_is_not_called_a_link),
+        cmocka_unit_test(a_warning_does_not_deny_a_drain_for_the_same_id),
         cmocka_unit_test(a_finding_that_names_nobody_drains_nobody),
         cmocka_unit_test(warnings_and_waived_findings_drain_nobody),
         cmocka_unit_test(strict_drains_no_more_and_no_fewer),

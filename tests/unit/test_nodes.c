@@ -173,6 +173,94 @@ static void marks_and_baselines_judge_the_nodes_that_they_cover(void **state)
     record_free(&baseline);
 }
 
+static struct record computing(double tflops)
+{
+    struct record run = run_on("012");
+    run.tests[TEST_COMPUTE] = TEST_FINISHED;
+    for (int rank = 0; rank < run.rank_count; rank++)
+        run.ranks[rank].device.compute_tflops = tflops;
+    return run;
+}
+
+static struct record against(struct record run, const struct record *baseline)
+{
+    assert_true(judge_baseline(&run, baseline, "old.json", 0.1) > 0);
+    return run;
+}
+
+static void a_figure_of_the_baseline_must_be_measured_again(void **state)
+{
+    (void)state;
+    struct record old = computing(600);
+    expect_gaps(against(computing(NAN), &old), "???", GAP_BIT(BASELINE));
+    expect_gaps(against(run_on("012"), &old), "aaa", 0); // it was not asked for
+    expect_gaps(merge(against(computing(NAN), &old), run_on("012")), "???", GAP_BIT(BASELINE));
+    expect_gaps(merge(against(computing(NAN), &old), against(computing(600), &old)), "aaa", 0);
+    record_free(&old);
+}
+
+static void expect_words(const char *chars, const char *words)
+{
+    if (!strstr(chars, words))
+        fail_msg("'%s' is not in:\n%s", words, chars);
+}
+
+static void a_skipped_test_that_misses_its_mark_was_not_tested(void **state)
+{
+    (void)state;
+    struct record run = computing(NAN);
+    find(&run, FINDING_BELOW_CRITERIA, TEST_COMPUTE, NOBODY);
+    judge_verdict(&run);
+    char *page = rendered(&run, FILE_HTML);
+    expect_words(page, "Not tested</dt><dd>copy, compute");
+    free(page);
+    record_free(&run);
+}
+
+static void a_pass_says_why_it_accepts_nobody(void **state)
+{
+    (void)state;
+    struct record run = computing(600);
+    run.link_count = 0;
+    judge_verdict(&run);
+    char *page = rendered(&run, FILE_HTML);
+    expect_words(page, "for single devices only, and not judged for communication");
+    expect_words(page, "the speed of its communication was not judged");
+    expect_words(page, "0 of 3 nodes accepted, 3 to retest (nothing failed, but");
+    free(page);
+    record_free(&run);
+}
+
+static void the_page_has_the_last_figures_of_each_device(void **state)
+{
+    (void)state;
+    struct record last = computing(620);
+    PUT(last.ranks[1].device.serial, "1650000000042");
+    struct record merged = merge(merge(computing(610), last), run_on("012"));
+    judge_verdict(&merged);
+    char *page = rendered(&merged, FILE_HTML);
+    expect_words(page, ">1650000000042</td>");
+    expect_words(page, "data-v=\"620\"");
+    assert_null(strstr(page, "data-v=\"610\""));
+    free(page);
+    record_free(&merged);
+}
+
+static void the_text_takes_back_a_set_up_that_fails_later(void **state)
+{
+    (void)state;
+    struct record run = run_on("012");
+    struct text_view view = {0};
+    struct text text = {0};
+    render_text_progress(&view, &run, &text);
+    find(&run, FINDING_DEVICE_HEALTH, NONE, 1);
+    judge_verdict(&run);
+    render_text_end(&view, &run, &text);
+    expect_words(text.chars, "FAIL  a fault has shown since the first check");
+    text_free(&text);
+    record_free(&run);
+}
+
 static void a_fault_spoils_the_collectives_of_the_others(void **state)
 {
     (void)state;
@@ -367,6 +455,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pass_accepts_only_what_it_judged),
         cmocka_unit_test(marks_and_baselines_judge_the_nodes_that_they_cover),
+        cmocka_unit_test(a_figure_of_the_baseline_must_be_measured_again),
+        cmocka_unit_test(a_skipped_test_that_misses_its_mark_was_not_tested),
+        cmocka_unit_test(a_pass_says_why_it_accepts_nobody),
+        cmocka_unit_test(the_page_has_the_last_figures_of_each_device),
+        cmocka_unit_test(the_text_takes_back_a_set_up_that_fails_later),
         cmocka_unit_test(a_fault_spoils_the_collectives_of_the_others),
         cmocka_unit_test(what_convicts_nobody_rejects_nobody),
         cmocka_unit_test(a_slow_switch_excuses_the_marks_of_the_nodes_behind_it),

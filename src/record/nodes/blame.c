@@ -103,6 +103,8 @@ static int exemption_of(const struct finding *finding)
         return EXEMPTION_WARNING;
     if (finding->switch_count > 0)
         return EXEMPTION_SWITCH;
+    if (finding->names_a_path && rule == DRAINS_IN_A_TEST)
+        return EXEMPTION_SUSPECT;
     if (finding->names_a_path || rule == DRAINS_LINK)
         return EXEMPTION_LINK;
     if (rule == DRAINS_NO || rule == DRAINS_EXCUSES || rule == DRAINS_EXCUSES_SHARED)

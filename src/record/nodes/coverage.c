@@ -125,6 +125,7 @@ void run_weigh_coverage(struct run_nodes *run)
         if (!node)
             continue;
         node->ranks++;
+        node->unmeasured |= (test_set)record->ranks[rank].unmeasured_tests;
         node->devices += record->ranks[rank].device.is_present;
         if (record->ranks[rank].granted_devices > node->granted_devices)
             node->granted_devices = record->ranks[rank].granted_devices;

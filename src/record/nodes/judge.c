@@ -181,6 +181,7 @@ static finding_set apply_later_runs(const struct node_judgement *judgement, test
 static uint64_t gaps_of(struct node_run *const *runs, int count)
 {
     uint64_t unfinished = 0, discounted = 0;
+    test_set unmeasured = 0;
     bool counts = false, is_judged = false, needs_network = false, has_network = false;
     for (int i = 0; i < count; i++) {
         const struct node_run *node = runs[i];
@@ -188,6 +189,8 @@ static uint64_t gaps_of(struct node_run *const *runs, int count)
             (node->cut_short ? GAP_BIT(CUT_SHORT) : 0) | (node->spoiled ? GAP_BIT(SPOILED) : 0);
         needs_network |= node->run->uses_network;
         discounted |= node->rank ? node->gaps : 0;
+        unmeasured &= node->gaps ? ~0U : ~node->judged[AGAINST_BASELINE];
+        unmeasured |= node->unmeasured;
         if (node->gaps)
             continue;
         counts = true;
@@ -200,6 +203,7 @@ static uint64_t gaps_of(struct node_run *const *runs, int count)
     // Of a run that was cut short, it is no news that it left things undone.
     if (unfinished & GAP_BIT(CUT_SHORT))
         return GAP_BIT(CUT_SHORT);
+    unfinished |= unmeasured ? GAP_BIT(BASELINE) : 0;
     if (!counts)
         return unfinished | discounted;
     uint64_t speed = !is_judged                      ? GAP_BIT(SPEED)

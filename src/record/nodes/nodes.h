@@ -19,6 +19,7 @@ enum exemption {
     EXEMPTION_SET_UP,       // it is a mistake in the set-up or the software
     EXEMPTION_OUTSIDE_TEST, // it happened at start-up or teardown
     EXEMPTION_LINK,         // either end may be healthy
+    EXEMPTION_SUSPECT,      // a stoppage that may have begun elsewhere
     EXEMPTION_SWITCH,
     EXEMPTION_NOBODY_NAMED,
     EXEMPTION_NO_NAME,   // the node's name is unknown, or another node has it too
@@ -44,6 +45,7 @@ struct node_run {
     int counted_in;                   // the last finding, from 1, that was seen to name it
 
     test_set cut_short, spoiled, judged[REFERENCE_COUNT];
+    test_set unmeasured; // though the baseline has figures of them
     bool is_network_judged;
     uint64_t gaps; // that keep this run from counting in its favour
 };

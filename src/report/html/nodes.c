@@ -126,6 +126,64 @@ void html_nodes(struct page *page)
     text_free(&judged);
 }
 
+static bool has_figures(const struct device_identity *device)
+{
+    return device->copy_in_gb_s > 0 || device->compute_tflops > 0;
+}
+
+static void add_device(struct grid *grid, const struct node_record *node,
+                       const struct device_identity *device)
+{
+    grid_words(grid, "Node", PAGE_ONLY, node_name(node));
+    text_add(grid_add(grid, "Bus id", PAGE_ONLY, CELL_ID, NAN), "%s", device->bus_id);
+    grid_words(grid, "Model", PAGE_ONLY, device->name);
+    text_add(grid_add(grid, "Serial", PAGE_ONLY, CELL_ID, NAN), "%s", device->serial);
+    grid_figure(grid, "Copy in, GB/s", PAGE_ONLY, device->copy_in_gb_s);
+    grid_figure(grid, "Copy out, GB/s", PAGE_ONLY, device->copy_out_gb_s);
+    grid_figure(grid, "Compute, TFLOPS", PAGE_ONLY, device->compute_tflops);
+}
+
+// For each node, its part in the last run that timed its devices, or else that had any.
+static const struct node_run **latest_devices(const struct node_judgement *judgement)
+{
+    const struct node_run **latest = NEW_ARRAY(const struct node_run *, judgement->count);
+    for (const struct run_nodes *run = judgement->runs;
+         run < judgement->runs + judgement->run_count; run++) {
+        for (const struct node_run *node = run->list; node < run->list + run->count; node++) {
+            const struct node_run *old = latest[node->node];
+            if (node->devices > 0 &&
+                (!old || has_figures(&node->rank->device) || !has_figures(&old->rank->device)))
+                latest[node->node] = node;
+        }
+    }
+    return latest;
+}
+
+void html_devices(struct page *page)
+{
+    enum { MOST_DEVICES = 4096 };
+    struct node_judgement judgement = nodes_judge(page->record);
+    const struct node_run **latest = latest_devices(&judgement);
+    struct grid grid = {0};
+    int count = 0;
+    for (int tone = TONE_BAD; tone <= TONE_GOOD; tone++) {
+        for (const struct run_nodes *run = judgement.runs;
+             run < judgement.runs + judgement.run_count; run++) {
+            for (int rank = 0; rank < run->record->rank_count; rank++) {
+                const struct node_run *node = run->of_rank[rank];
+                const struct device_identity *device = &run->record->ranks[rank].device;
+                if (node && node == latest[node->node] && device->is_present &&
+                    (int)node_tones[judgement.nodes[node->node].verdict] == tone &&
+                    (device->serial[0] || has_figures(device)) && count++ < MOST_DEVICES)
+                    add_device(&grid, &judgement.nodes[node->node], device);
+            }
+        }
+    }
+    html_table(page, &grid, count);
+    free((void *)latest);
+    node_judgement_free(&judgement);
+}
+
 // The slowest group's, at the sweep's last size.
 static void add_last_size(struct grid *grid, const struct record *run)
 {

@@ -141,6 +141,7 @@ static const struct section OF_MERGED[] = {
     {"runs", "Runs", html_runs},
     {"marks", "Pass marks", html_marks_of_runs},
     {"findings", "Findings", add_findings},
+    {"devices", "Devices", html_devices},
     {"sign-off", "Sign-off", html_signature},
     {0},
 };
@@ -155,6 +156,7 @@ static const struct section OF_ONE_RUN[] = {
     {"links", "Links", html_links},
     {"training", "Training", html_workloads},
     {"soak", "Soak", html_soak},
+    {"devices", "Devices", html_devices},
     {"ranks", "Ranks", html_ranks},
     {"timeline", "Timeline", html_timeline},
     {"inventory", "Inventory", html_inventory},

@@ -18,6 +18,7 @@ struct page {
 
 // Each fills one section, if the record has anything for it.
 void html_nodes(struct page *page);
+void html_devices(struct page *page);
 void html_runs(struct page *page);
 void html_marks_of_runs(struct page *page);
 void html_signature(struct page *page);

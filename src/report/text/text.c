@@ -61,9 +61,22 @@ static void add_opening(struct text *out, const struct record *record, struct te
 {
     if (!view->has_header && view->early_findings == 0)
         text_header(out, record);
-    if (!view->has_header && record->set_up)
+    if (!view->has_header && record->set_up) {
         add_set_up(out, record, view);
+        view->has_set_up_ok = outcome_of(record, NONE) == OUTCOME_PASS;
+    }
     view->has_header = true;
+}
+
+// The hardware is checked again after the tests, when the first line can no longer be changed.
+static void correct_set_up(struct text *out, const struct record *record,
+                           const struct text_view *view)
+{
+    if (!view->has_set_up_ok || outcome_of(record, NONE) != OUTCOME_FAIL)
+        return;
+    struct text body = {0};
+    text_add(&body, "a fault has shown since the first check; see below");
+    text_section(out, outcome_test_name(NONE), text_outcomes[OUTCOME_FAIL], &body);
 }
 
 static double setting(const struct record *record, const char *name)
@@ -219,6 +232,7 @@ void render_text_end(struct text_view *view, const struct record *record, struct
     }
     if (record->epoch_count > 0)
         add_soak(out, record);
+    correct_set_up(out, record, view);
     text_marks(out, record, view->verbose);
     if (view->verbose || record->command == COMMAND_DOCTOR)
         add_inventory(out, record);

@@ -7,7 +7,7 @@
 struct text_view {
     bool verbose;
     int64_t average; // -a, for the nccl-tests format
-    bool has_header;
+    bool has_header, has_set_up_ok;
     int early_findings; // shown before the library connected
     int next_test, next_row;
     int last_table_row; // one more than its index
