@@ -127,7 +127,7 @@ def test_numbers_have_decimal_points_in_any_locale(ddpbench, tmp_path):
         ("--tests ddp --model missing.csv", 2, "missing.csv"),
         (f"{SMALLEST} --json missing/report.json", 2, "missing/report.json"),
         ("report old.json", 2, "not of the library"),
-        ("--tests bandwidth -b 1T -e 1T", 3, "out-of-memory"),
+        ("--tests bandwidth -b 1T -e 1T", 3, "[out-of-memory]"),
         (f"{SMALLEST} --json /dev/full", 7, "/dev/full"),
         ("--version", 0, "ddpbench 0."),
     ],
