@@ -40,7 +40,7 @@ def test_a_soak_with_findings_has_a_track_for_each_rank_in_its_node(perfetto, dd
     tracks = perfetto.tracks()
     assert tracks["node2 (Slurm: gpu2) 9"] == ["rank 2 (unknown) 3", "rank 3 (faulty) 4"]
     assert {"the run 7", "busbw_gb_s value"} < set(tracks["ddpbench 7"])
-    assert len(tracks) == report["node_count"] + 1
+    assert len(tracks) == report["nodes"] + 1
 
 
 def test_a_run_that_hangs_shows_its_phases_up_to_the_hang(perfetto, ddpbench):

@@ -61,8 +61,8 @@ def test_a_link_s_figure_covers_every_cycle(ddpbench):
         result = ddpbench.run(f"--tests links -e 1M -N {cycles}", ranks=2, sim=Simulator(2, fault))
         return result.report["links"][0]["bandwidth_gb_s"]
 
-    # A cycle has fewer than 50 transfers, and more than 6.
-    midway = "slow:factor=0.25,from=51,until=150"
+    # A cycle has fewer than 300 sends and receives, pings included, and more than 100.
+    midway = "slow:factor=0.25,from=301,until=900"
     usual = speed(1)
     assert speed(30) == pytest.approx(usual, rel=0.01)
     assert 0.3 * usual < speed(30, midway) < 0.9 * usual
