@@ -155,4 +155,4 @@ def test_loopback_leaves_it_only_the_network(ddpbench):
     result = ddpbench.run(options, ranks=2, sim=RealNccl(2), timeout=LONG_SECONDS)
     assert (result.exit_code, verdicts(result)) == (0, [("coverage", "warn", [])])
     facts = {fact["name"]: fact["value"] for fact in result.report["inventory"]}
-    assert facts["NCCL connected by"] == "NET"
+    assert facts["NCCL connected by"] == "the network"
