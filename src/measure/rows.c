@@ -129,7 +129,7 @@ void rows_record(struct session *session, const struct trial *trial, const struc
     int row_count = 0;
     for (int rank = 0; rank < job->size; rank++) {
         int at = session->group_of ? session->group_of[rank] : 0;
-        if (at >= row_count) {
+        if (!rows || at >= row_count) {
             *APPEND(rows, row_count) = result_blank(&key);
             rows[at].method = all[rank].method;
         }

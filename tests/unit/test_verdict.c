@@ -46,8 +46,8 @@ static int documented_code(const char *id)
 {
     static const char *const IDS[] = {
         [4] = " wrong-data broken-barrier ",
-        [5] = " slow-rank slow-node slow-link flaky below-criteria regression "
-              "slow-switch slow-group lossy-link slow-device ",
+        [5] = (" slow-rank slow-node slow-link flaky below-criteria regression "
+               "slow-switch slow-group lossy-link slow-device "),
         [6] = " hang dead-link dead-switch mtu ",
         [7] = " library-error lost-rank ",
     };

@@ -44,11 +44,14 @@ static int entry_for(struct entries *entries, int sender, int receiver)
     const struct earlier_link *found =
         bsearch(&(struct earlier_link){{sender, receiver}}, entries->earlier,
                 (size_t)entries->earlier_count, sizeof *found, by_ranks);
-    struct link *link =
-        found ? &record->links[found->index] : record_new_link(record, sender, receiver);
+    if (!found || !record->links) {
+        (void)record_new_link(record, sender, receiver);
+        return record->link_count - 1;
+    }
+    struct link *link = &record->links[found->index];
     link->earlier_cycles += link->bandwidth_gb_s > 0;
     link->earlier_gb_s = link->bandwidth_gb_s;
-    return (int)(link - record->links);
+    return found->index;
 }
 
 static void put_bandwidth(struct link *link, int64_t bytes, double speed)

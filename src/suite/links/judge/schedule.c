@@ -20,6 +20,8 @@ static void meet(struct link_scan *scan, int member, int other, int round)
 static void plan_tournament(struct link_scan *scan, const struct survey *survey, const int *members,
                             int count)
 {
+    if (count < 2)
+        return;
     int available = tournament_rounds(count);
     int rounds = survey->partners >= count - 1 ? available : survey->partners + count % 2;
     for (int round = 0; round < rounds; round++) {
