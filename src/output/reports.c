@@ -80,8 +80,11 @@ bool reports_are_taken_over(struct reports *reports, enum exit_code *exit_code)
     // Before the ranks have agreed on an id, it is enough that the file is new.
     struct record saved;
     int64_t own_id = reports->shared.record.run_id;
-    bool is_taken_over = read_saved(reports, &saved) && saved.was_stopped &&
-                         (saved.run_id == own_id || saved.run_id == NONE || own_id == NONE);
+    // By then, a finished report is that of another process which has refused this launch.
+    bool is_taken_over =
+        read_saved(reports, &saved) &&
+        (saved.was_stopped || (saved.finished && saved.run_id == NONE && own_id == NONE)) &&
+        (saved.run_id == own_id || saved.run_id == NONE || own_id == NONE);
     *exit_code = (enum exit_code)saved.exit_code;
     record_free(&saved);
     return is_taken_over;

@@ -24,7 +24,9 @@ CRITERIA = machine.ROOT / "tests/fuzz/seeds/criteria/plain.csv"
     ids=["mpi", "nccl", "hccl"],
 )
 def test_a_run(ddpbench, options, settings, exit_code):
-    result = ddpbench.run(f"{EVERYTHING} {options}", ranks=2, env=LEAK_CHECK, **settings)
+    result = ddpbench.run(
+        f"{EVERYTHING} {options}", ranks=2, env=LEAK_CHECK, timeout=300, **settings
+    )
     assert result.exit_code == exit_code
 
 
