@@ -1,6 +1,7 @@
 """The links test names the slow rank, node or path, and nobody else."""
 
 import itertools
+import subprocess
 import sys
 
 import pytest
@@ -68,13 +69,14 @@ def test_a_pair_at_half_speed_is_named_as_a_link(ddpbench, testbed, hosts, optio
 
 @pytest.mark.parametrize("case", ["a slow uplink, 3 . 3", "3% loss", "slow sending"])
 @pytest.mark.timed
-def test_a_case_of_the_detection_benchmark(ddpbench, case):
+def test_a_case_of_the_detection_benchmark(case):
     machine.require_namespaces()
     machine.require_open_mpi()
     script = machine.ROOT / "bench/detection.py"
     options = ["--build", machine.BUILD, "--share", "0", "--only", f"^{case}$"]
-    result = ddpbench.run_command(sys.executable, script, "bed", *options)
-    assert (result.exit_code, result.stdout.split()[-3:]) == (0, ["1", "1", "0"])
+    # It makes a bed of its own, which a launch that is held to loopback could not use.
+    table = subprocess.check_output([sys.executable, script, "bed", *options], timeout=300)
+    assert table.split()[-3:] == [b"1", b"1", b"0"]
 
 
 def test_speed_is_not_judged_at_a_size_too_small_to_time(ddpbench, testbed):
