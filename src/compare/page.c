@@ -1,7 +1,7 @@
 // A comparison as one page, in the style of a run's.
 #include "compare/parts.h"
 
-#include "report/html/trend.h"
+#include "report/html/parts.h"
 
 enum { MOST_CHARTS = 24 };
 

@@ -1,7 +1,7 @@
 #include "report/link_lines.h"
 
 #include "base/sort.h"
-#include "report/summary.h"
+#include "report/fabric.h"
 
 enum { EVERY_TIER = -2, MOST_TIERS = 8 };
 
@@ -38,14 +38,10 @@ static void add_figures(struct text *lines, const struct record *record, int sco
 
 static void describe_tiers(struct text *lines, const struct record *record, unsigned tiers)
 {
-    static const char *const NAMES[] = {"in an NVLink domain", "under one leaf", "across leaves"};
     for (int tier = 0; tier < MOST_TIERS; tier++) {
         if (!(tiers >> tier & 1))
             continue;
-        if (tier < (int)COUNT_OF(NAMES))
-            text_add(lines, "%s: ", NAMES[tier]);
-        else
-            text_add(lines, "across %d levels of switches: ", tier);
+        text_add(lines, "%s: ", label_tier(&(struct tier_summary){SCOPE_INTER_NODE, tier}).chars);
         add_figures(lines, record, SCOPE_INTER_NODE, tier, 0);
         text_add(lines, "\n");
     }

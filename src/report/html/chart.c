@@ -1,4 +1,4 @@
-#include "report/html/trend.h"
+#include "report/html/parts.h"
 
 #include "base/sort.h"
 

@@ -57,8 +57,9 @@ struct label html_duration(double seconds);
 
 // A line chart in SVG, whose size does not depend on the number of points.
 
-// The axes of sizes and of call times are logarithmic.
-enum unit { UNIT_BYTES, UNIT_MICROSECONDS, UNIT_GB_S, UNIT_SECONDS };
+// The axes of sizes and of call times are logarithmic. Those of runs and of percentages do not
+// start at zero, so that a slow decline shows.
+enum unit { UNIT_BYTES, UNIT_MICROSECONDS, UNIT_GB_S, UNIT_SECONDS, UNIT_RUN, UNIT_PERCENT };
 
 // In the order in which they are drawn.
 enum stroke {
