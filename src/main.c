@@ -6,31 +6,6 @@
 #include "job/signals.h"
 #include "run/run.h"
 
-#include <errno.h>
-#include <string.h>
-
-static enum exit_code fail_to_arm(void)
-{
-    (void)fprintf(stderr, "ddpbench: the watchdog cannot be started: %s\n", strerror(errno));
-    return EXIT_ERROR;
-}
-
-static enum exit_code doctor_alone(struct run *run)
-{
-    if (!run_arm(run, (struct launch){.size = 1}))
-        return fail_to_arm();
-    // A sick driver can hang any call.
-    progress_phase(&run->progress, PHASE_DEVICE_SETUP, NONE);
-    bool is_refused = run->complaint.length > 0;
-    bool can_launch = !is_refused && setup_check_alone(&run->setup);
-    run->is_complete = true;
-    enum exit_code exit_code = is_refused ? EXIT_USAGE : run_conclude(run);
-    watchdog_stop(&run->watchdog);
-    if (can_launch)
-        (void)setup_print_launch_line(&run->setup, run->reports.out); // or the report failed too
-    return is_refused ? run_refuse(run) : exit_code;
-}
-
 // The launcher's first process speaks for all: the others end quietly, so that the launcher lets
 // it finish. Nested processes cannot know whether there are others, and each answers to a parent.
 // A limit may be one node's alone, so its processes speak up unless the launcher ends them first.
@@ -86,7 +61,7 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     foresee_mpi_interface(launch, &run->reports.shared.record);
 
     if (!signals_install() || !run_arm(run, launch))
-        return fail_to_arm();
+        return run_fail_to_arm();
 
     // The watchdog is a thread whichever level is asked for, but below `multiple` it leaves MPI
     // alone.
@@ -127,8 +102,8 @@ static enum exit_code dispatch(struct run *run, struct launch launch)
         return run_refuse(run);
     if (command >= COMMAND_REPORT)
         return run_file_command(run);
-    if (command == COMMAND_DOCTOR && !launch.has_launcher)
-        return doctor_alone(run);
+    if (command == COMMAND_DOCTOR && doctor_needs_no_mpi(launch))
+        return run_doctor_without_mpi(run, launch);
     return run_under_mpi(run, launch);
 }
 

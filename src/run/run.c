@@ -8,6 +8,7 @@
 #include "job/mpi_library.h"
 #include "job/signals.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -65,6 +66,12 @@ enum exit_code run_refuse(struct run *run)
 {
     PUT(run->reports.shared.record.usage_error, "%s", text_chars(&run->complaint));
     return reports_conclude(&run->reports);
+}
+
+enum exit_code run_fail_to_arm(void)
+{
+    (void)fprintf(stderr, "ddpbench: the watchdog cannot be started: %s\n", strerror(errno));
+    return EXIT_ERROR;
 }
 
 bool run_arm(struct run *run, struct launch launch)

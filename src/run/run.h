@@ -44,6 +44,7 @@ enum exit_code run_refuse(struct run *run);
 
 // Arms the watchdog, and marks the reports as incomplete. False if no thread can be started.
 bool run_arm(struct run *run, struct launch launch);
+enum exit_code run_fail_to_arm(void);
 
 // Everything between MPI_Init and MPI_Finalize, collectively over `comm`. The watchdogs talk on
 // `channel`, if MPI lets threads call it.
@@ -60,3 +61,6 @@ enum exit_code run_conclude(struct run *run);
 
 // The commands from `report` on, which only read files and never start MPI.
 enum exit_code run_file_command(struct run *run);
+
+bool doctor_needs_no_mpi(struct launch launch);
+enum exit_code run_doctor_without_mpi(struct run *run, struct launch launch);
