@@ -35,10 +35,11 @@ struct fault {
 struct world {
     struct record record;
     uint64_t random;
-    double jitter;     // every sample is up to this much slower
-    double stumbles;   // the chance that a sample takes up to four times as long
-    double idle_waits; // ranks wait up to this long for a CPU, while the wire goes on
-    int partners;      // 3 if not set
+    double jitter;          // every sample is up to this much slower
+    double stumbles;        // the chance that a sample takes up to four times as long
+    double idle_waits;      // ranks wait up to this long for a CPU, while the wire goes on
+    int partners;           // 3 if not set
+    const char *not_judged; // why speed means nothing, or NULL
     int island; // inside a node, only ranks in the same block of this many have the fast path
     bool is_congested; // pairs far apart halve when most of the cluster sends
 
@@ -284,7 +285,7 @@ static inline bool run_cycle(struct world *world)
     for (struct link_round round; procedure_next_round(procedure, &round, orders);
          world->rounds++) {
         if (scope != (int)round.scope)
-            procedure_set_size(procedure, round.scope, 1000000000, NULL);
+            procedure_set_size(procedure, round.scope, 1000000000, world->not_judged);
         scope = (int)round.scope;
         world->flows = (int(*)[2])NEW_ARRAY(int, 2 * size);
         world->busy_ranks = 0;

@@ -122,6 +122,45 @@ static void test_healthy_tiers_and_racks_name_nobody_even_if_undeclared(void **s
     }
 }
 
+static void test_an_undeclared_tier_at_the_tolerance_or_in_the_noise_fails_nothing(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 6 * REPEATS; seed++) {
+        struct world world = two_tiers(3 + seed % 3 / 2, seed % 3 ? 4 : 2, 1, seed);
+        world.uplink_links = 0;
+        world.across = seed % 2 ? 0.88 : 0.82;
+        world.jitter = seed % 2 ? 0.06 : 0.2;
+        assert_true(run_cycle(&world));
+        assert_false(record_findings(&world.record, SEVERITY_FAIL));
+        record_free(&world.record);
+    }
+}
+
+static void test_noise_inside_a_slow_group_does_not_hide_it(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 2 * REPEATS; seed++) {
+        struct world world = two_tiers(3, 2, 1, seed);
+        world.across = 1;
+        world.uplink_links = 2;
+        plant(&world, SLOW_UPLINK, 2, NONE, 0.2);
+        plant(&world, FITFUL_PATH, 2, 3, 0.8);
+        assert_true(run_cycle(&world));
+        assert_findings(&world, "warn slow-group ");
+    }
+}
+
+static void test_loss_is_judged_where_transfers_are_too_small_for_speed(void **state)
+{
+    (void)state;
+    struct world world = make_world(4, 1, 1);
+    world.not_judged = "the transfers are too small";
+    plant(&world, LOSSY_NODE, 1, NONE, 0.1);
+    plant(&world, SLOW_NODE, 2, NONE, 0.5);
+    assert_true(run_cycle(&world));
+    assert_findings(&world, "lossy-link 1");
+}
+
 static void test_a_node_with_no_healthy_mate_under_an_undeclared_leaf_is_not_named(void **state)
 {
     (void)state;
@@ -357,6 +396,9 @@ int main(void)
         cmocka_unit_test(test_without_a_topology_it_is_a_slow_group),
         cmocka_unit_test(test_healthy_tiers_pass_with_their_figures),
         cmocka_unit_test(test_healthy_tiers_and_racks_name_nobody_even_if_undeclared),
+        cmocka_unit_test(test_an_undeclared_tier_at_the_tolerance_or_in_the_noise_fails_nothing),
+        cmocka_unit_test(test_noise_inside_a_slow_group_does_not_hide_it),
+        cmocka_unit_test(test_loss_is_judged_where_transfers_are_too_small_for_speed),
         cmocka_unit_test(test_a_node_with_no_healthy_mate_under_an_undeclared_leaf_is_not_named),
         cmocka_unit_test(test_a_lossy_node_is_named_even_if_unlike_the_rest),
         cmocka_unit_test(test_two_faults_under_known_switches_are_not_taken_for_wiring),

@@ -208,6 +208,7 @@ static void settle(const struct link_scan *scan, struct entry *entry, double sca
     edge->stage = scan->stage;
     edge->scale = scale;
     edge->speed = entry->median / scale;
+    edge->first_speed = scan->stage == STAGE_SURVEY ? edge->speed : edge->first_speed;
     for (int direction = 0; direction < 2; direction++)
         edge->is_short[direction] = samples_median(entry->samples, direction) < threshold;
     if (isnan(edge->usual) || edge_has_fault(scan, edge, &scan->known))

@@ -13,17 +13,33 @@ static int root_of(int *parents, int node)
     return node;
 }
 
+bool groups_join(const struct groups *groups, const struct edge *edge)
+{
+    if (edge->tier != NONE || isnan(groups->halfway))
+        return edge->verdict == EDGE_FINE;
+    return edge->verdict != EDGE_UNJUDGED && edge->verdict != EDGE_SLOW &&
+           relative_speed(edge) >= groups->halfway;
+}
+
+static bool is_fast_with_somebody(const struct groups *groups, int member)
+{
+    EACH_EDGE_OF (groups->scan, member, edge)
+        if (groups_join(groups, edge))
+            return true;
+    return false;
+}
+
 static void add_if_fellow(struct groups *groups, int member, bool is_final)
 {
-    const struct link_scan *scan = groups->scan;
-    struct fellow fellow = {member, has_healthy_edge(scan, member, NULL)};
+    struct fellow fellow = {member, is_fast_with_somebody(groups, member)};
     int slow_pairs = 0;
-    EACH_EDGE_OF (scan, member, edge) {
+    EACH_EDGE_OF (groups->scan, member, edge) {
         // A healthy member that has met two slow ones is no fellow of theirs.
         bool counts =
-            !fellow.is_cleared || (has_healthy_edge(scan, edge_other_end(edge, member), NULL) &&
+            !fellow.is_cleared || (is_fast_with_somebody(groups, edge_other_end(edge, member)) &&
                                    (!is_final || edge->stage != STAGE_SURVEY));
-        if (edge->tier == NONE && is_suspect(edge) && counts) {
+        if (edge->tier == NONE && edge->verdict != EDGE_UNJUDGED && !groups_join(groups, edge) &&
+            counts) {
             slow_pairs++;
             fellow.level = fmax(fellow.level, relative_speed(edge));
         }
@@ -32,21 +48,25 @@ static void add_if_fellow(struct groups *groups, int member, bool is_final)
         *APPEND(groups->fellows, groups->fellow_count) = fellow;
 }
 
-static double speed_across(const struct groups *groups)
+bool groups_are_crossed(const struct groups *groups, const struct edge *edge)
 {
-    const struct link_scan *scan = groups->scan;
+    int near = groups->group_of[node_of(groups->scan, edge->ends[0])];
+    int far = groups->group_of[node_of(groups->scan, edge->ends[1])];
+    return edge->tier == NONE && near != far && groups->sizes[near] > 1 && groups->sizes[far] > 1;
+}
+
+// A quantile of the slow pairs' relative speeds; with `groups`, of those that join two.
+static double slow_level(const struct link_scan *scan, const struct groups *groups, double share)
+{
     double *speeds = NULL;
     int count = 0;
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
-        int near = groups->group_of[node_of(scan, edge->ends[0])];
-        int far = groups->group_of[node_of(scan, edge->ends[1])];
-        if (edge->tier == NONE && edge->verdict == EDGE_SLOW && near != far &&
-            groups->sizes[near] > 1 && groups->sizes[far] > 1)
+    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
+        if (edge->tier == NONE && edge->verdict == EDGE_SLOW &&
+            (!groups || groups_are_crossed(groups, edge)))
             *APPEND(speeds, count) = relative_speed(edge);
-    }
-    double across = sort_quantile(speeds, count, 0.5);
+    double level = sort_quantile(speeds, count, share);
     free(speeds);
-    return across;
+    return level;
 }
 
 struct groups groups_infer(const struct link_scan *scan, bool is_final)
@@ -54,11 +74,12 @@ struct groups groups_infer(const struct link_scan *scan, bool is_final)
     const struct cluster *cluster = scan->cluster;
     int nodes = cluster->node_count, uncleared = 0;
     struct groups groups = {scan, NEW_ARRAY(int, nodes), NEW_ARRAY(int, nodes)};
+    groups.halfway = (1 + slow_level(scan, NULL, 0.75)) / 2;
     int *parents = groups.group_of;
     for (int node = 0; node < nodes; node++)
         parents[node] = node;
     for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
-        if (edge->verdict == EDGE_FINE)
+        if (groups_join(&groups, edge))
             parents[root_of(parents, node_of(scan, edge->ends[0]))] =
                 root_of(parents, node_of(scan, edge->ends[1]));
     for (int node = 0; node < nodes; node++)
@@ -70,7 +91,7 @@ struct groups groups_infer(const struct link_scan *scan, bool is_final)
     for (int i = 0; i < groups.fellow_count; i++)
         uncleared += !groups.fellows[i].is_cleared;
     groups.are_most_slow = 2 * uncleared > cluster->size;
-    groups.across = speed_across(&groups);
+    groups.across = slow_level(scan, &groups, 0.5);
     return groups;
 }
 
@@ -115,7 +136,7 @@ int groups_unmet_fellows(const struct groups *groups, int member, int *fellows, 
     if (place == NONE || groups->fellows[place].is_cleared)
         return 0;
     EACH_EDGE_OF (scan, member, edge)
-        wanted -= !has_healthy_edge(scan, edge_other_end(edge, member), NULL);
+        wanted -= !is_fast_with_somebody(groups, edge_other_end(edge, member));
     for (int step = 1; step < 2 * groups->fellow_count && count < most; step++) {
         int at = place + (step % 2 ? (step + 1) / 2 : -step / 2);
         const struct fellow *fellow =

@@ -21,12 +21,20 @@ struct groups {
     struct fellow *fellows;
     int fellow_count;
     bool are_most_slow;
-    double across; // the relative speed of slow pairs that join two groups; NaN if none do
+    double across;  // the relative speed of slow pairs that join two groups; NaN if none do
+    double halfway; // between the slow pairs and their peers; NaN if none is slow
 };
 
 // With `is_final`, only pairs that have been measured again count as slow.
 struct groups groups_infer(const struct link_scan *scan, bool is_final);
 void groups_free(struct groups *groups);
+
+// Whether the pair is fast enough to share a switch. A tier that is slower by about the margin has
+// pairs on both sides of that, so a pair counts for the level that it is nearer to.
+bool groups_join(const struct groups *groups, const struct edge *edge);
+
+// Whether the pair lies between two groups of several nodes.
+bool groups_are_crossed(const struct groups *groups, const struct edge *edge);
 
 // Those that this member must yet meet before it can be said to share no switch with them, the
 // nearest first. Returns how many of at most `most` it has filled in.

@@ -85,7 +85,8 @@ static void warn_of_congestion(struct record *record, const struct link_scan *sc
     for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
         steady_lead += edge->steadiness;
         surveyed += edge->first_verdict != EDGE_UNJUDGED && !is_explained(scan, edge);
-        relieved += edge->first_verdict == EDGE_SLOW && edge->verdict == EDGE_FINE;
+        relieved += edge->first_verdict == EDGE_SLOW && edge->verdict == EDGE_FINE &&
+                    edge->speed * (1 - scan->margin) > edge->first_speed;
     }
     if (relieved < FEWEST_PEERS || 10 * relieved < surveyed || steady_lead <= 0)
         return;
@@ -169,7 +170,7 @@ static void warn_of_group(struct record *record, const struct groups *groups, in
 // Groups that are all as slow towards each other are a second tier. One that falls short of the
 // rest is behind a slow switch. `outward` is each group's best confirmed pair with another.
 static void judge_groups(struct record *record, const struct groups *groups,
-                         const struct edge **outward)
+                         const struct edge **outward, bool has_tiers)
 {
     const struct link_scan *scan = groups->scan;
     int nodes = scan->cluster->node_count, count = 0, largest = NONE, warnings = 0;
@@ -185,9 +186,9 @@ static void judge_groups(struct record *record, const struct groups *groups,
     free(speeds);
     if (count == 0)
         return;
-    double least = 3 * groups->sizes[largest] >= 2 * nodes ? 1
-                   : count == 2                            ? LEAST_TIER_SHARE
-                                                           : (1 - scan->margin) * across;
+    double least = !has_tiers && 3 * groups->sizes[largest] >= 2 * nodes ? 1
+                   : count == 2                                          ? LEAST_TIER_SHARE
+                                : (1 - scan->margin) * across;
     for (int group = 0; group < nodes; group++) {
         if (outward[group] && groups->sizes[group] > 1 &&
             (group != largest || (count > 2 && least < 1)) &&
@@ -229,33 +230,46 @@ static void note_lone_nodes(struct record *record, const struct groups *groups)
     free((void *)hosts);
 }
 
+// One lucky pair is enough to hide the border between two groups, but not how many cross it.
+static bool are_half_slower(const struct groups *groups)
+{
+    const struct link_scan *scan = groups->scan;
+    int lead = 0;
+    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
+        if (edge->first_verdict != EDGE_UNJUDGED && !is_explained(scan, edge))
+            lead += groups_join(groups, edge) ? -1 : 1;
+    return lead >= 0;
+}
+
 // Takes over the slow pairs that join two groups, unless they all have one node in common.
 static void report_groups(struct record *record, struct link_scan *scan)
 {
     struct groups groups = groups_infer(scan, true);
     const struct edge **outward = NEW_ARRAY(const struct edge *, scan->cluster->node_count);
     bool are_groups = !share_an_end(scan, groups.group_of);
+    bool has_tiers = are_half_slower(&groups) && !share_an_end(scan, NULL);
     note_lone_nodes(record, &groups);
     // Beside one group of most nodes, healthy ones that met only slow partners must not count.
     int main_group = NONE;
     for (int group = 0; group < scan->cluster->node_count; group++)
         main_group = 3 * groups.sizes[group] >= 2 * scan->cluster->node_count ? group : main_group;
-    for (struct edge *edge = scan->edges; are_groups && edge < scan->edges + scan->edge_count;
-         edge++) {
+    for (struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
         int ends[] = {groups.group_of[end_of(scan, edge, 0)],
                       groups.group_of[end_of(scan, edge, 1)]};
         // One node that is slow towards most others is no group, whether or not it could be named.
         bool has_lone_end = groups.sizes[ends[0]] == 1 || groups.sizes[ends[1]] == 1;
-        if (edge->tier != NONE || !is_open(scan, edge) || ends[0] == ends[1] ||
-            (main_group != NONE && has_lone_end))
+        bool crosses = are_groups && ends[0] != ends[1] && (main_group == NONE || !has_lone_end);
+        if (edge->tier != NONE || !is_open(scan, edge) ||
+            !(crosses || (has_tiers && relative_speed(edge) >= LEAST_TIER_SHARE)))
             continue;
-        bool counts = main_group == NONE || ends[0] == main_group || ends[1] == main_group;
+        bool counts =
+            crosses && (main_group == NONE || ends[0] == main_group || ends[1] == main_group);
         for (int end = 0; end < 2 && counts && is_confirmed(edge); end++)
             if (!outward[ends[end]] || relative_speed(edge) > relative_speed(outward[ends[end]]))
                 outward[ends[end]] = edge;
         edge->verdict = EDGE_UNJUDGED;
     }
-    judge_groups(record, &groups, outward);
+    judge_groups(record, &groups, outward, has_tiers);
     free((void *)outward);
     groups_free(&groups);
 }

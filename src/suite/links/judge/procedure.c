@@ -33,6 +33,9 @@ static const double LOADED_LATENCY_SHARE = 0.1;
 
 enum { LEAF_PARTNERS = 7 };
 
+// Loss spoils the times by which a size is found to be too small for speed, and needs only packets.
+enum { BYTES_TO_SHOW_LOSS = 64 << 10 };
+
 struct procedure {
     struct record *record;
     struct link_settings settings;
@@ -242,7 +245,8 @@ void procedure_set_size(struct procedure *procedure, enum link_scope scope, int6
     procedure->not_judged[scope] = not_judged;
     for (int i = procedure->current; i <= (scope == SCOPE_INTRA_NODE ? INSIDE : BETWEEN); i++) {
         procedure->scans[i].work = (double)bytes / 1e9;
-        procedure->scans[i].not_judged = not_judged;
+        procedure->scans[i].not_judged =
+            i == LOSS && bytes >= BYTES_TO_SHOW_LOSS ? NULL : not_judged;
     }
 }
 

@@ -2,6 +2,7 @@
 #include "suite/links/judge/blame.h"
 
 #include "record/curves.h"
+#include "suite/links/judge/groups.h"
 
 #include <ctype.h>
 
@@ -185,13 +186,14 @@ static bool report_node(struct record *record, struct link_scan *inside, struct 
 // Slow on and off with two partners, each of which has no such trouble with anyone else, while most
 // of the other retested pairs ran like clockwork. `steady_lead` is the sum of all pairs'
 // steadiness.
-static bool is_flaky(const struct link_scan *scan, int rank, int steady_lead)
+static bool is_flaky(const struct groups *groups, int rank, int steady_lead)
 {
+    const struct link_scan *scan = groups->scan;
     int slow_pairs = 0, intermittent = 0;
     bool is_only_across = true;
     EACH_EDGE_OF (scan, rank, edge) {
         steady_lead -= edge->steadiness;
-        if (!is_troubled(edge) || is_explained(scan, edge))
+        if (!is_troubled(edge) || is_explained(scan, edge) || groups_are_crossed(groups, edge))
             continue;
         int other = edge_other_end(edge, rank), troubles = 0, healthy = 0;
         EACH_EDGE_OF (scan, other, elsewhere) {
@@ -210,11 +212,12 @@ static bool is_flaky(const struct link_scan *scan, int rank, int steady_lead)
 static void report_flaky_ranks(struct record *record, struct link_scan *scan,
                                struct link_scan *other)
 {
+    struct groups groups = groups_infer(scan, true);
     int steady_lead = 0;
     for (int i = 0; i < scan->edge_count; i++)
         steady_lead += scan->edges[i].steadiness;
     for (int rank = 0; rank < scan->cluster->size; rank++) {
-        if (other->found.members[rank] || !is_flaky(scan, rank, steady_lead))
+        if (other->found.members[rank] || !is_flaky(&groups, rank, steady_lead))
             continue;
         struct new_finding finding = finding_of_rank(record, FINDING_FLAKY, rank);
         scan->found.members[rank] = true;
@@ -225,6 +228,7 @@ static void report_flaky_ranks(struct record *record, struct link_scan *scan,
         text_add(&finding.remedy, "%s", FLAKY_REMEDY);
         link_history_add(record, &finding);
     }
+    groups_free(&groups);
 }
 
 void report_ranks_and_nodes(struct record *record, struct link_scan *inside,

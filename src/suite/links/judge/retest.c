@@ -227,8 +227,9 @@ static int planned_evidence(const struct link_scan *scan, int member, const stru
 static void retest_suspect(struct planner *planner, struct edge edge)
 {
     const struct link_scan *scan = planner->scan;
-    // With --partners all, a slow node has more slow pairs than it takes to name it.
-    for (int end = 0; end < 2; end++)
+    // With --partners all, a slow node has more slow pairs than it takes to name it. But one that
+    // had a good sample may be what clears it.
+    for (int end = 0; end < 2 && edge.verdict == EDGE_SLOW; end++)
         if (!has_healthy_edge(scan, edge.ends[end], NULL) &&
             planned_evidence(scan, edge.ends[end], &edge) >= EDGES_PER_SUSPECT)
             return;

@@ -36,9 +36,10 @@ struct edge {
     // The median of its slower direction, and what its peers reach, both as in the survey. `scale`
     // is how much faster all pairs were in its stage.
     double speed, usual, scale;
-    bool is_short[2];  // in each direction
-    bool holds_speed;  // in all but two samples of a retest
-    int8_t steadiness; // 1 if it ran like clockwork in a retest, -1 if not, and 0 if it had none
+    double first_speed; // in the survey
+    bool is_short[2];   // in each direction
+    bool holds_speed;   // in all but two samples of a retest
+    int8_t steadiness;  // 1 if it ran like clockwork in a retest, -1 if not, and 0 if it had none
     bool is_normal_alone, is_reported;
 };
 
