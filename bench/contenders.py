@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 LIMIT_SECONDS = 900
@@ -57,17 +57,19 @@ class Stage:
     launch: Sequence[object]  # the launcher and its options
     backend: str = "mpi"
 
-    def ddpbench(self, sweep: Sweep) -> Figures:
+    def run(self, *options: object) -> tuple[Figures, dict[str, Any]]:
+        """One run of ddpbench, and its report."""
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder, "report.json")
-            figures = execute(
-                *self.launch,
-                *(self.build / "ddpbench", "--backend", self.backend, "--tests", "bandwidth"),
-                *("-b", sweep.first_bytes, "-e", sweep.last_bytes),
-                *("-w", sweep.warm_ups, "-n", sweep.calls, "--json", report),
-            )
-            rows = json.loads(report.read_text())["results"]
-        figures.time_us = {row["bytes"]: row["time_us"] for row in rows}
+            program = self.build / "ddpbench", "--backend", self.backend, "--json", report
+            return execute(*self.launch, *program, *options), json.loads(report.read_text())
+
+    def ddpbench(self, sweep: Sweep) -> Figures:
+        figures, report = self.run(
+            *("--tests", "bandwidth", "-b", sweep.first_bytes, "-e", sweep.last_bytes),
+            *("-w", sweep.warm_ups, "-n", sweep.calls),
+        )
+        figures.time_us = {row["bytes"]: row["time_us"] for row in report["results"]}
         return figures
 
     def bare(self, sweep: Sweep) -> Figures:

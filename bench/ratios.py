@@ -140,11 +140,33 @@ def scale(settings: Settings) -> None:
     show("links rounds, 4,096 / 8 nodes", rounds, "the same", is_met, remark)
 
 
+def device_tests(settings: Settings) -> None:
+    stage = Stage(settings.build, (settings.launcher, "-n", settings.gpus), "nccl")
+    # These do not shorten copy and compute.
+    short = () if settings.largest_mib >= 64 else ("-e", 64, "-d", "int8", "-o", "sum", "-n", 2)
+    others = ("--tests", "links,correctness,barrier,bandwidth")
+    runs = alternate(
+        settings.rounds,
+        {"with": lambda: stage.run(*short), "without": lambda: stage.run(*short, *others)},
+    )
+    what, report = "copy and compute in a default run", runs["with"][0][1]
+    if "simulated" in report["ranks"][0]["device"]["name"]:
+        print(f"{what:<34} simulated, and not measured", flush=True)
+        return
+    whole, rest = ([figures.wall_s for figures, _ in runs[name]] for name in ("with", "without"))
+    added = statistics.median(a - b for a, b in zip(whole, rest, strict=True))
+    remark = f"{statistics.median(rest):.1f} s without"
+    if any(row["test"] == "compute" and row["status"] == "skipped" for row in report["results"]):
+        remark += "; compute was skipped"
+    show(what, f"{added:.1f} s", "at most 10", added <= 10, remark)
+
+
 def gpu(settings: Settings) -> None:
     program = settings.build / "bench/kernel_speed"
     compare_patterns(execute(program, 4 * settings.largest_mib).output, "copy", 0.8)
     stage = Stage(settings.build, (settings.launcher, "-n", settings.gpus), "nccl")
     compare_times(settings, stage, 30 * settings.largest_mib, 2)
+    device_tests(settings)
 
 
 ON_HOST = {

@@ -61,6 +61,14 @@ def test_a_slow_copy_and_a_low_clock_name_their_devices_and_a_dip_does_not(ddpbe
     assert all("Under load: clock" in f["message"] for f in result.report["findings"])
 
 
+def test_a_very_slow_device_gets_fewer_calls_and_rounds(ddpbench):
+    sim = Simulator(2, "slow:rank=1,in=cublasGemmEx,factor=0.01")
+    result = ddpbench.run("--tests compute", ranks=2, sim=sim, env={"DDPSIM_TFLOPS": 0.002})
+    assert result.blamed("slow-device") == [1]
+    # Each of three passes has one round of two calls, where healthy devices get two of four.
+    assert [(row["count"], row["iterations"]) for row in result.rows()] == [(128, 6)]
+
+
 def test_each_wrong_copy_or_product_names_its_device(ddpbench):
     fault = (
         f"flip:rank=0,{LARGE_COPY},call=5;flip:rank=1,{LARGE_COPY},call=8;"

@@ -2,6 +2,8 @@
 #include "suite/device/device.h"
 #include "suite/device/judge/matrices.h"
 
+_Static_assert(2 * MOST_PRODUCTS <= MEMORY_MARKS, "each product lies between two marks");
+
 static const struct figure FIGURE = {"matmul", "multiplies matrices",
                                      offsetof(struct device_identity, compute_tflops)};
 
@@ -93,10 +95,7 @@ static const struct device_work COMPUTE = {
     .name = "matmul",
     .dtype = DTYPE_BFLOAT16,
     .legs = 1,
-    .most_calls = MEMORY_MARKS / 2,
-    .first_size = 64,
-    .last_size = LARGEST_MATRIX,
-    .growth = 2,
+    .sizes = &compute_sizes,
     .warms_soak = true,
     .device_bytes = device_bytes,
     .pinned_bytes = pinned_bytes,

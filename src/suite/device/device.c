@@ -4,12 +4,6 @@
 #include "base/clock.h"
 #include "base/sort.h"
 
-// The size grows until a call on the fastest device is so long that its launch does not count.
-static const double ENOUGH_SECONDS = 1e-3;
-// On the slowest device. They keep a sick one from holding up the run.
-static const double LONGEST_LEG_SECONDS = 0.25, LONGEST_PASS_SECONDS = 1.2;
-enum { FEWEST_CALLS = 2, MOST_ROUNDS = 8 };
-
 static bool release_pinned(struct device_run *run)
 {
     void *pinned = run->pinned;
@@ -116,30 +110,29 @@ static bool take_size(struct device_run *run, uint64_t size, int calls)
     return true;
 }
 
-// A device that needs a larger size also gets more calls and rounds: the faster it is, the more a
-// stray delay counts, and the longer it takes to reach its power limit. These rounds warm up, too.
+static bool try_size(void *context, uint64_t size, int most_calls, int calls,
+                     struct size_trial *trial)
+{
+    struct device_run *run = context;
+    if (!take_size(run, size, most_calls))
+        return false;
+    struct leg_time times[MOST_FIGURES];
+    run->plan->calls = calls;
+    device_round(run, AT_WILL, times);
+    double agreed[] = {-times->least, 0};
+    for (int leg = 0; leg < run->work->legs; leg++)
+        agreed[1] += times[leg].least;
+    job_max(run->session->job, agreed, COUNT_OF(agreed));
+    *trial = (struct size_trial){-agreed[0], agreed[1]};
+    return true;
+}
+
 static bool make_plan(struct device_run *run)
 {
-    const struct device_work *work = run->work;
-    struct device_plan *plan = run->plan;
-    int calls = FEWEST_CALLS;
-    double slowest = 0;
-    for (uint64_t size = work->first_size; !plan->is_full_size; size *= work->growth) {
-        if (!take_size(run, size, calls))
-            break;
-        struct leg_time times[MOST_FIGURES];
-        plan->calls = FEWEST_CALLS;
-        device_round(run, AT_WILL, times);
-        double agreed[] = {times->least, -times->least};
-        job_max(run->session->job, agreed, COUNT_OF(agreed));
-        slowest = agreed[0];
-        plan->calls = calls;
-        plan->rounds += plan->rounds < MOST_ROUNDS;
-        plan->is_full_size = -agreed[1] >= ENOUGH_SECONDS || size >= work->last_size;
-        calls = 2 * calls < work->most_calls ? 2 * calls : work->most_calls;
-    }
-    plan->calls = (int)fmax(FEWEST_CALLS, fmin(plan->calls, LONGEST_LEG_SECONDS / slowest));
-    return plan->size > 0;
+    // Each device alone, and then all at once.
+    int turns = run->scan.figure_count > run->work->legs ? device_turns(run->session->job) + 1 : 1;
+    *run->plan = device_plan_make(run->work->sizes, turns, try_size, run);
+    return run->plan->size > 0;
 }
 
 // Each figure is the median of its rounds, so that one disturbed round does not count.
@@ -147,8 +140,7 @@ static void measure_pass(struct device_run *run)
 {
     int legs = run->work->legs, figures = run->scan.figure_count, rounds = 0;
     double seconds[MOST_FIGURES][MOST_ROUNDS], began = clock_now();
-    for (double elapsed = 0; rounds < run->plan->rounds && elapsed < LONGEST_PASS_SECONDS;
-         rounds++) {
+    for (double elapsed = 0; device_plan_allows_round(run->plan, rounds, elapsed); rounds++) {
         for (int first = 0; first < figures; first += legs) {
             struct leg_time times[MOST_FIGURES];
             device_round(run, figures == legs ? AT_WILL : first == 0 ? IN_TURN : TOGETHER, times);

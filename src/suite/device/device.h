@@ -2,15 +2,8 @@
 #pragma once
 
 #include "suite/device/judge/judge.h"
+#include "suite/device/judge/plan.h"
 #include "suite/test.h"
-
-// It is made in the first cycle, and is the same on all ranks.
-struct device_plan {
-    uint64_t size;
-    int calls, rounds; // in each leg of a round; in a pass
-    bool is_full_size;
-    double ended_at; // of the last cycle's test, on this rank's clock
-};
 
 struct device_run {
     struct session *session;
@@ -32,8 +25,8 @@ struct device_work {
     struct device_subject subject; // each leg alone; then, if there are more, each leg together
     const char *name;
     enum dtype dtype;
-    int legs, most_calls;
-    uint64_t first_size, last_size, growth;
+    int legs;
+    const struct device_sizes *sizes;
     bool warms_soak; // it also runs beside a collective
 
     uint64_t (*device_bytes)(uint64_t size, int calls);
@@ -59,6 +52,8 @@ void device_wait(struct device_run *run);
 
 // How the ranks of a node time their calls.
 enum schedule { AT_WILL, IN_TURN, TOGETHER };
+// Local. The most ranks on any node.
+int device_turns(const struct job *job);
 
 // One round on all ranks. For each leg it gives the mean and the least seconds of a call.
 struct leg_time {

@@ -87,12 +87,18 @@ static void time_legs(struct device_run *run, enum schedule schedule, struct leg
     }
 }
 
+int device_turns(const struct job *job)
+{
+    int widest = 0;
+    for (int rank = 0; rank < job->size; rank++)
+        widest = job->local_rank_of[rank] < widest ? widest : job->local_rank_of[rank] + 1;
+    return widest;
+}
+
 void device_round(struct device_run *run, enum schedule schedule, struct leg_time *times)
 {
     struct job *job = run->session->job;
-    int widest = 0;
-    for (int rank = 0; schedule == IN_TURN && rank < job->size; rank++)
-        widest = job->local_rank_of[rank] < widest ? widest : job->local_rank_of[rank] + 1;
+    int widest = device_turns(job);
     if (schedule != IN_TURN)
         time_legs(run, schedule, times);
     // The last turn is nobody's: it ends the one before.
