@@ -70,38 +70,42 @@ static void counted_errors(const struct doctor *doctor, int rank, struct text *w
         text_add(words, " in %.0f s", ceil(errors->seconds));
 }
 
-static bool most_nodes_counted_errors(const struct doctor *doctor)
+// A fault that most of several nodes show is likelier to lie in what they share.
+static void blame_unless_most(const struct doctor *doctor, const struct check *own,
+                              const char *shared_headline)
 {
-    struct grouping faults = group_by_words(doctor, counted_errors);
+    struct grouping faults = group_by_words(doctor, own->fault);
     int nodes = 0;
     for (int i = 0; i < faults.count; i++)
         nodes += faults.groups[i].nodes;
     grouping_free(&faults);
-    return 2 * nodes > doctor->record->nodes;
+    const struct check shared = {
+        own->id,
+        own->severity,
+        own->fault,
+        shared_headline,
+        "Look at the switches' logs and error counters: a switch may have restarted, or be passing "
+        "on the damaged frames of one bad cable.",
+        .blames = BLAME_NOBODY};
+    doctor_apply(doctor, nodes > 1 && 2 * nodes > doctor->record->nodes ? &shared : own, 1);
 }
 
 void check_ports_after_tests(const struct doctor *doctor)
 {
     static const struct check DOWN = {FINDING_PORT_HEALTH, SEVERITY_FAIL, went_down,
                                       "An RDMA port went down during the tests.", SEE_TO_THE_PORT};
-    static const struct check OWN = {
+    static const struct check LOSSY = {
         FINDING_LOSSY_LINK, SEVERITY_FAIL, counted_errors,
         "A network port counted more errors during the run than a healthy link does."};
-    static const struct check SHARED = {
-        FINDING_LOSSY_LINK,
-        SEVERITY_FAIL,
-        counted_errors,
-        "The ports of most nodes counted more errors during the run than a healthy link does, so "
-        "no node is named.",
-        "Look at the switches' logs and error counters: a switch may have restarted, or be passing "
-        "on the damaged frames of one bad cable.",
-        .blames = BLAME_NOBODY};
     if (!record_uses_nics(doctor->record))
         return;
     struct port_errors *nodes = merge_by_node(doctor);
     const struct doctor *about = ABOUT(doctor, nodes);
     list_fact(about, "port errors", say_changes, "unknown");
-    doctor_apply(about, &DOWN, 1);
-    doctor_apply(about, most_nodes_counted_errors(about) ? &SHARED : &OWN, 1);
+    blame_unless_most(about, &DOWN,
+                      "RDMA ports of most nodes went down during the tests, so no node is named.");
+    blame_unless_most(about, &LOSSY,
+                      "The ports of most nodes counted more errors during the run than a healthy "
+                      "link does, so no node is named.");
     free(nodes);
 }

@@ -97,6 +97,29 @@ static void errors_name_the_node_of_a_port_in_use(void **state)
     expect(cluster, FINDING_PORT_HEALTH, FAILS, PER_NODE, "mlx5_0:1 is down");
 }
 
+static void a_flap_names_its_node_unless_most_have_one(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(4);
+    ON_NODES(cluster, 2, 2, count(facts, "mlx5_0:1", USED_FOR_RDMA, "link_downed", 2, 3, 60))
+    expect(cluster, FINDING_PORT_HEALTH, FAILS, PER_NODE,
+           "(gpu03): link_downed of mlx5_0:1 grew by 1");
+
+    cluster = healthy(4); // their switch restarted
+    ON_NODES(cluster, 0, 3, count(facts, "mlx5_0:1", USED_FOR_RDMA, "link_downed", 2, 3, 60))
+    expect(cluster, FINDING_PORT_HEALTH, FAILS, 0, "most nodes went down");
+}
+
+static void a_lone_node_answers_for_its_own_ports(void **state)
+{
+    (void)state;
+    struct cluster *cluster = healthy(1);
+    cluster->record.loopback = true;
+    ON_NODES(cluster, 0, 0, gpu_facts(facts)->nccl.paths = PATH_NETWORK;
+             count(facts, "mlx5_0:1", USED_FOR_RDMA, "symbol_error", 0, 9000, 60))
+    expect(cluster, FINDING_LOSSY_LINK, FAILS, PER_NODE, "symbol_error of mlx5_0:1 grew by 9000");
+}
+
 static void await_manager(struct facts *facts, int port, float gbit_s)
 {
     facts->machine.ports[port].is_active = false;
@@ -301,6 +324,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(growth_is_held_to_the_published_limits),
         cmocka_unit_test(errors_name_the_node_of_a_port_in_use),
+        cmocka_unit_test(a_flap_names_its_node_unless_most_have_one),
+        cmocka_unit_test(a_lone_node_answers_for_its_own_ports),
         cmocka_unit_test(a_missing_subnet_manager_is_no_nodes_fault),
         cmocka_unit_test(settings_that_name_nothing),
         cmocka_unit_test(roce_addresses_must_reach_each_other),
