@@ -6,6 +6,7 @@ import pytest
 
 from harness import Simulator
 from harness.slurm import NODE_CHECK, write_script
+from harness.staging import after, write_tree
 
 HOST = "--backend mpi -d float32 -o sum -b 4K -e 4K -n 2"
 
@@ -48,10 +49,29 @@ def test_mig_slices_are_left_out(ddpbench, mask, line):
     assert re.match(f"ddpbench: {line}", printed)
 
 
-def test_amd_gpus_are_counted_as_slurm_lists_them(ddpbench):
-    env = Simulator(gpus=0, amd_gpus=2).environment() | {"ROCR_VISIBLE_DEVICES": "1"}
+@pytest.mark.parametrize(
+    ("env", "ranks"),
+    [
+        ({"ROCR_VISIBLE_DEVICES": "1"}, 1),
+        ({"ROCR_VISIBLE_DEVICES": "0,1", "HIP_VISIBLE_DEVICES": "1"}, 1),
+        ({"DDPSIM_AMD_ARCH": "gfx1036,gfx942"}, 3),
+    ],
+    ids=["by Slurm", "by HIP within that", "all but a display adapter"],
+)
+def test_amd_gpus_are_counted(ddpbench, env, ranks):
+    env = Simulator(gpus=0, amd_gpus=4).environment() | env
     code, line = node_check(ddpbench, "--", "-e", "4K", env=env)
-    assert (code, "PASS 1 rank " in line) == (0, True)
+    assert (code, f"PASS {ranks} rank" in line) == (0, True)
+
+
+def test_an_amd_gpu_that_does_not_answer_fails_the_check(ddpbench, tmp_path):
+    instinct = {"vendor": "0x1002", "device": "0x74a1", "class": "0x120000"}
+    for bus in range(3):
+        write_tree(tmp_path / f"pci/0000:3{bus}:00.0", instinct)
+    wrapper = after(f"mount --bind {tmp_path}/pci /sys/bus/pci/devices")
+    env = Simulator(gpus=0, amd_gpus=2).environment()
+    result = ddpbench.run_command(*wrapper, *NODE_CHECK, "--", "-e", "4K", env=env)
+    assert (result.exit_code, "FAIL [too-few-devices]" in result.stdout) == (3, True)
 
 
 @pytest.mark.large
