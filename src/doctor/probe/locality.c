@@ -58,11 +58,12 @@ static bool is_switch_port(hwloc_obj_t part)
            part->attr->bridge.upstream_type == HWLOC_OBJ_BRIDGE_PCI;
 }
 
-// The lowest PCI bridge above both; NULL if their traffic has to pass a CPU.
-static hwloc_obj_t shared_switch(hwloc_obj_t one, hwloc_obj_t other)
+// The smallest part of the machine that holds both. Unless it is a switch port, their traffic has
+// to pass a CPU.
+static hwloc_obj_t shared_part(hwloc_obj_t one, hwloc_obj_t other)
 {
-    for (hwloc_obj_t above = one->parent; is_switch_port(above); above = above->parent)
-        for (hwloc_obj_t part = other->parent; is_switch_port(part); part = part->parent)
+    for (hwloc_obj_t above = one->parent; above; above = above->parent)
+        for (hwloc_obj_t part = other->parent; part; part = part->parent)
             if (part == above)
                 return above;
     return NULL;
@@ -109,8 +110,8 @@ static bool is_bare_x86(void)
 
 static void find_detour(hwloc_obj_t device, hwloc_obj_t peer, struct detour *detour)
 {
-    hwloc_obj_t top = shared_switch(device, peer), ends[] = {device, peer};
-    if (!top || !is_bare_x86())
+    hwloc_obj_t top = shared_part(device, peer), ends[] = {device, peer};
+    if (!is_switch_port(top) || !is_bare_x86())
         return;
     for (int i = 0; i < 2; i++) {
         char bus_id[BUS_ID_BYTES], path[PATH_MAX], type[NAME_BYTES];
@@ -139,7 +140,7 @@ struct choice {
     hwloc_obj_t nic;
     enum nearness nearness;
     float gbit_s;
-    int depth; // of the switch that it shares with the device
+    int depth; // of the part that it shares with the device
 };
 
 static struct choice weigh(hwloc_topology_t topology, hwloc_obj_t device, hwloc_const_cpuset_t home,
@@ -151,11 +152,11 @@ static struct choice weigh(hwloc_topology_t topology, hwloc_obj_t device, hwloc_
                             .gbit_s = port->gbit_s};
     if (!choice.nic)
         return choice;
-    for (hwloc_obj_t part = device ? shared_switch(device, choice.nic) : NULL; is_switch_port(part);
-         part = part->parent)
+    hwloc_obj_t shared = device ? shared_part(device, choice.nic) : NULL;
+    for (hwloc_obj_t part = shared; part; part = part->parent)
         choice.depth++;
     hwloc_const_cpuset_t cpus = hwloc_get_non_io_ancestor_obj(topology, choice.nic)->cpuset;
-    choice.nearness = choice.depth > 0                      ? ON_SAME_SWITCH
+    choice.nearness = is_switch_port(shared)                ? ON_SAME_SWITCH
                       : hwloc_bitmap_intersects(cpus, home) ? ON_SAME_CPU
                                                             : ON_OTHER_CPU;
     return choice;
@@ -165,10 +166,11 @@ static bool is_better(const struct choice *a, const struct choice *b)
 {
     return a->nearness != b->nearness ? a->nearness > b->nearness
            : a->gbit_s != b->gbit_s   ? a->gbit_s > b->gbit_s
-                                      : a->depth > b->depth;
+                                      : a->nearness == ON_SAME_SWITCH && a->depth > b->depth;
 }
 
-// The nearest, and of those the fastest. A node's ranks take equals in turn.
+// The nearest, and of those the fastest, are all that a library may take. The rank's own is the one
+// on the device's host bridge or socket, if any is; a node's ranks take equals in turn.
 static void choose_port(hwloc_topology_t topology, hwloc_obj_t device, hwloc_const_cpuset_t home,
                         int turn, struct machine *machine)
 {
@@ -179,12 +181,15 @@ static void choose_port(hwloc_topology_t topology, hwloc_obj_t device, hwloc_con
         choices[i] = weigh(topology, device, home, &machine->ports[i]);
         best = is_better(&choices[i], &best) ? choices[i] : best;
     }
-    int equals[MOST_PORTS], count = 0;
+    int equals[MOST_PORTS], count = 0, depth = 0;
     for (int i = 0; i < machine->port_count; i++) {
         machine->ports[i].is_nearest =
             port_is_usable(&machine->ports[i]) && !is_better(&best, &choices[i]);
-        if (machine->ports[i].is_nearest)
-            equals[count++] = i;
+        if (!machine->ports[i].is_nearest || choices[i].depth < depth)
+            continue;
+        count = choices[i].depth > depth ? 0 : count;
+        depth = choices[i].depth;
+        equals[count++] = i;
     }
     if (count == 0)
         return;
