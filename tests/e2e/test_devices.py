@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from harness import Simulator, formats, machine
-from harness.staging import verdicts
+from harness.staging import after, verdicts, words, write_tree
 
 BOTH = "--tests copy,compute"
 QUICK = "-d int8 -o sum -e 64 -w 0 -n 1"
@@ -59,6 +59,15 @@ def test_a_slow_copy_and_a_low_clock_name_their_devices_and_a_dip_does_not(ddpbe
         ("slow-device", "compute", [2]),
     ]
     assert all("Under load: clock" in f["message"] for f in result.report["findings"])
+
+
+def test_a_binding_far_from_the_device_is_given_as_a_cause(ddpbench, tmp_path):
+    write_tree(tmp_path, {"pci/0000:1d:00.0/local_cpulist": 1023})
+    wrapper = after(f"mount --bind {tmp_path}/pci /sys/bus/pci/devices")
+    sim = Simulator(2, f"slow:rank=1,{LARGE_COPY}")
+    result = ddpbench.run("--tests copy", ranks=2, sim=sim, wrapper=wrapper)
+    assert result.blamed("slow-device") == [1]
+    assert "bound to CPUs far from the device" in words(result, "slow-device")
 
 
 def test_a_very_slow_device_gets_fewer_calls_and_rounds(ddpbench):

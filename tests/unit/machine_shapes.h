@@ -32,7 +32,7 @@ static inline unsigned shape_cpus(const char *at)
     unsigned cpus = 0;
     for (int depth = 0; *at && depth >= 0; at++) {
         depth += (strchr("[{", *at) != NULL) - (strchr("]}", *at) != NULL);
-        cpus |= isdigit(*at) ? 1U << (*at - '0') : 0;
+        cpus |= *at >= '0' && *at <= '9' ? 1U << (*at - '0') : 0;
     }
     return cpus;
 }
@@ -73,7 +73,7 @@ static inline struct text shape_xml(const char *shape)
     for (const char *at = shape; *at; at++) {
         if (*at == '[' || *at == '{') {
             shape_open(&out, *at == '[' ? "Package" : "Group", cpu, shape_cpus(at + 1));
-        } else if (isdigit(*at)) {
+        } else if (*at >= '0' && *at <= '9') {
             cpu = *at - '0';
             shape_open(&out, "NUMANode", cpu, 1U << cpu);
             text_add(&out.xml, "</object>\n");
