@@ -45,6 +45,7 @@ struct memory {
     struct error *error;
     void *stream;            // for the transport; NULL on a host
     struct fetched *fetched; // what fetch() has brought, once the stream is done
+    uint64_t total_bytes;    // of the device, once available() has been asked; or 0
     bool is_guest;           // in a host program, whose current device close() puts back
     int generation;          // of the device, such as a GPU's major compute capability
     bool has_gpudirect;      // a NIC can reach this memory without the host's

@@ -9,7 +9,7 @@ const char *const dtype_names[] = {
 };
 const char *const op_names[] = {"sum", "prod", "min", "max", "avg", NULL};
 const char *const command_names[] = {"run", "doctor", "report", "explain", "compare", NULL};
-const char *const split_names[] = {"none", "node", "rail", "group", NULL};
+const char *const split_names[] = {"none", "node", "rail", "group", "block", "stride", NULL};
 
 const struct dtype_layout dtype_layouts[DTYPE_COUNT] = {
     [DTYPE_INT8] = {1, 0, true},     [DTYPE_UINT8] = {1, 0, false},

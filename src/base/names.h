@@ -35,7 +35,7 @@ enum command {
 };
 
 // SPLIT_BY_RANK is nccl-tests' arithmetic on the rank number.
-enum split { SPLIT_NONE, SPLIT_NODE, SPLIT_RAIL, SPLIT_BY_RANK };
+enum split { SPLIT_NONE, SPLIT_NODE, SPLIT_RAIL, SPLIT_BY_RANK, SPLIT_BLOCK, SPLIT_STRIDE };
 
 // Stands for "does not apply" wherever an enum, a rank or an index is expected.
 enum { NONE = -1 };

@@ -43,6 +43,8 @@ static void describe_scale(struct text *text, const struct record *record)
              record->nodes, plural(record->nodes));
     if (record->split != SPLIT_NONE)
         text_add(text, ", split by %s", split_names[record->split]);
+    if (record->split_size > 0)
+        text_add(text, ":%" PRId64, record->split_size);
 }
 
 static void describe_backend(struct text *text, const struct record *record)
@@ -56,6 +58,9 @@ static void describe_launches(struct text *text, const struct record *record)
     text_add(text, "%s", record->loopback ? " through the NICs (--loopback)" : "");
     if (record->registration > 0)
         text_add(text, " on registered buffers (-R %s)", label_count(record->registration).chars);
+    if (record->aggregation > 1)
+        text_add(text, " in groups (-m %s)", label_count(record->aggregation).chars);
+    text_add(text, "%s", record->blocking > 0 ? " that block (-z 1)" : "");
 }
 
 // One for each rank. The caller frees the array.
@@ -95,6 +100,7 @@ static bool devices_differ(const struct record *a, const struct record *b)
 bool baseline_has_other_nodes(const struct record *baseline, const struct record *record)
 {
     if (baseline->nodes == record->nodes || baseline->split != record->split ||
+        baseline->split_size != record->split_size ||
         (int64_t)baseline->rank_count * record->nodes !=
             (int64_t)record->rank_count * baseline->nodes)
         return false;
@@ -116,12 +122,13 @@ static bool is_like(const struct record *baseline, const struct record *record, 
         bool differs;
     } aspects[] = {
         {"scale", describe_scale,
-         minds_scale &&
-             (a->rank_count != b->rank_count || a->nodes != b->nodes || a->split != b->split)},
+         minds_scale && (a->rank_count != b->rank_count || a->nodes != b->nodes ||
+                         a->split != b->split || a->split_size != b->split_size)},
         {"back end", describe_backend, strcmp(a->backend, b->backend) != 0},
         {"device", describe_devices, devices_differ(a, b) || devices_differ(b, a)},
         {"kind", describe_launches,
          (a->graph_launches > 0) != (b->graph_launches > 0) || a->loopback != b->loopback ||
+             a->aggregation != b->aggregation || a->blocking != b->blocking ||
              (a->registration != NONE && a->registration != b->registration)},
     };
     for (size_t i = 0; i < COUNT_OF(aspects); i++) {

@@ -292,6 +292,11 @@ static bool read_line(struct reader *reader, char *line)
         reader->record->exit_code = EXIT_SLOW;
     if (word_after(reader, "nThread") && whole_of(word_after(reader, "graph:")) > 0)
         reader->record->graph_launches = whole_of(word_after(reader, "graph:"));
+    for (int i = 0; word_after(reader, "nThread") && i + 2 < reader->word_count; i++)
+        if (strcmp(reader->words[i], "agg") == 0 && whole_of(reader->words[i + 2]) > 0)
+            reader->record->aggregation = whole_of(reader->words[i + 2]);
+    if (word_after(reader, "Blocking") && word_after(reader, "Enabled:"))
+        reader->record->blocking = 1;
     if (word_after(reader, "cputime") && word_after(reader, "busbw"))
         return table_refuse(&reader->table, reader->line,
                             "that run used -C 1, so it shows CPU time and not the time of a call");

@@ -150,6 +150,6 @@ void groups_note_not_compared(struct record *record, const char *why)
 
 bool groups_were_compared(const struct record *record)
 {
-    return (record->split == SPLIT_NODE || record->split == SPLIT_RAIL) &&
+    return record->split != SPLIT_NONE && record->split != SPLIT_BY_RANK &&
            record->tests[TEST_BANDWIDTH] == TEST_FINISHED && !record->groups_not_compared;
 }

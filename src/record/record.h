@@ -198,7 +198,9 @@ struct record {
     int nodes;
     bool verified, strict, loopback;
     int split; // enum split
-    bool groups_not_compared;
+    int64_t split_size;
+    bool groups_not_compared, groups_inside_nodes;
+    int64_t aggregation, blocking;                 // -m and -z
     int64_t graph_launches, registration, average; // -G, -R and -a
     double min_mean_busbw_gb_s;                    // NCCL_TESTS_MIN_BW
     bool set_up;                                   // the set-up checks have been made
@@ -306,6 +308,11 @@ const char *record_setting(const struct record *record, const char *name);
 // Notes why the groups of a split run are not compared.
 void groups_note_not_compared(struct record *record, const char *why);
 
+// Whether the sweep was split so that no traffic left a node.
+static inline bool groups_are_local(const struct record *record)
+{
+    return record->split == SPLIT_NODE || record->groups_inside_nodes;
+}
 bool groups_were_compared(const struct record *record);
 
 // A comparison that would pass a link at half its peers' speed is not claimed as one.

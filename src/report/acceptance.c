@@ -130,7 +130,8 @@ static struct scope scope_of(const struct record *record)
                 continue;
             int split = test == TEST_BANDWIDTH ? run->split : SPLIT_NONE;
             scope.splits[test] |= 1U << split;
-            scope.spans_nodes |= run->nodes > 1 && test >= TEST_LINKS && split != SPLIT_NODE;
+            scope.spans_nodes |= run->nodes > 1 && test >= TEST_LINKS &&
+                                 (split == SPLIT_NONE || !groups_are_local(run));
         }
         scope.has_devices |= run->rank_count > 0 && run->ranks[0].device.is_present;
         scope.has_soak |= run->cycles > 1;

@@ -259,6 +259,17 @@ static void test_another_scale_or_device_is_refused(void **state)
     runs.new.registration = 1;
     expect_unlike(runs, "registered buffers (-R 1)");
     runs = make_runs(2, 4, "H100");
+    runs.new.aggregation = 8;
+    expect_unlike(runs, "plain calls in groups (-m 8)");
+    runs = make_runs(2, 4, "H100");
+    runs.old.blocking = 1;
+    expect_unlike(runs, "plain calls that block (-z 1)");
+    runs = make_runs(2, 4, "H100");
+    runs.old.split = runs.new.split = SPLIT_BLOCK;
+    runs.old.split_size = 2;
+    runs.new.split_size = 4;
+    expect_unlike(runs, "split by block:4");
+    runs = make_runs(2, 4, "H100");
     PUT(runs.new.ranks[3].device.name, "A100");
     expect_unlike(runs, "it has 8 x H100, and this run has 1 x A100, 7 x H100");
 }

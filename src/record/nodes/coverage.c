@@ -9,7 +9,7 @@ static const test_set OF_DEVICES = TEST_BIT(TEST_COPY) | TEST_BIT(TEST_COMPUTE);
 // The tests in which no node depends on another.
 static test_set local_tests(const struct record *record)
 {
-    return OF_DEVICES | (record->split == SPLIT_NODE ? TEST_BIT(TEST_BANDWIDTH) : 0);
+    return OF_DEVICES | (groups_are_local(record) ? TEST_BIT(TEST_BANDWIDTH) : 0);
 }
 
 static test_set tests_from(const struct record *record, enum test_state least)
@@ -72,7 +72,7 @@ static void note_marks(struct run_nodes *run, struct node_run *all)
     }
     free((void *)of_group);
     if (record->min_mean_busbw_gb_s > 0 && record->tests[TEST_BANDWIDTH] == TEST_FINISHED)
-        note_judged(all, AGAINST_MARKS, TEST_BANDWIDTH, record->split != SPLIT_NODE);
+        note_judged(all, AGAINST_MARKS, TEST_BANDWIDTH, !groups_are_local(record));
 }
 
 static void note_speeds(struct run_nodes *run, struct node_run *all)
@@ -230,7 +230,7 @@ test_set run_repeats(const struct record *later, const struct record *earlier)
                *asked_again = record_setting(later, "tests");
     if (asked && asked_again && strcmp(asked, asked_again) == 0)
         tests |= OF_DEVICES & ~tests_from(later, TEST_NOT_RUN) & ~tests_from(earlier, TEST_STARTED);
-    if (later->split != earlier->split)
+    if (later->split != earlier->split || later->split_size != earlier->split_size)
         tests &= ~TEST_BIT(TEST_BANDWIDTH);
     return earlier->nodes > 1 && later->nodes < 2 ? tests & local_tests(earlier) : tests;
 }
