@@ -1,5 +1,6 @@
 // The judge of copy and compute, and the matrices.
 #include "report/summary.h"
+#include "report/text/parts.h"
 #include "suite/device/judge/judge.h"
 #include "suite/device/judge/matrices.h"
 #include "verdicts.h"
@@ -227,6 +228,21 @@ static void test_wrong_data_names_the_device_unless_all_err_alike(void **state)
     }
 }
 
+static void test_a_finding_says_that_its_last_cycle_was_not_counted(void **state)
+{
+    (void)state;
+    start(1, 4);
+    set_rate(ALONE, 2, 30);
+    record.cycles = 5;
+    judge();
+    for (; record.cycles <= 6; record.cycles++) {
+        struct text out = {0};
+        text_finding(&out, &record, record.findings);
+        assert_int_equal(strstr(out.chars, "unfinished") != NULL, record.cycles == 5);
+        text_free(&out);
+    }
+}
+
 static int64_t integer_of(uint16_t element)
 {
     float value;
@@ -273,6 +289,7 @@ int main(void)
         cmocka_unit_test(test_slowness_together_is_judged_by_the_same_place_in_like_nodes),
         cmocka_unit_test(test_slowness_together_in_a_node_without_its_like_only_warns),
         cmocka_unit_test(test_wrong_data_names_the_device_unless_all_err_alike),
+        cmocka_unit_test(test_a_finding_says_that_its_last_cycle_was_not_counted),
         cmocka_unit_test(test_the_largest_product_is_exact_in_any_order),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,8 +23,9 @@ void html_finding(struct text *out, const struct record *record, const struct fi
     html_badge(out, TONES[finding->severity], severity);
     markup_add(out, " %s", finding_names[finding->id]);
     if (record->cycles > 1 && finding->first_cycle != NONE)
-        markup_add(out, " <small>first in cycle %" PRId64 ", last in %" PRId64 "</small>",
-                   finding->first_cycle, finding->last_cycle);
+        markup_add(out, " <small>first in cycle %" PRId64 ", last in %" PRId64 "%s</small>",
+                   finding->first_cycle, finding->last_cycle,
+                   finding->last_cycle > record->cycles ? " (unfinished)" : "");
     markup_add(out, "</h3>\n<p>%s</p>\n", finding->message);
     if (finding->remedy[0])
         markup_add(out, "<p class=\"remedy\">%s</p>\n", finding->remedy);

@@ -78,6 +78,10 @@ void text_finding(struct text *out, const struct record *record, const struct fi
                                                              : " First seen in cycle %" PRId64
                                                                ", and last in %" PRId64 ".",
                  finding->first_cycle, finding->last_cycle);
+    if (record->cycles > 1 && finding->last_cycle > record->cycles)
+        text_add(&body,
+                 " Cycle %" PRId64 " is unfinished, and so is not among the %" PRId64 " counted.",
+                 finding->last_cycle, record->cycles);
     text_add(out, "\n");
     text_add_paragraph(out, LEADS[finding->severity], VERDICT_INDENT, body.chars);
     text_free(&body);
