@@ -119,16 +119,33 @@ def test_shared_devices_are_verified_and_not_judged(ddpbench):
     assert (result.exit_code, len(result.rows(status="pass"))) == (0, 1)
 
 
-def test_without_cublas_the_default_run_skips_compute_and_says_why(ddpbench, tmp_path):
-    sim = Simulator(2)
+def without_cublas(folder):
     for library in (machine.BUILD / "sim").glob("libcublas.so.*"):
-        (tmp_path / library.name).touch()
-    path = f"{tmp_path}:{machine.BUILD / 'sim'}"
-    result = ddpbench.run(QUICK, ranks=2, sim=sim, rank_env={1: {"LD_LIBRARY_PATH": path}})
+        (folder / library.name).touch()
+    return {"LD_LIBRARY_PATH": f"{folder}:{machine.BUILD / 'sim'}"}
+
+
+def test_without_cublas_the_default_run_skips_compute_and_says_why(ddpbench, tmp_path):
+    everyone = dict.fromkeys(range(2), without_cublas(tmp_path))
+    result = ddpbench.run(QUICK, ranks=2, sim=Simulator(2), rank_env=everyone)
     (row,) = result.rows(test="compute")
     assert (result.exit_code, row["status"]) == (0, "skipped")
     assert "cuBLAS cannot be loaded" in row["reason"]
     assert [value is None for value in figures(result, 0)] == [False, False, True]
+
+
+def test_one_rank_without_cublas_is_skipped_alone(ddpbench, tmp_path):
+    result = ddpbench.run(
+        f"--tests compute,links -e 1M -N 2 {formats.options()}",
+        ranks=3,
+        sim=Simulator(3),
+        rank_env={0: without_cublas(tmp_path)},
+    )
+    assert (result.exit_code, verdicts(result)) == (0, [("coverage", "warn", [0])])
+    assert "skipped in compute: cuBLAS cannot be loaded" in words(result, "coverage")
+    assert [figures(result, rank)[2] is None for rank in range(3)] == [True, False, False]
+    (node,) = result.report["nodes"]
+    assert (node["verdict"], node["gaps"]) == ("retest", ["cut-short"])
 
 
 def test_a_default_run_on_gaudis_copies_and_has_no_section_for_compute(ddpbench):

@@ -158,6 +158,33 @@ static void test_only_devices_of_one_model_are_compared(void **state)
     assert_true(summary_devices_were_compared(&record));
 }
 
+static void test_a_skipped_device_is_no_peer_and_keeps_its_node_from_acceptance(void **state)
+{
+    (void)state;
+    for (int is_like = 0; is_like < 2; is_like++) {
+        start(2, 1);
+        reports[0] = (struct device_report){.calls = {8}, .is_skipped = true, .cause = "no BLAS"};
+        reports[1].time_us[ALONE] = 1;
+        PUT(record.ranks[0].device.name, "%s", is_like ? "A" : "B");
+        struct device_scan scan = {
+            &SUBJECT,
+            1,
+            {TEST_COMPUTE, "", DTYPE_BFLOAT16, NONE, false, NONE, NONE, NONE, 64},
+            0.1,
+            true};
+        assert_false(device_scan_add(&scan, &record, reports));
+        device_scan_conclude(&scan, &record, reports);
+        free(scan.standings);
+        assert_int_equal(record.finding_count, 1);
+        assert_mentions(record.findings->message, "was skipped in compute: no BLAS.");
+        assert_mentions(record.notes[0].text, "1 device was not compared");
+        record.finished = true;
+        judge_verdict(&record);
+        assert_int_equal(record.node_verdicts[0].gaps == GAP_BIT(CUT_SHORT), is_like);
+        assert_false(record.node_verdicts[1].gaps & GAP_BIT(CUT_SHORT));
+    }
+}
+
 static void test_shared_devices_are_not_judged(void **state)
 {
     (void)state;
@@ -285,6 +312,7 @@ int main(void)
         cmocka_unit_test(test_what_does_not_hold_up_convicts_nobody),
         cmocka_unit_test(test_healthy_scatter_and_a_few_lucky_chips_name_nobody),
         cmocka_unit_test(test_only_devices_of_one_model_are_compared),
+        cmocka_unit_test(test_a_skipped_device_is_no_peer_and_keeps_its_node_from_acceptance),
         cmocka_unit_test(test_shared_devices_are_not_judged),
         cmocka_unit_test(test_slowness_together_is_judged_by_the_same_place_in_like_nodes),
         cmocka_unit_test(test_slowness_together_in_a_node_without_its_like_only_warns),

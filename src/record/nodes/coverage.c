@@ -98,6 +98,26 @@ static void note_speeds(struct run_nodes *run, struct node_run *all)
                             test == TEST_LINKS && record->nodes > 1);
 }
 
+// A device that was skipped while others of its model were not leaves its node's test unfinished.
+static void note_skipped_devices(struct run_nodes *run, const struct result *row)
+{
+    const struct rank_record *ranks = run->record->ranks;
+    const char *model = NULL;
+    bool is_tested = false;
+    for (int rank = 0; rank < row->rank_count; rank++) {
+        if (!isnan(row->per_rank[rank].time_us) || !run->of_rank[rank])
+            continue;
+        if (!model || strcmp(model, ranks[rank].device.name) != 0) {
+            model = ranks[rank].device.name;
+            is_tested = false;
+            for (int other = 0; !is_tested && other < row->rank_count; other++)
+                is_tested = !isnan(row->per_rank[other].time_us) &&
+                            strcmp(model, ranks[other].device.name) == 0;
+        }
+        run->of_rank[rank]->cut_short |= is_tested ? TEST_BIT(TEST_COMPUTE) : 0;
+    }
+}
+
 static bool has_verified_data(const struct record *record)
 {
     bool has_any = record->link_count > 0;
@@ -144,6 +164,10 @@ void run_weigh_coverage(struct run_nodes *run)
         if (node->devices < node->granted_devices)
             node->gaps |= node->devices == 0 ? GAP_BIT(HOST_MEMORY) : GAP_BIT(UNTESTED_DEVICES);
     }
+    for (int i = 0; i < record->result_count; i++)
+        if (record->results[i].key.test == TEST_COMPUTE &&
+            record->results[i].rank_count == record->rank_count)
+            note_skipped_devices(run, &record->results[i]);
 }
 
 // One thing that a test measured, and at what size.

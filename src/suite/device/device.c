@@ -60,7 +60,7 @@ static void learn_device(struct device_run *run)
     session_release(session, all);
 }
 
-// False, with a skipped row, unless every rank can do the work.
+// False, with a skipped row, if no rank can do the work.
 static bool open_device(struct device_run *run)
 {
     struct session *session = run->session;
@@ -73,12 +73,13 @@ static bool open_device(struct device_run *run)
     run->memory = run->memory->ops->open(run->device.index, &session->backend->error);
     session_require(session, run->memory && run->work->open(run->memory, &obstacle));
     device_wait(run);
-    int first = job_first(session->job, obstacle.cause[0] != '\0');
-    if (first == NONE)
-        return true;
     text_make_printable(obstacle.cause);
-    job_broadcast(session->job, first, obstacle.cause, sizeof obstacle.cause);
-    skip(run, first, obstacle.cause);
+    run->report.is_skipped = obstacle.cause[0] != '\0';
+    PUT(run->report.cause, "%s", obstacle.cause);
+    if (job_any(session->job, !run->report.is_skipped))
+        return true;
+    job_broadcast(session->job, REPORTER, obstacle.cause, sizeof obstacle.cause);
+    skip(run, REPORTER, obstacle.cause);
     return false;
 }
 
@@ -120,7 +121,7 @@ static bool try_size(void *context, uint64_t size, int most_calls, int calls,
     run->plan->calls = calls;
     device_round(run, AT_WILL, times);
     double agreed[] = {-times->least, 0};
-    for (int leg = 0; leg < run->work->legs; leg++)
+    for (int leg = 0; !run->report.is_skipped && leg < run->work->legs; leg++)
         agreed[1] += times[leg].least;
     job_max(run->session->job, agreed, COUNT_OF(agreed));
     *trial = (struct size_trial){-agreed[0], agreed[1]};

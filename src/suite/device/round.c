@@ -19,16 +19,22 @@ struct fetched device_fetch(struct device_run *run, const void *element, unsigne
     return *run->memory->fetched;
 }
 
+// A rank that cannot do the work still goes through its rounds with the others.
+static int own_calls(const struct device_run *run)
+{
+    return run->report.is_skipped ? 0 : run->plan->calls;
+}
+
 static void issue(struct device_run *run, int leg)
 {
-    for (int call = 0; call < run->plan->calls; call++)
+    for (int call = 0; call < own_calls(run); call++)
         session_require(run->session, run->work->call(run, leg, call, 2 * call));
 }
 
 static struct leg_time read_marks(const struct device_run *run)
 {
     struct leg_time time = {0, INFINITY};
-    for (int call = 0; call < run->plan->calls; call++) {
+    for (int call = 0; call < own_calls(run); call++) {
         double seconds = 0;
         session_require(run->session,
                         run->memory->ops->elapsed(run->memory, 2 * call, 2 * call + 1, &seconds));
@@ -78,7 +84,7 @@ static void time_legs(struct device_run *run, enum schedule schedule, struct leg
             job_align(job);
         }
         issue(run, leg);
-        if (run->is_retest && schedule != IN_TURN)
+        if (run->is_retest && !run->report.is_skipped && schedule != IN_TURN)
             note_cause(run); // now, since an idle device drops its clocks and its link
         device_wait(run);
         times[leg] = read_marks(run);

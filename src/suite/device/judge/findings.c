@@ -32,9 +32,9 @@ static void add_row(const struct judgement *judgement, int at)
     for (int rank = 0; rank < record->rank_count; rank++) {
         int64_t wrong = judgement->reports[rank].wrong[at];
         double best = standing_of(judgement, at, rank)->best;
-        *APPEND(row.per_rank, row.rank_count) =
-            (struct rank_figures){rank, best > 0 ? summary_device_rate(&row.key, 1) / best : NAN,
-                                  record->verified ? wrong : NONE};
+        *APPEND(row.per_rank, row.rank_count) = (struct rank_figures){
+            rank, best > 0 ? summary_device_rate(&row.key, 1) / best : NAN,
+            record->verified && !judgement->reports[rank].is_skipped ? wrong : NONE};
         record->ranks[rank].wrong += wrong;
         all_wrong += wrong;
         wrong_ranks += wrong > 0;
@@ -65,6 +65,13 @@ static void describe_wrong(const struct judgement *judgement, int rank, struct t
                  ").",
                  judgement->scan->subject->figures[first->figure].verb, first->actual,
                  first->expected, first->index, wrong, plural(wrong), judgement->record->seed);
+}
+
+static void describe_skipped(const struct judgement *judgement, int rank, struct text *words)
+{
+    if (judgement->reports[rank].is_skipped)
+        text_add(words, " was skipped in %s: %s.", test_names[judgement->scan->key.test],
+                 judgement->reports[rank].cause);
 }
 
 // A device that is slow alone changes the shares of its neighbours, who are then not judged by
@@ -139,16 +146,22 @@ static void add_findings(const struct judgement *judgement, enum finding_id id,
 static bool blame_software(const struct judgement *judgement)
 {
     const struct device_report *reports = judgement->reports;
-    int count = judgement->record->rank_count;
-    for (int rank = 0; rank < count; rank++)
-        if (count == 1 || device_report_wrong(&reports[rank]) == 0 ||
-            reports[rank].first.index != reports->first.index ||
-            reports[rank].first.actual != reports->first.actual)
+    int first = NONE, tested = 0;
+    for (int rank = 0; rank < judgement->record->rank_count; rank++) {
+        if (reports[rank].is_skipped)
+            continue;
+        first = tested++ == 0 ? rank : first;
+        if (device_report_wrong(&reports[rank]) == 0 ||
+            reports[rank].first.index != reports[first].first.index ||
+            reports[rank].first.actual != reports[first].first.actual)
             return false;
+    }
+    if (tested < 2)
+        return false;
     struct new_finding finding = finding_start(FINDING_WRONG_DATA, judgement->scan->key.test);
     finding.subject = DEVICE_FINDING_SUBJECT;
     text_add(&finding.message, "Every device");
-    describe_wrong(judgement, 0, &finding.message);
+    describe_wrong(judgement, first, &finding.message);
     text_add(&finding.message, " All are wrong in the same way, so nobody is named.");
     text_add(&finding.remedy, "Try another version of the driver and of the vendor's libraries.");
     record_add_finding(judgement->record, &finding);
@@ -161,7 +174,8 @@ static void note_what_was_not_judged(const struct judgement *judgement)
     struct record *record = judgement->record;
     int lone = 0;
     for (int rank = 0; rank < record->rank_count; rank++)
-        lone += isnan(standing_of(judgement, 0, rank)->level);
+        lone +=
+            !judgement->reports[rank].is_skipped && isnan(standing_of(judgement, 0, rank)->level);
     if (isnan(scan->tolerance))
         record_add_note(record, scan->key.test, "Speed was not judged, since %s.",
                         scan->is_full_size ? "ranks share devices"
@@ -185,6 +199,9 @@ void device_scan_conclude(const struct device_scan *scan, struct record *record,
                 standing_of(&judgement, at, rank)->is_suspect;
     }
     note_what_was_not_judged(&judgement);
+    add_findings(
+        &judgement, FINDING_COVERAGE, SEVERITY_WARN, describe_skipped,
+        "If its node lacks a library that the others have, install it and test the node again.");
     if (!blame_software(&judgement))
         add_findings(&judgement, FINDING_WRONG_DATA, SEVERITY_FAIL, describe_wrong,
                      subject->wrong_remedy);

@@ -33,6 +33,7 @@ struct device_report {
     double time_us[MOST_FIGURES];                     // of one call, in this pass
     int64_t calls[MOST_FIGURES], wrong[MOST_FIGURES]; // in all passes
     struct device_mismatch first;
+    bool is_skipped;            // it cannot do the work, for the reason in `cause`
     bool is_bound_far;          // so its pinned memory is too
     char cause[SENTENCE_BYTES]; // the vendor's words on the device under load
 };

@@ -70,6 +70,8 @@ static struct entry *list_ranks(const struct record *record, const struct standi
         if (peers != SAME_MODEL)
             kind = hash_number(kind, peers == SAME_NODE ? (uint64_t)own->node
                                                         : hash_number(0, layouts[own->node]));
+        if (!(standings[rank].best > 0)) // it is nobody's peer
+            kind = hash_number(~kind, (uint64_t)rank);
         entries[rank] = (struct entry){kind, standings[rank].least, NAN, rank};
     }
     free(layouts);
