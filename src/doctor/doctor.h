@@ -16,6 +16,7 @@ enum check_stage {
 };
 
 struct doctor;
+struct worker;
 
 // What the checks know of a vendor. Zero is "has none".
 struct vendor_rules {
@@ -32,14 +33,15 @@ struct doctor {
     struct record *record; // with its ranks filled in
     const struct vendor_rules *vendor;
     const struct library *library;
-    bool is_alone;       // no job: each rank stands for one device of this node
-    const void *subject; // whatever one rule hands to its own callbacks
+    bool is_alone;                       // no job: each rank stands for one device of this node
+    const void *subject;                 // whatever one rule hands to its own callbacks
+    const struct worker *const *workers; // by rank, in a job that is not ddpbench's; else NULL
 };
 
 // The same doctor with a subject, until the end of the block.
 #define ABOUT(of, subject)                                                                    \
     (&(struct doctor){(of)->facts, (of)->record, (of)->vendor, (of)->library, (of)->is_alone, \
-                      subject})
+                      subject, (of)->workers})
 
 static inline const struct machine *doctor_machine(const struct doctor *doctor, int rank)
 {

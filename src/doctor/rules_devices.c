@@ -1,7 +1,8 @@
 // Whether every rank has a device of its own, and whether the job covers what it was given.
-#include "doctor/rules.h"
+#include "doctor/worker.h"
 
 #include "base/hash.h"
+#include "explain/fixes.h"
 
 #include <string.h>
 
@@ -100,6 +101,19 @@ static void advise_on_shortage(const struct doctor *doctor, const struct facts *
                  visible);
 }
 
+static void advise_script(const struct facts *example, struct new_finding *finding)
+{
+    int visible = example->assignment.visible, installed = example->machine.node_devices;
+    if (installed > visible)
+        text_add(&finding->message, " The node has %d, and %s hides the rest.", installed,
+                 example->visibility[0] ? "that variable" : "the scheduler or a container");
+    fix_process_count(&finding->remedy, visible);
+    text_add(&finding->remedy,
+             "%s For other launchers: mpirun --map-by ppr:%d:node, srun --ntasks-per-node=%d, or "
+             "mp.spawn with nprocs=%d.",
+             FIX_HIDDEN_DEVICES, visible, visible, visible);
+}
+
 static bool check_enough_devices(const struct doctor *doctor)
 {
     struct grouping all = group_by_key(doctor, shortage_key);
@@ -118,7 +132,10 @@ static bool check_enough_devices(const struct doctor *doctor)
         text_add(&finding.message, ". That leaves none for ");
         record_name_blamed(doctor->record, &finding.message, &finding);
         text_add(&finding.message, ".");
-        advise_on_shortage(doctor, example, &finding.remedy);
+        if (doctor->workers)
+            advise_script(example, &finding);
+        else
+            advise_on_shortage(doctor, example, &finding.remedy);
         record_add_finding(doctor->record, &finding);
     }
     bool can_run = all.count == 0 || record_waives(doctor->record, FINDING_TOO_FEW_DEVICES);
@@ -159,7 +176,11 @@ static void describe_clash(const struct doctor *doctor, const struct group *grou
     record_name_ranks(doctor->record, message, group->ranks, group->count);
     for (int i = 0; i < group->count && i < MOST_QUOTED; i++) {
         const struct facts *facts = &doctor->facts[group->ranks[i]];
-        text_add(message, "%s rank %d has %s", i ? ";" : ":", group->ranks[i],
+        const struct worker *worker = doctor->workers ? doctor->workers[group->ranks[i]] : NULL;
+        text_add(message, "%s rank %d has %s%s", i ? ";" : ":", group->ranks[i],
+                 !worker               ? ""
+                 : worker->uses_device ? "it as its current device, with "
+                                       : "chosen no device yet, with ",
                  facts->assignment.is_callers ? "it as the calling program's current device"
                  : facts->visibility[0]       ? facts->visibility
                                               : "every device visible");
@@ -185,10 +206,13 @@ static bool check_distinct_devices(const struct doctor *doctor)
         record_name_blamed(doctor->record, &finding.message, &finding);
         text_add(&finding.message, ".");
     }
-    text_add(&finding.remedy,
-             "Let all the ranks of a node see the same %ss (srun %s), or give each "
-             "rank a whole %s of its own.",
-             word, doctor->vendor->slurm_request, word);
+    if (doctor->workers)
+        text_add(&finding.remedy, "%s Call ddpbench.doctor() after it.", FIX_SET_DEVICE);
+    else
+        text_add(&finding.remedy,
+                 "Let all the ranks of a node see the same %ss (srun %s), or give each "
+                 "rank a whole %s of its own.",
+                 word, doctor->vendor->slurm_request, word);
     if (clashes > 0)
         record_add_finding(doctor->record, &finding);
     finding_discard(&finding);

@@ -1,6 +1,8 @@
 // What must be the same on every rank: options, settings, software and hardware.
 #include "doctor/rules.h"
 
+#include "explain/fixes.h"
+
 #include <string.h>
 
 enum { MOST_VARIABLES_TOLD = 6 };
@@ -126,9 +128,12 @@ void check_preloads(const struct doctor *doctor)
         if (preloads.groups[i].count < doctor->record->rank_count)
             blame_group(&finding, &preloads.groups[i]);
     grouping_free(&preloads);
-    conclude(doctor, &finding,
-             "Launch without them (env -u LD_PRELOAD ddpbench; see also /etc/ld.so.preload), or "
-             "accept them with --waive preload");
+    conclude(
+        doctor, &finding,
+        doctor->workers
+            ? FIX_UNWRAP
+            : "Launch without them (env -u LD_PRELOAD ddpbench; see also /etc/ld.so.preload), or "
+              "accept them with --waive preload");
 }
 
 static void say_port_count(const struct doctor *doctor, int rank, struct text *words)

@@ -1,5 +1,6 @@
 // The answer in words, and as JSON.
 #include "base/version.h"
+#include "explain/fixes.h"
 #include "explain/judge.h"
 
 #include <jansson.h>
@@ -75,10 +76,7 @@ static void count_devices(const struct evidence *evidence, const struct party *p
     } else {
         text_add(summary, " %s %ld GPU%s visible to it.", is_stated ? "Only" : "At most", count,
                  count == 1 ? " is" : "s are");
-        text_add(fix,
-                 "Start one process for each: torchrun --nproc-per-node=%ld, or =gpu to have them "
-                 "counted. Or make the rest visible. ",
-                 count);
+        fix_process_count(fix, count);
     }
 }
 

@@ -1,6 +1,8 @@
 // What each sign means, and how much it weighs.
 #include "explain/signatures.h"
 
+#include "explain/fixes.h"
+
 #define IS(weight_, id_, blame_) \
     .weight = WEIGHT_##weight_, .id = FINDING_##id_, .blame = BLAME_##blame_
 
@@ -14,23 +16,16 @@
     (SIGN(UNREACHABLE) | SIGN(FIRST_CALL_TIMEOUT) | SIGN(START_TIMEOUT) | SIGN(NCCL_FAILED))
 #define BAD_START (NO_CONTACT | SIGN(NETWORK_ERROR) | SIGN(PEER_GONE))
 
-static const char ONE_LAUNCHER[] =
-    "Use one launcher only. Under mpirun or srun, drop mp.spawn and torchrun, start one rank for "
-    "each GPU, and call torch.cuda.set_device(local_rank) with the node-local rank: "
-    "MPI.COMM_WORLD.Split_type(MPI.COMM_TYPE_SHARED).rank.";
-
 // clang-format off
 const struct meaning meanings[SIGN_COUNT] = {
     [SIGN_DUPLICATE_DEVICE] = {IS(CAUSE, DUPLICATE_DEVICE, WRITER),
         "Several ranks use the same GPU. A script that never sets its device leaves them all on GPU 0.",
-        "Call torch.cuda.set_device(local_rank) before init_process_group and the first collective, "
-        "with local_rank = int(os.environ[\"LOCAL_RANK\"]). Start no more ranks on a node than it has GPUs.",
+        FIX_SET_DEVICE,
         DOCTOR " If it gives each rank a GPU of its own, the fault is in the script.",
         .quotes = SIGN(VISIBLE_DEVICES)},
     [SIGN_BAD_ORDINAL] = {IS(CAUSE, TOO_FEW_DEVICES, WRITER),
         "A process asked for a GPU that it cannot see.",
-        "CUDA_VISIBLE_DEVICES, Slurm's --gpus-per-task or a container's --gpus can hide GPUs. Number "
-        "devices by LOCAL_RANK, never by RANK.",
+        FIX_HIDDEN_DEVICES,
         "In the same shell or job, run: ddpbench doctor. It counts the GPUs that are visible.",
         .quotes = SIGN(VISIBLE_DEVICES)},
     [SIGN_FENCED_DEVICE] = {IS(CAUSE, FENCED_DEVICES, WRITER),
@@ -80,14 +75,13 @@ const struct meaning meanings[SIGN_COUNT] = {
         "Ask for more (Slurm's --mem, or the container's limit), or use fewer data loader workers.", CLEARS_CLUSTER},
     [SIGN_MPI_TWICE] = {IS(CAUSE, NESTED_LAUNCH, NOBODY),
         "MPI was started twice for one rank, as when a rank imports mpi4py and then spawns workers that do too.",
-        ONE_LAUNCHER, CLEARS_CLUSTER},
+        FIX_ONE_LAUNCHER, CLEARS_CLUSTER},
     [SIGN_MPI_IN_CHILD] = {IS(CAUSE, NESTED_LAUNCH, NOBODY),
         "MPI's launcher turned a process away, as it does when a rank has started MPI and its child starts it again.",
-        ONE_LAUNCHER, CLEARS_CLUSTER},
+        FIX_ONE_LAUNCHER, CLEARS_CLUSTER},
     [SIGN_WRONG_LAUNCHER] = {IS(CAUSE, LAUNCHER_MISMATCH, NOBODY),
         "The launcher does not suit the program's MPI.",
-        "Use srun --mpi=pmix for Open MPI, srun --mpi=pmi2 for MPICH, or that MPI's own mpirun. "
-        "srun --mpi=list shows what Slurm has.", "Start ddpbench doctor with the job's own launch line."},
+        FIX_MPIS_LAUNCHER, "Start ddpbench doctor with the job's own launch line."},
     [SIGN_WRONG_RANKS] = {IS(CAUSE, LAUNCHER_MISMATCH, NOBODY),
         "The processes were not told their ranks, or disagree about them.",
         "Start the script with torchrun, or give each process its own RANK and the same WORLD_SIZE, "
@@ -101,13 +95,11 @@ const struct meaning meanings[SIGN_COUNT] = {
         "Use mpirun --bind-to none, or srun --cpu-bind=none.", "Start ddpbench doctor with the corrected launch line."},
     [SIGN_FORKED] = {IS(CAUSE, FORKED_RUNTIME, NOBODY),
         "Workers were forked from a process that had already loaded the device runtime, and they share its state.",
-        "Start them with spawn (multiprocessing.set_start_method(\"spawn\")) or with a launcher, or "
-        "fork before the runtime loads: before any use of torch.cuda, or importing habana_frameworks.", CLEARS_CLUSTER},
+        FIX_SPAWN, CLEARS_CLUSTER},
     [SIGN_LOADED_TWICE] = {IS(CAUSE, NOT_THE_CLUSTER, NOBODY),
         "It is not the cluster: one process initialised a library twice. A tracer or a wrapper that "
         "loads it before the script does can cause that, and so can two installed copies.",
-        "Run the script under plain torchrun, with no tracing launcher and with env -u LD_PRELOAD -u "
-        "PYTHONPATH. If that works, the wrapper is the cause. If not, install the library afresh.",
+        FIX_UNWRAP,
         "Start ddpbench doctor under the same wrapper, to list what is preloaded. " CLEARS_CLUSTER,
         .quotes = SIGN(WRAPPER)},
     [SIGN_PROGRAM_BUG] = {IS(CAUSE, NOT_THE_CLUSTER, NOBODY),
@@ -116,7 +108,7 @@ const struct meaning meanings[SIGN_COUNT] = {
         "and CUDA_LAUNCH_BLOCKING=1 the kernel.", CLEARS_CLUSTER},
     [SIGN_NCCL_MISMATCH] = {IS(CAUSE, VERSION_MISMATCH, NOBODY),
         "A process loaded another NCCL than its peers, or than its program was built for.",
-        "Install one version everywhere, and check LD_LIBRARY_PATH on each node.", DOCTOR},
+        FIX_ONE_NCCL, DOCTOR},
     [SIGN_NO_INTERFACE] = {IS(CAUSE, INTERFACE, WRITER),
         "No network interface fits the job's settings.",
         "Set NCCL_SOCKET_IFNAME (or GLOO_ or HCCL_SOCKET_IFNAME) to one that ip addr shows on every node.", DOCTOR},

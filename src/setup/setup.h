@@ -74,3 +74,8 @@ struct doctor setup_doctor(const struct setup *setup, struct record *record);
 bool setup_check_alone(struct setup *setup);
 // False if the stream failed.
 bool setup_print_launch_line(const struct setup *setup, FILE *out);
+
+// A process of somebody else's job: this one under torchrun, or its parent. No device is opened.
+void setup_probe_worker(struct setup *setup, const struct launch_facts *launch,
+                        struct worker *worker);
+void setup_check_workers(struct setup *setup, const struct worker *heard, int count);

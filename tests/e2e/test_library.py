@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import Simulator, machine
+from harness.package import python_with_mpi4py, stage_package
 
 HOST = machine.BUILD / "tests/library_host"
 LIBRARY = machine.BUILD / "libddpbench.so"
@@ -224,10 +225,9 @@ def test_calls_at_the_wrong_time_or_place_return_3_with_a_message(ddpbench):
 def test_a_child_that_loads_the_library_after_the_fork_is_refused(ddpbench, tmp_path):
     program = tmp_path / "forks.py"
     program.write_text(
-        "import os, runpy, sys\nfrom mpi4py import MPI\n"
+        "import ctypes, os\nfrom mpi4py import MPI\n"
         "if (child := os.fork()) == 0:\n"
-        f"    try: runpy.run_path('{machine.ROOT}/examples/check_then_train.py')\n"
-        "    except SystemExit as end: os._exit(end.code)\n"
+        f"    os._exit(ctypes.CDLL('{LIBRARY}').ddpbench_run(None, 0, None))\n"
         "print('child:', os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))\n"
     )
     result = launch(ddpbench, 1, python_with_mpi4py(), program)
@@ -240,29 +240,18 @@ def test_only_the_interface_is_exported():
     assert [line.split()[-1] for line in table.splitlines()] == ["ddpbench_run", "ddpbench_version"]
 
 
-def python_with_mpi4py():
-    machine.require_default_mpi()
-    for python in ("/usr/bin/python3", "python3"):
-        if subprocess.run([python, "-c", "import mpi4py"], capture_output=True).returncode == 0:
-            return python
-    return pytest.skip("needs mpi4py")
-
-
-def launch(ddpbench, ranks, *command):
+def launch(ddpbench, ranks, *command, env=None):
     launcher = [machine.mpirun(), "-n", str(ranks)]
     options = [*QUICK.split(), "--backend", "mpi", "--json", "report.json"]
-    return ddpbench.run_command(
-        *launcher, *command, *options, env={"LD_LIBRARY_PATH": str(machine.BUILD)}
-    )
+    return ddpbench.run_command(*launcher, *command, *options, env=env)
 
 
 @pytest.mark.parametrize("name", ["check_then_train.c", "check_then_train.py"])
-def test_the_examples_run_and_are_those_in_the_docs(ddpbench, name):
+def test_the_examples_run_and_are_those_in_the_docs(ddpbench, name, tmp_path):
     source = machine.ROOT / "examples" / name
     built = machine.BUILD / "examples/check_then_train"
-    result = launch(
-        ddpbench, 2, *([built] if name.endswith(".c") else [python_with_mpi4py(), source])
-    )
+    command = [built] if name.endswith(".c") else [python_with_mpi4py(), source]
+    result = launch(ddpbench, 2, *command, env=stage_package(tmp_path))
     assert (result.exit_code, len(result.report["ranks"])) == (0, 2)
     assert result.stdout.endswith("found no fault; training starts here\n")
     assert source.read_text() in (machine.ROOT / "docs/library.md").read_text()

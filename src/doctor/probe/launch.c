@@ -130,33 +130,68 @@ static bool has_started_mpi(int pid)
            (is_pmix_client(pid) || proc_has(pid, "maps", '\n', maps_file, SEGMENTS));
 }
 
-static void find_mpi_parent(struct launch_facts *facts)
+// 0 if it is not known.
+static int parent_of(int pid)
 {
-    uint64_t pid = (uint64_t)getppid();
-    for (int depth = 0; depth < MOST_ANCESTORS && was_launched_as_our_rank((int)pid); depth++) {
+    char path[64];
+    uint64_t parent;
+    PUT(path, "/proc/%d/status", pid);
+    return sysfile_number(path, "PPid:", &parent) ? (int)parent : 0;
+}
+
+static void find_mpi_parent(int pid, struct launch_facts *facts)
+{
+    for (int depth = 0; depth < MOST_ANCESTORS && was_launched_as_our_rank(pid); depth++) {
         char path[64];
-        if (has_started_mpi((int)pid)) {
-            facts->mpi_parent = (int)pid;
-            PUT(path, "/proc/%d/comm", (int)pid);
+        if (has_started_mpi(pid)) {
+            facts->mpi_parent = pid;
+            PUT(path, "/proc/%d/comm", pid);
             sysfile_line(path, "", facts->mpi_parent_name, sizeof facts->mpi_parent_name);
             text_make_printable(facts->mpi_parent_name);
             return;
         }
-        PUT(path, "/proc/%d/status", (int)pid);
-        if (!sysfile_number(path, "PPid:", &pid))
-            return;
+        pid = parent_of(pid);
     }
 }
 
-// As in "srun torchrun": the parent is one task, and has made several workers that inherit its
+// The first ancestor that torchrun has not started, and so torchrun itself.
+static int find_torchrun(void)
+{
+    int pid = (int)getppid();
+    for (int depth = 0;
+         depth < MOST_ANCESTORS && proc_has(pid, "environ", '\0', is_as_ours, TORCHRUN_SIGN);
+         depth++)
+        pid = parent_of(pid);
+    return pid;
+}
+
+static bool is_equal(const char *entry, const void *wanted)
+{
+    return strcmp(entry, wanted) == 0;
+}
+
+struct torchrun probe_torchrun(struct launch launch)
+{
+    int local_rank = launch_number("LOCAL_RANK"), local_size = launch_number("LOCAL_WORLD_SIZE");
+    if (launch.launcher != LAUNCHER_TORCHRUN || !getenv(TORCHRUN_SIGN) || local_rank == NONE ||
+        local_size <= local_rank || local_size > launch.size || launch.size > MOST_WORKERS)
+        return (struct torchrun){0};
+    int pid = find_torchrun();
+    bool has_its_view = pid > 0;
+    for (char **entry = environ; *entry; entry++)
+        if (memmem(*entry, strcspn(*entry, "="), "_VISIBLE_", strlen("_VISIBLE_")))
+            has_its_view &= proc_has(pid, "environ", '\0', is_equal, *entry);
+    return (struct torchrun){launch.rank, launch.size, local_rank, local_size, has_its_view};
+}
+
+// As in "srun torchrun": torchrun is one task, and has made several workers that inherit its
 // rank. A wrapper that only imitates torchrun's variables gives the job's own size.
 static void find_torchrun_inside_task(struct launch_facts *facts)
 {
-    int rank = launch_number("RANK"), size = launch_number("WORLD_SIZE"), parent = (int)getppid();
+    int rank = launch_number("RANK"), size = launch_number("WORLD_SIZE");
     if (!getenv(TORCHRUN_SIGN) || launch_number("LOCAL_WORLD_SIZE") < 2 || rank == NONE ||
         !facts->launch.size_variable || size <= facts->launch.size ||
-        !was_launched_as_our_rank(parent) ||
-        proc_has(parent, "environ", '\0', is_as_ours, TORCHRUN_SIGN))
+        !was_launched_as_our_rank(find_torchrun()))
         return;
     facts->launch = (struct launch){true, rank, size, LAUNCHER_TORCHRUN, "WORLD_SIZE"};
     facts->is_torchruns_worker = true;
@@ -188,10 +223,15 @@ static bool open_mpi_lacks_slurm_pmi(void)
     return lists_components && knows_slurm && !has_pmi;
 }
 
+void probe_launch_parents(int pid, struct launch_facts *facts)
+{
+    find_mpi_parent(parent_of(pid), facts);
+    find_torchrun_inside_task(facts);
+}
+
 void probe_launch_obstacles(struct launch_facts *facts)
 {
-    find_mpi_parent(facts);
-    find_torchrun_inside_task(facts);
+    probe_launch_parents((int)getpid(), facts);
     char folder[PATH_MAX];
     facts->lacks_pmix = mpi_library_folder(folder) && !library_is_loaded("libpmi");
     // Flux brings a PMI of its own into a Slurm step.

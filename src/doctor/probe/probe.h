@@ -2,7 +2,7 @@
 // its network. Nothing is sent, and what cannot be read stays unknown.
 #pragma once
 
-#include "doctor/rules.h"
+#include "doctor/worker.h"
 
 #include <limits.h>
 
@@ -21,7 +21,11 @@ void probe_locality(const char *bus_id, int turn, struct machine *machine);
 // What can be read off the environment.
 void probe_launch(struct launch launch, struct launch_facts *facts);
 
-// What takes a look at the parent processes and into MPI. Only before MPI_Init.
+// What takes a look at the ancestors of a process, which is this one or its parent.
+void probe_launch_parents(int pid, struct launch_facts *facts);
+struct torchrun probe_torchrun(struct launch launch);
+
+// That for this process, and a look into MPI. Only before MPI_Init.
 void probe_launch_obstacles(struct launch_facts *facts);
 
 // By the start of the file's name.

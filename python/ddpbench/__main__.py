@@ -1,0 +1,18 @@
+"""The ddpbench command."""
+
+import os
+import signal
+import sys
+
+from ._files import PROGRAM
+
+
+def main() -> None:
+    # Python ignores these, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(PROGRAM, ["ddpbench", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,273 @@
+#include "doctor/worker.h"
+
+#include "base/hash.h"
+#include "explain/fixes.h"
+
+enum device_need worker_need(const struct worker *worker)
+{
+    bool is_torchruns = worker->torchrun.size > 0;
+    if (worker->loads_data || worker->inherited_runtime[0])
+        return NEEDS_NO_DEVICE;
+    if (worker->group == GROUP_SHUNS_DEVICES) // Gloo lets ranks share a device
+        return worker->uses_device ? MAY_NEED_DEVICE : NEEDS_NO_DEVICE;
+    if (worker->uses_device || worker->group == GROUP_ON_DEVICES)
+        return NEEDS_DEVICE;
+    if (worker->has_runtime)
+        return is_torchruns || worker->group != GROUP_NONE ? NEEDS_DEVICE : MAY_NEED_DEVICE;
+    return is_torchruns && worker->group == GROUP_NONE ? MAY_NEED_DEVICE : NEEDS_NO_DEVICE;
+}
+
+// With a view of its own, the others may each have theirs, if the node has enough for that.
+bool worker_foresees_shortage(const struct worker *worker)
+{
+    int visible = worker->facts.assignment.visible, ranks = worker->torchrun.local_size;
+    int installed = worker->facts.machine.node_devices;
+    return worker->facts.needs_device && visible > 0 && visible < ranks &&
+           (worker->torchrun.has_its_view || (installed >= visible && installed < ranks));
+}
+
+static bool was_heard(const struct doctor *doctor, int rank)
+{
+    return doctor->workers[rank] != NULL;
+}
+
+// Of a rank that was not heard from, nothing is known.
+static const struct worker *worker_of(const struct doctor *doctor, int rank)
+{
+    static const struct worker UNKNOWN;
+    return was_heard(doctor, rank) ? doctor->workers[rank] : &UNKNOWN;
+}
+
+static void forked(const struct doctor *doctor, int rank, struct text *words)
+{
+    const struct worker *worker = worker_of(doctor, rank);
+    if (!worker->loads_data)
+        text_add(words, "%s", worker->inherited_runtime);
+}
+
+// One rank on each node may well start the workers, as long as they leave MPI alone.
+static void nested(const struct doctor *doctor, int rank, struct text *words)
+{
+    const struct worker *worker = worker_of(doctor, rank);
+    if (worker->mpi_parent == 0 || worker->loads_data ||
+        (!worker->imports_mpi && worker->launched_on_node < 2))
+        return;
+    text_add(words, "process %d (%s) has started MPI, and its child %s", worker->mpi_parent,
+             worker->mpi_parent_name,
+             worker->imports_mpi ? "has imported mpi4py too" : "would start it again with mpi4py");
+}
+
+// A script that has a process group may have imported mpi4py by the way.
+static void lone_in_mpi(const struct doctor *doctor, int rank, struct text *words)
+{
+    const struct worker *worker = worker_of(doctor, rank);
+    if (worker->mpi_size == 1 && worker->launched > 1 && !worker->awaits_peers)
+        text_add(words, "%d were started, and MPI.COMM_WORLD has 1", worker->launched);
+}
+
+static void forgotten(const struct doctor *doctor, int rank, struct text *words)
+{
+    text_add(words, "%s", worker_of(doctor, rank)->forgotten_module);
+}
+
+static void wrapped(const struct doctor *doctor, int rank, struct text *words)
+{
+    text_add(words, "%s", worker_of(doctor, rank)->wrappers);
+}
+
+static void older_library(const struct doctor *doctor, int rank, struct text *words)
+{
+    const struct worker *worker = worker_of(doctor, rank);
+    int wanted = worker->built_for;
+    if (worker->library_version == 0 || worker->library_version / 100 >= wanted / 100)
+        return;
+    say_version_and_path(ABOUT(doctor, &(enum software_kind){SOFTWARE_LIBRARY}), rank, words);
+    text_add(words, ", and not %d.%d.%d", wanted / 10000, wanted / 100 % 100, wanted % 100);
+}
+
+static void obstacle(const struct doctor *doctor, int rank, struct text *words)
+{
+    if (!worker_of(doctor, rank)->is_blind)
+        text_add(words, "%s", doctor->facts[rank].obstacle.cause);
+}
+
+static void blind(const struct doctor *doctor, int rank, struct text *words)
+{
+    if (worker_of(doctor, rank)->is_blind)
+        text_add(words, "%s", doctor->facts[rank].obstacle.cause);
+}
+
+static void advise_on_obstacle(const struct doctor *doctor, int rank, struct text *remedy)
+{
+    text_add(remedy, "%s", doctor->facts[rank].obstacle.remedy);
+}
+
+static const struct check CHECKS[] = {
+    {FINDING_FORKED_RUNTIME, SEVERITY_FAIL, forked,
+     "Workers were forked from a process that had already loaded the device runtime.", FIX_SPAWN},
+    {FINDING_NESTED_LAUNCH, SEVERITY_FAIL, nested,
+     "A rank of an MPI job has started workers, and MPI cannot be started twice for one rank.",
+     FIX_ONE_LAUNCHER, .blames = BLAME_NOBODY},
+    {FINDING_LAUNCHER_MISMATCH, SEVERITY_FAIL, lone_in_mpi,
+     "The launcher does not suit mpi4py's MPI, so each process is a job of its own.",
+     FIX_MPIS_LAUNCHER, .blames = BLAME_NOBODY},
+    {FINDING_NOT_THE_CLUSTER, SEVERITY_FAIL, forgotten,
+     "It is not the cluster: something has loaded a library and then taken it out of sys.modules, "
+     "so importing it would initialise it twice.",
+     FIX_UNWRAP, .blames = BLAME_NOBODY},
+    {FINDING_PRELOAD, SEVERITY_WARN, wrapped,
+     "A tracer or a wrapper runs the script, and can load libraries before it does.", FIX_UNWRAP,
+     .blames = BLAME_NOBODY},
+    {FINDING_VERSION_MISMATCH, SEVERITY_WARN, older_library,
+     "PyTorch has loaded an older library than it was built for.", FIX_ONE_NCCL},
+    // The script may mean to do without, and will say so at once if it does not.
+    {FINDING_NO_DEVICE, SEVERITY_WARN, obstacle, "No device can be used.", "", advise_on_obstacle},
+    {FINDING_COVERAGE, SEVERITY_WARN, blind, "The devices were not checked.", "",
+     advise_on_obstacle, BLAME_NOBODY},
+};
+
+// The sharing of devices fails only a job whose ranks are all known to need one.
+static void check_devices(const struct doctor *doctor)
+{
+    struct record *record = doctor->record;
+    int first = record->finding_count;
+    check_placement(doctor);
+    for (int i = first; i < record->finding_count && !record->strict; i++) {
+        struct finding *finding = &record->findings[i];
+        for (int k = 0; k < finding->rank_count && finding->severity == SEVERITY_FAIL; k++) {
+            const struct worker *worker = doctor->workers[finding->ranks[k]];
+            if (worker_need(worker ? worker : doctor->subject) != NEEDS_DEVICE)
+                finding->severity = SEVERITY_WARN;
+        }
+    }
+}
+
+static uint64_t node_key(const struct doctor *doctor, int rank)
+{
+    const struct facts *facts = &doctor->facts[rank];
+    return facts->host[0] ? hash_string(hash_string(0, facts->host), facts->machine.boot_id) | 1
+                          : 0;
+}
+
+// Neighbours that are only presumed all see the same.
+static uint64_t view_key(const struct doctor *doctor, int rank)
+{
+    const struct worker *asker = doctor->subject, *worker = worker_of(doctor, rank);
+    uint64_t view = !asker->awaits_peers ? 1
+                    : worker->view       ? worker->view
+                                         : worker->torchrun.has_its_view;
+    return doctor->facts[rank].needs_device && view ? hash_number(node_key(doctor, rank), view) | 1
+                                                    : 0;
+}
+
+static void place(const struct doctor *doctor, struct facts *all)
+{
+    struct record *record = doctor->record;
+    rules_record_ranks(all, record->rank_count, record);
+    for (int rank = 0; rank < record->rank_count; rank++)
+        record->ranks[rank].node = 0;
+    struct grouping nodes = group_by_key(doctor, node_key);
+    record->nodes = nodes.count;
+    for (int node = 0; node < nodes.count; node++) {
+        for (int k = 0; k < nodes.groups[node].count; k++) {
+            int rank = nodes.groups[node].ranks[k],
+                said = worker_of(doctor, rank)->torchrun.local_size;
+            record->ranks[rank].node = node;
+            record->ranks[rank].local_rank = k;
+            all[rank].machine.local_size = said ? said : nodes.groups[node].count;
+        }
+    }
+    grouping_free(&nodes);
+    struct grouping views = group_by_key(doctor, view_key);
+    for (const struct group *group = views.groups; group < views.groups + views.count; group++) {
+        for (int k = 0; k < group->count; k++) {
+            all[group->ranks[k]].assignment.turn = k;
+            all[group->ranks[k]].assignment.sharers = group->count;
+        }
+    }
+    grouping_free(&views);
+}
+
+// torchrun numbers the workers of a node in a row.
+static void presume_neighbours(const struct worker *asker, struct facts *all)
+{
+    int first = asker->rank - asker->torchrun.local_rank, end = first + asker->torchrun.local_size;
+    if (first < 0 || end > asker->size)
+        return;
+    for (struct facts *facts = all + first; facts < all + end; facts++) {
+        PUT(facts->host, "%s", asker->facts.host);
+        PUT(facts->machine.boot_id, "%s", asker->facts.machine.boot_id);
+        PUT(facts->visibility, "%s", asker->facts.visibility);
+        facts->machine.node_devices = asker->facts.machine.node_devices;
+        facts->assignment = asker->facts.assignment;
+        facts->needs_device = true;
+    }
+}
+
+static void silent(const struct doctor *doctor, int rank, struct text *words)
+{
+    if (!was_heard(doctor, rank))
+        text_add(words, "no word in time");
+}
+
+static void summarise(const struct doctor *doctor, const struct worker *asker, int count)
+{
+    struct text line = {0};
+    int devices = 0;
+    for (int rank = 0; rank < asker->size; rank++)
+        devices += doctor->facts[rank].device.is_present;
+    if (count > 1)
+        text_add(&line, "%d ranks were compared", count);
+    else
+        text_add(&line, "this process was checked by itself%s",
+                 asker->size > 1 && !asker->awaits_peers
+                     ? ", since neither torch.distributed nor MPI joins it to the others"
+                     : "");
+    text_add(&line, "; %d with a device", devices);
+    const struct software *library = &asker->facts.software[SOFTWARE_LIBRARY];
+    if (library->version[0])
+        text_add(&line, "; %s from %s", library->version, library->path);
+    PUT(doctor->record->set_up_summary, "%s", line.chars);
+    text_free(&line);
+}
+
+void rules_check_workers(struct doctor doctor, const struct worker *heard, int count)
+{
+    static const struct check SILENCE = {
+        FINDING_COVERAGE,
+        SEVERITY_WARN,
+        silent,
+        "Not all ranks were compared.",
+        "Call ddpbench.doctor() on every rank at the same point, with one version of ddpbench. If "
+        "some are only slow, give it a longer timeout.",
+        .blames = BLAME_NOBODY};
+    const struct worker *asker = heard;
+    const struct worker **workers = NEW_ARRAY(const struct worker *, asker->size);
+    struct facts *all = NEW_ARRAY(struct facts, asker->size);
+    for (int rank = 0; rank < asker->size; rank++)
+        all[rank].machine.variables.is_partial = true;
+    for (const struct worker *worker = heard; worker < heard + count; worker++) {
+        workers[worker->rank] = worker;
+        all[worker->rank] = worker->facts;
+    }
+    if (!asker->awaits_peers && worker_foresees_shortage(asker))
+        presume_neighbours(asker, all);
+    doctor.facts = all;
+    doctor.workers = workers;
+    doctor.subject = asker;
+    record_set_rank_count(doctor.record, asker->size);
+    place(&doctor, all);
+
+    doctor_apply(&doctor, CHECKS, COUNT_OF(CHECKS));
+    check_devices(&doctor);
+    check_versions(&doctor);
+    check_preloads(&doctor);
+    check_host(&doctor);
+    check_variables(&doctor);
+    if (asker->awaits_peers)
+        doctor_apply(&doctor, &SILENCE, 1);
+    summarise(&doctor, asker, count);
+    doctor.record->set_up = true;
+    free((void *)workers);
+    free(all);
+}

@@ -1,0 +1,59 @@
+// The checks of somebody else's job: a script that calls ddpbench.doctor(), or torchrun's workers.
+// docs/dev/python.md gives the method.
+#pragma once
+
+#include "doctor/rules.h"
+
+enum { MOST_WORKERS = 1 << 18 };
+
+// Of torch.distributed's default group.
+enum group_kind {
+    GROUP_NONE, // or it leaves the back end open
+    GROUP_ON_DEVICES,
+    GROUP_SHUNS_DEVICES, // it has passed over the devices' library
+    GROUP_HAS_NO_CHOICE, // this PyTorch has no such library
+};
+
+// What torchrun says. Zero for a process that it has not started.
+struct torchrun {
+    int rank, size, local_rank, local_size;
+    bool has_its_view; // of the devices: nothing has changed which ones are visible
+};
+
+// One process. Plain data, which the ranks send each other.
+struct worker {
+    char version[16];
+    int rank, size;
+    bool awaits_peers;
+    struct torchrun torchrun;
+
+    enum group_kind group;
+    bool has_runtime, uses_device;
+    bool loads_data;                    // for a DataLoader
+    char inherited_runtime[NAME_BYTES]; // by a fork
+
+    int mpi_parent; // as in launch_facts
+    char mpi_parent_name[NAME_BYTES];
+    bool imports_mpi;
+    int mpi_size;                   // 0 unless MPI runs
+    int launched, launched_on_node; // ranks, by MPI's launcher or srun
+
+    int library_version, built_for; // as NCCL numbers them
+    char forgotten_module[SENTENCE_BYTES], wrappers[SENTENCE_BYTES];
+
+    int backend;   // its index
+    uint64_t view; // as from placement_view(); 0 if it is not known
+    bool is_blind; // ddpbench was built without this vendor's module
+    struct facts facts;
+};
+
+// A job of somebody else's need not use the devices that it sees.
+enum device_need { NEEDS_NO_DEVICE, MAY_NEED_DEVICE, NEEDS_DEVICE };
+enum device_need worker_need(const struct worker *worker);
+
+// Whether torchrun has started too many on its node, as far as it can tell by itself.
+bool worker_foresees_shortage(const struct worker *worker);
+
+// Judges those that were heard from, and gives the record its ranks, findings and summary. The
+// first is the one that asks. `doctor` has no facts yet.
+void rules_check_workers(struct doctor doctor, const struct worker *heard, int count);
