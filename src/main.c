@@ -95,6 +95,16 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     return exit_code;
 }
 
+// Armed, since mpirun may fail without starting a rank, and a sick driver can hang a count of
+// devices.
+static enum exit_code start_ranks(struct run *run, struct launch launch)
+{
+    if (!run_arm(run, launch))
+        return run_fail_to_arm();
+    run_start_ranks(run);
+    return run_refuse(run);
+}
+
 static enum exit_code dispatch(struct run *run, struct launch launch)
 {
     enum command command = run->options.command;
@@ -102,6 +112,8 @@ static enum exit_code dispatch(struct run *run, struct launch launch)
         return run_refuse(run);
     if (command >= COMMAND_REPORT)
         return run_file_command(run);
+    if (run_starts_ranks(run, launch))
+        return start_ranks(run, launch);
     if (command == COMMAND_DOCTOR && doctor_needs_no_mpi(launch))
         return run_doctor_without_mpi(run, launch);
     return run_under_mpi(run, launch);

@@ -174,6 +174,9 @@ struct transport_ops {
     // are exchanges.
     unsigned calls;
     bool (*call)(struct comm *comm, const struct call *call);
+    // The calls between these two are launched as one. Or NULL.
+    bool (*begin_group)(struct comm *comm);
+    bool (*end_group)(struct comm *comm);
     // Messages that all proceed at once. They come in steps of a send and a receive, or of one
     // alone, in an order that lets a library with a limit take any run of whole steps as one group.
     bool (*exchange)(struct comm *comm, const struct call *call, const struct message *messages,

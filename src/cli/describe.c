@@ -17,6 +17,9 @@ void options_echo(const struct options *options, const struct catalog *catalog,
     record->loopback = options->loopback;
     record->graph_launches = options->graph_launches;
     record->registration = options->registration;
+    record->aggregation = options->aggregation;
+    record->blocking = options->blocking;
+    record->split_size = options->split >= SPLIT_BLOCK ? options->rank_split.operand : 0;
     record->drain_limit = options->drain_limit;
     record->average = options->average;
     record->min_mean_busbw_gb_s = options->least_mean_busbw;

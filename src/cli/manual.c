@@ -13,7 +13,8 @@ static const char EXIT_CODES[] =
 
 static void add_synopsis(struct text *out)
 {
-    text_add(out, "mpirun -np N ddpbench [OPTIONS]\nsrun --mpi=pmix ddpbench [OPTIONS]\n");
+    text_add(out, "ddpbench -g N|all [OPTIONS]\nmpirun -np N ddpbench [OPTIONS]\nsrun --mpi=pmix "
+                  "ddpbench [OPTIONS]\n");
     for (int command = COMMAND_RUN + 1; command < COMMAND_COUNT; command++) {
         char usage[TERMINAL_COLUMNS];
         PUT(usage, "ddpbench %s %s[OPTIONS]", command_names[command],

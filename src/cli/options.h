@@ -11,12 +11,12 @@ static inline bool is_chosen(choice_set set, int index)
     return set >> index & 1;
 }
 
-enum { ALL = -2 }; // of --root and --partners
+enum { ALL = -2 }; // of --root, --partners and -g
 enum { BACKEND_AUTO = 0 };
 enum placement { PLACEMENT_OUT_OF_PLACE, PLACEMENT_IN_PLACE, PLACEMENT_BOTH };
 enum mpi_threads { MPI_THREADS_MULTIPLE, MPI_THREADS_SINGLE };
 enum format { FORMAT_TEXT, FORMAT_NCCL_TESTS };
-enum { MOST_SWEEP_SIZES = 65536, MOST_LISTED_NUMBERS = 16 };
+enum { MOST_SWEEP_SIZES = 65536, MOST_LISTED_NUMBERS = 16, MOST_OWN_RANKS = 256 };
 
 // In the order of their options.
 enum report_file {
@@ -37,7 +37,7 @@ struct number_list {
     double values[MOST_LISTED_NUMBERS];
 };
 
-// NCCL_TESTS_SPLIT: a rank's group is its number combined with the operand.
+// Of blocks, strides and NCCL_TESTS_SPLIT: a rank's group is its number combined with the operand.
 struct rank_split {
     char operation; // one of & | % /
     int64_t operand;
@@ -54,7 +54,7 @@ struct options {
     int64_t min_bytes, max_bytes, step_bytes, step_factor;
     int64_t iterations, warmup_iterations, cycles, check, seed;
     int64_t root, partners, gpus, threads;
-    int64_t steps, graph_launches, registration, average;
+    int64_t steps, graph_launches, registration, average, aggregation, blocking;
     double timeout, tolerance_percent;
     double duration;         // in seconds; 0 if not given
     double least_mean_busbw; // NCCL_TESTS_MIN_BW; 0 if not set
@@ -86,6 +86,13 @@ bool options_has(const struct options *options, const char *name);
 
 // The long name of the option that asks for this file.
 const char *options_file_name(enum report_file file);
+
+// The ranks that -g and -t ask of one process, or ALL.
+int64_t options_ranks(const struct options *options);
+
+// Copies the words of a command line that was accepted, but for -g and -t. The caller frees the
+// array, which ends with NULL.
+char **options_without_ranks(int argc, char **argv);
 
 // What the sweep adds to each size, or NONE if it multiplies.
 int64_t options_step_bytes(const struct options *options);

@@ -11,7 +11,6 @@ struct parser {
     struct options *options;
     const struct catalog *catalog;
     struct spelling *spellings; // one for each entry of the table
-    const char *program;        // as it would be typed again
 };
 
 static bool is_called(const char *flag, const char *name, char letter)
@@ -39,13 +38,21 @@ static const struct spelling *spelling_of(const struct parser *parser, const cha
     return &parser->spellings[option_find(flag) - option_table];
 }
 
-static bool refuse_unknown(const char *word, const char *flag, struct text *why)
+static bool read_foreign(const struct foreign_option *foreign, const struct spelling *typed,
+                         struct text *why)
 {
-    for (const struct foreign_option *foreign = foreign_options; foreign->name; foreign++)
-        if (is_called(flag, foreign->name, foreign->letter))
-            return text_complain(why, "%s: ddpbench does not have this option of nccl-tests", flag);
-    return text_complain(why, "%s: unknown option; see ddpbench --help",
-                         flag[1] == '-' ? flag : word);
+    const char *const *values = foreign->values;
+    if (!typed->value)
+        return text_complain(why, "%s: needs a value", typed->flag);
+    for (size_t i = 0; i < COUNT_OF(foreign->values) && values[i]; i++)
+        if (*values[i] == '*' || strcmp(values[i], typed->value) == 0)
+            return true;
+    bool has_default = values[0] != NULL;
+    return text_complain(why, "%s: ddpbench %s%s; %s%s", typed->flag,
+                         has_default ? "takes this option of nccl-tests only at its default, "
+                                     : "does not have this option of nccl-tests",
+                         has_default ? values[0] : "", foreign->instead ? "use " : "leave it out",
+                         foreign->instead ? foreign->instead : "");
 }
 
 // Moves the word back to join the operands before it.
@@ -73,11 +80,13 @@ static bool read_argument(struct options *options, char **at, struct text *why)
     return true;
 }
 
-// nccl-tests' ways to ask for every root, and for no timeout. Ours is never off.
+// nccl-tests' ways to ask for every root, for no factor, and for no timeout. Ours is never off.
 static const char *translated(const struct option_spec *spec, const char *value)
 {
     if (spec->letter == 'r' && strcmp(value, "-1") == 0)
         return "all";
+    if (spec->letter == 'f' && strcmp(value, "0") == 0)
+        return "1";
     return spec->letter == 'T' && strcmp(value, "0") == 0 ? spec->initial : value;
 }
 
@@ -93,8 +102,16 @@ static bool read_option(struct parser *parser, int argc, char **argv, int *at, s
     PUT(spelling.flag, "%.*s", (int)length, word);
 
     const struct option_spec *spec = option_find(spelling.flag);
+    for (const struct foreign_option *foreign = foreign_options; foreign->name; foreign++) {
+        if (!is_called(spelling.flag, foreign->name, foreign->letter))
+            continue;
+        if (!spelling.value && *at + 1 < argc && argv[*at + 1][0] != '-')
+            spelling.value = argv[++*at];
+        return read_foreign(foreign, &spelling, why);
+    }
     if (!spec)
-        return refuse_unknown(word, spelling.flag, why);
+        return text_complain(why, "%s: unknown option; see ddpbench --help",
+                             is_long ? spelling.flag : word);
     if (spec->type == OPTION_FLAG && spelling.value)
         return text_complain(why, "%s: %s takes no value", word, spelling.flag);
     if (spec->type != OPTION_FLAG && !spelling.value) {
@@ -155,15 +172,17 @@ static void check_together(const struct parser *parser, struct text *why)
 {
     const struct options *options = parser->options;
     check_command(parser, why);
-    if (options->max_bytes != NONE)
+    if (options_step_bytes(options) == 0)
+        text_complain(why, "%s: a step of 0 never ends; to repeat a size, use -N 0",
+                      spelling_of(parser, "-i")->flag);
+    else if (options->max_bytes != NONE)
         check_sizes(parser, why);
-    int64_t gpus = options->gpus, threads = options->threads;
-    const struct spelling *many = spelling_of(parser, gpus > 1 ? "-g" : "-t");
-    if (gpus > 1 || threads > 1)
-        text_complain(
-            why, "%s: a process drives one device; instead of %s %s use: mpirun -np %" PRId64 " %s",
-            many->flag, many->flag, many->value,
-            (gpus > 1 ? gpus : 1) * (threads > 1 ? threads : 1), parser->program);
+    if (options_ranks(options) > MOST_OWN_RANKS)
+        text_complain(why, "%s: with -g that makes %" PRId64 " ranks, and a node may have %d",
+                      spelling_of(parser, "-t")->flag, options_ranks(options), MOST_OWN_RANKS);
+    if (options->blocking > 0 && options->graph_launches > 0)
+        text_complain(why, "%s: cannot wait for a call inside a CUDA graph; leave out -z or -G",
+                      spelling_of(parser, "-z")->flag);
     for (int id = 0; id < FINDING_COUNT; id++)
         if (is_chosen(options->waived, id) && !finding_can_be_waived(id))
             text_complain(why, "--waive: '%s' is not a set-up or hardware finding",
@@ -207,15 +226,35 @@ int64_t options_step_bytes(const struct options *options)
     return options->step_bytes == NONE && options->step_factor == 1 ? 1 << 20 : options->step_bytes;
 }
 
+int64_t options_ranks(const struct options *options)
+{
+    // Each is NONE if it was not given.
+    return options->gpus == ALL ? ALL : imaxabs(options->gpus * options->threads);
+}
+
+char **options_without_ranks(int argc, char **argv)
+{
+    char **words = NEW_ARRAY(char *, argc + 1);
+    for (int at = 0, kept = 0; at < argc; at++) {
+        char flag[64];
+        PUT(flag, "%.*s", strncmp(argv[at], "--", 2) == 0 ? (int)strcspn(argv[at], "=") : 2,
+            argv[at]);
+        const struct option_spec *spec = at > 0 && flag[0] == '-' ? option_find(flag) : NULL;
+        if (spec && (spec->letter == 'g' || spec->letter == 't'))
+            at += strcmp(flag, argv[at]) == 0;
+        else
+            words[kept++] = argv[at];
+    }
+    return words;
+}
+
 bool options_parse(struct options *options, const struct catalog *catalog, int argc, char **argv,
                    struct text *complaint)
 {
     size_t option_count = set_defaults(options, catalog, complaint);
-    struct parser parser = {options, catalog, NEW_ARRAY(struct spelling, option_count), "ddpbench"};
+    struct parser parser = {options, catalog, NEW_ARRAY(struct spelling, option_count)};
     char implied[DROP_IN_WORDS][64];
     options->is_drop_in = argc > 0 && drop_in_defaults(catalog, argv[0], implied);
-    if (options->is_drop_in)
-        parser.program = argv[0];
     for (int i = 0; options->is_drop_in && i < DROP_IN_WORDS; i++)
         read_option(&parser, 1, (char *[]){implied[i]}, &(int){0}, complaint);
     for (int at = 1; at < argc; at++)

@@ -7,7 +7,7 @@
 static const char *const placement_names[] = {"out-of-place", "in-place", "both", NULL};
 static const char *const thread_names[] = {"multiple", "single", NULL};
 static const char *const format_names[] = {"text", "nccl-tests", NULL};
-static const char *const split_choices[] = {"none", "node", "rail", NULL};
+static const char *const split_choices[] = {"none", "node", "rail", "block:N", "stride:N", NULL};
 static const struct alias dtype_aliases[] = {
     {"float", "float32"},   {"half", "float16"},    {"double", "float64"}, {"bf16", "bfloat16"},
     {"fp8_e4m3", "f8e4m3"}, {"fp8_e5m2", "f8e5m2"}, {NULL, NULL},
@@ -55,7 +55,7 @@ const struct option_spec option_table[] = {
     {OPTION("variants", 0, FLAG, variants),
      .help = "Repeat correctness under each algorithm and protocol that NCCL can use in this job."},
     {OPTION("local_register", 'R', INTEGER, registration), .placeholder = "0-2", .initial = "0", .most = 2,
-     .help = "Register the buffers with NCCL: 1 locally, 2 as a symmetric window."},
+     .help = "Register the buffers with NCCL or RCCL: 1 locally, 2 as a symmetric window."},
     {OPTION("partners", 0, INTEGER, partners), .placeholder = "N|all", .initial = "3", .least = 1,
      .most = INT_MAX - 1, .takes_all = true, .help = "Partners per rank and per node in links."},
     {OPTION("loopback", 0, FLAG, loopback),
@@ -64,8 +64,9 @@ const struct option_spec option_table[] = {
     {OPTION("topology", 0, PATH, topology), .placeholder = "FILE",
      .help = "The switches: a topology.conf, or the output of scontrol show topology. Default: "
              "from Slurm."},
-    {OPTION("split", 0, CHOICE, split), .placeholder = "BY", .initial = "none", .names = split_choices,
-     .help = "Run bandwidth in every node, or on every rail, at once, and compare the groups."},
+    {OPTION("split", 0, SPLIT, split), .placeholder = "BY", .initial = "none", .names = split_choices,
+     .help = "Run bandwidth in all groups at once, and compare them. A block is N adjacent ranks, "
+             "and a stride is every Nth rank."},
 
     {.heading = "Sizes and repeats",
      OPTION("minbytes", 'b', SIZE, min_bytes), .placeholder = "SIZE", .most = SIZE_LIMIT,
@@ -76,7 +77,7 @@ const struct option_spec option_table[] = {
              "a device, or less where memory runs out or a call takes over 2 s."},
     {OPTION("stepfactor", 'f', INTEGER, step_factor), .placeholder = "N", .least = 1,
      .most = INT_MAX, .help = "Multiply the size by this; 1 steps by -i instead. Default: 2."},
-    {OPTION("stepbytes", 'i', SIZE, step_bytes), .placeholder = "SIZE", .least = 1,
+    {OPTION("stepbytes", 'i', SIZE, step_bytes), .placeholder = "SIZE",
      .most = SIZE_LIMIT, .help = "Add this to the size, unless -f is above 1."},
     {OPTION("iters", 'n', INTEGER, iterations), .placeholder = "N", .least = 1, .most = INT_MAX,
      .help = "Timed calls per size. Default: chosen by time."},
@@ -88,7 +89,12 @@ const struct option_spec option_table[] = {
      .help = "Repeat the tests for this long, such as 90s, 30m, 12h, 2d or 1:30:00."},
     {OPTION("cudagraph", 'G', INTEGER, graph_launches), .placeholder = "N", .initial = "0", .most = INT_MAX,
      .help = "Capture each batch of the sweep as a CUDA graph, and launch it N times, with fresh "
-             "data each time. For nccl only."},
+             "data each time. For nccl and rccl."},
+    {OPTION("agg_iters", 'm', INTEGER, aggregation), .placeholder = "N", .initial = "1", .least = 1,
+     .most = 1024, .help = "Make each call of the sweep N times in one group, each on its own data. "
+             "For nccl and rccl."},
+    {OPTION("blocking", 'z', INTEGER, blocking), .placeholder = "0|1", .initial = "0", .most = 1,
+     .help = "With 1, the sweep waits for each call and then for all ranks, and its times include both."},
 
     {.heading = "Training replay (--tests ddp,fsdp)",
      OPTION("model", 0, PATH, model), .placeholder = "NAME|FILE", .initial = "gpt-neox-1.4b",
@@ -152,21 +158,30 @@ const struct option_spec option_table[] = {
      .names = thread_names,
      .help = "The thread level to ask of MPI. With single, a hang still ends the run but nobody "
              "can be named."},
-    {OPTION("ngpus", 'g', INTEGER, gpus), .placeholder = "1", .least = 1, .most = INT_MAX,
-     .is_local = true, .help = "Accepted for nccl-tests' scripts: a process drives one device."},
-    {OPTION("nthreads", 't', INTEGER, threads), .placeholder = "1", .least = 1, .most = INT_MAX,
-     .is_local = true, .help = "Accepted for nccl-tests' scripts, as -g is."},
+    {OPTION("ngpus", 'g', INTEGER, gpus), .placeholder = "N|all", .least = 1, .most = MOST_OWN_RANKS,
+     .takes_all = true, .is_local = true,
+     .help = "Start N ranks on this node through mpirun, or one for each device. Not under a launcher "
+             "that starts several processes itself."},
+    {OPTION("nthreads", 't', INTEGER, threads), .placeholder = "N", .least = 1, .most = MOST_OWN_RANKS,
+     .is_local = true, .help = "For nccl-tests' scripts: multiplies -g."},
     {OPTION("help", 'h', FLAG, help), ALSO_FOR(~0U), .help = "List the options."},
     {OPTION("version", 0, FLAG, version), ALSO_FOR(~0U), .help = "Print the version."},
     {0},
 };
 
 const struct foreign_option foreign_options[] = {
-    {"agg_iters", 'm'}, {"parallel_init", 'p'}, {"blocking", 'z'}, {"stream_null", 'y'},
-    {"report_cputime", 'C'}, {"report_timestamps", 'S'}, {"output_file", 'J'},
-    {"cta_policy", 'x'}, {"device_implementation", 'D'},
-    {"device_cta_count", 'V'}, {"memory", 'M'}, {"unalign", 'u'}, {"per_iter_timing", 'I'},
-    {"per_iter_skip", 'K'}, {NULL, 0},
+    {"parallel_init", 'p', {"0", "1"}}, // a process has one device
+    {"stream_null", 'y', {"0"}}, {"report_cputime", 'C', {"0"}}, {"report_timestamps", 'S', {"0"}},
+    {"output_file", 'J', {NULL}, "--json FILE, whose keys are its own"},
+    {"cta_policy", 'x', {"0"}}, {"memory", 'M', {"0"}},
+    {"unalign", 'u', {"0"}, "--tests correctness, which misaligns its buffers"},
+    {"device_implementation", 'D', {"0"}}, {"device_cta_count", 'V', {"*"}},
+    {"per_iter_timing", 'I', {"0"}, "--json FILE, which has percentiles"}, {"per_iter_skip", 'K', {"*"}},
+    // rccl-tests' own
+    {"out_of_place", 'O', {"1"}, "--placement in-place"}, {"memory_type", 'Y', {"coarse"}},
+    {"stress_cycles", 's', {"1"}, "-N"}, {"cache_flush", 'F', {"0"}},
+    {"rotating_tensor", 'E', {"0"}}, {"delay", 'q', {"0"}},
+    {NULL},
 };
 // clang-format on
 

@@ -11,6 +11,7 @@ enum option_type {
     OPTION_REALS,   // struct number_list
     OPTION_TIME,    // double, in seconds
     OPTION_CHOICE,  // int
+    OPTION_SPLIT,   // int, and the options' rank_split
     OPTION_SET,     // choice_set
     OPTION_PATH,    // const char *
     OPTION_NAME,    // const char *
@@ -56,10 +57,12 @@ struct option_spec {
 
 extern const struct option_spec option_table[]; // ends with a NULL name
 
-// nccl-tests' flags that ddpbench does not have.
+// The flags of nccl-tests and rccl-tests that ddpbench takes only where they change nothing.
 struct foreign_option {
     const char *name;
     char letter;
+    const char *values[2]; // that change nothing; "*" is any
+    const char *instead;   // ddpbench's own way, if it has one
 };
 extern const struct foreign_option foreign_options[]; // ends with a NULL name
 

@@ -107,6 +107,24 @@ static int find_choice(const struct option_spec *spec, const char *const *names,
     return NONE;
 }
 
+static bool read_split(const struct option_spec *spec, const char *typed, struct options *options,
+                       struct text *why)
+{
+    const char *size = typed;
+    int split = text_take(&size, "block:")    ? SPLIT_BLOCK
+                : text_take(&size, "stride:") ? SPLIT_STRIDE
+                                              : find_choice(spec, spec->names, typed, why);
+    struct rank_split by = {split == SPLIT_BLOCK ? '/' : '%'};
+    if (split >= SPLIT_BLOCK && (integer_parse(size, &by.operand) || by.operand < 1))
+        return text_complain(why, "'%s' needs a number of ranks, as in %s:8", typed,
+                             split_names[split]);
+    if (split != NONE) {
+        options->split = split;
+        options->rank_split = by;
+    }
+    return split != NONE;
+}
+
 static bool read_set(const struct option_spec *spec, const char *const *names, const char *typed,
                      choice_set *value, struct text *why)
 {
@@ -157,6 +175,8 @@ bool option_read(const struct option_spec *spec, const struct catalog *catalog, 
             *(int *)value = index;
         return index != NONE;
     }
+    case OPTION_SPLIT:
+        return read_split(spec, typed, options, why);
     case OPTION_SET:
         return read_set(spec, option_names(spec, catalog), typed, value, why);
     case OPTION_LIMIT:
@@ -199,10 +219,14 @@ void option_show(const struct option_spec *spec, const struct catalog *catalog,
             text_add(text, "%s%.10g", i ? "," : "", ((const struct number_list *)value)->values[i]);
         break;
     case OPTION_CHOICE:
+        text_add(text, "%s", names[*(const int *)value]);
+        break;
+    case OPTION_SPLIT:
         // A drop-in's environment can choose what the option has no name for.
-        for (int i = 0; names[i]; i++)
-            if (i == *(const int *)value)
-                text_add(text, "%s", names[i]);
+        if (options->split != SPLIT_BY_RANK)
+            text_add(text, "%s", split_names[options->split]);
+        if (options->split >= SPLIT_BLOCK)
+            text_add(text, ":%" PRId64, options->rank_split.operand);
         break;
     case OPTION_SET:
         for (int i = 0, shown = 0; names[i]; i++)

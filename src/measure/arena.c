@@ -103,6 +103,16 @@ static void report_size(struct session *session, uint64_t size, bool in_place)
     arena_report_shortage(session, NONE, what, need_for(session, size, in_place), remedy);
 }
 
+// What nccl-tests would share among its buffers on the smallest device; 0 if there is no telling.
+static uint64_t nccl_tests_room(struct session *session)
+{
+    static const double GIB = 1 << 30;
+    double total = (double)session->backend->memory->total_bytes;
+    double negated = (1 + fmin(ceil(total / (16 * GIB)), 4)) * GIB - total;
+    job_max(session->job, &negated, 1);
+    return negated < 0 ? (uint64_t)-negated : 0;
+}
+
 bool arena_allocate(struct session *session, uint64_t named_size,
                     uint64_t (*wanted)(const struct session *))
 {
@@ -113,6 +123,11 @@ bool arena_allocate(struct session *session, uint64_t named_size,
     session_require(session, memory->ops->available(memory, &own_room));
     own_room /=
         (uint64_t)(memory->ops->is_device ? session->device_sharers : session->job->local_size);
+    // A drop-in shortens its sweep, but must not pass on a device too full for nccl-tests.
+    bool shortens = session->options->is_drop_in;
+    uint64_t their_room = shortens ? nccl_tests_room(session) : 0;
+    if (shortens)
+        size = greater_of(lesser_of(size, their_room / 3), SMALLEST_CALL);
 
     // An allocation can fail though memory is free, so each failure lowers the estimate.
     for (bool is_reported = false;;) {
@@ -127,6 +142,10 @@ bool arena_allocate(struct session *session, uint64_t named_size,
         if (is_reported && (!is_chosen(session->options->waived, FINDING_OUT_OF_MEMORY) ||
                             need_for(session, SMALLEST_CALL, false) > session->room))
             return false;
+        if (shortens)
+            session->size_limit = lesser_of(
+                arena_largest_size(session, in_place),
+                their_room ? their_room / (session->options->check > 0 ? 3 : 2) : UINT64_MAX);
         uint64_t least =
             greater_of(arena_for(SMALLEST_CALL, false), lesser_of(batch, session->room / 2));
         session->arena_bytes = greater_of(least, wanted(session));

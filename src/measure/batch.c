@@ -59,6 +59,8 @@ static bool next_region(struct cursor *cursor)
 {
     const struct batch *batch = cursor->batch;
     const struct trial *trial = batch->trial;
+    if (trial->count == 0)
+        return false;
     struct slot layout = slot_of(trial);
     struct stretch stretch;
     uint64_t offset;
@@ -70,7 +72,7 @@ static bool next_region(struct cursor *cursor)
                              .count = GUARD_BYTES};
         offset = cursor->part == DAMAGE_BEFORE ? layout.guarded_at - GUARD_BYTES
                                                : layout.guarded_at + layout.guarded_bytes;
-        if (cursor->index > 0 || trial->count == 0)
+        if (cursor->index > 0)
             return false;
     } else {
         bool is_input = cursor->part == DAMAGE_INPUT;

@@ -81,6 +81,8 @@ static bool issue_all(struct caller *caller, uint32_t calls, bool marks_each)
                         .in_place = caller->slot.in_place};
     bool ok = true, is_on_host = !session_is_on_device(session);
     unsigned char *slot = session->arena;
+    const struct transport_ops *ops = trial->comm->transport->ops;
+    uint32_t together = trial_launch_calls(trial);
     for (uint32_t done = 1; ok && done <= calls; done++, slot += caller->slot.stride) {
         call.send = slot + caller->slot.send_at;
         call.receive = slot + caller->slot.receive_at;
@@ -90,9 +92,20 @@ static bool issue_all(struct caller *caller, uint32_t calls, bool marks_each)
             __builtin_prefetch(slot + caller->slot.stride + caller->slot.receive_at, 1);
         }
         progress_call(session->job->progress, done);
-        ok = issue(caller, &call) &&
-             (!trial->waits_for_each || backend_wait(session->backend, trial->comm)) &&
-             (!marks_each || mark(caller, (int)done));
+        if (together > 1 && done % together == 1 && !ops->begin_group(trial->comm))
+            return false;
+        ok = issue(caller, &call);
+        if (together > 1 && ok && done % together != 0)
+            continue;
+        // A group that has failed must be ended too.
+        ok = (together == 1 || ops->end_group(trial->comm)) && ok &&
+             (!trial->waits_for_each || backend_wait(session->backend, trial->comm));
+        // A retest in pairs leaves ranks out.
+        if (ok && trial->meets_after_each && !session->is_retesting) {
+            job_align(session->job);
+            progress_activity(session->job->progress, ACTIVITY_CALLING);
+        }
+        ok = ok && (!marks_each || mark(caller, (int)done));
     }
     return ok;
 }

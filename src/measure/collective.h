@@ -17,13 +17,21 @@ struct trial {
     unsigned send_shift, receive_shift; // elements by which the buffers are misaligned
     bool checks_input;                  // that it survives the call
     bool is_untimed;                    // so its row counts all calls, and has no figures
-    bool waits_for_each;                // the stream is drained after every call
+    bool waits_for_each;                // the stream is drained after every launch
+    bool meets_after_each;              // and then all ranks meet
+    bool is_swept;                      // so waiting does not make it a barrier
+    uint32_t aggregated;                // calls that are launched together; 0 is as 1
     int64_t graph_launches;             // of each timed batch; 0 for plain calls
     uint64_t seed;
     // For a transfer: turns it to another partner, or NONE. Direction 0 is from the lower rank.
     void (*aim)(struct trial *trial, int partner, int direction);
     const void *aim_context;
 };
+
+static inline uint32_t trial_launch_calls(const struct trial *trial)
+{
+    return trial->aggregated > 1 ? trial->aggregated : 1;
+}
 
 // A stretch of a buffer, and what belongs there.
 struct stretch {

@@ -1,4 +1,5 @@
-// Every decision here rests on agreed figures, so that all ranks make the same calls.
+// Every decision here rests on agreed figures, so that all ranks make the same calls. Calls that
+// are aggregated count as one in the pace and in a batch's length, and singly in an outcome.
 #include "measure/measure.h"
 
 #include "base/clock.h"
@@ -20,15 +21,16 @@ enum { PREDICTION_REACH = 16 };
 void trial_describe(const struct trial *trial, int ranks, char *text, size_t size)
 {
     const struct collective *collective = trial->collective;
+    bool is_barrier = trial->waits_for_each && !trial->is_swept;
     struct text words = {0};
-    text_add(&words, "%s", trial->waits_for_each ? "barrier" : collective->name);
-    if (collective->bus_factor && !trial->waits_for_each)
+    text_add(&words, "%s", is_barrier ? "barrier" : collective->name);
+    if (collective->bus_factor && !is_barrier)
         text_add(&words, " %s", dtype_names[trial->dtype]);
-    if (collective->reduces && !trial->waits_for_each)
+    if (collective->reduces && !is_barrier)
         text_add(&words, " %s", op_names[trial->op]);
     if (collective->has_root)
         text_add(&words, ", root %d", trial->root);
-    if (trial->count > 0 && !trial->waits_for_each)
+    if (trial->count > 0 && !is_barrier)
         text_add(&words, ", %s", label_bytes(collective_bytes(trial, ranks)).chars);
     if (trial->in_place)
         text_add(&words, ", in place");
@@ -41,7 +43,7 @@ void trial_describe(const struct trial *trial, int ranks, char *text, size_t siz
 // Sizes are reckoned for the widest group, since groups may differ in size and must stay in step.
 static uint64_t agreed_bytes(const struct session *session, const struct trial *trial)
 {
-    uint64_t bytes = collective_bytes(trial, session->widest);
+    uint64_t bytes = collective_bytes(trial, session->widest) * trial_launch_calls(trial);
     return bytes > 0 ? bytes : 1;
 }
 
@@ -59,7 +61,8 @@ static uint32_t batch_length(const struct session *session, const struct trial *
     uint64_t by_room = session->arena_bytes / slot_bytes(trial, session->widest);
     double most = wall > 0 ? LONGEST_BATCH_SECONDS / wall : 1;
     most = fmin(most, singly ? MOST_CALLS_TIMED_SINGLY : MOST_BATCH_CALLS);
-    most = fmax(1, floor(fmin(most, (double)by_room)));
+    most = fmax(
+        1, floor(fmin(most, fmin((double)by_room, MOST_BATCH_CALLS) / trial_launch_calls(trial))));
     // Of even length, since a short last batch would be timed less well.
     return (uint32_t)ceil((double)wanted / ceil((double)wanted / most));
 }
@@ -82,7 +85,7 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
 {
     struct job *job = session->job;
     bool is_first = outcome->calls == 0 || session->pace.bytes != agreed_bytes(session, trial);
-    struct batch batch = {trial, outcome->calls, calls,
+    struct batch batch = {trial, outcome->calls, calls * trial_launch_calls(trial),
                           .may_connect = is_first && !hooks &&
                                          session->backend->transport->ops->connects_lazily};
     const struct transport_ops *ops = session->backend->transport->ops;
@@ -122,10 +125,10 @@ static void run_batch(struct session *session, const struct trial *trial, uint32
     struct method chosen =
         tells_method ? ops->read_log(trial->comm->transport).method : (struct method){0};
     outcome->method = chosen.algorithm[0] ? chosen : outcome->method;
-    outcome->calls += calls;
+    outcome->calls += batch.calls;
     outcome->wrong += mismatch.wrong;
     if (timing != UNTIMED) {
-        outcome->iterations += calls;
+        outcome->iterations += batch.calls;
         outcome->seconds += seconds;
         outcome->cpu_wait += cpu_wait;
     }
@@ -216,11 +219,12 @@ static void measure_as_graphs(struct session *session, const struct trial *trial
     if (wanted == NONE)
         wanted = (int64_t)fmax(timed_calls(session, trial) / (double)trial->graph_launches,
                                FEWEST_ITERATIONS);
-    int most = session->backend->transport->most_graph_calls;
+    uint32_t together = trial_launch_calls(trial);
+    int most = session->backend->transport->most_graph_calls / (int)together;
     for (uint32_t calls; wanted > 0 && !session->stop_signal; wanted -= calls) {
         calls =
             batch_length(session, trial, (uint64_t)(most && most < wanted ? most : wanted), false);
-        calls_capture(session, &(struct batch){trial, outcome->calls, calls});
+        calls_capture(session, &(struct batch){trial, outcome->calls, calls * together});
         // The first launch also uploads the graph.
         for (int64_t launch = 0; launch <= trial->graph_launches && !session->stop_signal; launch++)
             run_batch(session, trial, calls, launch == 0 ? UNTIMED : TIMED, NULL, outcome);
@@ -240,7 +244,9 @@ void measure(struct session *session, const struct trial *trial, struct outcome 
         session_is_timed_on_host(session) ? HOST_SINGLY_SECONDS : DEVICE_SINGLY_SECONDS;
     // With nothing to go by, the first batch is a single call, which can always be timed.
     session->each = (struct histogram){0};
-    outcome->each = expected == 0 || expected >= singly_from ? &session->each : NULL;
+    uint32_t together = trial_launch_calls(trial);
+    outcome->each =
+        together == 1 && (expected == 0 || expected >= singly_from) ? &session->each : NULL;
 
     int64_t wanted = session->options->iterations;
     if (wanted == NONE)
@@ -248,10 +254,11 @@ void measure(struct session *session, const struct trial *trial, struct outcome 
                                                                 ? FEWEST_SLOW_ITERATIONS
                                                                 : FEWEST_ITERATIONS);
     struct part outer = session->part;
-    while (outcome->iterations < (uint64_t)wanted && !session->stop_signal) {
-        session_enter_part(session, outer, (double)outcome->iterations, 0, (double)wanted);
-        uint32_t calls = batch_length(session, trial, (uint64_t)wanted - outcome->iterations,
-                                      outcome->each != NULL);
+    for (uint64_t done;
+         (done = outcome->iterations / together) < (uint64_t)wanted && !session->stop_signal;) {
+        session_enter_part(session, outer, (double)done, 0, (double)wanted);
+        uint32_t calls =
+            batch_length(session, trial, (uint64_t)wanted - done, outcome->each != NULL);
         measure_batch(session, trial, calls, TIMED, outcome);
         if (expected == 0 && (expected = session->pace.call_seconds) < singly_from)
             outcome->each = NULL;

@@ -142,6 +142,8 @@ void rows_record(struct session *session, const struct trial *trial, const struc
             rows[i].key.group = i;
             rows[i].key.bytes = (int64_t)collective_bytes(trial, rows[i].rank_count);
         }
+        if (trial->is_swept && trial->count == 0)
+            rows[i].algbw_gb_s = rows[i].busbw_gb_s = 0;
         if (has_histogram)
             *(rows[i].histogram = NEW_ARRAY(struct histogram, 1)) = *outcome->each;
         complete_row(&rows[i], outcome, !trial->is_untimed,

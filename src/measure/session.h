@@ -46,8 +46,9 @@ struct session {
 
     unsigned char *arena;
     uint64_t arena_bytes;
-    uint64_t room;     // what each rank may use, the library's scratch included
-    uint64_t own_room; // what this rank could
+    uint64_t room;       // what each rank may use, the library's scratch included
+    uint64_t own_room;   // what this rank could
+    uint64_t size_limit; // to which a drop-in cuts its sweep; else 0
 
     double epoch, span_start; // of the timeline, on this rank's clock
     int64_t cycle;

@@ -24,7 +24,7 @@ static struct placement_figures take_placement(const struct record *record, enum
                      : average == AVERAGE_FASTEST    ? fastest
                      : average == AVERAGE_SLOWEST    ? slowest
                                                      : sum / ranks;
-    double faster_by = first->time_us / time_us;
+    double faster_by = time_us == 0 ? 1 : first->time_us / time_us; // an empty call may take none
     return (struct placement_figures){time_us, first->algbw_gb_s * faster_by,
                                       first->busbw_gb_s * faster_by, wrong};
 }

@@ -59,6 +59,12 @@ static void add_opening(struct text *out, const struct record *record, struct te
     struct text prose = {0};
     text_header(&prose, record);
     add_comments(out, &prose);
+    // In nccl-tests' words, by which a baseline is known to be of another kind.
+    if (record->aggregation > 1 || record->graph_launches > 0)
+        text_add(out, "# nThread 1 nGpus 1 agg iters: %" PRId64 " graph: %" PRId64 "\n",
+                 record->aggregation, record->graph_launches);
+    if (record->blocking > 0)
+        text_add(out, "# Blocking Enabled: each call is waited for\n");
     if (record->nodes != NONE)
         add_ranks(out, record);
 }
@@ -194,7 +200,7 @@ void render_nccl_tests_end(struct text_view *view, const struct record *record, 
         if (summary_describe_devices(&body, record, test))
             text_section(&prose, test_names[test], text_outcomes[outcome_of(record, test)], &body);
     }
-    text_notes(&prose, record, TEST_BANDWIDTH);
+    outcome_notes(&prose, record, TEST_BANDWIDTH); // each on one line, as scripts look for them
     text_conclusion(&prose, record, view);
     add_comments(out, &prose);
 }

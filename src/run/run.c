@@ -15,7 +15,7 @@
 
 void run_init(struct run *run, int argc, char **argv, bool heeds_name)
 {
-    *run = (struct run){.backend_names = {[BACKEND_AUTO] = "auto"}};
+    *run = (struct run){.backend_names = {[BACKEND_AUTO] = "auto"}, .argc = argc, .argv = argv};
     for (int i = 0; backend_kind_at(i); i++)
         run->backend_names[i + 1] = backend_kind_at(i)->name;
     for (int i = 0; i < collective_count; i++) {
@@ -180,6 +180,9 @@ static bool agree_on_options(struct run *run)
     if (run->complaint.length == 0 && run->options.root >= run->job.size)
         text_add(&run->complaint, "-r, --root: there is no rank %" PRId64 " among %d",
                  run->options.root, run->job.size);
+    if (run->complaint.length == 0 && options_ranks(&run->options) != 1)
+        run_refuse_more_ranks(run);
+    groups_check_fit(&run->options, run->job.size, &run->complaint);
     if (!inputs_agree(&run->inputs, &run->session))
         return false;
     // First, since lone ranks all take themselves for the reporter until then.
@@ -233,6 +236,8 @@ static bool suits_backend(struct run *run)
             ? "-G, --cudagraph: only the nccl and rccl back ends have graphs"
         : options->registration > 0 && !kind->transport->register_buffer
             ? "-R, --local_register: only the nccl and rccl back ends register buffers"
+        : options->aggregation > 1 && !kind->transport->begin_group
+            ? "-m, --agg_iters: only the nccl and rccl back ends aggregate calls"
         : options->variants && !kind->transport->has_variants
             ? "--variants: only the nccl back end has a choice of algorithms"
         : options->loopback && !kind->transport->has_loopback

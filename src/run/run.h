@@ -13,6 +13,8 @@ struct run {
         *program_names[MOST_CHOICES];
     struct catalog catalog;
     struct options options;
+    int argc;
+    char **argv;
     struct text complaint; // about the options, as this rank read them
 
     bool is_library;      // the host program owns MPI, the signals and the environment
@@ -61,6 +63,13 @@ enum exit_code run_conclude(struct run *run);
 
 // The commands from `report` on, which only read files and never start MPI.
 enum exit_code run_file_command(struct run *run);
+
+// Whether -g and -t ask for more ranks, and this process is the only one.
+bool run_starts_ranks(const struct run *run, struct launch launch);
+// Once armed. Becomes their mpirun, and returns only with a complaint.
+void run_start_ranks(struct run *run);
+// In a job that has been joined: complains of -g or -t, with the launch to use instead.
+void run_refuse_more_ranks(struct run *run);
 
 bool doctor_needs_no_mpi(struct launch launch);
 enum exit_code run_doctor_without_mpi(struct run *run, struct launch launch);

@@ -30,7 +30,7 @@ def assert_refused(result, *named):
         "--seed junk",
         "--waive no-such-finding",
         "--no-such-option",
-        "-z 1",
+        "-y 1",
         "-b",
     ],
 )
@@ -42,12 +42,6 @@ def test_bad_option(ddpbench, options):
 def test_start_above_end(ddpbench):
     result = ddpbench.run("--minbytes 2M -e 1M", ranks=3, report=False)
     assert_refused(result, "--minbytes", "-e")
-
-
-def test_several_gpus_per_process_get_the_equivalent_launch(ddpbench):
-    result = ddpbench.run("-g 8", ranks=2, report=False)
-    assert result.exit_code == 2
-    assert sum("mpirun" in line for line in result.lines) == 1
 
 
 def test_an_unwritable_report_is_found_before_any_test(ddpbench, tmp_path):

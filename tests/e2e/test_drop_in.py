@@ -109,10 +109,27 @@ def test_a_root_of_minus_one_is_every_root(ddpbench):
     assert [row[4] for row in rows] == ["0", "1"]
 
 
-def test_the_line_offered_for_several_gpus_keeps_the_programs_name(ddpbench):
-    program = machine.BUILD / "nccl-tests/gather_perf"
-    [line] = ddpbench.run_command(program, "-g", "8").lines
-    assert line.endswith(f"mpirun -np 8 {program}")
+@pytest.mark.parametrize("sim", [None, Simulator(2)], ids=["host", "device"])
+def test_a_size_without_an_element_has_a_row_and_passes_with_a_warning(ddpbench, sim):
+    result = perf(ddpbench, "-b 1 -e 1 -g 1", sim=sim)
+    assert (result.exit_code, azure_reads(result)) == (0, 0)
+    assert [row[:2] for row in table(result)] == [["0", "0"]]
+    assert "no communication" in result.findings("coverage")[0]["message"]
+
+
+def test_a_sweep_beyond_the_memory_is_shortened(ddpbench):
+    result = perf(ddpbench, "-b 1M -e 16G -f 2 -n 1", sim=Simulator(2, memory_mib=16))
+    assert (result.exit_code, [int(row[0]) >> 20 for row in table(result)]) == (0, [1, 2, 4])
+    assert re.search(r"# Reducing maxBytes to \d+ due to memory limitation\n", result.stdout)
+
+
+def test_the_limit_is_that_of_nccl_tests_and_a_full_device_fails(ddpbench):
+    sim = Simulator(2, memory_mib=2048 + 3)
+    assert [row[0] for row in table(perf(ddpbench, "-b 8G -e 8G -n 1", sim=sim))] == ["1048576"]
+    full = Simulator(
+        2, "error:in=ncclMemAlloc,code=1;error:in=cudaMalloc,code=2,min_bytes=1048576", 8192
+    )
+    assert perf(ddpbench, "-b 8G -e 8G -n 1", sim=full).failures == {"out-of-memory"}
 
 
 def test_each_rank_has_a_line_with_its_host_after_on(ddpbench, testbed):
@@ -183,10 +200,8 @@ def test_the_least_bandwidth_fails_a_mean_under_nine_tenths_of_it(ddpbench):
 @pytest.mark.parametrize(
     ("words", "env", "named"),
     [
-        (["-m", "4"], {}, "-m"),
-        (["-z1"], {}, "-z"),
+        (["-C", "1"], {}, "-C"),
         (["--local_register=1"], {}, "-R, --local_register"),
-        (["-g", "8"], {}, "-g"),
         (["-o", "mulsum"], {}, "-o"),
         (["-e", "8M"], {}, "-b"),
         ([], {"NCCL_TESTS_SPLIT": "MOD 0"}, "NCCL_TESTS_SPLIT"),

@@ -52,7 +52,7 @@ def test_the_installed_node_check_runs_the_installed_program(ddpbench, prefix):
 
 def test_a_moved_tree_finds_its_gpu_module_also_by_an_nccl_tests_name(ddpbench, prefix, tmp_path):
     links = sorted((prefix / "libexec/ddpbench/nccl-tests").iterdir())
-    assert [link.resolve() for link in links] == [prefix / "bin/ddpbench"] * 9
+    assert [link.resolve() for link in links] == [prefix / "bin/ddpbench"] * 18
     machine.require_cuda_build()
     result = ddpbench.run(
         "-b 1K -e 1K",

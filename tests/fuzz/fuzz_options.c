@@ -28,7 +28,7 @@ static void check_accepted(const struct options *options)
     REQUIRE(options->max_bytes == NONE || options->min_bytes <= options->max_bytes);
     REQUIRE(options->collectives && (options->tests || options->command == COMMAND_DOCTOR));
     REQUIRE(options->least_mean_busbw >= 0);
-    if (options->split == SPLIT_BY_RANK && strchr("%/", options->rank_split.operation))
+    if (options->split >= SPLIT_BY_RANK && strchr("%/", options->rank_split.operation))
         REQUIRE(options->rank_split.operand > 0);
     for (int i = 0; i < options->bucket_mb.count; i++)
         REQUIRE(options->bucket_mb.values[i] > 0);

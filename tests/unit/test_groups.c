@@ -159,6 +159,42 @@ static void test_a_group_that_straddles_nodes_is_not_held_to_those_inside_one(vo
     expect(&scene, false, 0, 0);
 }
 
+static void test_a_slow_block_fails_and_names_nobody(void **state)
+{
+    (void)state;
+    struct scene scene = noisy_scene(8, SPLIT_BLOCK, 1);
+    slow_down(&scene, 3, 2);
+    expect(&scene, false, 1, 0);
+}
+
+static struct scene blocks_of(int size, int nodes)
+{
+    struct scene scene = noisy_scene(nodes, SPLIT_BLOCK, 1);
+    for (int rank = 0; rank < scene.record.rank_count; rank++)
+        scene.readings[rank].group = rank / size;
+    return scene;
+}
+
+static void test_blocks_are_held_only_to_those_that_lie_alike(void **state)
+{
+    (void)state;
+    // Of every four blocks, two straddle nodes, and the last has another place in its node.
+    for (int place = 0; place < 4; place++) {
+        struct scene scene = blocks_of(3, 9);
+        for (int block = place; block < 12; block += 4)
+            slow_down(&scene, block, 3);
+        expect(&scene, false, 0, 0);
+    }
+    // With five nodes to a leaf, the third pair of nodes crosses the spine.
+    for (int slow = 1; slow <= 2; slow++) {
+        struct scene scene = blocks_of(2 * WIDTH, 10);
+        for (int rank = 0; rank < scene.record.rank_count; rank++)
+            scene.record.ranks[rank].leaf = rank / WIDTH / 5;
+        slow_down(&scene, slow, 3);
+        expect(&scene, false, slow == 1, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +206,8 @@ int main(void)
         cmocka_unit_test(test_shared_memory_gets_a_wide_margin),
         cmocka_unit_test(test_nodes_with_other_devices_are_compared_among_themselves),
         cmocka_unit_test(test_a_group_that_straddles_nodes_is_not_held_to_those_inside_one),
+        cmocka_unit_test(test_a_slow_block_fails_and_names_nobody),
+        cmocka_unit_test(test_blocks_are_held_only_to_those_that_lie_alike),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -151,8 +151,15 @@ static void test_bad_input_is_named_as_it_was_typed(void **state)
         {"--strict=yes", "--strict=yes", "no value"},
         {"--frobnicate=3", "--frobnicate", "unknown"},
         {"-J out.json", "-J", "nccl-tests"},
-        {"--agg_iters 2", "--agg_iters", "nccl-tests"},
-        {"-g 4 -t 2", "-g", "mpirun -np 8"},
+        {"--stream_null 1", "--stream_null", "only at its default, 0"},
+        {"-O0", "-O", "--placement in-place"},
+        {"-C --strict", "-C", "needs a value"},
+        {"-g 200 -t 2", "-t", "400 ranks"},
+        {"-z 1 -G 2", "-z", "graph"},
+        {"-i 0", "-i", "-N 0"},
+        {"--split block", "--split", "block:N"},
+        {"--split stride:0", "--split", "stride:8"},
+        {"--split block:N", "--split", "block:8"},
         {"--waive wrong-data", "--waive", "wrong-data"},
         {"--model toy", "--model", "--tests ddp"},
         {"--bucket-mb 10,25", "--bucket-mb", "--tests ddp"},
@@ -230,6 +237,8 @@ static void test_ranks_compare_meanings_and_not_spellings(void **state)
     static const char PLAIN[] = "--datatype float16 --maxbytes 1024 --strict";
     assert_summary("--strict -e 1K -d half", PLAIN);
     assert_summary(PLAIN, PLAIN);
+    assert_summary("--split Block:04", "--split block:4");
+    assert_summary("--split stride:4 --split rail -y 0", "--split rail");
     assert_summary("-T 120 -c 1 -v --json own.json", "");
 }
 

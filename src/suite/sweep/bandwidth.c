@@ -14,6 +14,10 @@ struct sizes sizes_start(const struct session *session)
         sizes.first = lesser_of(USUAL_START, sizes.last);
     if (sizes.is_open_ended)
         sizes.last = greater_of((session_is_on_device(session) ? 8192 : 64) * MIB, sizes.first);
+    if (session->size_limit > 0 && sizes.last > session->size_limit) {
+        sizes.last = session->size_limit;
+        sizes.first = lesser_of(sizes.first, sizes.last);
+    }
     return sizes;
 }
 
@@ -84,7 +88,9 @@ static uint64_t sizes_arena_bytes(const struct session *session)
 {
     bool in_place = session->options->placement == PLACEMENT_IN_PLACE;
     uint64_t fitting = arena_largest_size(session, in_place);
-    return arena_for(largest_size(session, fitting, fitting), in_place);
+    uint64_t one = arena_for(largest_size(session, fitting, fitting), in_place);
+    return one *
+           lesser_of((uint64_t)session->options->aggregation, greater_of(session->room / one, 1));
 }
 
 static const double LONGEST_DEFAULT_CALL_SECONDS = 2;
@@ -92,6 +98,19 @@ static const double LONGEST_DEFAULT_CALL_SECONDS = 2;
 static void note(struct session *session, const char *what, uint64_t bytes, const char *why)
 {
     session_note(session, TEST_BANDWIDTH, "%s %s%s.", what, label_bytes(bytes).chars, why);
+}
+
+// As many as -m asks for, if each can have buffers of its own to be verified in.
+static void aggregate(struct session *session, struct trial *trial, uint64_t bytes)
+{
+    uint64_t asked = (uint64_t)session->options->aggregation;
+    uint64_t most = session->arena_bytes / slot_bytes(trial, session->widest);
+    int in_graph = session->backend->transport->most_graph_calls;
+    if (trial->graph_launches > 0 && in_graph > 0)
+        most = lesser_of(most, (uint64_t)in_graph);
+    if (most < asked && (trial->aggregated == 0 || trial->aggregated == asked))
+        note(session, "Fewer calls than -m are aggregated from", bytes, ", since no more fit");
+    trial->aggregated = (uint32_t)lesser_of(asked, most);
 }
 
 // Returns the seconds that a call took.
@@ -150,6 +169,7 @@ static bool climb(struct session *session, const bool is_measured[2], struct tri
             note(session, "The sweep ends early, before", bytes, ": it has too many sizes");
             break;
         }
+        aggregate(session, &trial, bytes);
         *largest = trial;
         double seconds = 0;
         for (int in_place = 0; in_place < 2 && !session->stop_signal; in_place++) {
@@ -169,6 +189,19 @@ static bool climb(struct session *session, const bool is_measured[2], struct tri
     return true;
 }
 
+// As nccl-tests does, for scripts that only want to see the library start.
+static void measure_empty_calls(struct session *session, const bool is_measured[2],
+                                struct trial trial)
+{
+    for (int in_place = 0; in_place < 2 && !session->stop_signal; in_place++) {
+        trial.in_place = in_place;
+        if (is_measured[in_place])
+            (void)rows_measure(session, trial);
+    }
+    sweep_warn_of_no_traffic(session, "Every size is too small to give each rank an element",
+                             "Raise -e to test the data and the speed.");
+}
+
 static void sweep_choice(struct session *session, struct trial trial)
 {
     // A placement that the library lacks is skipped, and the other is still measured.
@@ -182,11 +215,17 @@ static void sweep_choice(struct session *session, struct trial trial)
     if (!is_measured[0] && !is_measured[1])
         return;
     trial.graph_launches = session->options->graph_launches;
+    trial.is_swept = true;
+    trial.waits_for_each = session->options->blocking > 0;
+    // A meeting would give every group the time of the slowest.
+    trial.meets_after_each = trial.waits_for_each && !session->group_of;
     trial.in_place = !is_measured[0];
     bool had_memory = climb(session, is_measured, &trial);
     if (session->stop_signal)
         return;
-    if (trial.count == 0)
+    if (trial.count == 0 && had_memory && session->options->is_drop_in)
+        measure_empty_calls(session, is_measured, trial);
+    else if (trial.count == 0)
         rows_skip(session, &trial,
                   had_memory ? "every size is too small to give each rank an element"
                              : "there is no memory for its first size");
@@ -196,6 +235,10 @@ static void sweep_choice(struct session *session, struct trial trial)
 
 static void run(struct session *session)
 {
+    if (session->size_limit > 0 && (uint64_t)session->options->max_bytes > session->size_limit)
+        session_note(session, TEST_BANDWIDTH,
+                     "Reducing maxBytes to %" PRIu64 " due to memory limitation",
+                     session->size_limit);
     struct comm *comm =
         session->options->split == SPLIT_NONE ? session->world : groups_form(session);
     rows_each_choice(session, comm, SWEEP_DTYPES, SWEEP_OPS, sweep_choice);

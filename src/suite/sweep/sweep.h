@@ -50,6 +50,11 @@ struct sizes sizes_start(const struct session *session);
 bool sizes_take(const struct session *session, const struct trial *trial, struct sizes *sizes,
                 uint64_t *bytes);
 
+// Says in `why` if the job's ranks do not make whole blocks or strides.
+void groups_check_fit(const struct options *options, int ranks, struct text *why);
+
+void sweep_warn_of_no_traffic(struct session *session, const char *cause, const char *remedy);
+
 // Numbers the ranks' groups from 0, in the order of their first ranks. The caller frees the array.
 int *groups_number(const struct session *session);
 
