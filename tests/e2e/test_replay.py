@@ -102,6 +102,17 @@ def test_shares_that_a_sweep_would_round_are_exact(ddpbench):
     assert [row["bytes"] for row in result.rows(test="fsdp", status="pass")] == [padded, padded]
 
 
+def test_a_partly_frozen_model_makes_the_recorded_calls(ddpbench):
+    options = f"--tests ddp,fsdp --model {MODELS}/frozen/top-blocks.csv --bucket-mb {512 / 2**20}"
+    result = ddpbench.run(options, ranks=3)
+    assert result.exit_code == 0
+    letters = {"allreduce": "A", "allgather": "G", "reducescatter": "S"}
+    lines = (MODELS / "frozen/calls.txt").read_text().splitlines()
+    for test, workload in zip(("ddp", "fsdp"), result.report["workloads"], strict=True):
+        calls = " ".join(f"{letters[c['collective']]}{c['bytes']}" for c in workload["calls"])
+        assert f"top-blocks {test} {calls}" in lines
+
+
 def test_bucket_sizes_are_compared_and_a_soak_merges_into_them(ddpbench):
     result = ddpbench.run(f"--tests ddp {TINY} --bucket-mb 0.5,25 --steps 2 -N 3", ranks=2)
     figures = [(w["bucket_mb"], len(w["calls"]), w["steps"]) for w in result.report["workloads"]]
@@ -192,6 +203,7 @@ def test_only_one_rank_needs_to_see_the_file(ddpbench, tmp_path):
     [
         ("name,shape\na,8\nb,8xx8\n", "model.csv:3: shape '8xx8' is not a shape"),
         ("", "is empty"),
+        ('{"model_type": "llama"}', "after running: python -m ddpbench.export /"),
         (None, "the built-in models are toy, gpt-neox-1.4b, llama-3-8b, llama-3-70b"),
     ],
 )

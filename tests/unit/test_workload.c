@@ -2,6 +2,7 @@
 #include "base/input_file.h"
 #include "suite/replay/model/model.h"
 
+#include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -81,6 +82,28 @@ static void test_plans_equal_the_recordings(void **state)
             assert_plan_was_recorded(plan_fsdp(&model, DTYPE_FLOAT32, 4), NAMES[i], ".fsdp4.json");
         model_free(&model);
     }
+}
+
+static void test_plans_with_frozen_tensors_equal_the_recordings(void **state)
+{
+    (void)state;
+    struct text recordings = contents_of("frozen/calls", ".txt");
+    int count = 0;
+    for (char *rest = recordings.chars, *line; (line = strtok_r(rest, "\n", &rest));) {
+        if (line[0] == '#')
+            continue;
+        char name[64], *calls = NULL;
+        PUT(name, "frozen/%s", strtok_r(line, " ", &calls));
+        bool is_ddp = strcmp(strtok_r(NULL, " ", &calls), "ddp") == 0;
+        struct model model = recorded_model(name);
+        assert_plan(is_ddp ? plan_ddp(&model, DTYPE_FLOAT32, 512)
+                           : plan_fsdp(&model, DTYPE_FLOAT32, 3),
+                    calls);
+        model_free(&model);
+        count++;
+    }
+    assert_true(count >= 20);
+    text_free(&recordings);
 }
 
 static void assert_generated_equals_recorded(const char *name)
@@ -197,7 +220,7 @@ static void test_a_spreadsheet_gives_the_same_model(void **state)
     struct model model = model_of("\xef\xbb\xbfMy model;;;\r\n\r\nGroup;Note;Shape;Name\r\n"
                                   ";x; 5x10 ;head\r\n;;;\r\nblock;;\"8.192\";bias\r\n"
                                   "block;;50 257;odd\r\n;;58499;Total\r\n");
-    assert_plan(plan_fsdp(&model, DTYPE_INT8, 2), "G60 G58450 G58450 S58450 S60");
+    assert_plan(plan_fsdp(&model, DTYPE_INT8, 2), "G60 G58450 G58450 S60 S58450");
     model_free(&model);
 
     model = model_of("name,shape,group\nhead,2,None\nw,8,0\nembed,4,root\nTotal,,7\n");
@@ -341,10 +364,67 @@ static void test_spellings_of_a_group_are_one_group(void **state)
     model_free(&model);
 }
 
+static void test_frozen_tensors_as_people_and_programs_mark_them(void **state)
+{
+    (void)state;
+    static const char *const TABLES[] = {
+        "name,shape,group,frozen\na,2,,no\nb,4,,yes\n",
+        "name,shape,group,Frozen\na,2\nb,4,,X\nTotal,6\n",
+        "name,shape,frozen\na,2,0\nb,4,1\n",
+        "name,shape,requires_grad\na,[2],True\nb,[4],False\n",
+        "name;shape;Trainable;frozen\na;2;TRUE;\nb;4;FALSE;y\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
+        struct model model = model_of(TABLES[i]);
+        assert_plan(plan_ddp(&model, DTYPE_INT8, NONE), "A2");
+        assert_plan(plan_fsdp(&model, DTYPE_INT8, 2), "G6 S2");
+        model_free(&model);
+    }
+    assert_refused("name,shape,frozen\nw,512,128\n", "m.csv:2: frozen '128' is neither yes nor no");
+    assert_refused("name,shape,trainable\nw,8,x\nv,8,\n", "m.csv:3: trainable is empty");
+    assert_refused("name,shape,frozen,trainable\nw,8,no,no\n", "trainable 'no' contradicts");
+    assert_refused("name,shape,is_frozen\nw,8,no\n", "is 'frozen' meant?");
+    assert_refused("name,shape,frozen\nw,8,yes\n", "has only frozen tensors");
+}
+
+static void test_what_is_not_a_table_gets_its_export_command(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *path;
+        char *bytes;
+        int error;
+        const char *source; // NULL for no advice
+    } CASES[] = {
+        {"config.json", "{}", 0, "config.json"},
+        {"blobs/8f3a", "\xef\xbb\xbf\r\n {", 0, "blobs/8f3a"},
+        {"my model/", NULL, EISDIR, "'my model/'"},
+        {"-x", NULL, EISDIR, "./-x"},
+        {"/m/model-1-of-4.safetensors", NULL, EFBIG, "/m/config.json"},
+        {"last.PT", "PK\3\4", 0, "config.json"},
+        {"missing.pt", NULL, ENOENT, NULL},
+        {"model.csv", "name,size\n", 0, NULL},
+        {"model.csv", NULL, EFBIG, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        struct input_file file = {CASES[i].bytes, CASES[i].bytes ? strlen(CASES[i].bytes) : 0,
+                                  CASES[i].error};
+        struct text advice = {0};
+        assert_int_equal(model_advise_export(CASES[i].path, &file, &advice),
+                         CASES[i].source != NULL);
+        char command[128] = "";
+        if (CASES[i].source)
+            PUT(command, ": python -m ddpbench.export %s model.csv", CASES[i].source);
+        assert_string_equal(advice.length ? strrchr(advice.chars, ':') : "", command);
+        text_free(&advice);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_plans_equal_the_recordings),
+        cmocka_unit_test(test_plans_with_frozen_tensors_equal_the_recordings),
         cmocka_unit_test(test_built_in_models_equal_the_recorded_ones),
         cmocka_unit_test(test_built_in_models_have_their_published_sizes),
         cmocka_unit_test(test_a_bucket_closes_once_it_holds_its_limit),
@@ -359,6 +439,8 @@ int main(void)
         cmocka_unit_test(test_a_title_with_a_shape_is_not_a_tensor),
         cmocka_unit_test(test_other_faults_get_their_line_and_cause),
         cmocka_unit_test(test_spellings_of_a_group_are_one_group),
+        cmocka_unit_test(test_frozen_tensors_as_people_and_programs_mark_them),
+        cmocka_unit_test(test_what_is_not_a_table_gets_its_export_command),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,8 +45,11 @@ static void load_model(struct session *session, struct text *complaint)
     struct text problem = {0};
     if (!model_generate(model, path) &&
         (!shared_file_load(session, NONE, path, TABLE_MAX_BYTES, TO_ALL_RANKS, &file, &problem) ||
-         !model_read(model, path, file.bytes, file.size, &problem)))
-        text_add(complaint, "--model: %s", text_chars(&problem));
+         !model_read(model, path, file.bytes, file.size, &problem))) {
+        text_add(complaint, "--model: ");
+        if (!model_advise_export(path, &file, complaint))
+            text_add(complaint, "%s", text_chars(&problem));
+    }
     if (file.error == ENOENT) {
         text_add(complaint, "; the built-in models are ");
         model_list_built_in(complaint);

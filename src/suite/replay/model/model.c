@@ -3,7 +3,7 @@
 #include <strings.h>
 
 bool model_add(struct model *model, const char *name, const char *group, uint64_t rows,
-               uint64_t row_elements)
+               uint64_t row_elements, bool is_frozen)
 {
     uint64_t elements;
     if (__builtin_mul_overflow(rows, row_elements, &elements) ||
@@ -11,7 +11,7 @@ bool model_add(struct model *model, const char *name, const char *group, uint64_
         return false;
     model->parameters += elements;
     *APPEND(model->tensors, model->tensor_count) =
-        (struct tensor){alloc_string(name), alloc_string(group), rows, row_elements};
+        (struct tensor){alloc_string(name), alloc_string(group), rows, row_elements, is_frozen};
     return true;
 }
 
@@ -23,6 +23,14 @@ void model_free(struct model *model)
     }
     free(model->tensors);
     *model = (struct model){0};
+}
+
+int model_last_trained(const struct model *model)
+{
+    for (int i = model->tensor_count - 1; i >= 0; i--)
+        if (!model->tensors[i].is_frozen)
+            return i;
+    return NONE;
 }
 
 // The built-in models, from their dimensions. Names and order are those of Hugging Face's classes.
@@ -42,7 +50,7 @@ static void add(struct builder *builder, const char *module, const char *part, u
 {
     char name[96];
     PUT(name, "%s%s%s.%s", builder->block, builder->block[0] ? "." : "", module, part);
-    if (!model_add(builder->model, name, builder->block, rows, row_elements))
+    if (!model_add(builder->model, name, builder->block, rows, row_elements, false))
         abort(); // no built-in model comes near the limit
 }
 

@@ -1,6 +1,7 @@
 // A model, as far as communication goes: its tensors, in the order their gradients become ready.
 #pragma once
 
+#include "base/input_file.h"
 #include "record/record.h"
 
 // So that its bytes are exact in a JSON number, whatever the type.
@@ -10,6 +11,7 @@ struct tensor {
     char *name;
     char *group;                 // the FSDP unit; "" for the root
     uint64_t rows, row_elements; // the first dimension, and the product of the others
+    bool is_frozen;              // FSDP gathers it, but it has no gradient
 };
 
 // Zero is empty.
@@ -21,8 +23,11 @@ struct model {
 
 // Copies the strings. False, with nothing added, beyond MOST_MODEL_PARAMETERS.
 bool model_add(struct model *model, const char *name, const char *group, uint64_t rows,
-               uint64_t row_elements);
+               uint64_t row_elements, bool is_frozen);
 void model_free(struct model *model);
+
+// The index of the tensor at which the backward pass ends, or NONE if all are frozen.
+int model_last_trained(const struct model *model);
 
 // Generates a built-in model. False if there is none of that name.
 bool model_generate(struct model *model, const char *name);
@@ -30,12 +35,16 @@ bool model_generate(struct model *model, const char *name);
 // "toy, gpt-neox-1.4b, ..."
 void model_list_built_in(struct text *text);
 
-// A model from a table of `name`, `shape` and `group`.
+// A model from a table of `name`, `shape`, `group` and `frozen`.
 
-// False, with "FILE:LINE: cause" in `problem`, unless all of it can be read. Free the model either
-// way.
+// False, with "FILE:LINE: cause" in `problem`, unless all of it can be read and a tensor is
+// trained. Free the model either way.
 bool model_read(struct model *model, const char *file, const char *bytes, size_t size,
                 struct text *problem);
+
+// For a file that gave no model. If it is a config, weights or a folder, adds the command that
+// exports a table from it, and returns true.
+bool model_advise_export(const char *path, const struct input_file *file, struct text *advice);
 
 // The calls that PyTorch makes for a model in one steady step.
 enum plan_collective { PLAN_ALLREDUCE, PLAN_ALLGATHER, PLAN_REDUCESCATTER };

@@ -5,11 +5,14 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { NAME, SHAPE, GROUP };
+enum { NAME, SHAPE, GROUP, FROZEN, TRAINABLE, REQUIRES_GRAD };
 static const struct table_column COLUMNS[] = {
     [NAME] = {"name", .required = true},
     [SHAPE] = {"shape", .required = true, .numeric = true},
     [GROUP] = {"group", .lookalikes = "group*"},
+    [FROZEN] = {"frozen", .lookalikes = "isfrozen freeze"},
+    [TRAINABLE] = {"trainable"},
+    [REQUIRES_GRAD] = {"requires_grad"},
 };
 
 static const char DIGITS[] = "0123456789";
@@ -123,7 +126,8 @@ static bool may_be_split(const struct table *table, const struct habits *habits,
                          const struct table_cell *cells)
 {
     static const char COUNTS[] = "*numel* *elem* *param* *count *size* *bytes* *[kmg]b *[kmg]ib "
-                                 "*layer* *block* *index *idx *id no order ndim* dims rank row";
+                                 "*layer* *block* *index *idx *id no order ndim* dims rank row "
+                                 "frozen trainable requiresgrad";
     const struct table_cell *shape = &cells[SHAPE];
     if (!shape->is_digits || !shape->next_is_digits)
         return false;
@@ -163,6 +167,27 @@ static const char *read_shape(const struct table *table, const struct habits *ha
     return cause ? cause : add_dimension(shape, (uint64_t)length);
 }
 
+// A listing of PyTorch's parameters says the opposite, in a column of another name.
+static bool read_frozen(const struct table *table, const struct table_cell *cells, bool *is_frozen)
+{
+    static const char *const YES[] = {"yes", "y", "true", "1", "1.0", "x", NULL};
+    static const char *const NO[] = {"no", "n", "false", "0", "0.0", "-", NULL};
+    bool is_told = false;
+    for (int column = FROZEN; column <= REQUIRES_GRAD; column++) {
+        const struct table_cell *cell = &cells[column];
+        if (table->positions[column] == NONE || (column == FROZEN && !*cell->text))
+            continue;
+        bool is_yes = name_is_among(YES, cell->text), says_frozen = is_yes == (column == FROZEN);
+        if (!is_yes && !name_is_among(NO, cell->text))
+            return table_check(table, cell, "is neither yes nor no");
+        if (is_told && says_frozen != *is_frozen)
+            return table_check(table, cell, "contradicts another column of its row");
+        *is_frozen = says_frozen;
+        is_told = true;
+    }
+    return true;
+}
+
 static bool read_tensor(struct model *model, const struct table *table, const struct habits *habits,
                         const struct table_cell *cells)
 {
@@ -178,9 +203,12 @@ static bool read_tensor(struct model *model, const struct table *table, const st
         return shape.rows == model->parameters ||
                table_check(table, &cells[NAME],
                            "looks like a total, but not of the rows above; remove or rename it");
+    bool is_frozen = false;
+    if (!read_frozen(table, cells, &is_frozen))
+        return false;
     char *group = heading_fold(cells[GROUP].text);
     bool fits = model_add(model, name, name_is_among(ROOTS, group) ? "" : group, shape.rows,
-                          shape.row_elements);
+                          shape.row_elements, is_frozen);
     free(group);
     return fits || table_check(table, &cells[SHAPE], TOO_LARGE);
 }
@@ -195,6 +223,8 @@ bool model_read(struct model *model, const char *file, const char *bytes, size_t
         ok = read_tensor(model, &table, &habits, table_row(&table, row));
     if (ok && model->tensor_count == 0)
         ok = table_refuse(&table, 0, "has a total, but no tensor");
+    if (ok && model_last_trained(model) == NONE)
+        ok = table_refuse(&table, 0, "has only frozen tensors, so there is no training step");
     table_free(&table);
     return ok;
 }

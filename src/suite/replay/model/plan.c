@@ -16,6 +16,8 @@ struct plan plan_ddp(const struct model *model, enum dtype dtype, int64_t bucket
     struct plan plan = {0};
     uint64_t held = 0;
     for (int i = 0; i < model->tensor_count; i++) {
+        if (model->tensors[i].is_frozen)
+            continue;
         uint64_t limit = bucket_bytes != NONE   ? (uint64_t)bucket_bytes
                          : plan.call_count == 0 ? FIRST_BUCKET_BYTES
                                                 : LATER_BUCKET_BYTES;
@@ -33,7 +35,7 @@ struct plan plan_ddp(const struct model *model, enum dtype dtype, int64_t bucket
 struct unit {
     const char *group;
     int first_tensor;
-    uint64_t bytes;
+    uint64_t bytes, gradient_bytes;
 };
 
 static uint64_t padded_bytes(const struct tensor *tensor, enum dtype dtype, uint64_t ranks)
@@ -55,21 +57,29 @@ static int by_group(const void *a, const void *b)
     return order != 0 ? order : by_first_tensor(a, b);
 }
 
+static void join(struct unit *unit, const struct unit *part)
+{
+    unit->bytes = lesser_of(unit->bytes + part->bytes, PLAN_HOPELESS_BYTES);
+    unit->gradient_bytes =
+        lesser_of(unit->gradient_bytes + part->gradient_bytes, PLAN_HOPELESS_BYTES);
+}
+
 // Fills `blocks`, which has room for every tensor, in backward order. Returns how many there are.
 static int find_blocks(const struct model *model, enum dtype dtype, int ranks, struct unit *blocks,
-                       uint64_t *root_bytes)
+                       struct unit *root)
 {
-    for (int i = 0; i < model->tensor_count; i++)
-        blocks[i] = (struct unit){model->tensors[i].group, i,
-                                  padded_bytes(&model->tensors[i], dtype, (uint64_t)ranks)};
+    for (int i = 0; i < model->tensor_count; i++) {
+        const struct tensor *tensor = &model->tensors[i];
+        uint64_t bytes = padded_bytes(tensor, dtype, (uint64_t)ranks);
+        blocks[i] = (struct unit){tensor->group, i, bytes, tensor->is_frozen ? 0 : bytes};
+    }
     qsort(blocks, (size_t)model->tensor_count, sizeof *blocks, by_group);
     int count = 0;
     for (int i = 0; i < model->tensor_count; i++) {
         if (!blocks[i].group[0])
-            *root_bytes = lesser_of(*root_bytes + blocks[i].bytes, PLAN_HOPELESS_BYTES);
+            join(root, &blocks[i]);
         else if (count > 0 && strcmp(blocks[count - 1].group, blocks[i].group) == 0)
-            blocks[count - 1].bytes =
-                lesser_of(blocks[count - 1].bytes + blocks[i].bytes, PLAN_HOPELESS_BYTES);
+            join(&blocks[count - 1], &blocks[i]);
         else
             blocks[count++] = blocks[i];
     }
@@ -79,23 +89,30 @@ static int find_blocks(const struct model *model, enum dtype dtype, int ranks, s
 
 struct plan plan_fsdp(const struct model *model, enum dtype dtype, int ranks)
 {
-    struct unit *blocks = NEW_ARRAY(struct unit, model->tensor_count);
-    uint64_t root_bytes = 0;
-    int count = find_blocks(model, dtype, ranks, blocks, &root_bytes);
+    struct unit *blocks = NEW_ARRAY(struct unit, model->tensor_count), root = {0};
+    int count = find_blocks(model, dtype, ranks, blocks, &root), last = model_last_trained(model);
 
     struct plan plan = {0};
-    add_call(&plan, PLAN_ALLGATHER, root_bytes);
+    add_call(&plan, PLAN_ALLGATHER, root.bytes);
     for (int i = count - 1; i >= 0; i--)
         add_call(&plan, PLAN_ALLGATHER, blocks[i].bytes);
-    // The root stays gathered for the backward pass, where each block prefetches the next.
+    // The root stays gathered for the backward pass, where each unit prefetches the next, even one
+    // that the pass will not reach.
     if (count > 0)
         add_call(&plan, PLAN_ALLGATHER, blocks[0].bytes);
-    for (int i = 0; i < count; i++) {
+    uint64_t late_bytes = 0;
+    for (int i = 0; i < count && blocks[i].first_tensor <= last; i++) {
+        bool is_final = i + 1 == count || blocks[i + 1].first_tensor > last;
         if (i + 1 < count)
             add_call(&plan, PLAN_ALLGATHER, blocks[i + 1].bytes);
-        add_call(&plan, PLAN_REDUCESCATTER, blocks[i].bytes);
+        // A block reduces when its input gets a gradient. If that needs none, it follows the root.
+        if (is_final && strcmp(blocks[i].group, model->tensors[last].group) == 0)
+            late_bytes = blocks[i].gradient_bytes;
+        else
+            add_call(&plan, PLAN_REDUCESCATTER, blocks[i].gradient_bytes);
     }
-    add_call(&plan, PLAN_REDUCESCATTER, root_bytes);
+    add_call(&plan, PLAN_REDUCESCATTER, root.gradient_bytes);
+    add_call(&plan, PLAN_REDUCESCATTER, late_bytes);
     free(blocks);
     return plan;
 }
