@@ -1,4 +1,4 @@
-"""scripts/export_model.py and the replay's rules, against real PyTorch. See docs/dev/testing.md."""
+"""ddpbench.export and the replay's rules, against real PyTorch. See docs/dev/testing.md."""
 
 import csv
 import json
@@ -119,14 +119,40 @@ def test_a_dict_holds_blocks_only_if_its_keys_are_numbers(path):
     assert rows_of(path) == {"head.weight": ("3x2", ""), "layers.4.weight": ("2x2", "layers.4")}
 
 
-def test_frozen_and_unused_parameters_are_left_out(path):
+def test_frozen_and_unused_parameters_are_marked(path):
     model = nn.Linear(3, 2)
     model.bias.requires_grad = False
     model.spare = nn.Parameter(torch.ones(7))
     model.scale = nn.Parameter(torch.tensor(2.0))
     with pytest.warns(UserWarning, match="no gradient: spare"):
         export_model(model, lambda: model(torch.ones(3)) * model.scale, path)
-    assert rows_of(path) == {"scale": ("1", ""), "weight": ("2x3", "")}
+    assert path.read_text().split() == [
+        "name,shape,group,frozen",
+        "scale,1,,no",
+        "weight,2x3,,no",
+        "spare,7,,yes",
+        "bias,2,,yes",
+    ]
+
+
+def test_a_block_that_does_not_run_is_left_out(path):
+    layers = nn.ModuleList(nn.Linear(2, 2, bias=False) for _ in range(2))
+    with pytest.warns(UserWarning, match="did not run: 0"):
+        export_model(layers, lambda: layers[1].forward(torch.ones(2)), path)
+    assert rows_of(path) == {"1.weight": ("2x2", "1")}
+
+
+def test_the_recordings_are_what_pytorch_does(tmp_path):
+    recorder = Path(__file__).with_name("record_frozen.py")
+    subprocess.run([sys.executable, recorder, tmp_path], check=True, timeout=600)
+
+    def contents(folder):
+        return {
+            file.name: [line for line in file.read_text().splitlines() if line[0] != "#"]
+            for file in folder.iterdir()
+        }
+
+    assert contents(tmp_path) == contents(ROOT / "tests/models/frozen")
 
 
 def replayed_calls(path, ranks, *options):
