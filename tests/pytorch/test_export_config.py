@@ -112,11 +112,12 @@ def test_a_config_gives_the_table_of_the_model_with_weights(tmp_path, monkeypatc
     ],
 )
 def test_a_config_replays_the_calls_of_real_fsdp2(tmp_path, join, kind, freeze, train):  # noqa: F811
-    from ddpbench.export.blocks import find_blocks
-    from ddpbench.export.freezing import frozen_names
     from record_frozen import Watch
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
+
+    from ddpbench.export.blocks import find_blocks
+    from ddpbench.export.freezing import frozen_names
 
     options = [f"--freeze={name}" for name in freeze] + [f"--train={name}" for name in train]
     table = export(tmp_path, {"model_type": kind, **TINY[kind]}, *options)
