@@ -1,6 +1,7 @@
 // What the reporter does in a default run on a cluster that does not exist: the set-up rules, the
 // links scan, the results, the verdict and every report. One node is slow, so that there is a
-// retest and a culprit. The argument is the number of nodes, of 8 GPUs each.
+// retest and a culprit. The argument is the number of nodes, of 8 GPUs each. With --json after it,
+// that report goes to standard output, and nothing is measured.
 #include "../tests/unit/fabric_model.h"
 #include "base/alloc.h"
 #include "base/hash.h"
@@ -142,11 +143,25 @@ static double seconds_of(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
+static bool measure(const struct record *record, int all_rounds)
+{
+    int64_t json_bytes = render_all(record);
+    struct rusage usage;
+    return json_bytes != NONE && getrusage(RUSAGE_SELF, &usage) == 0 &&
+           printf("cpu_s %.3f\nmemory_mib %.1f\njson_mib %.1f\nsurvey_rounds %d\nall_rounds %d\n",
+                  seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
+                  (double)usage.ru_maxrss / 1024, (double)json_bytes / (1 << 20),
+                  record->coverage[SCOPE_INTRA_NODE].rounds +
+                      record->coverage[SCOPE_INTER_NODE].rounds,
+                  all_rounds) > 0;
+}
+
 int main(int argc, char **argv)
 {
-    int size = argc == 2 ? (int)strtol(argv[1], NULL, 10) * GPUS : 0;
+    bool wants_json = argc == 3 && strcmp(argv[2], "--json") == 0;
+    int size = argc == 2 || wants_json ? (int)strtol(argv[1], NULL, 10) * GPUS : 0;
     if (size <= SLOW_NODE_NUMBER * GPUS) {
-        (void)fprintf(stderr, "usage: large_run NODES, of which there are over %d\n",
+        (void)fprintf(stderr, "usage: large_run NODES [--json], with NODES over %d\n",
                       SLOW_NODE_NUMBER);
         return EXIT_FAILURE;
     }
@@ -160,16 +175,9 @@ int main(int argc, char **argv)
     int all_rounds = test_links(&record);
     add_results(&record);
     judge_verdict(&record);
-    int64_t json_bytes = render_all(&record);
-
-    struct rusage usage;
-    ok = ok && json_bytes != NONE && names_the_slow_node(&record) &&
-         getrusage(RUSAGE_SELF, &usage) == 0 &&
-         printf("cpu_s %.3f\nmemory_mib %.1f\njson_mib %.1f\nsurvey_rounds %d\nall_rounds %d\n",
-                seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
-                (double)usage.ru_maxrss / 1024, (double)json_bytes / (1 << 20),
-                record.coverage[SCOPE_INTRA_NODE].rounds + record.coverage[SCOPE_INTER_NODE].rounds,
-                all_rounds) > 0;
+    ok = ok && names_the_slow_node(&record) &&
+         (wants_json ? record_write_json(&record, stdout) && fflush(stdout) == 0
+                     : measure(&record, all_rounds));
     record_free(&record);
     free(facts);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
