@@ -95,7 +95,7 @@ static json_t *figure_at(const struct comparison *comparison, int at)
 // One element at a time, so that the whole is never in memory.
 bool comparison_write_json(const struct record *last, FILE *out)
 {
-    const struct comparison *comparison = (const struct comparison *)last;
+    const struct comparison *comparison = comparison_of(last);
     const struct {
         const char *key;
         int count;

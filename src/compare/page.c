@@ -5,9 +5,9 @@
 
 enum { MOST_CHARTS = 24 };
 
-static void add_findings(struct page *page, const struct comparison *comparison)
+static void add_findings(struct page *page)
 {
-    const struct record *last = &comparison->last;
+    const struct record *last = page->record;
     for (int severity = SEVERITY_FAIL; severity <= SEVERITY_WARN; severity++) {
         for (int i = 0; i < last->finding_count; i++) {
             const struct finding *finding = &last->findings[i];
@@ -24,8 +24,9 @@ static void add_findings(struct page *page, const struct comparison *comparison)
         markup_add(&page->body, "<p class=\"note\">%s</p>\n", last->notes[i].text);
 }
 
-static void add_speed(struct page *page, const struct comparison *comparison)
+static void add_speed(struct page *page)
 {
+    const struct comparison *comparison = comparison_of(page->record);
     int count, rest = 0;
     const struct figure **list = figures_worth_showing(comparison, &count);
     struct grid grid = {0};
@@ -39,8 +40,9 @@ static void add_speed(struct page *page, const struct comparison *comparison)
     html_folded(page, &grid, rest, false, "Every size, node and device");
 }
 
-static void add_changes(struct page *page, const struct comparison *comparison)
+static void add_changes(struct page *page)
 {
+    const struct comparison *comparison = comparison_of(page->record);
     struct grid grid = {0};
     int count = comparison->change_count;
     for (int i = count > MOST_ROWS ? count - MOST_ROWS : 0; i < count; i++) {
@@ -59,8 +61,9 @@ static void add_changes(struct page *page, const struct comparison *comparison)
                    "<p>The runs show no change of hardware, version or setting.</p>\n");
 }
 
-static void add_trends(struct page *page, const struct comparison *comparison)
+static void add_trends(struct page *page)
 {
+    const struct comparison *comparison = comparison_of(page->record);
     int count;
     const struct figure **list = figures_worth_showing(comparison, &count);
     count = comparison->run_count > 2 ? count : 0;
@@ -86,8 +89,9 @@ static void add_trends(struct page *page, const struct comparison *comparison)
     free((void *)list);
 }
 
-static void add_sweeps(struct page *page, const struct comparison *comparison)
+static void add_sweeps(struct page *page)
 {
+    const struct comparison *comparison = comparison_of(page->record);
     const struct figure *figures = comparison->figures, *end = figures + comparison->figure_count;
     const char *drawn = "";
     for (const struct figure *sweep = figures; sweep < end; sweep++) {
@@ -112,8 +116,9 @@ static void add_sweeps(struct page *page, const struct comparison *comparison)
     }
 }
 
-static void add_runs(struct page *page, const struct comparison *comparison)
+static void add_runs(struct page *page)
 {
+    const struct comparison *comparison = comparison_of(page->record);
     struct grid grid = {0};
     const struct figure *lead = grid_of_runs(&grid, comparison);
     html_table(page, &grid, comparison->run_count);
@@ -127,46 +132,26 @@ static void add_runs(struct page *page, const struct comparison *comparison)
 
 bool comparison_write_page(const struct record *last, FILE *out)
 {
-    static const struct {
-        const char *id, *title;
-        void (*fill)(struct page *, const struct comparison *);
-    } SECTIONS[] = {
-        {"findings", "Findings", add_findings}, {"speed", "Speed", add_speed},
-        {"changes", "Changes", add_changes},    {"trend", "Trend", add_trends},
-        {"bandwidth", "Bandwidth", add_sweeps}, {"runs", "Runs", add_runs},
-    };
-    const struct comparison *comparison = (const struct comparison *)last;
+    static const struct section SECTIONS[] = {{"findings", "Findings", add_findings},
+                                              {"speed", "Speed", add_speed},
+                                              {"changes", "Changes", add_changes},
+                                              {"trend", "Trend", add_trends},
+                                              {"bandwidth", "Bandwidth", add_sweeps},
+                                              {"runs", "Runs", add_runs},
+                                              {0}};
+    const struct comparison *comparison = comparison_of(last);
     bool passes = last->exit_code == EXIT_PASS;
     const char *word = passes ? "OK" : "REGRESSED";
     struct page page = {last};
-    struct text top = {0}, rest = {0};
-    text_add(&top,
-             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-             "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-             "<title>%s: ddpbench compare</title>\n<style>\n%s</style>\n<script>\n%s</script>\n"
-             "</head>\n<body>\n<header><a href=\"#verdict\"><strong>ddpbench</strong> compare</a>"
-             "<nav>",
-             word, HTML_CSS, HTML_JS);
-    comparison_headline(&page.body, comparison);
-    markup_add(&rest,
-               "</nav></header>\n<main>\n<div id=\"verdict\" class=\"%s\">\n<h1>%s</h1>\n<div>\n"
+    struct text head = {0}, headline = {0};
+    html_head(&head, word, "ddpbench compare", "");
+    comparison_headline(&headline, comparison);
+    markup_add(&page.body,
+               "<div id=\"verdict\" class=\"%s\">\n<h1>%s</h1>\n<div>\n"
                "<p class=\"lead\">%s</p>\n<p class=\"note\">%d runs, from %s, the baseline, to "
                "%s</p>\n</div>\n</div>\n",
-               passes ? "pass" : "fail", word, page.body.chars, comparison->run_count,
+               passes ? "pass" : "fail", word, headline.chars, comparison->run_count,
                comparison->runs[0].path, comparison->runs[comparison->run_count - 1].path);
-    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
-        text_free(&page.body);
-        SECTIONS[i].fill(&page, comparison);
-        if (page.body.length == 0)
-            continue;
-        text_add(&top, "<a href=\"#%s\">%s</a>", SECTIONS[i].id, SECTIONS[i].title);
-        text_add(&rest, "<section id=\"%s\">\n<h2>%s</h2>\n%s</section>\n", SECTIONS[i].id,
-                 SECTIONS[i].title, page.body.chars);
-    }
-    text_free(&page.body);
-    text_add(&rest, "</main>\n</body>\n</html>\n");
-    bool written = text_flush(&top, out);
-    return text_flush(&rest, out) && written;
+    text_free(&headline);
+    return html_write(&head, "compare", &page, SECTIONS, out);
 }

@@ -4,6 +4,11 @@
 #include "compare/compare.h"
 #include "report/grid.h"
 
+static inline const struct comparison *comparison_of(const struct record *last)
+{
+    return (const struct comparison *)last;
+}
+
 // Takes the runs in their order.
 void changes_add_run(struct comparison *comparison, int run, const struct record *record);
 void change_free(struct change *change);

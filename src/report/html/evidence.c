@@ -97,7 +97,8 @@ void html_evidence(struct text *out, const struct record *record)
     text_free(&command);
     add_inventory(&page, evidence.main);
 
-    html_head(out, node_verdict_names[evidence.node->verdict], node_name(evidence.node));
+    html_head(out, node_verdict_names[evidence.node->verdict], "ddpbench",
+              node_name(evidence.node));
     markup_add(out, "<body>\n<header><span><strong>ddpbench</strong> %s</span></header>\n",
                record->version);
     text_add(out, "<main>\n%s</main>\n</body>\n</html>\n", page.body.chars);

@@ -131,11 +131,6 @@ static void add_findings(struct page *page)
         markup_add(out, "</details>\n");
 }
 
-struct section {
-    const char *id, *title;
-    void (*fill)(struct page *page);
-};
-
 static const struct section OF_MERGED[] = {
     {"nodes", "Nodes", html_nodes},
     {"runs", "Runs", html_runs},
@@ -173,33 +168,20 @@ bool render_html(const struct record *record, FILE *out)
     struct page page = {record, summary_ranks(record), summary_nodes(record)};
     page.switches = fabric_switches(record, &page.nodes);
     fabric_tiers(record, page.tiers);
-    struct text top = {0}, rest = {0}, scale = {0};
+    struct text head = {0}, scale = {0};
     if (record->rank_count > 0)
         summary_name_scale(&scale, record);
     else if (record->run_count > 0)
         text_add(&scale, "%d node%s in %d run%s", record->nodes, plural(record->nodes),
                  record->run_count, plural(record->run_count));
-    html_head(&top, verdict_words[record->verdict], text_chars(&scale));
-    markup_add(&top, "<body>\n<header><a href=\"#verdict\"><strong>ddpbench</strong> %s</a><nav>",
-               record->version);
-    markup_add(&rest, "</nav></header>\n<main>\n");
-    add_verdict(&rest, &page);
-    add_facts(&rest, record, text_chars(&scale));
+    html_head(&head, verdict_words[record->verdict], "ddpbench", text_chars(&scale));
+    add_verdict(&page.body, &page);
+    add_facts(&page.body, record, text_chars(&scale));
+    bool written = html_write(&head, record->version, &page,
+                              record->run_count > 0 ? OF_MERGED : OF_ONE_RUN, out);
     text_free(&scale);
-    for (const struct section *section = record->run_count > 0 ? OF_MERGED : OF_ONE_RUN;
-         section->id; section++) {
-        section->fill(&page);
-        if (page.body.length > 0) {
-            text_add(&top, "<a href=\"#%s\">%s</a>", section->id, section->title);
-            text_add(&rest, "<section id=\"%s\">\n<h2>%s</h2>\n%s</section>\n", section->id,
-                     section->title, page.body.chars);
-        }
-        text_free(&page.body);
-    }
-    markup_add(&rest, "</main>\n</body>\n</html>\n");
     fabric_switches_free(page.switches, record);
     node_list_free(&page.nodes);
     free(page.ranks);
-    bool written = text_flush(&top, out);
-    return text_flush(&rest, out) && written;
+    return written;
 }

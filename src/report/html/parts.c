@@ -1,7 +1,7 @@
 // What every kind of page has.
 #include "report/html/parts.h"
 
-void html_head(struct text *out, const char *verdict, const char *subject)
+void html_head(struct text *out, const char *verdict, const char *program, const char *subject)
 {
     // The policy keeps the page off the network even if a name in it ever escaped its quoting.
     markup_add(out,
@@ -9,9 +9,31 @@ void html_head(struct text *out, const char *verdict, const char *subject)
                "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
                "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
                "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-               "<title>%s: ddpbench%s%s</title>\n",
-               verdict, *subject ? ", " : "", subject);
+               "<title>%s: %s%s%s</title>\n",
+               verdict, program, *subject ? ", " : "", subject);
     text_add(out, "<style>\n%s</style>\n<script>\n%s</script>\n</head>\n", HTML_CSS, HTML_JS);
+}
+
+bool html_write(struct text *head, const char *byline, struct page *page,
+                const struct section *sections, FILE *out)
+{
+    markup_add(head, "<body>\n<header><a href=\"#verdict\"><strong>ddpbench</strong> %s</a><nav>",
+               byline);
+    struct text rest = page->body;
+    for (const struct section *section = sections; section->id; section++) {
+        page->body = (struct text){0};
+        section->fill(page);
+        if (page->body.length > 0) {
+            text_add(head, "<a href=\"#%s\">%s</a>", section->id, section->title);
+            text_add(&rest, "<section id=\"%s\">\n<h2>%s</h2>\n%s</section>\n", section->id,
+                     section->title, page->body.chars);
+        }
+        text_free(&page->body);
+    }
+    text_add(head, "</nav></header>\n<main>\n");
+    text_add(&rest, "</main>\n</body>\n</html>\n");
+    bool written = text_flush(head, out);
+    return text_flush(&rest, out) && written;
 }
 
 void html_finding(struct text *out, const struct record *record, const struct finding *finding)

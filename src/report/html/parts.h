@@ -36,8 +36,20 @@ void html_inventory(struct page *page);
 // The whole page of one node.
 void html_evidence(struct text *out, const struct record *record);
 
-// All that comes before the body.
-void html_head(struct text *out, const char *verdict, const char *subject);
+// All that comes before the body. The title is "VERDICT: PROGRAM, SUBJECT".
+void html_head(struct text *out, const char *verdict, const char *program, const char *subject);
+
+// A list of them ends with a zero.
+struct section {
+    const char *id, *title;
+    void (*fill)(struct page *page);
+};
+
+// Writes `head`, a header with a link to each section that holds anything, the page's body so far,
+// and those sections. Empties both texts. False if the stream failed.
+bool html_write(struct text *head, const char *byline, struct page *page,
+                const struct section *sections, FILE *out);
+
 void html_finding(struct text *out, const struct record *record, const struct finding *finding);
 
 // Of any table but that of the ranks. A table says how many rows it leaves out.
