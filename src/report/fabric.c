@@ -76,44 +76,53 @@ int fabric_link_class(const struct link *link)
     return link->tier >= 0 && link->tier <= HIGHEST_TIER ? 1 + link->tier : LINK_CLASSES - 1;
 }
 
-// Of one figure of the links of a class. Leaves the known ones sorted in `values`, and their count.
-static double median_of(const struct record *record, int class, size_t member, double *values,
+// Leaves the known figures sorted in `values`, and their count.
+static double median_of(const struct link **links, int link_count, size_t member, double *values,
                         int *count)
 {
     *count = 0;
-    for (const struct link *link = record->links; link < record->links + record->link_count;
-         link++) {
-        double value = *(const double *)((const char *)link + member);
-        if (fabric_link_class(link) == class && !isnan(value))
-            values[(*count)++] = value;
+    for (int i = 0; i < link_count; i++) {
+        values[*count] = *(const double *)((const char *)links[i] + member);
+        *count += !isnan(values[*count]);
     }
     return sort_quantile(values, *count, 0.5);
+}
+
+// Of the classes from `first` to `last`.
+static struct tier_summary sum_up(const struct record *record, int first, int last)
+{
+    struct tier_summary sum = {first == 0 ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE,
+                               last == LINK_CLASSES - 1 ? NONE : first - (first > 0)};
+    const struct link **links = NULL;
+    for (int i = 0; i < record->link_count; i++) {
+        int class = fabric_link_class(&record->links[i]);
+        if (class >= first && class <= last) {
+            *APPEND(links, sum.links) = &record->links[i];
+            sum.bad_links += record->links[i].status >= LINK_SLOW;
+        }
+    }
+    double *values = NEW_ARRAY(double, sum.links);
+    int count;
+#define MEDIAN(figure) median_of(links, sum.links, offsetof(struct link, figure), values, &count)
+    sum.latency_us = MEDIAN(latency_us);
+    sum.loaded_latency_us = MEDIAN(loaded_latency_us);
+    sum.median_gb_s = MEDIAN(bandwidth_gb_s);
+    sum.least_gb_s = count > 0 ? values[0] : NAN;
+    sum.most_gb_s = count > 0 ? values[count - 1] : NAN;
+    free(values);
+    free((void *)links);
+    return sum;
 }
 
 void fabric_tiers(const struct record *record, struct tier_summary tiers[LINK_CLASSES])
 {
     for (int i = 0; i < LINK_CLASSES; i++)
-        tiers[i] = (struct tier_summary){i == 0 ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE,
-                                         i == LINK_CLASSES - 1 ? NONE : i - (i > 0)};
-    for (int i = 0; i < record->link_count; i++) {
-        struct tier_summary *tier = &tiers[fabric_link_class(&record->links[i])];
-        tier->links++;
-        tier->bad_links += record->links[i].status >= LINK_SLOW;
-    }
-    double *values = NEW_ARRAY(double, record->link_count);
-    for (int i = 0, count; i < LINK_CLASSES; i++) {
-        struct tier_summary *tier = &tiers[i];
-        if (tier->links == 0)
-            continue;
-        tier->latency_us = median_of(record, i, offsetof(struct link, latency_us), values, &count);
-        tier->loaded_latency_us =
-            median_of(record, i, offsetof(struct link, loaded_latency_us), values, &count);
-        tier->median_gb_s =
-            median_of(record, i, offsetof(struct link, bandwidth_gb_s), values, &count);
-        tier->least_gb_s = count > 0 ? values[0] : NAN;
-        tier->most_gb_s = count > 0 ? values[count - 1] : NAN;
-    }
-    free(values);
+        tiers[i] = sum_up(record, i, i);
+}
+
+struct tier_summary fabric_scope(const struct record *record, int scope)
+{
+    return scope == SCOPE_INTRA_NODE ? sum_up(record, 0, 0) : sum_up(record, 1, LINK_CLASSES - 1);
 }
 
 struct label label_tier(const struct tier_summary *tier)

@@ -28,7 +28,14 @@ struct tier_summary {
     double latency_us, loaded_latency_us; // medians
 };
 
+// One for each class. Where there is no such link, the figures are NaN.
 void fabric_tiers(const struct record *record, struct tier_summary tiers[LINK_CLASSES]);
+
+// The same for all the links of a scope together.
+struct tier_summary fabric_scope(const struct record *record, int scope);
 
 // "under one leaf"
 struct label label_tier(const struct tier_summary *tier);
+
+// What the links test measured and how finely it judged, one line for each scope and tier.
+void fabric_describe_links(struct text *lines, const struct record *record);

@@ -1,48 +1,24 @@
-#include "report/link_lines.h"
-
-#include "base/sort.h"
+// What the links test measured, in words.
 #include "report/fabric.h"
 
-enum { EVERY_TIER = -2, MOST_TIERS = 8 };
-
-// Of the figure at this offset in a link; NaN if no such link has it.
-static double median(const struct record *record, int scope, int tier, size_t offset)
+static void add_latency(struct text *lines, const struct tier_summary *links)
 {
-    double *figures = NEW_ARRAY(double, record->link_count);
-    int count = 0;
-    for (const struct link *link = record->links; link < record->links + record->link_count;
-         link++) {
-        figures[count] = *(const double *)((const char *)link + offset);
-        count += link->scope == scope && (tier == EVERY_TIER || link->tier == tier) &&
-                 !isnan(figures[count]);
-    }
-    double middle = sort_quantile(figures, count, 0.5);
-    free(figures);
-    return middle;
+    if (!isnan(links->latency_us))
+        text_add(lines, ", latency %s", label_microseconds(links->latency_us).chars);
+    if (!isnan(links->loaded_latency_us))
+        text_add(lines, " (%s under load)", label_microseconds(links->loaded_latency_us).chars);
 }
 
-#define MEDIAN(figure) median(record, scope, tier, offsetof(struct link, figure))
-
-static void add_figures(struct text *lines, const struct record *record, int scope, int tier,
-                        int64_t bytes)
+static void describe_tiers(struct text *lines, const struct record *record, unsigned classes)
 {
-    double idle = MEDIAN(latency_us), loaded = MEDIAN(loaded_latency_us);
-    text_add(lines, "%s GB/s", label_figure(MEDIAN(bandwidth_gb_s)).chars);
-    if (tier == EVERY_TIER)
-        text_add(lines, " at %s", label_bytes((uint64_t)bytes).chars);
-    if (!isnan(idle))
-        text_add(lines, ", latency %s", label_microseconds(idle).chars);
-    if (!isnan(loaded))
-        text_add(lines, " (%s under load)", label_microseconds(loaded).chars);
-}
-
-static void describe_tiers(struct text *lines, const struct record *record, unsigned tiers)
-{
-    for (int tier = 0; tier < MOST_TIERS; tier++) {
-        if (!(tiers >> tier & 1))
+    struct tier_summary tiers[LINK_CLASSES];
+    fabric_tiers(record, tiers);
+    for (int i = 0; i < LINK_CLASSES; i++) {
+        if (!(classes >> i & 1))
             continue;
-        text_add(lines, "%s: ", label_tier(&(struct tier_summary){SCOPE_INTER_NODE, tier}).chars);
-        add_figures(lines, record, SCOPE_INTER_NODE, tier, 0);
+        text_add(lines, "%s: %s GB/s", label_tier(&tiers[i]).chars,
+                 label_figure(tiers[i].median_gb_s).chars);
+        add_latency(lines, &tiers[i]);
         text_add(lines, "\n");
     }
 }
@@ -51,13 +27,13 @@ static void describe_scope(struct text *lines, const struct record *record, int 
 {
     const struct link_coverage *coverage = &record->coverage[scope];
     int64_t count = 0, bytes = 0;
-    unsigned tiers = 0;
+    unsigned classes = 0;
     for (const struct link *link = record->links; link < record->links + record->link_count;
          link++) {
         if (link->scope == scope && !isnan(link->bandwidth_gb_s)) {
             count++;
             bytes = link->bytes;
-            tiers |= link->tier >= 0 && link->tier < MOST_TIERS ? 1U << link->tier : 0;
+            classes |= link->tier == NONE ? 0 : 1U << fabric_link_class(link);
         }
     }
     if (count == 0)
@@ -72,7 +48,10 @@ static void describe_scope(struct text *lines, const struct record *record, int 
     bool has_rails = scope == SCOPE_INTER_NODE && record->rank_count > record->nodes;
     text_add(lines, " pair%s tested%s, ", possible == 1 ? "" : "s",
              has_rails ? " within rails" : "");
-    add_figures(lines, record, scope, EVERY_TIER, bytes);
+    struct tier_summary all = fabric_scope(record, scope);
+    text_add(lines, "%s GB/s at %s", label_figure(all.median_gb_s).chars,
+             label_bytes((uint64_t)bytes).chars);
+    add_latency(lines, &all);
     if (coverage->not_judged[0])
         text_add(lines, "; speed not judged: %s", coverage->not_judged);
     else if (coverage->resolution_percent > HOPELESS_RESOLUTION_PERCENT)
@@ -81,8 +60,8 @@ static void describe_scope(struct text *lines, const struct record *record, int 
         text_add(lines, "; a link %.0f%% slower than its peers would be caught",
                  ceil(coverage->resolution_percent - 0.01));
     text_add(lines, "\n");
-    if (__builtin_popcount(tiers) > 1)
-        describe_tiers(lines, record, tiers);
+    if (__builtin_popcount(classes) > 1)
+        describe_tiers(lines, record, classes);
 }
 
 static void describe_uplinks(struct text *lines, const struct record *record)
@@ -108,7 +87,7 @@ static void describe_uplinks(struct text *lines, const struct record *record)
     text_add(lines, "\n");
 }
 
-void describe_links(struct text *lines, const struct record *record)
+void fabric_describe_links(struct text *lines, const struct record *record)
 {
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
         describe_scope(lines, record, scope);

@@ -2,7 +2,7 @@
 #include "report/summary.h"
 
 #include "base/sort.h"
-#include "report/link_lines.h"
+#include "report/fabric.h"
 
 enum { EVERY_ROW_UP_TO = 8, MOST_FAILURES_LISTED = 5 };
 
@@ -148,7 +148,7 @@ void outcome_describe(struct text *lines, const struct record *record, int test,
     if (summary_describe_devices(lines, record, test))
         return;
     if (test == TEST_LINKS)
-        describe_links(lines, record);
+        fabric_describe_links(lines, record);
     int rows = describe_cases(lines, record, test);
     describe_rows(lines, record, test, lists_all || rows <= EVERY_ROW_UP_TO);
 }

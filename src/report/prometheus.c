@@ -195,12 +195,14 @@ static void add_links(struct metrics *out, const struct record *record)
         labels_add(add(out, "links", "Directions of pairs, by status.", SUM, 1),
                    "scope=\"%s\",status=\"%s\"", link_scope_names[record->links[i].scope],
                    link_status_names[record->links[i].status]);
-    for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        for (int i = 0; i < 3; i++)
+    for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+        struct tier_summary all = fabric_scope(record, scope);
+        const double speeds[] = {all.least_gb_s, all.median_gb_s, all.most_gb_s};
+        for (size_t i = 0; i < COUNT_OF(speeds); i++)
             labels_add(add(out, "link_bandwidth_bytes_per_second",
-                           "The spread of the links' speeds.", SUM,
-                           GB * summary_link_quantile(record, scope, i / 2.0)),
+                           "The spread of the links' speeds.", SUM, GB * speeds[i]),
                        "scope=\"%s\",statistic=\"%s\"", link_scope_names[scope], STATISTICS[i]);
+    }
 }
 
 static void add_tiers(struct metrics *out, const struct record *record)

@@ -175,18 +175,6 @@ bool summary_parts_had_baseline(const struct record *record)
     return false;
 }
 
-double summary_link_quantile(const struct record *record, int scope, double share)
-{
-    double *speeds = NEW_ARRAY(double, record->link_count);
-    int count = 0;
-    for (int i = 0; i < record->link_count; i++)
-        if (record->links[i].scope == scope && !isnan(record->links[i].bandwidth_gb_s))
-            speeds[count++] = record->links[i].bandwidth_gb_s;
-    double speed = sort_quantile(speeds, count, share);
-    free(speeds);
-    return speed;
-}
-
 struct label summary_clock(double seconds)
 {
     struct label label;

@@ -67,9 +67,6 @@ bool summary_mark_fails(const struct record *record, const struct mark *mark);
 // Links and devices, which get no marks for it.
 bool summary_parts_had_baseline(const struct record *record);
 
-// Of the bandwidths of one scope's links, from 0 for the least to 1 for the most. NaN if none.
-double summary_link_quantile(const struct record *record, int scope, double share);
-
 // "1:02:03"
 struct label summary_clock(double seconds);
 

@@ -10,7 +10,7 @@ static const int SHADES[] = {95, 90, 80, 65, 50, 0};
 
 struct map {
     struct page *page;
-    double medians[SCOPE_COUNT];
+    struct tier_summary scopes[SCOPE_COUNT];
 };
 
 static struct label cell_class(double speed, double median, int status)
@@ -144,9 +144,10 @@ static void add_node(const struct map *map, const struct node_summary *node, int
         int worst = summary->worst_link[scope];
         bool has_bad_link = worst >= LINK_SLOW, is_named = summary->findings & ABOUT_LINKS;
         double speed = summary_scope_speed(summary, scope);
-        markup_add(out, "<i class=\"%s%s\" title=\"rank %d: %s\"></i>",
-                   cell_class(speed, map->medians[scope], is_named ? worst : LINK_OK).chars,
-                   has_bad_link && !is_named ? " end" : "", rank->rank, label_figure(speed).chars);
+        markup_add(
+            out, "<i class=\"%s%s\" title=\"rank %d: %s\"></i>",
+            cell_class(speed, map->scopes[scope].median_gb_s, is_named ? worst : LINK_OK).chars,
+            has_bad_link && !is_named ? " end" : "", rank->rank, label_figure(speed).chars);
     }
     markup_add(out, "</div>\n");
 }
@@ -162,7 +163,7 @@ static void add_node_map(const struct map *map, int scope, bool is_main)
         is_open |= graded[i].worst_link >= LINK_SLOW;
     }
     markup_add(out, "<details%s><summary>Map %s: the median is %s GB/s", is_open ? " open" : "",
-               scope_words[scope], label_figure(map->medians[scope]).chars);
+               scope_words[scope], label_figure(map->scopes[scope].median_gb_s).chars);
     if (count < map->page->nodes.count)
         markup_add(out, "; the slowest %d of %d nodes", count, map->page->nodes.count);
     markup_add(out, "</summary>\n<div class=\"nodes%s\" style=\"--ranks:%d\">\n",
@@ -221,12 +222,9 @@ void html_links(struct page *page)
     if (record->link_count == 0)
         return;
     struct map map = {page};
-    int counts[SCOPE_COUNT] = {0};
-    for (int i = 0; i < record->link_count; i++)
-        counts[record->links[i].scope]++;
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
-        map.medians[scope] = summary_link_quantile(record, scope, 0.5);
-        if (counts[scope] > 0 && record->coverage[scope].not_judged[0])
+        map.scopes[scope] = fabric_scope(record, scope);
+        if (map.scopes[scope].links > 0 && record->coverage[scope].not_judged[0])
             markup_add(&page->body, "<p>Speed %s was not judged: %s.</p>\n", scope_words[scope],
                        record->coverage[scope].not_judged);
     }
@@ -240,7 +238,8 @@ void html_links(struct page *page)
             "with its best partner, in the slower direction. A dot marks a rank that is not "
             "blamed for a bad link that it has.</p>\n");
     for (int scope = SCOPE_INTER_NODE; record->rank_count > MATRIX_UP_TO && scope >= 0; scope--)
-        if (counts[scope] > 0)
-            add_node_map(&map, scope, scope == SCOPE_INTER_NODE || counts[SCOPE_INTER_NODE] == 0);
+        if (map.scopes[scope].links > 0)
+            add_node_map(&map, scope,
+                         scope == SCOPE_INTER_NODE || map.scopes[SCOPE_INTER_NODE].links == 0);
     add_link_table(&map);
 }
