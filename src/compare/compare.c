@@ -101,7 +101,8 @@ static void check_order(struct comparison *comparison)
             struct text message = {0};
             text_add(&message, "The runs are out of order: %s is older than %s.", run->path,
                      before->path);
-            comparison_warn(comparison, &message, "Give the oldest first, as ls -tr lists them.");
+            baseline_add_finding(&comparison->last, SEVERITY_WARN, NONE, &message,
+                                 "Give the oldest first, as ls -tr lists them.");
             return;
         }
         before = run;

@@ -19,22 +19,6 @@ struct losses {
     int judged;
 };
 
-static void add_regression(struct comparison *comparison, enum severity severity, int test,
-                           struct text *message, const char *remedy)
-{
-    struct new_finding finding = finding_start(FINDING_REGRESSION, test);
-    finding.severity = severity;
-    finding.subject = (uint64_t)comparison->last.finding_count;
-    finding.message = *message;
-    text_add(&finding.remedy, "%s", remedy);
-    record_add_finding(&comparison->last, &finding);
-}
-
-void comparison_warn(struct comparison *comparison, struct text *message, const char *remedy)
-{
-    add_regression(comparison, SEVERITY_WARN, NONE, message, remedy);
-}
-
 static bool has_failure_like(const struct record *record, const struct finding *finding)
 {
     for (int i = 0; i < record->finding_count; i++) {
@@ -69,26 +53,17 @@ static void keep_new_failures(struct comparison *comparison)
     }
 }
 
-// A barrier or a training step, as a sweep of one size.
-static void make_sweep(struct record *sweep, const struct record *record, int index)
+// A barrier, or a training step with its extremes as the percentiles.
+static struct result lone_row(const struct record *record, int index)
 {
     struct result row = summary_row(record, index);
-    bool is_on_device = record->rank_count > 0 && record->ranks[0].device.is_present;
     if (index >= record->result_count && row.iterations >= FEWEST_STEPS) {
         const struct workload *workload = &record->workloads[index - record->result_count];
         row.min_us = workload->fastest_step_us;
         row.p50_us = row.p90_us = row.p99_us = row.time_us;
         row.max_us = workload->slowest_step_us;
     }
-    row.key = (struct result_key){TEST_BANDWIDTH, "", NONE, NONE, false, NONE, NONE};
-    row.busbw_gb_s = NAN;
-    row.per_rank = NULL;
-    row.histogram = NULL;
-    row.rank_count = 0;
-    record_init(sweep);
-    record_set_rank_count(sweep, 1);
-    sweep->ranks[0].device.is_present = is_on_device;
-    *APPEND(sweep->results, sweep->result_count) = row;
+    return row;
 }
 
 static bool is_lone_row(const struct figure *figure)
@@ -113,21 +88,18 @@ static struct losses find_losses(struct comparison *comparison, enum end end)
     for (int i = 0; i < record->mark_count; i++) {
         const struct mark *mark = &record->marks[i];
         if (mark->kind == MARK_BASELINE && mark->status == MARK_MISSED && !mark->within_noise)
-            losses.of_row[curve_at(curves_find(&curves, &mark->key), mark->key.bytes) -
-                          record->results] = true;
+            losses.of_row[curves_row(&curves, &mark->key) - record->results] = true;
     }
     curves_free(&curves);
     for (int i = 0; i < comparison->figure_count; i++) {
         const struct figure *figure = &comparison->figures[i];
         if (!is_lone_row(figure))
             continue;
-        struct record own, old;
-        make_sweep(&own, record, figure->rows[end]);
-        make_sweep(&old, other, figure->rows[!end]);
-        losses.judged += judge_baseline(&own, &old, "", comparison->tolerance);
-        losses.of_row[figure->rows[end]] = record_findings(&own, SEVERITY_FAIL) != 0;
-        record_free(&own);
-        record_free(&old);
+        struct result own = lone_row(record, figure->rows[end]);
+        struct result old = lone_row(other, figure->rows[!end]);
+        losses.judged++;
+        losses.of_row[figure->rows[end]] =
+            baseline_row_has_slowed(record, &own, &old, comparison->tolerance);
     }
     return losses;
 }
@@ -159,7 +131,8 @@ static enum shift shift_of(const struct comparison *comparison, const struct fig
                            const struct losses *losses)
 {
     double kept = 1 - comparison->tolerance;
-    bool is_less = figure->share<kept, is_more = figure->share * kept> 1;
+    bool is_less = figure->share < kept;
+    bool is_more = figure->share * kept > 1;
     bool is_watched =
         comparison->figures[figure->whole == NONE ? figure - comparison->figures : figure->whole]
             .is_main;
@@ -183,7 +156,7 @@ static bool describe_worst(struct text *text, const struct comparison *compariso
     for (int i = 0; i < comparison->figure_count; i++) {
         const struct figure *figure = &comparison->figures[i];
         if (figure->shift == shift &&
-            (test == NONE ? true : figure->test == test && is_lone_row(figure)) &&
+            (test == NONE || (figure->test == test && is_lone_row(figure))) &&
             (!worst || figure->share < worst->share))
             worst = figure;
     }
@@ -201,15 +174,16 @@ static void report_figures(struct comparison *comparison, int judged)
     for (int test = 0; test < TEST_COUNT; test++) {
         struct text message = {0};
         if (describe_worst(&message, comparison, SHIFT_SLOWER, test))
-            add_regression(comparison,
-                           test == TEST_BARRIER && judged > 1 ? SEVERITY_WARN : SEVERITY_FAIL, test,
-                           &message,
-                           "Look among the changes for a cause, and run --tests links to find a "
-                           "slow rank or path.");
+            baseline_add_finding(
+                &comparison->last,
+                test == TEST_BARRIER && judged > 1 ? SEVERITY_WARN : SEVERITY_FAIL, test, &message,
+                "Look among the changes for a cause, and run --tests links to find a "
+                "slow rank or path.");
     }
     struct text message = {0};
     if (describe_worst(&message, comparison, SHIFT_DECLINING, NONE))
-        comparison_warn(comparison, &message, "Check the cooling, and what has changed meanwhile.");
+        baseline_add_finding(&comparison->last, SEVERITY_WARN, NONE, &message,
+                             "Check the cooling, and what has changed meanwhile.");
 }
 
 static void note_unshared(struct comparison *comparison, int test, enum end end)
@@ -234,7 +208,7 @@ static void note_unjudged_links(const struct record *first, struct record *last)
     int linked = baseline_linked_devices(first, last);
     if (first->link_count == 0 || last->link_count == 0 || linked == last->rank_count)
         return;
-    if (last->ranks[0].device.is_present)
+    if (record_has_devices(last))
         record_add_note(last, TEST_LINKS,
                         "Links are judged for the %d of %d devices that both runs have.", linked,
                         last->rank_count);

@@ -30,7 +30,6 @@ void figure_describe(struct text *text, const struct figure *figure);
 
 // Leaves in `last` only what the comparison finds. False if no figure could be judged.
 bool comparison_judge(struct comparison *comparison);
-void comparison_warn(struct comparison *comparison, struct text *message, const char *remedy);
 
 // The main figures and others that have moved, losses first. The caller frees the array.
 const struct figure **figures_worth_showing(const struct comparison *comparison, int *count);

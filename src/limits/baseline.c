@@ -76,6 +76,22 @@ static double host_allowance(const struct result *row, const struct result *old)
     return allowance;
 }
 
+// Whether `row`, at this share of the old speed, is short of it by more than noise explains.
+static bool is_beyond_noise(const struct record *record, const struct result *row,
+                            const struct result *old, double share, double tolerance)
+{
+    double allowance =
+        record_has_devices(record) ? device_allowance(row) : host_allowance(row, old);
+    return share * allowance < 1 - tolerance;
+}
+
+bool baseline_row_has_slowed(const struct record *record, const struct result *row,
+                             const struct result *old, double tolerance)
+{
+    double share = old->time_us / row->time_us;
+    return share < 1 - tolerance && is_beyond_noise(record, row, old, share, tolerance);
+}
+
 static struct comparison compare(struct judgement *judgement, const struct result *row,
                                  const struct result *old)
 {
@@ -92,9 +108,8 @@ static struct comparison compare(struct judgement *judgement, const struct resul
     struct comparison result = {row, old, judgement->record->mark_count - 1,
                                 .is_short = mark->status == MARK_MISSED};
     result.share = fmin(old->time_us / row->time_us, row->busbw_gb_s / old->busbw_gb_s);
-    bool is_on_device = judgement->record->ranks[0].device.is_present;
-    double allowance = is_on_device ? device_allowance(row) : host_allowance(row, old);
-    result.is_sure = result.is_short && result.share * allowance < kept;
+    result.is_sure = result.is_short && is_beyond_noise(judgement->record, row, old, result.share,
+                                                        judgement->tolerance);
     judgement->compared++;
     return result;
 }
@@ -130,7 +145,7 @@ static bool are_many_and_all_short(const struct comparison *sizes, int count)
 static bool is_suspicious(const struct record *record, const struct comparison *sizes, int count,
                           int first)
 {
-    bool is_on_device = record->ranks[0].device.is_present;
+    bool is_on_device = record_has_devices(record);
     return longest_sure_run(sizes + first, count - first) > (is_on_device ? 0 : 1) ||
            longest_sure_run(sizes, first) > (is_on_device || first < 2 ? 1 : first / 2) ||
            are_many_and_all_short(sizes + first, count - first) ||
@@ -240,10 +255,11 @@ static void report_failure(struct judgement *judgement)
     record_add_finding(judgement->record, finding);
 }
 
-static void warn(struct record *record, int test, struct text *message, const char *remedy)
+void baseline_add_finding(struct record *record, enum severity severity, int test,
+                          struct text *message, const char *remedy)
 {
     struct new_finding finding = finding_start(FINDING_REGRESSION, test);
-    finding.severity = SEVERITY_WARN;
+    finding.severity = severity;
     finding.message = *message;
     text_add(&finding.remedy, "%s", remedy);
     record_add_finding(record, &finding);
@@ -263,8 +279,8 @@ static void report_lesser(const struct judgement *judgement)
     row_describe(&message, judgement->record, judgement->worst_lesser.row);
     text_add(&message, " is ");
     add_figures(&message, &judgement->worst_lesser);
-    warn(judgement->record, TEST_BANDWIDTH, &message,
-         "Run it again, with a larger -n, and see whether it repeats.");
+    baseline_add_finding(judgement->record, SEVERITY_WARN, TEST_BANDWIDTH, &message,
+                         "Run it again, with a larger -n, and see whether it repeats.");
 }
 
 static void compare_sweeps(struct judgement *judgement)
@@ -298,8 +314,8 @@ static void warn_of_uncompared(const struct judgement *judgement)
         text_add(&message, " and %d more", judgement->uncompared_curves - 1);
     text_add(&message, " was not compared, because the baseline lacks the largest sizes, up to %s.",
              label_bytes((uint64_t)judgement->first_uncompared->key.bytes).chars);
-    warn(judgement->record, TEST_BANDWIDTH, &message,
-         "Run with the options of the baseline's run, or make a new baseline.");
+    baseline_add_finding(judgement->record, SEVERITY_WARN, TEST_BANDWIDTH, &message,
+                         "Run with the options of the baseline's run, or make a new baseline.");
 }
 
 static void warn_of_slow_baseline(struct record *record, const struct record *baseline)
@@ -314,8 +330,10 @@ static void warn_of_slow_baseline(struct record *record, const struct record *ba
     struct text message = {0};
     text_add(&message, "The baseline run was itself too slow, so matching it does not show that "
                        "this run is fast enough.");
-    warn(record, record->tests[TEST_BANDWIDTH] == TEST_NOT_ASKED ? TEST_LINKS : TEST_BANDWIDTH,
-         &message, "Compare with the report of a run that passed.");
+    baseline_add_finding(record, SEVERITY_WARN,
+                         record->tests[TEST_BANDWIDTH] == TEST_NOT_ASKED ? TEST_LINKS
+                                                                         : TEST_BANDWIDTH,
+                         &message, "Compare with the report of a run that passed.");
 }
 
 static void warn_of_nothing_alike(struct record *record)
@@ -323,7 +341,8 @@ static void warn_of_nothing_alike(struct record *record)
     struct text message = {0};
     text_add(&message,
              "Nothing was compared with the baseline, which has another number of nodes.");
-    warn(record, NONE, &message, "Make a new baseline of these nodes.");
+    baseline_add_finding(record, SEVERITY_WARN, NONE, &message,
+                         "Make a new baseline of these nodes.");
 }
 
 int judge_baseline(struct record *record, const struct record *baseline, const char *path,

@@ -31,7 +31,15 @@ int *baseline_match_ranks(const struct record *from, const struct record *to, en
 int judge_baseline(struct record *record, const struct record *baseline, const char *path,
                    double tolerance);
 
-// The part of that which compares devices by their links.
+// The same rule for one of the record's rows by itself, by its time alone.
+bool baseline_row_has_slowed(const struct record *record, const struct result *row,
+                             const struct result *old, double tolerance);
+
+// Adds a `regression` that names nobody, and takes over `message`.
+void baseline_add_finding(struct record *record, enum severity severity, int test,
+                          struct text *message, const char *remedy);
+
+// The part of judge_baseline() which compares devices by their links.
 int judge_baseline_links(struct record *record, const struct record *baseline, double tolerance);
 
 // The part which compares them by their copy and compute figures.

@@ -28,10 +28,8 @@ bool baseline_is_covered(const struct record *baseline, const struct record *rec
     struct curves curves = curves_of(record);
     for (int i = 0; is_covered && i < baseline->result_count; i++) {
         const struct result *old = &baseline->results[i];
-        if (old->key.test != TEST_BANDWIDTH || !row_was_measured(old))
-            continue;
-        const struct curve *curve = curves_find(&curves, &old->key);
-        is_covered = curve && row_was_measured(curve_at(curve, old->key.bytes));
+        if (old->key.test == TEST_BANDWIDTH && row_was_measured(old))
+            is_covered = row_was_measured(curves_row(&curves, &old->key));
     }
     curves_free(&curves);
     return is_covered;

@@ -15,7 +15,7 @@ static const char *why_unmeasurable(const struct criterion *row, const struct re
 {
     if (row->test == TEST_LINKS && !record_uses_nics(record))
         return "the run has one node";
-    if (row->test != TEST_LINKS && !record->ranks[0].device.is_present)
+    if (row->test != TEST_LINKS && !record_has_devices(record))
         return "the run has no device";
     return record->tests[row->test] == TEST_NOT_ASKED ? "--tests leaves its test out" : NULL;
 }

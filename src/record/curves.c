@@ -69,6 +69,12 @@ const struct result *curve_at(const struct curve *curve, int64_t bytes)
     return found ? *found : NULL;
 }
 
+const struct result *curves_row(const struct curves *curves, const struct result_key *key)
+{
+    const struct curve *curve = curves_find(curves, key);
+    return curve ? curve_at(curve, key->bytes) : NULL;
+}
+
 bool row_was_measured(const struct result *row)
 {
     return row && row->status != RESULT_SKIPPED && row->time_us > 0;

@@ -30,6 +30,7 @@ void curves_free(struct curves *curves);
 // Each gives NULL if there is none. The first ignores the key's size.
 const struct curve *curves_find(const struct curves *curves, const struct result_key *key);
 const struct result *curve_at(const struct curve *curve, int64_t bytes);
+const struct result *curves_row(const struct curves *curves, const struct result_key *key);
 
 // Whether the row has a time.
 bool row_was_measured(const struct result *row);

@@ -52,8 +52,7 @@ void marks_reassess(struct record *record)
     for (int i = 0; i < record->mark_count; i++) {
         struct mark *mark = &record->marks[i], by_row = *mark;
         take_if_worse(mark, *mark);
-        const struct curve *curve = curves_find(&curves, &mark->key);
-        const struct result *row = curve ? curve_at(curve, mark->key.bytes) : NULL;
+        const struct result *row = curves_row(&curves, &mark->key);
         if (!row)
             continue;
         by_row.busbw_gb_s = row_was_measured(row) ? row->busbw_gb_s : NAN;

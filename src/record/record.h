@@ -266,6 +266,11 @@ static inline bool record_uses_nics(const struct record *record)
     return record->nodes > 1 || record->loopback;
 }
 
+static inline bool record_has_devices(const struct record *record)
+{
+    return record->rank_count > 0 && record->ranks[0].device.is_present;
+}
+
 // By host name, if the job stopped before its nodes were known.
 bool record_same_node(const struct record *record, int rank, int other);
 

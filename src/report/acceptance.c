@@ -133,7 +133,7 @@ static struct scope scope_of(const struct record *record)
             scope.spans_nodes |= run->nodes > 1 && test >= TEST_LINKS &&
                                  (split == SPLIT_NONE || !groups_are_local(run));
         }
-        scope.has_devices |= run->rank_count > 0 && run->ranks[0].device.is_present;
+        scope.has_devices |= record_has_devices(run);
         scope.has_soak |= run->cycles > 1;
     }
     return scope;

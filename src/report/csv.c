@@ -103,8 +103,7 @@ static struct limits *limits_of_rows(const struct record *record)
     struct curves curves = curves_of(record);
     for (int i = 0; i < record->mark_count; i++) {
         const struct mark *mark = &record->marks[i];
-        const struct curve *curve = curves_find(&curves, &mark->key);
-        const struct result *row = curve ? curve_at(curve, mark->key.bytes) : NULL;
+        const struct result *row = curves_row(&curves, &mark->key);
         if (!row || mark->kind == MARK_FOR_INFORMATION)
             continue;
         struct limits *limits = &all[row - record->results];

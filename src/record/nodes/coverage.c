@@ -243,10 +243,9 @@ bool run_began_before(const struct record *run, const struct record *other)
 
 test_set run_repeats(const struct record *later, const struct record *earlier)
 {
-    bool had_devices = earlier->rank_count > 0 && earlier->ranks[0].device.is_present;
     if (run_began_before(later, earlier) || !later->verified ||
         (later->cycles > 1 ? later->cycles : 1) < earlier->cycles - earlier->cycles / 2 ||
-        (had_devices && strcmp(later->backend, earlier->backend) != 0))
+        (record_has_devices(earlier) && strcmp(later->backend, earlier->backend) != 0))
         return 0;
     test_set tests = tests_from(later, TEST_FINISHED) & ~narrower_tests(later, earlier);
     // A run drops these from its default tests only once it knows that it has no use for them.
