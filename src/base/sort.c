@@ -1,7 +1,9 @@
 #include "base/sort.h"
 
+#include "base/alloc.h"
+#include "base/names.h"
+
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static int by_int(const void *left, const void *right)
@@ -39,4 +41,20 @@ double sort_quantile(double *values, int count, double share)
         return NAN;
     qsort(values, (size_t)count, sizeof *values, by_double);
     return values[(int)ceil(share * (count - 1))];
+}
+
+struct sorted_name *sort_names(const void *array, int count, size_t size, size_t offset)
+{
+    struct sorted_name *names = NEW_ARRAY(struct sorted_name, count);
+    for (int i = 0; i < count; i++)
+        names[i] = (struct sorted_name){(const char *)array + (size_t)i * size + offset, i};
+    qsort(names, (size_t)count, sizeof *names, by_string);
+    return names;
+}
+
+int sort_find_name(const struct sorted_name *names, int count, const char *name)
+{
+    const struct sorted_name *found =
+        bsearch((const void *)&name, names, (size_t)count, sizeof *names, by_string);
+    return found ? found->index : NONE;
 }

@@ -61,37 +61,32 @@ static void describe_launches(struct text *text, const struct record *record)
     text_add(text, "%s", record->blocking > 0 ? " that block (-z 1)" : "");
 }
 
-// One for each rank. The caller frees the array.
-static const char **sorted_devices(const struct record *record)
+static struct sorted_name *sorted_devices(const struct record *record)
 {
-    const char **names = NEW_ARRAY(const char *, record->rank_count);
-    for (int rank = 0; rank < record->rank_count; rank++)
-        names[rank] = record->ranks[rank].device.name;
-    qsort((void *)names, (size_t)record->rank_count, sizeof *names, by_string);
-    return names;
+    return SORT_NAMES(record->ranks, record->rank_count, struct rank_record, device.name);
 }
 
 static void describe_devices(struct text *text, const struct record *record)
 {
-    const char **names = sorted_devices(record);
+    struct sorted_name *names = sorted_devices(record);
     for (int first = 0, end = 0; first < record->rank_count; first = end) {
-        while (end < record->rank_count && strcmp(names[end], names[first]) == 0)
+        while (end < record->rank_count && strcmp(names[end].name, names[first].name) == 0)
             end++;
         text_add(text, "%s%d x %s", first ? ", " : "", end - first,
-                 names[first][0] ? names[first] : "no device");
+                 names[first].name[0] ? names[first].name : "no device");
     }
-    free((void *)names);
+    free(names);
 }
 
 // Each model must have the same share of both runs.
 static bool devices_differ(const struct record *a, const struct record *b)
 {
-    const char **left = sorted_devices(a), **right = sorted_devices(b);
+    struct sorted_name *left = sorted_devices(a), *right = sorted_devices(b);
     bool differ = (a->rank_count > 0) != (b->rank_count > 0);
     for (int64_t rank = 0; rank < a->rank_count && !differ; rank++)
-        differ = strcmp(left[rank], right[rank * b->rank_count / a->rank_count]) != 0;
-    free((void *)left);
-    free((void *)right);
+        differ = strcmp(left[rank].name, right[rank * b->rank_count / a->rank_count].name) != 0;
+    free(left);
+    free(right);
     return differ;
 }
 

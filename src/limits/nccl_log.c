@@ -145,19 +145,13 @@ static bool read_rank(struct reader *reader)
 // A node's ranks need not be adjacent. Returns how many nodes there are.
 static int number_nodes(struct rank_record *ranks, int count)
 {
-    struct entry {
-        const char *host; // first, for by_string()
-        struct rank_record *rank;
-    } *entries = NEW_ARRAY(struct entry, count);
-    for (int i = 0; i < count; i++)
-        entries[i] = (struct entry){ranks[i].host, &ranks[i]};
-    qsort(entries, (size_t)count, sizeof *entries, by_string);
+    struct sorted_name *hosts = SORT_NAMES(ranks, count, struct rank_record, host);
     int nodes = 0;
     for (int i = 0; i < count; i++) {
-        nodes += i == 0 || strcmp(entries[i].host, entries[i - 1].host) != 0;
-        entries[i].rank->node = nodes - 1;
+        nodes += i == 0 || strcmp(hosts[i].name, hosts[i - 1].name) != 0;
+        ranks[hosts[i].index].node = nodes - 1;
     }
-    free(entries);
+    free(hosts);
     return nodes;
 }
 

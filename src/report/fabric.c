@@ -2,32 +2,23 @@
 
 #include "base/sort.h"
 
-struct named_switch {
-    const char *name;
-    struct switch_summary *summary;
-};
-
 static void note_findings(const struct record *record, struct switch_summary *switches)
 {
-    size_t count = (size_t)record->switch_count;
-    struct named_switch *by_name = NEW_ARRAY(struct named_switch, count);
-    for (size_t i = 0; i < count; i++)
-        by_name[i] = (struct named_switch){record->switches[i].name, &switches[i]};
-    qsort(by_name, count, sizeof *by_name, by_string);
+    int count = record->switch_count;
+    struct sorted_name *names = SORT_NAMES(record->switches, count, struct network_switch, name);
     for (int i = 0; i < record->finding_count; i++) {
         const struct finding *finding = &record->findings[i];
         for (int k = 0; finding->severity != SEVERITY_INFO && k < finding->switch_count; k++) {
-            struct named_switch wanted = {finding->switches[k].chars};
-            struct named_switch *found = bsearch(&wanted, by_name, count, sizeof wanted, by_string);
-            if (!found)
+            int at = sort_find_name(names, count, finding->switches[k].chars);
+            if (at == NONE)
                 continue;
-            found->summary->findings |= FINDING_BIT(finding->id);
-            if (found->summary->status != RANK_FAULTY)
-                found->summary->status =
+            switches[at].findings |= FINDING_BIT(finding->id);
+            if (switches[at].status != RANK_FAULTY)
+                switches[at].status =
                     finding->severity == SEVERITY_FAIL ? RANK_FAULTY : RANK_SUSPECT;
         }
     }
-    free(by_name);
+    free(names);
 }
 
 struct switch_summary *fabric_switches(const struct record *record, const struct node_list *nodes)

@@ -45,41 +45,27 @@ static void note_excuses(struct run_nodes *run)
     }
 }
 
-struct switch_findings {
-    const char *name;
-    int index;
-    finding_set all, failures[ORIGINS];
-};
-
-static int by_index(const void *left, const void *right)
-{
-    return ORDER(((const struct switch_findings *)left)->index,
-                 ((const struct switch_findings *)right)->index);
-}
-
 // What is found of a switch concerns every node below it.
 static void note_switches(struct run_nodes *run)
 {
     const struct record *record = run->record;
-    size_t count = (size_t)record->switch_count;
-    struct switch_findings *switches = NEW_ARRAY(struct switch_findings, count);
-    for (int i = 0; i < record->switch_count; i++)
-        switches[i] = (struct switch_findings){record->switches[i].name, i};
-    qsort(switches, count, sizeof *switches, by_string);
+    int count = record->switch_count;
+    struct switch_findings {
+        finding_set all, failures[ORIGINS];
+    } *switches = NEW_ARRAY(struct switch_findings, count);
+    struct sorted_name *names = SORT_NAMES(record->switches, count, struct network_switch, name);
     for (int i = 0; i < record->finding_count; i++) {
         const struct finding *finding = &record->findings[i];
         for (int k = 0; k < finding->switch_count; k++) {
-            const char *name = finding->switches[k].chars;
-            struct switch_findings *found =
-                bsearch((const void *)&name, switches, count, sizeof *switches, by_string);
-            if (found)
-                found->all |= FINDING_BIT(finding->id);
+            int at = sort_find_name(names, count, finding->switches[k].chars);
+            if (at != NONE)
+                switches[at].all |= FINDING_BIT(finding->id);
             if (finding->severity == SEVERITY_FAIL)
-                (found ? found->failures : run->doubts)[ORIGIN(finding->test)] |=
+                (at != NONE ? switches[at].failures : run->doubts)[ORIGIN(finding->test)] |=
                     FINDING_BIT(finding->id);
         }
     }
-    qsort(switches, count, sizeof *switches, by_index);
+    free(names);
     for (int i = 0; i < record->switch_count; i++) {
         int parent = record->switches[i].parent;
         for (int origin = 0; parent != NONE && origin < ORIGINS; origin++)
