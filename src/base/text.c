@@ -149,6 +149,12 @@ void text_add_paragraph(struct text *text, const char *lead, int indent, const c
     } while (*body);
 }
 
+void text_move_paragraph(struct text *text, const char *lead, int indent, struct text *body)
+{
+    text_add_paragraph(text, lead, indent, text_chars(body));
+    text_free(body);
+}
+
 void text_add_shell_word(struct text *text, const char *word)
 {
     static const char PLAIN[] =

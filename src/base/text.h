@@ -45,6 +45,8 @@ enum { TERMINAL_COLUMNS = 80 };
 
 // `lead`, then `body` wrapped to the terminal with a hanging indent, then a newline.
 void text_add_paragraph(struct text *text, const char *lead, int indent, const char *body);
+// The same, and empties `body`.
+void text_move_paragraph(struct text *text, const char *lead, int indent, struct text *body);
 
 // As one word of the shell, on one line.
 void text_add_shell_word(struct text *text, const char *word);

@@ -32,10 +32,9 @@ static json_t *put(json_t *object, const char *key, json_t *value)
 // An array with a place for each source. The domain is dropped, as it is in a log of nccl-tests.
 static json_t *sources_of(json_t *facts, const char *host, bool adds)
 {
-    char name[HOST_BYTES];
-    PUT(name, "%.*s", text_short_host_length(host), host);
-    json_t *sources = json_object_get(facts, name);
-    return sources || !adds ? sources : put(facts, name, json_pack("[nnnnnnn]"));
+    struct host_name name = summary_short_host(host);
+    json_t *sources = json_object_get(facts, name.chars);
+    return sources || !adds ? sources : put(facts, name.chars, json_pack("[nnnnnnn]"));
 }
 _Static_assert(SOURCE_COUNT == 7, "one null for each");
 

@@ -50,8 +50,7 @@ static void add_changes(struct page *page)
         grid_count(&grid, "Run", PAGE_ONLY, change->run + 1);
         grid_words(&grid, "Kind", PAGE_ONLY, change_kind_names[change->kind]);
         grid_words(&grid, "What", PAGE_ONLY, change->name);
-        text_add_hosts(grid_add(&grid, "Hosts", PAGE_ONLY, CELL_WORDS, NAN), change->hosts,
-                       change->host_count);
+        text_add_hosts(grid_text(&grid, "Hosts"), change->hosts, change->host_count);
         grid_words(&grid, "Before", PAGE_ONLY, change_value(change->before));
         grid_words(&grid, "After", PAGE_ONLY, change_value(change->after));
     }

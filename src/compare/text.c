@@ -154,13 +154,6 @@ static void add_table(struct text *out, struct grid *grid)
     grid_free(grid);
 }
 
-// Empties `body`.
-static void say(struct text *out, const char *lead, struct text *body)
-{
-    text_add_paragraph(out, lead, *lead ? INDENT : 0, text_chars(body));
-    text_free(body);
-}
-
 static void say_cut(struct text *out, int shown, int count, const char *what)
 {
     if (shown < count)
@@ -191,7 +184,7 @@ static void add_changes(struct text *out, const struct comparison *comparison)
         text_add(&body, "%s%s", change->name, change->host_count > 0 ? " on " : "");
         text_add_hosts(&body, change->hosts, change->host_count);
         text_add(&body, ": %s -> %s", change_value(change->before), change_value(change->after));
-        say(out, change_kind_names[change->kind], &body);
+        text_move_paragraph(out, change_kind_names[change->kind], INDENT, &body);
     }
     text_add(out, "%s\n",
              count ? "" : "The runs show no change of hardware, version or setting.\n");
@@ -209,7 +202,7 @@ void comparison_text(const struct comparison *comparison, struct text *out)
         text_add(&body, " The trend is of: ");
         figure_describe(&body, lead);
     }
-    say(out, "", &body);
+    text_move_paragraph(out, "", 0, &body);
     add_table(out, &grid);
     add_figures(out, comparison);
     add_changes(out, comparison);
@@ -222,12 +215,12 @@ void comparison_text(const struct comparison *comparison, struct text *out)
             if (finding->severity != severity || shown++ >= MOST_FINDINGS)
                 continue;
             text_add(&body, "[%s] %s", finding_names[finding->id], finding->message);
-            say(out, severity == SEVERITY_FAIL ? "FAIL" : "warn", &body);
+            text_move_paragraph(out, severity == SEVERITY_FAIL ? "FAIL" : "warn", INDENT, &body);
             text_add_paragraph(out, "", INDENT, finding->remedy);
             text_add(out, "\n");
         }
     }
     say_cut(out, MOST_FINDINGS, last->finding_count, "findings");
     comparison_headline(&body, comparison);
-    say(out, last->exit_code == EXIT_PASS ? "OK" : "REGRESSED", &body);
+    text_move_paragraph(out, last->exit_code == EXIT_PASS ? "OK" : "REGRESSED", INDENT, &body);
 }

@@ -64,7 +64,7 @@ enum gap {
     GAP_COUNT,
 };
 #define GAP_BIT(gap) (UINT64_C(1) << GAP_##gap)
-extern const char *const node_verdict_names[], *const gap_names[];
+extern const char *const node_verdict_names[];
 
 // Derived by judge_verdict(), and never read from a file.
 struct node_record {

@@ -23,7 +23,7 @@ enum mark_kind { MARK_CRITERIA, MARK_BASELINE, MARK_FOR_INFORMATION };
 enum mark_status { MARK_NOT_MEASURED, MARK_MET, MARK_MISSED };
 enum test_state { TEST_NOT_ASKED, TEST_NOT_RUN, TEST_STARTED, TEST_FINISHED };
 extern const char *const verdict_names[], *const rank_status_names[], *const result_status_names[];
-extern const char *const link_scope_names[], *const link_status_names[], *const test_state_names[];
+extern const char *const link_scope_names[], *const link_status_names[];
 extern const char *const mark_kind_names[], *const mark_status_names[];
 
 struct rank_figures {

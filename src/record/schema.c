@@ -8,14 +8,14 @@ const char *const test_names[] = {EACH_TEST(TEST_NAME) NULL};
 const char *const verdict_names[] = {"incomplete", "pass", "fail", NULL};
 const char *const rank_status_names[] = {"unknown", "ok", "suspect", "faulty", NULL};
 const char *const node_verdict_names[] = {"retest", "accept", "reject", NULL};
-const char *const gap_names[] = {
+static const char *const gap_names[] = {
     "cut-short",  "spoiled",          "host-memory",        "untested-devices",
     "unverified", "speed-not-judged", "network-not-judged", "baseline-not-measured",
     NULL};
 const char *const result_status_names[] = {"pass", "fail", "skipped", NULL};
 const char *const link_scope_names[] = {"intra-node", "inter-node", NULL};
 const char *const link_status_names[] = {"not-judged", "ok", "slow", "dead", NULL};
-const char *const test_state_names[] = {"not-asked", "not-run", "started", "finished", NULL};
+static const char *const test_state_names[] = {"not-asked", "not-run", "started", "finished", NULL};
 const char *const mark_kind_names[] = {"criteria", "baseline", "for-information", NULL};
 const char *const mark_status_names[] = {"not-measured", "met", "missed", NULL};
 
@@ -165,7 +165,7 @@ const struct field link_schema[] = {
 #undef OWNER
 
 #define OWNER struct network_switch
-const struct field switch_schema[] = {
+static const struct field switch_schema[] = {
     KEY(name, "As the topology gives it.", REQUIRED),
     KEY(parent, "The place in this list of the one above it, which comes earlier."),
     KEY(uplink_gb_s, "Of a leaf: what it carried each way with all its nodes sending at once."),

@@ -37,7 +37,7 @@ struct field {
 };
 
 extern const struct field record_schema[], rank_schema[], result_schema[], link_schema[],
-    switch_schema[], node_schema[], finding_schema[], mark_schema[];
+    node_schema[], finding_schema[], mark_schema[];
 
 // Gives a number, a flag or a name its default, or else null.
 void field_set_default(const struct field *field, void *object);

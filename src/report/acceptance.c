@@ -78,28 +78,36 @@ static int by_key_then_name(const void *left, const void *right)
     return ORDER(a->node, b->node);
 }
 
-struct node_groups acceptance_groups(const struct record *record, bool by_warnings)
+struct node_groups acceptance_groups(const struct record *record)
 {
-    struct member *members = NEW_ARRAY(struct member, record->node_verdict_count);
+    enum { WARNED = TONE_GOOD + 1 };
+    struct member *members = NULL;
     int count = 0;
     for (int i = 0; i < record->node_verdict_count; i++) {
         const struct node_record *node = &record->node_verdicts[i];
-        if (!by_warnings)
-            members[count++] = (struct member){
-                {node_tones[node->verdict], node->reasons, node->gaps, node->cleared}, node};
-        else if (node->warnings)
-            members[count++] = (struct member){{node->warnings}, node};
+        *APPEND(members, count) = (struct member){
+            {node_tones[node->verdict], node->reasons, node->gaps, node->cleared}, node};
+        if (node->warnings)
+            *APPEND(members, count) = (struct member){{WARNED, node->warnings}, node};
     }
-    qsort(members, (size_t)count, sizeof *members, by_key_then_name);
+    if (members)
+        qsort(members, (size_t)count, sizeof *members, by_key_then_name);
     struct node_groups groups = {0};
     const char **names = NEW_ARRAY(const char *, count);
     for (int first = 0, end = 0; first < count; first = end) {
         for (; end < count && !memcmp(members[first].key, members[end].key, sizeof members->key);
              end++)
             names[end] = node_name(members[end].node);
+        const struct node_record *node = members[first].node;
         struct node_group *group = APPEND(groups.list, groups.count);
-        group->count = end - first;
-        group->first = members[first].node;
+        if (members[first].key[0] == WARNED) {
+            *group = (struct node_group){"warning", TONE_DOUBT, end - first};
+            summary_name_findings(&group->why, node->warnings);
+        } else {
+            *group = (struct node_group){node_verdict_names[node->verdict],
+                                         node_tones[node->verdict], end - first};
+            acceptance_explain(&group->why, node);
+        }
         text_add_hosts(&group->names, &names[first], end - first);
     }
     free((void *)names);
@@ -109,8 +117,10 @@ struct node_groups acceptance_groups(const struct record *record, bool by_warnin
 
 void node_groups_free(struct node_groups *groups)
 {
-    for (int i = 0; i < groups->count; i++)
+    for (int i = 0; i < groups->count; i++) {
         text_free(&groups->list[i].names);
+        text_free(&groups->list[i].why);
+    }
     free(groups->list);
 }
 

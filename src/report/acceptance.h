@@ -16,17 +16,18 @@ void acceptance_explain(struct text *text, const struct node_record *node);
 
 // Nodes that have the same verdict for the same reasons, or else the same warnings.
 struct node_group {
-    const struct node_record *first;
+    const char *word; // the verdict, or "warning"
+    enum tone tone;
     int count;
-    struct text names; // "gpu[01-04]"
+    struct text names, why; // "gpu[01-04]"
 };
 
 struct node_groups {
-    struct node_group *list; // the rejected first
+    struct node_group *list; // the rejected first, and the warnings last
     int count;
 };
 
-struct node_groups acceptance_groups(const struct record *record, bool by_warnings);
+struct node_groups acceptance_groups(const struct record *record);
 void node_groups_free(struct node_groups *groups);
 
 // Each adds a list in one line, over all the runs.

@@ -15,10 +15,8 @@ const char EVIDENCE_FIGURES_NOTE[] =
 
 static bool is_held_against(const struct node_run *node, enum node_verdict verdict)
 {
-    finding_set ids = 0;
-    for (int origin = 0; origin < ORIGINS; origin++)
-        ids |= (verdict == NODE_REJECT ? node->faults : node->doubts)[origin];
-    return ids || (verdict != NODE_REJECT && (node->cut_short || node->spoiled));
+    return verdict == NODE_REJECT ? of_any_origin(node->faults) != 0
+                                  : of_any_origin(node->doubts) || node->cut_short || node->spoiled;
 }
 
 struct node_evidence node_evidence_of(const struct record *record)
@@ -136,7 +134,7 @@ void evidence_figures(struct grid *grid, const struct node_run *node)
     peers_free(&peers);
 }
 
-bool evidence_has_finding(const struct node_run *node, const struct finding *finding)
+static bool concerns(const struct node_run *node, const struct finding *finding)
 {
     for (int k = 0; k < finding->rank_count; k++)
         if (node->run->of_rank[finding->ranks[k]] == node)
@@ -144,6 +142,16 @@ bool evidence_has_finding(const struct node_run *node, const struct finding *fin
     return finding->switch_count > 0
                ? node->slow_switches & FINDING_BIT(finding->id)
                : finding->rank_count == 0 && finding->severity == SEVERITY_FAIL;
+}
+
+void evidence_findings(struct text *out, const struct node_run *node,
+                       void (*show)(struct text *, const struct record *, const struct finding *))
+{
+    const struct record *run = node->run->record;
+    for (int severity = SEVERITY_FAIL; severity <= SEVERITY_INFO; severity++)
+        for (int i = 0; i < run->finding_count; i++)
+            if (run->findings[i].severity == severity && concerns(node, &run->findings[i]))
+                show(out, run, &run->findings[i]);
 }
 
 // Whether the digits at `*host` are among the ranges at `*list`. Moves past both.

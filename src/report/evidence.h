@@ -30,8 +30,10 @@ void evidence_hardware(struct text *lines, const struct node_run *node);
 void evidence_figures(struct grid *grid, const struct node_run *node);
 extern const char EVIDENCE_FIGURES_NOTE[];
 
-// Whether it names the node or a switch above it, or is a failure that may be any node's.
-bool evidence_has_finding(const struct node_run *node, const struct finding *finding);
+// Shows, the gravest first, those that name the node or a switch above it, and failures that may be
+// any node's.
+void evidence_findings(struct text *out, const struct node_run *node,
+                       void (*show)(struct text *, const struct record *, const struct finding *));
 bool evidence_has_item(const struct node_run *node, const struct inventory_item *item);
 
 // Repeats the main run on this node and a few sound ones. Its lines fit a terminal.

@@ -51,8 +51,7 @@ void fabric_name_nodes(struct text *text, const struct switch_summary *summary)
     struct host_name *hosts = NEW_ARRAY(struct host_name, summary->node_count);
     const char **names = NEW_ARRAY(const char *, summary->node_count);
     for (int i = 0; i < summary->node_count; i++) {
-        const char *host = summary->nodes[i].ranks[0]->host;
-        PUT(hosts[i].chars, "%.*s", text_short_host_length(host), host);
+        hosts[i] = summary_short_host(summary->nodes[i].ranks[0]->host);
         names[i] = hosts[i].chars;
     }
     text_add_hosts(text, names, summary->node_count);

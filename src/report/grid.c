@@ -13,6 +13,16 @@ struct text *grid_add(struct grid *grid, const char *heading, int width, enum ce
     return &cell->text;
 }
 
+struct text *grid_text(struct grid *grid, const char *heading)
+{
+    return grid_add(grid, heading, PAGE_ONLY, CELL_WORDS, NAN);
+}
+
+void grid_id(struct grid *grid, const char *heading, const char *id)
+{
+    text_add(grid_add(grid, heading, PAGE_ONLY, CELL_ID, NAN), "%s", id);
+}
+
 void grid_words(struct grid *grid, const char *heading, int width, const char *words)
 {
     text_add(grid_add(grid, heading, width, CELL_WORDS, NAN), "%s", words);
@@ -128,7 +138,7 @@ void grid_of_mark(struct grid *grid, const struct record *record, const struct m
     grid_words(grid, "Kind", PAGE_ONLY, mark_kind_names[mark->kind]);
     struct result_key sweep = mark->key;
     sweep.bytes = NONE;
-    summary_name_result(grid_add(grid, "Result", PAGE_ONLY, CELL_WORDS, NAN), record, &sweep);
+    summary_name_result(grid_text(grid, "Result"), record, &sweep);
     grid_bytes(grid, "Size", 9, mark->key.bytes);
     // The terminal has no room for columns of TFLOPS, and names the unit above the row.
     bool is_compute = mark->key.test == TEST_COMPUTE;

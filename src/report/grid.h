@@ -35,6 +35,8 @@ struct grid {
 // Returns the cell's text, to be filled before the next cell is added.
 struct text *grid_add(struct grid *grid, const char *heading, int width, enum cell_kind kind,
                       double value);
+struct text *grid_text(struct grid *grid, const char *heading);       // words, on the page only
+void grid_id(struct grid *grid, const char *heading, const char *id); // likewise
 void grid_words(struct grid *grid, const char *heading, int width, const char *words);
 void grid_count(struct grid *grid, const char *heading, int width, int64_t count);
 void grid_rank(struct grid *grid, const char *heading, int width, int rank);

@@ -293,6 +293,13 @@ void node_list_free(struct node_list *list)
     free((void *)list->by_node);
 }
 
+struct host_name summary_short_host(const char *host)
+{
+    struct host_name name;
+    PUT(name.chars, "%.*s", text_short_host_length(host), host);
+    return name;
+}
+
 void summary_name_node(struct text *text, const struct rank_record *rank)
 {
     text_add(text, "%s", rank->host[0] ? rank->host : "unknown host");

@@ -107,6 +107,9 @@ struct node_list {
 struct node_list summary_nodes(const struct record *record);
 void node_list_free(struct node_list *list);
 
+// Without its domain.
+struct host_name summary_short_host(const char *host);
+
 // "gpu03", or "gpu03.site (Slurm: gpu03)" where the names differ.
 void summary_name_node(struct text *text, const struct rank_record *rank);
 

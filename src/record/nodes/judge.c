@@ -34,13 +34,6 @@ static int by_host_slurm_first(const void *left, const void *right)
     return order ? order : b->has_slurm_name - a->has_slurm_name;
 }
 
-static void attend(struct attendance *all, struct node_run *node)
-{
-    all->list =
-        (struct node_run **)alloc_grow((void *)all->list, (size_t)all->count, sizeof(void *));
-    all->list[all->count++] = node;
-}
-
 static void sort_nodes(struct attendance *all, int (*order)(const void *, const void *))
 {
     if (all->list)
@@ -68,14 +61,6 @@ static int end_of_node(const struct attendance *all, int first)
     return end;
 }
 
-static finding_set any_of(const finding_set by_origin[ORIGINS])
-{
-    finding_set ids = 0;
-    for (int origin = 0; origin < ORIGINS; origin++)
-        ids |= by_origin[origin];
-    return ids;
-}
-
 // A run that does not know its hosts may have been of any node, so none is accepted past it.
 static void presume_nodes(struct attendance *all, struct node_judgement *judgement)
 {
@@ -93,7 +78,7 @@ static void presume_nodes(struct attendance *all, struct node_judgement *judgeme
         }
     }
     for (int i = 0; i < count; i++)
-        attend(all, &all->presumed[i]);
+        *APPEND(all->list, all->count) = &all->presumed[i];
 }
 
 static test_set tests_passed(const struct node_run *node)
@@ -163,8 +148,8 @@ static finding_set apply_later_runs(const struct node_judgement *judgement, test
     finding_set cleared = 0;
     for (int i = 1; i < count; i++) {
         const struct node_run *later = runs[i];
-        if (!(earlier->cut_short | earlier->spoiled | any_of(earlier->faults) |
-              any_of(earlier->doubts)))
+        if (!(earlier->cut_short | earlier->spoiled | of_any_origin(earlier->faults) |
+              of_any_origin(earlier->doubts)))
             break;
         if (!later->rank || later->run == earlier->run || !is_as_wide(later, earlier) ||
             run_began_before(later->run->record, earlier->run->record))
@@ -236,8 +221,8 @@ static void judge_node(struct node_judgement *judgement, test_set *repeats, stru
     for (int i = 0; i < count; i++) {
         node->cleared |= apply_later_runs(judgement, repeats, &runs[i], count - i);
         runs[i]->node = judgement->count - 1;
-        faults |= any_of(runs[i]->faults);
-        doubts |= any_of(runs[i]->doubts);
+        faults |= of_any_origin(runs[i]->faults);
+        doubts |= of_any_origin(runs[i]->doubts);
         node->warnings |= runs[i]->warnings;
     }
     for (int i = count; i-- > 0;)
@@ -267,7 +252,7 @@ struct node_judgement nodes_judge(const struct record *record)
         run_weigh_findings(run);
         run_weigh_coverage(run);
         for (int i = 0; i < run->count; i++)
-            attend(&all, &run->list[i]);
+            *APPEND(all.list, all.count) = &run->list[i];
     }
     if (run_count > 1) {
         share_slurm_names(&all);

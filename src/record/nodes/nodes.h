@@ -10,6 +10,14 @@ typedef unsigned test_set;
 enum { ORIGINS = TEST_COUNT + 1 };
 #define ORIGIN(test) ((test) + 1)
 
+static inline finding_set of_any_origin(const finding_set by_origin[ORIGINS])
+{
+    finding_set ids = 0;
+    for (int origin = 0; origin < ORIGINS; origin++)
+        ids |= by_origin[origin];
+    return ids;
+}
+
 // What a speed can be held against.
 enum reference { AGAINST_PEERS, AGAINST_MARKS, AGAINST_BASELINE, REFERENCE_COUNT };
 

@@ -47,7 +47,6 @@ static void add_runs(struct page *page, const struct node_evidence *evidence)
                EVIDENCE_FIGURES_NOTE);
     for (int at = 0; at < evidence->run_count; at++) {
         const struct node_run *node = evidence->runs[at];
-        const struct record *run = node->run->record;
         struct text name = {0};
         evidence_name_run(&name, evidence, node);
         markup_add(out, "<h3>%s</h3>\n", name.chars);
@@ -55,11 +54,7 @@ static void add_runs(struct page *page, const struct node_evidence *evidence)
         struct grid grid = {0};
         evidence_figures(&grid, node);
         html_table(page, &grid, 0);
-        for (int severity = SEVERITY_FAIL; severity <= SEVERITY_INFO; severity++)
-            for (int i = 0; i < run->finding_count; i++)
-                if (run->findings[i].severity == severity &&
-                    evidence_has_finding(node, &run->findings[i]))
-                    html_finding(out, run, &run->findings[i]);
+        evidence_findings(out, node, html_finding);
     }
     markup_add(out, "</section>\n");
 }

@@ -80,7 +80,7 @@ static void add_matrix(const struct map *map)
     for (int row = 0; row < record->rank_count; row++) {
         markup_add(out, "<tr class=\"%s\"><th><span>%s</span> %d</th>",
                    starts_node[row] ? "edge" : "",
-                   row == 0 || starts_node[row] ? html_short_host(order[row]).chars : "",
+                   row == 0 || starts_node[row] ? summary_short_host(order[row]->host).chars : "",
                    order[row]->rank);
         for (int column = 0; column < record->rank_count; column++)
             add_matrix_cell(map, links[order[row]->rank][order[column]->rank], starts_node[column]);
@@ -137,7 +137,7 @@ static void add_node(const struct map *map, const struct node_summary *node, int
                                         1ULL << FINDING_SLOW_LINK | 1ULL << FINDING_DEAD_LINK |
                                         1ULL << FINDING_FLAKY | 1ULL << FINDING_HANG |
                                         1ULL << FINDING_LOSSY_LINK | 1ULL << FINDING_MTU;
-    markup_add(out, "<div><span>%s</span>", html_short_host(node->ranks[0]).chars);
+    markup_add(out, "<div><span>%s</span>", summary_short_host(node->ranks[0]->host).chars);
     for (int k = 0; k < node->rank_count; k++) {
         const struct rank_record *rank = node->ranks[k];
         const struct rank_summary *summary = &map->page->ranks[rank->rank];

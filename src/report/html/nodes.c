@@ -7,11 +7,6 @@
 // A longer table would fold, and paper must show every node.
 enum { EVERY_NODE_UP_TO = 64 };
 
-static struct text *add_words(struct grid *grid, const char *heading)
-{
-    return grid_add(grid, heading, PAGE_ONLY, CELL_WORDS, NAN);
-}
-
 // From the last run that has them.
 struct node_figures {
     int devices;
@@ -63,12 +58,12 @@ static void add_each_node(struct page *page)
                        strcmp(node->host, node_name(node)) ? node->host : "");
             grid_words(&grid, "Switch", PAGE_ONLY,
                        node->switch_count > 0 ? node->switches[node->switch_count - 1].chars : "");
-            struct text *devices = add_words(&grid, "Devices");
+            struct text *devices = grid_text(&grid, "Devices");
             if (figures[i].model)
                 text_add(devices, "%d x %s", figures[i].devices, figures[i].model);
             grid_figure(&grid, "Network, GB/s", PAGE_ONLY, figures[i].link_gb_s);
-            acceptance_explain(add_words(&grid, "Why"), node);
-            summary_name_findings(add_words(&grid, "Warnings"), node->warnings);
+            acceptance_explain(grid_text(&grid, "Why"), node);
+            summary_name_findings(grid_text(&grid, "Warnings"), node->warnings);
         }
     }
     html_table(page, &grid, judgement.count);
@@ -76,25 +71,18 @@ static void add_each_node(struct page *page)
     node_judgement_free(&judgement);
 }
 
-static void add_groups(struct page *page, bool by_warnings)
+static void add_groups(struct page *page)
 {
-    struct node_groups groups = acceptance_groups(page->record, by_warnings);
-    for (const struct node_group *group = groups.list; group < groups.list + groups.count;
-         group++) {
-        struct text why = {0};
-        if (by_warnings)
-            summary_name_findings(&why, group->first->warnings);
-        else
-            acceptance_explain(&why, group->first);
-        enum tone tone = by_warnings ? TONE_DOUBT : node_tones[group->first->verdict];
-        markup_add(&page->body, "<tr><td data-o=\"%d\">", (int)tone);
-        html_badge(&page->body, tone,
-                   by_warnings ? "warning" : node_verdict_names[group->first->verdict]);
+    struct node_groups groups = acceptance_groups(page->record);
+    markup_add(&page->body, "<table class=\"tests\">\n");
+    for (struct node_group *group = groups.list; group < groups.list + groups.count; group++) {
+        markup_add(&page->body, "<tr><td data-o=\"%d\">", (int)group->tone);
+        html_badge(&page->body, group->tone, group->word);
         markup_add(&page->body,
                    "</td><td class=\"n\">%d</td><td><p>%s</p><p class=\"note\">%s</p></td></tr>\n",
-                   group->count, group->names.chars, text_chars(&why));
-        text_free(&why);
+                   group->count, group->names.chars, text_chars(&group->why));
     }
+    markup_add(&page->body, "</table>\n");
     node_groups_free(&groups);
 }
 
@@ -103,14 +91,10 @@ void html_nodes(struct page *page)
     const struct record *record = page->record;
     if (record->node_verdict_count == 0 || record->command == COMMAND_DOCTOR)
         return;
-    if (record->node_verdict_count <= EVERY_NODE_UP_TO) {
+    if (record->node_verdict_count <= EVERY_NODE_UP_TO)
         add_each_node(page);
-    } else {
-        markup_add(&page->body, "<table class=\"tests\">\n");
-        add_groups(page, false);
-        add_groups(page, true);
-        markup_add(&page->body, "</table>\n");
-    }
+    else
+        add_groups(page);
     struct text tested = {0}, untested = {0}, judged = {0};
     acceptance_tested(&tested, record);
     acceptance_untested(&untested, record);
@@ -135,9 +119,9 @@ static void add_device(struct grid *grid, const struct node_record *node,
                        const struct device_identity *device)
 {
     grid_words(grid, "Node", PAGE_ONLY, node_name(node));
-    text_add(grid_add(grid, "Bus id", PAGE_ONLY, CELL_ID, NAN), "%s", device->bus_id);
+    grid_id(grid, "Bus id", device->bus_id);
     grid_words(grid, "Model", PAGE_ONLY, device->name);
-    text_add(grid_add(grid, "Serial", PAGE_ONLY, CELL_ID, NAN), "%s", device->serial);
+    grid_id(grid, "Serial", device->serial);
     grid_figure(grid, "Copy in, GB/s", PAGE_ONLY, device->copy_in_gb_s);
     grid_figure(grid, "Copy out, GB/s", PAGE_ONLY, device->copy_out_gb_s);
     grid_figure(grid, "Compute, TFLOPS", PAGE_ONLY, device->compute_tflops);
@@ -192,7 +176,7 @@ static void add_last_size(struct grid *grid, const struct record *run)
         if (row->key.test == TEST_BANDWIDTH && row->busbw_gb_s > 0 &&
             (!last || row->key.group <= 0 || row->busbw_gb_s < last->busbw_gb_s))
             last = row;
-    struct text *words = add_words(grid, "Last size");
+    struct text *words = grid_text(grid, "Last size");
     if (last)
         text_add(words, "%s, %s", last->key.collective,
                  label_bytes((uint64_t)last->key.bytes).chars);
@@ -209,13 +193,13 @@ void html_runs(struct page *page)
         const struct record *run = &record->runs[i];
         grid_count(&grid, "Run", PAGE_ONLY, i + 1);
         grid_status(&grid, PAGE_ONLY, TONES[run->verdict], verdict_names[run->verdict]);
-        acceptance_name_tests(add_words(&grid, "Tests"), run);
-        struct text *job = add_words(&grid, "Job");
+        acceptance_name_tests(grid_text(&grid, "Tests"), run);
+        struct text *job = grid_text(&grid, "Job");
         summary_name_scale(job, run);
         text_add(job, "%s%s", run->library[0] ? ", " : "", run->library);
-        text_add(grid_add(&grid, "Started", PAGE_ONLY, CELL_ID, NAN), "%s", run->started);
+        grid_id(&grid, "Started", run->started);
         add_last_size(&grid, run);
-        outcome_headline(add_words(&grid, "Result"), run);
+        outcome_headline(grid_text(&grid, "Result"), run);
     }
     html_table(page, &grid, record->run_count);
     for (int i = 0; i < record->note_count; i++)

@@ -62,8 +62,6 @@ void html_say_cut(struct text *out, int shown, int total);
 
 void html_badge(struct text *out, enum tone tone, const char *word);
 
-struct host_name html_short_host(const struct rank_record *rank);
-
 // "42.0 s", "3 min 20 s", "12 h 5 min"
 struct label html_duration(double seconds);
 

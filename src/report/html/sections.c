@@ -48,7 +48,7 @@ static void add_cases(struct page *page, enum result_status status, const char *
             (status == RESULT_PASS && summary_is_in_sweep(record, row)) || count++ >= MOST_ROWS)
             continue;
         grid_words(&grid, "Test", PAGE_ONLY, test_names[row->key.test]);
-        summary_name_row(grid_add(&grid, "Case", PAGE_ONLY, CELL_WORDS, NAN), record, i);
+        summary_name_row(grid_text(&grid, "Case"), record, i);
         grid_time(&grid, "Time", PAGE_ONLY, row->time_us);
         grid_count(&grid, "Wrong", PAGE_ONLY, row->wrong);
         grid_words(&grid, "Reason", PAGE_ONLY, row->reason);
@@ -164,14 +164,13 @@ static void add_rank(struct grid *grid, const struct page *page, int index, enum
     grid_words(grid, "Slurm", PAGE_ONLY,
                strcmp(rank->slurm_node, rank->host) ? rank->slurm_node : "");
     grid_count(grid, "Local", PAGE_ONLY, rank->local_rank);
-    text_add(grid_add(grid, "Bus id", PAGE_ONLY, CELL_ID, NAN), "%s", rank->device.bus_id);
-    text_add(grid_add(grid, "UUID", PAGE_ONLY, CELL_ID, NAN), "%s", rank->device.uuid);
+    grid_id(grid, "Bus id", rank->device.bus_id);
+    grid_id(grid, "UUID", rank->device.uuid);
     grid_figure(grid, "Inside, GB/s", PAGE_ONLY, summary_scope_speed(summary, SCOPE_INTRA_NODE));
     grid_figure(grid, "Between, GB/s", PAGE_ONLY, summary_scope_speed(summary, SCOPE_INTER_NODE));
     grid_time(grid, "Time", PAGE_ONLY, summary->time_us);
     grid_count(grid, "Wrong", PAGE_ONLY, page->record->verified ? rank->wrong : NONE);
-    summary_name_findings(grid_add(grid, "Findings", PAGE_ONLY, CELL_WORDS, NAN),
-                          summary->findings);
+    summary_name_findings(grid_text(grid, "Findings"), summary->findings);
 }
 
 void html_ranks(struct page *page)

@@ -61,7 +61,8 @@ static void add_nodes(struct page *page, const struct switch_summary *summary)
         int status = worst_status(&summary->nodes[i]);
         if (shows_all || status >= RANK_SUSPECT)
             markup_add(out, "<span class=\"%s\">%s%s</span>", LOOKS[status].class,
-                       LOOKS[status].sign, html_short_host(summary->nodes[i].ranks[0]).chars);
+                       LOOKS[status].sign,
+                       summary_short_host(summary->nodes[i].ranks[0]->host).chars);
     }
     markup_add(out, "</p>");
     text_free(&range);

@@ -93,13 +93,6 @@ struct label html_duration(double seconds)
     return label;
 }
 
-struct host_name html_short_host(const struct rank_record *rank)
-{
-    struct host_name name;
-    PUT(name.chars, "%.*s", text_short_host_length(rank->host), rank->host);
-    return name;
-}
-
 void html_badge(struct text *out, enum tone tone, const char *word)
 {
     static const char *const CLASSES[] = {"bad", "doubt", "neutral", "good"};

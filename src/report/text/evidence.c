@@ -22,21 +22,15 @@ static void add_hardware(struct text *out, const struct node_run *node)
 static bool add_run(struct text *out, const struct node_evidence *evidence,
                     const struct node_run *node)
 {
-    const struct record *run = node->run->record;
     struct text name = {0};
     evidence_name_run(&name, evidence, node);
     text_add(out, "\n");
-    text_add_paragraph(out, "", 0, name.chars);
-    text_free(&name);
+    text_move_paragraph(out, "", 0, &name);
     struct grid grid = {0};
     evidence_figures(&grid, node);
     bool has_figures = grid.count > 0;
     text_table(out, &grid);
-    for (int severity = SEVERITY_FAIL; severity <= SEVERITY_INFO; severity++)
-        for (int i = 0; i < run->finding_count; i++)
-            if (run->findings[i].severity == severity &&
-                evidence_has_finding(node, &run->findings[i]))
-                text_finding(out, run, &run->findings[i]);
+    evidence_findings(out, node, text_finding);
     return has_figures;
 }
 

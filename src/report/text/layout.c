@@ -83,8 +83,7 @@ void text_finding(struct text *out, const struct record *record, const struct fi
                  " Cycle %" PRId64 " is unfinished, and so is not among the %" PRId64 " counted.",
                  finding->last_cycle, record->cycles);
     text_add(out, "\n");
-    text_add_paragraph(out, LEADS[finding->severity], VERDICT_INDENT, body.chars);
-    text_free(&body);
+    text_move_paragraph(out, LEADS[finding->severity], VERDICT_INDENT, &body);
     if (finding->severity != SEVERITY_INFO)
         text_add_paragraph(out, "", VERDICT_INDENT, finding->remedy);
 }

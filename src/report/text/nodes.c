@@ -12,22 +12,14 @@ void text_item(struct text *out, const char *lead, struct text *body)
     text_free(body);
 }
 
-static void add_groups(struct text *out, const struct record *record, bool by_warnings)
+static void add_groups(struct text *out, const struct record *record)
 {
-    struct node_groups groups = acceptance_groups(record, by_warnings);
-    for (const struct node_group *group = groups.list; group < groups.list + groups.count;
-         group++) {
-        struct text why = {0}, body = {0};
-        if (by_warnings)
-            summary_name_findings(&why, group->first->warnings);
-        else
-            acceptance_explain(&why, group->first);
-        text_add(&body, "%s%s%s", group->names.chars, why.length ? ": " : "", text_chars(&why));
-        text_free(&why);
+    struct node_groups groups = acceptance_groups(record);
+    for (struct node_group *group = groups.list; group < groups.list + groups.count; group++) {
         struct label lead;
-        PUT(lead.chars, "  %s",
-            by_warnings ? "warning" : node_verdict_names[group->first->verdict]);
-        text_item(out, lead.chars, &body);
+        PUT(lead.chars, "  %s", group->word);
+        text_add(&group->names, "%s%s", group->why.length ? ": " : "", text_chars(&group->why));
+        text_item(out, lead.chars, &group->names);
     }
     node_groups_free(&groups);
 }
@@ -40,8 +32,7 @@ void text_nodes(struct text *out, const struct record *record)
     text_add(out, "\n");
     acceptance_count(&body, record);
     text_item(out, "nodes", &body);
-    add_groups(out, record, false);
-    add_groups(out, record, true);
+    add_groups(out, record);
     acceptance_tested(&body, record);
     text_item(out, "tested", &body);
     acceptance_untested(&body, record);

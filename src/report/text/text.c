@@ -3,13 +3,6 @@
 
 enum { MOST_SOAK_LINES = 8, SOAK_LINE_SECONDS = 5 };
 
-// Empties `body`.
-static void add_paragraph(struct text *out, const char *lead, int indent, struct text *body)
-{
-    text_add_paragraph(out, lead, indent, text_chars(body));
-    text_free(body);
-}
-
 void text_header(struct text *out, const struct record *record)
 {
     struct text line = {0};
@@ -19,7 +12,7 @@ void text_header(struct text *out, const struct record *record)
     summary_name_scale(&line, record);
     if (record->seed != NONE)
         text_add(&line, "   seed %" PRId64, record->seed);
-    add_paragraph(out, "", 0, &line);
+    text_move_paragraph(out, "", 0, &line);
 
     text_add(&line, "%s", record->library[0] ? record->library : record->mpi_library);
     if (record->network[0])
@@ -30,7 +23,7 @@ void text_header(struct text *out, const struct record *record)
     }
     if (record->backend_reason[0])
         text_add(&line, ", since %s", record->backend_reason);
-    add_paragraph(out, "", 0, &line);
+    text_move_paragraph(out, "", 0, &line);
     if (record->slurm_job_id[0])
         text_add_line(out, "Slurm job %s", record->slurm_job_id);
     if (!record->verified)
@@ -137,7 +130,7 @@ static void add_inventory(struct text *out, const struct record *record)
             text_add(&body, " (%d rank%s: %s)", item->rank_count, plural(item->rank_count),
                      item->hosts);
         text_add(out, "%s", i == 0 ? "\n" : "");
-        add_paragraph(out, is_repeat ? "" : item->name, INVENTORY_INDENT, &body);
+        text_move_paragraph(out, is_repeat ? "" : item->name, INVENTORY_INDENT, &body);
     }
 }
 
@@ -169,7 +162,7 @@ static void add_all_findings(struct text *out, const struct record *record,
         text_add(&body, "Read the set-up warnings at the top of this report: ");
         summary_name_findings(&body, early);
         text_add(out, "\n");
-        add_paragraph(out, "WARN", VERDICT_INDENT, &body);
+        text_move_paragraph(out, "WARN", VERDICT_INDENT, &body);
     }
     add_findings(out, record, SEVERITY_WARN, view->early_findings);
     add_findings(out, record, SEVERITY_FAIL, 0);
@@ -182,7 +175,7 @@ static void add_verdict(struct text *out, const struct record *record)
     if (body.length > 0) {
         const char *lead = verdict_words[record->verdict];
         text_add(out, "\n");
-        add_paragraph(out, lead, (int)strlen(lead) + 2, &body);
+        text_move_paragraph(out, lead, (int)strlen(lead) + 2, &body);
     }
 }
 
