@@ -300,8 +300,8 @@ struct label label_figure(double value)
     struct label label = {"-"};
     double size = fabs(value);
     int decimals = size >= 99.95 ? 0 : size >= 9.995 ? 1 : size >= 0.9995 ? 2 : size >= 0.1 ? 3 : 4;
-    if (size > 0 && size < 0.0001)
-        PUT(label.chars, "%.0e", value);
+    if (value > 0 && value < 0.0001)
+        PUT(label.chars, "<0.0001");
     else if (isfinite(value))
         PUT(label.chars, "%.*f", value == 0 ? 0 : decimals, value);
     return label;

@@ -36,14 +36,13 @@ void grid_count(struct grid *grid, const char *heading, int width, int64_t count
 
 void grid_rank(struct grid *grid, const char *heading, int width, int rank)
 {
-    grid_count(grid, heading, width, rank);
-    grid->cells[grid->count - 1].kind = CELL_RANK;
+    text_add(grid_add(grid, heading, width, CELL_RANK, rank == NONE ? NAN : (double)rank),
+             rank == NONE ? "-" : "%d", rank);
 }
 
 void grid_figure(struct grid *grid, const char *heading, int width, double value)
 {
-    text_add(grid_add(grid, heading, width, CELL_FIGURE, value), "%s",
-             value > 0 && value < 0.0001 ? "<0.0001" : label_figure(value).chars);
+    text_add(grid_add(grid, heading, width, CELL_FIGURE, value), "%s", label_figure(value).chars);
 }
 
 void grid_time(struct grid *grid, const char *heading, int width, double us)

@@ -165,7 +165,7 @@ static void test_labels_at_the_edges_of_their_units(void **state)
         {label_microseconds(NAN), "-"},
         {label_microseconds(0.0554), "0.055 us"},
         {label_figure(0), "0"},
-        {label_figure(0.00002), "2e-05"},
+        {label_figure(0.00002), "<0.0001"},
         {label_figure(0.1234), "0.123"},
         {label_figure(9.996), "10.0"},
         {label_figure(99.96), "100"},

@@ -62,7 +62,7 @@ static bool is_unremarkable(const struct rank_record *rank)
 void text_ranks(struct text *out, const struct record *record, bool verbose)
 {
     bool folds = !verbose && record->rank_count > EVERY_RANK_UP_TO;
-    int digits = (int)strlen(label_count(record->rank_count - 1).chars);
+    int digits = 1 + (int)log10(fmax(record->rank_count - 1, 1));
     struct rank_table table = {.figures = summary_ranks(record),
                                .line_of_node = NEW_ARRAY(int, record->rank_count),
                                .rank_width = folds ? 2 * digits + 1 : (int)fmax(digits, 4),
