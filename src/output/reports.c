@@ -173,7 +173,7 @@ static void replace_old_files(struct reports *reports)
     }
     file_wait_end(&reports->wait);
     struct text why = {0};
-    if (reports->options->command != COMMAND_REPORT)
+    if (reports->options->command < COMMAND_REPORT)
         (void)save(reports, true, &why);
     text_free(&why);
 }
@@ -257,9 +257,8 @@ void reports_init(struct reports *reports, const struct options *options,
         .wait = {PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP},
     };
     for (int i = 0; i < FILE_COUNT; i++)
-        reports->files[i] =
-            (struct output_file){options->files[i], file_renderers[i],
-                                 .outdates_old = options->command != COMMAND_REPORT};
+        reports->files[i] = (struct output_file){options->files[i], file_renderers[i],
+                                                 .outdates_old = options->command < COMMAND_REPORT};
 
     struct record *record = &reports->shared.record;
     record_init(record);

@@ -58,12 +58,10 @@ enum exit_code compare_command(struct run *run)
                                     .read = read_run,
                                     .each_host = hostlist_each};
     bool is_compared = complaint->length == 0 && compare_runs(&comparison, complaint);
-    for (int i = 0; i < FILE_COUNT; i++) {
-        if (is_compared && files[i].path && !output_file_write(&files[i], &comparison.last, true))
+    for (int i = 0; is_compared && i < FILE_COUNT; i++)
+        if (files[i].path && !output_file_write(&files[i], &comparison.last, true))
             text_complain(complaint, "--%s: '%s' cannot be written: %s", options_file_name(i),
                           files[i].path, strerror(errno));
-        files[i].path = NULL; // or a refusal would be saved there, as a run's is
-    }
     if (is_compared)
         comparison_text(&comparison, &text);
     if (!text_flush(&text, run->reports.out) || fflush(run->reports.out) != 0)
