@@ -7,20 +7,23 @@
 #include <unictype.h>
 #include <unistr.h>
 
+void text_add_bytes(struct text *text, const char *bytes, size_t size)
+{
+    size_t needed = text->length + size + 1;
+    if (needed > text->capacity) {
+        text->capacity = 2 * needed;
+        text->chars = alloc_checked(realloc(text->chars, text->capacity));
+    }
+    *(char *)mempcpy(text->chars + text->length, bytes, size) = '\0';
+    text->length += size;
+}
+
 __attribute__((format(printf, 2, 0))) static void add_list(struct text *text, const char *format,
                                                            va_list arguments)
 {
     char *piece = NULL;
     int length = vasprintf(&piece, format, arguments);
-    piece = alloc_checked(length < 0 ? NULL : piece);
-
-    size_t needed = text->length + (size_t)length + 1;
-    if (needed > text->capacity) {
-        text->capacity = 2 * needed;
-        text->chars = alloc_checked(realloc(text->chars, text->capacity));
-    }
-    memcpy(text->chars + text->length, piece, (size_t)length + 1);
-    text->length += (size_t)length;
+    text_add_bytes(text, alloc_checked(length < 0 ? NULL : piece), (size_t)length);
     free(piece);
 }
 

@@ -17,6 +17,7 @@ struct text {
 };
 
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_add_bytes(struct text *text, const char *bytes, size_t size);
 // Makes it printable, and adds a newline.
 void text_add_line(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 // Keeps the first complaint only, since later ones often follow from it. Returns false.

@@ -134,7 +134,11 @@ static bool save(struct reports *reports, bool is_final, struct text *why)
         if (!file->path || (!is_final && !is_still_ours(reports, i)))
             continue;
         wait_for(reports, i);
-        if (output_file_write(file, record, is_final))
+        // A stored run does not change, so its first save is its last.
+        bool is_once =
+            reports->is_stored && !record->output_error[0] && !output_file_is_stream(file);
+        if ((is_once && file->has_been_written) ||
+            output_file_write(file, record, is_final || is_once))
             continue;
         int reason = errno;
         if (saved)

@@ -94,8 +94,8 @@ static const char *add_conversion(struct text *text, escapes table, const char *
 static void add_formatted(struct text *text, escapes table, const char *format, va_list *arguments)
 {
     while (*format) {
-        int length = (int)strcspn(format, "%");
-        text_add(text, "%.*s", length, format);
+        size_t length = strcspn(format, "%");
+        text_add_bytes(text, format, length);
         format += length;
         if (*format)
             format = add_conversion(text, table, format + 1, arguments);

@@ -3,6 +3,7 @@
 #include "limits/marks.h"
 #include "record/json.h"
 #include "record/nodes/nodes.h"
+#include "record/paired_rows.h"
 
 #include <string.h>
 
@@ -105,6 +106,7 @@ enum exit_code report_command(struct run *run)
         (void)fputs("ddpbench: --tolerance has no effect on a stored run without --baseline\n",
                     stderr);
     echo_judgement(run, &stored);
+    judge_mean_busbw(&stored);
     if (options_has(options, "drain-limit"))
         stored.drain_limit = options->drain_limit;
     stored.shown_node = options->node;
