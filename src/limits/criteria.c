@@ -15,6 +15,7 @@ struct judgement {
     const struct criteria *criteria;
     enum mark_kind kind;
     struct teams teams;
+    bool shares_devices;
     bool *has_mark; // by team
     int marks;
     struct tally missed, unmeasured;
@@ -55,7 +56,7 @@ static void add_mark(struct judgement *judgement, const struct curve *curve,
     mark->min_busbw_gb_s = criterion_min_busbw(criterion, team);
     mark->max_time_us = criterion->max_time_us;
     criterion_cite(judgement->criteria, criterion, mark);
-    if (!record_devices_are_shared(judgement->record))
+    if (!judgement->shares_devices)
         mark_assess(mark);
     judgement->has_mark[team - judgement->teams.list] = true;
     count_mark(judgement, row ? row : curve->rows[0]);
@@ -159,13 +160,14 @@ static void report(struct judgement *judgement)
 
 void judge_criteria(struct record *record, const struct criteria *criteria, enum mark_kind kind)
 {
-    struct judgement judgement = {record, criteria, kind, teams_measured(record)};
+    struct judgement judgement = {record, criteria, kind, teams_measured(record),
+                                  record_devices_are_shared(record)};
     judgement.has_mark = NEW_ARRAY(bool, judgement.teams.count);
     judgement.failure = finding_start(FINDING_BELOW_CRITERIA, TEST_BANDWIDTH);
     struct curves curves = curves_of(record);
     for (int i = 0; i < curves.count; i++)
         mark_curve(&judgement, &curves.list[i]);
-    if (kind == MARK_CRITERIA && !record_devices_are_shared(record))
+    if (kind == MARK_CRITERIA && !judgement.shares_devices)
         report(&judgement);
     for (int i = 0; i < criteria->count; i++)
         if (criteria->rows[i].test != TEST_BANDWIDTH &&

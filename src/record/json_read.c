@@ -223,9 +223,10 @@ static void migrate_from_0_1_0(struct record *record)
                 record->notes[i].mark_kind = kind;
     }
     // It failed a whole run unless its baseline applied to the sweep or to the devices' links.
-    for (int rank = 0; rank < record->rank_count; rank++)
-        if (record_setting(record, "baseline") && record->link_count > 0 && record->finished &&
-            record->ranks[rank].device.is_present && !record_devices_are_shared(record))
+    bool had_baseline = record_setting(record, "baseline") && record->link_count > 0 &&
+                        record->finished && !record_devices_are_shared(record);
+    for (int rank = 0; had_baseline && rank < record->rank_count; rank++)
+        if (record->ranks[rank].device.is_present)
             record->ranks[rank].baseline_tests = 1U << TEST_LINKS;
     record->graph_launches = old_setting(record, "cudagraph", 0);
     record->registration = old_setting(record, "local_register", 0);

@@ -152,7 +152,7 @@ static bool are_alike(const struct finding *a, const struct finding *b)
 static struct finding *earlier_finding(const struct record *record, const struct finding *finding,
                                        int64_t cycle)
 {
-    for (int i = 0; i < record->finding_count; i++) {
+    for (int i = 0; cycle > 1 && i < record->finding_count; i++) {
         struct finding *old = &record->findings[i];
         if (old->last_cycle != NONE && old->last_cycle < cycle && are_alike(old, finding))
             return old;

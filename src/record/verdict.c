@@ -119,9 +119,11 @@ static void restore_wrong_data(struct record *record)
         if (step->wrong > 0 || step->status == RESULT_FAIL)
             restore(record, FINDING_WRONG_DATA, 0, step->test, "wrong data in a training step");
     }
+    bool has_seen_wrong = false;
     for (int rank = 0; rank < record->rank_count; rank++)
-        if (record->ranks[rank].wrong > 0)
-            restore(record, FINDING_WRONG_DATA, 0, NONE, "a rank that saw wrong data");
+        has_seen_wrong |= record->ranks[rank].wrong > 0;
+    if (has_seen_wrong)
+        restore(record, FINDING_WRONG_DATA, 0, NONE, "a rank that saw wrong data");
 }
 
 // A local rank that is slow inside several nodes may be wired that way. Its links are then marked
@@ -167,10 +169,12 @@ static void restore_marks(struct record *record)
 bool judge_stored_data(struct record *record)
 {
     restore_wrong_data(record);
+    bool has_dead_link = false;
     for (int i = 0; i < record->link_count; i++)
-        if (record->links[i].status == LINK_DEAD)
-            restore(record, FINDING_DEAD_LINK, ID(DEAD_SWITCH) | ID(MTU) | ID(INTERFACE),
-                    TEST_LINKS, "a dead link");
+        has_dead_link |= record->links[i].status == LINK_DEAD;
+    if (has_dead_link)
+        restore(record, FINDING_DEAD_LINK, ID(DEAD_SWITCH) | ID(MTU) | ID(INTERFACE), TEST_LINKS,
+                "a dead link");
     if (has_slow_link(record))
         restore(record, FINDING_SLOW_LINK,
                 ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY) | ID(SLOW_SWITCH) | ID(SLOW_GROUP) |

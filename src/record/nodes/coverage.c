@@ -151,7 +151,8 @@ void run_weigh_coverage(struct run_nodes *run)
             node->granted_devices = record->ranks[rank].granted_devices;
     }
     struct node_run all = {0};
-    if (!record_devices_are_shared(record))
+    run->shares_devices = record_devices_are_shared(record);
+    if (!run->shares_devices)
         note_speeds(run, &all);
     bool is_verified = record->verified && has_verified_data(record);
     for (struct node_run *node = run->list; node < run->list + run->count; node++) {

@@ -110,7 +110,7 @@ static finding_set findings_sought(const struct node_run *later, int test)
 
 static bool is_as_wide(const struct node_run *later, const struct node_run *earlier)
 {
-    if (record_devices_are_shared(earlier->run->record))
+    if (earlier->run->shares_devices)
         return true;
     return earlier->devices > 0 || later->devices > 0 ? later->devices >= earlier->devices
                                                       : later->ranks >= earlier->ranks;

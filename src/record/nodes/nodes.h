@@ -66,7 +66,7 @@ struct run_nodes {
     bool lacks_hosts;
 
     test_set asked, cut_short, spoiled;
-    bool uses_network;
+    bool uses_network, shares_devices;
     finding_set doubts[ORIGINS]; // of all its nodes
     finding_set exempt[EXEMPTION_COUNT], excuses;
 
