@@ -218,7 +218,7 @@ def test_spaces_links_and_other_names(ddpbench, node):
     result = node.run(ddpbench, link, "-np", "2", program, *options)
     assert passed(result) == ("mpi", 2)
     assert result.rows(collective="allgather")
-    result = node.run(ddpbench, program, "-g", "2", *options)
+    result = node.run(ddpbench, node.top / program.relative_to(top), "-g", "2", *options)
     assert (passed(result), bool(result.rows(collective="allgather"))) == (("mpi", 2), True)
 
     refusal = node.run(ddpbench, link, "--host", "localhost", program)
