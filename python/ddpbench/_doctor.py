@@ -36,6 +36,8 @@ class Finding:
 class SetupError(RuntimeError):
     """A check has failed. `findings` holds the warnings too."""
 
+    __module__ = "ddpbench"  # for tracebacks
+
     def __init__(self, findings: list[Finding]) -> None:
         super().__init__(findings)
         self.findings = findings

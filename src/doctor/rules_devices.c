@@ -207,7 +207,7 @@ static bool check_distinct_devices(const struct doctor *doctor)
         text_add(&finding.message, ".");
     }
     if (doctor->workers)
-        text_add(&finding.remedy, "%s Call ddpbench.doctor() after it.", FIX_SET_DEVICE);
+        text_add(&finding.remedy, "%s Call ddpbench.doctor() after set_device.", FIX_SET_DEVICE);
     else
         text_add(&finding.remedy,
                  "Let all the ranks of a node see the same %ss (srun %s), or give each "

@@ -63,7 +63,7 @@ static void find_device(const struct candidate *choice, struct worker *worker)
     if (visible == survey->count && (position != NONE || !bus_id[0]))
         worker->view = placement_view(survey);
     if (position == NONE && bus_id[0]) {
-        facts->device = (struct device_identity){true, index, .uuid = "the one"};
+        facts->device = (struct device_identity){true, index, .uuid = "the device"};
         PUT(facts->device.bus_id, "%s", bus_id);
     }
     // Counting them is enough until the ranks compare their devices.

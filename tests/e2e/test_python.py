@@ -94,6 +94,39 @@ def test_ranks_are_compared_through_mpi4py_and_one_that_stays_away_is_named(scri
         assert f"rank {1 - rank}" in saved(result, f"lone{rank}")[-1]["message"]
 
 
+def test_a_child_that_imports_ddpbench_only_after_the_fork(ddpbench, package):
+    body = """
+        import ctypes, os
+        def in_child():
+            if (child := os.fork()) == 0:
+                ctypes.CDLL("libSynapse.so")
+                import ddpbench
+                print([f.id for f in ddpbench.doctor(waive=["forked-runtime"])], flush=True)
+                os._exit(0)
+            os.waitpid(child, 0)
+        in_child()
+        ctypes.CDLL("libSynapse.so")
+        in_child()
+    """
+    env = package | Simulator(0, gaudis=1).environment()
+    result = ddpbench.run_command(sys.executable, "-c", textwrap.dedent(body), env=env)
+    assert result.stdout.splitlines() == ["[]", "['forked-runtime']"]
+
+
+def test_without_the_cuda_module_the_process_still_names_its_own_device(script, tmp_path):
+    package = stage_package(tmp_path / "bare")
+    shutil.rmtree(tmp_path / "bare/ddpbench/lib/ddpbench", ignore_errors=True)
+    body = """
+        from mpi4py import MPI
+        for name, device in (("same", 1), ("own", MPI.COMM_WORLD.rank)):
+            use(device)
+            check(f"{name}{MPI.COMM_WORLD.rank}")
+    """
+    result = script(body, ranks=2, sim=Simulator(2), **package)
+    assert told(result, "same1") == [("duplicate-device", "fail", [0, 1])]
+    assert told(result, "own1") == []
+
+
 def test_a_driver_that_hangs_does_not_hang_the_doctor(script):
     body = """
         load_cuda()

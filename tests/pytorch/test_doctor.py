@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -272,12 +273,15 @@ def test_the_program_under_torchrun(ddpbench):
     assert (result.exit_code, result.stdout.count("[launcher-mismatch]")) == (1, 1)
 
 
-def test_an_mpi4py_on_another_mpi_is_refused(launch):
+def test_an_mpi4py_on_another_mpi_is_refused(launch, tmp_path):
     machine.require_open_mpi()
     if not shutil.which("mpirun.mpich"):
         pytest.skip("needs Debian's MPICH")
     body = "from mpi4py import MPI\nddpbench.run(MPI.COMM_WORLD)"
     launcher = ["mpirun.mpich", "-n", "1", sys.executable]
-    result = launch(launcher, body, imports="", fails=True, MPI4PY_LIBMPI="libmpich.so.12")
+    # PyPI's mpi4py knows it by its usual name.
+    (tmp_path / "libmpi.so.12").symlink_to(next(Path("/usr/lib").glob("*/libmpich.so.12")))
+    mpich = {"LD_LIBRARY_PATH": str(tmp_path), "MPI4PY_MPIABI": "mpich"}
+    result = launch(launcher, body, imports="", fails=True, **mpich)
     assert "mpi4py runs on MPICH" in result.stderr
     assert "ddpbench was built with Open MPI" in result.stderr
