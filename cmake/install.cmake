@@ -19,6 +19,8 @@ install(DIRECTORY ${staged}/nccl-tests DESTINATION libexec/ddpbench)
 
 install(DIRECTORY packaging scripts/slurm DESTINATION share/ddpbench USE_SOURCE_PERMISSIONS)
 install(PROGRAMS scripts/export_model.py DESTINATION share/ddpbench)
+install(DIRECTORY python/ddpbench/export DESTINATION share/ddpbench/python/ddpbench
+    PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CONTRIBUTING.md DESTINATION share/doc/ddpbench)
 install(DIRECTORY docs DESTINATION share/doc/ddpbench)
 
