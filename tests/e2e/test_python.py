@@ -149,16 +149,19 @@ def test_run_gives_every_rank_the_report(script):
         from mpi4py import MPI
         comm = MPI.COMM_WORLD
         report = ddpbench.run(comm, "--tests", "barrier", *{QUICK.split()})
-        print(report["verdict"], len(report["ranks"]), flush=True)
+        out = open(f"rank{{comm.rank}}", "w")  # the ranks' standard output would interleave
+        print(report["verdict"], len(report["ranks"]), file=out)
         for arguments in ([comm, "--tests", "nonesuch"], [MPI.COMM_NULL]):
             try:
                 ddpbench.run(*arguments)
             except (ValueError, TypeError) as error:
-                print(type(error).__name__, error, flush=True)
+                print(type(error).__name__, error, file=out, flush=True)
     """
     result = script(body, ranks=2)
-    assert result.stdout.count("pass 2") == 2
-    assert result.stdout.count("ValueError --tests") == result.stdout.count("TypeError") == 2
+    for rank in range(2):
+        lines = (result.folder / f"rank{rank}").read_text().splitlines()
+        starts = [" ".join(line.split()[:2]) for line in lines]
+        assert starts == ["pass 2", "ValueError --tests:", "TypeError ddpbench.run"]
 
 
 def torchrun(ddpbench, workers, wrapper="", **variables):
