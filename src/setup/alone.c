@@ -1,12 +1,10 @@
 #include "setup/setup.h"
 
 #include "base/lock.h"
-#include "base/sysfile.h"
 #include "doctor/probe/probe.h"
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { RANKS_ON_A_HOST = 2 };
 
@@ -136,35 +134,14 @@ bool setup_check_alone(struct setup *setup)
     return can_launch;
 }
 
-// Open MPI counts cores, or the tasks of a Slurm allocation, and refuses more ranks than that.
-static bool may_lack_slots(const struct machine *machine)
-{
-    uint64_t is_active;
-    bool has_threads =
-        sysfile_number("/sys/devices/system/cpu/smt/active", "", &is_active) && is_active;
-    return machine->local_size * (has_threads ? 2 : 1) > machine->affinity.cpus ||
-           getenv("SLURM_JOB_ID");
-}
-
 bool setup_print_launch_line(const struct setup *setup, FILE *out)
 {
-    const struct machine *machine = &setup->all[0].machine;
-    bool is_open_mpi = open_mpi_major(setup->session->shared->record.mpi_library);
-    char mpirun[PATH_MAX];
-    probe_mpirun(mpirun, sizeof mpirun);
-    struct text launcher = {0}, program = {0};
-    text_add_shell_word(&launcher, mpirun);
-    text_add(&launcher, " -np %d --bind-to none%s%s", machine->local_size,
-             is_open_mpi && may_lack_slots(machine) ? " --oversubscribe" : "",
-             is_open_mpi && geteuid() == 0 ? " --allow-run-as-root" : "");
-    text_add_shell_word(&program, program_invocation_name);
+    struct text line = {0};
+    text_add_shell_word(&line, program_invocation_name);
+    text_add(&line, " -g %d", setup->all[0].machine.local_size);
     if (setup->session->options->backend != BACKEND_AUTO)
-        text_add(&program, " --backend %s", setup->choice.kind->name);
-    bool fits = launcher.length + 1 + program.length < TERMINAL_COLUMNS;
-    bool printed = fprintf(out, "\nTo test this node:\n%s%s%s\n", launcher.chars,
-                           fits ? " " : " \\\n  ", program.chars) > 0 &&
-                   fflush(out) == 0;
-    text_free(&launcher);
-    text_free(&program);
+        text_add(&line, " --backend %s", setup->choice.kind->name);
+    bool printed = fprintf(out, "\nTo test this node:\n%s\n", line.chars) > 0 && fflush(out) == 0;
+    text_free(&line);
     return printed;
 }
