@@ -83,11 +83,11 @@ static struct tier_summary sum_up(const struct record *record, int first, int la
 {
     struct tier_summary sum = {first == 0 ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE,
                                last == LINK_CLASSES - 1 ? NONE : first - (first > 0)};
-    const struct link **links = NULL;
+    const struct link **links = NEW_ARRAY(const struct link *, record->link_count);
     for (int i = 0; i < record->link_count; i++) {
         int class = fabric_link_class(&record->links[i]);
         if (class >= first && class <= last) {
-            *APPEND(links, sum.links) = &record->links[i];
+            links[sum.links++] = &record->links[i];
             sum.bad_links += record->links[i].status >= LINK_SLOW;
         }
     }

@@ -34,6 +34,13 @@ static int by_host_slurm_first(const void *left, const void *right)
     return order ? order : b->has_slurm_name - a->has_slurm_name;
 }
 
+static void attend(struct attendance *all, struct node_run *node)
+{
+    all->list =
+        (struct node_run **)alloc_grow((void *)all->list, (size_t)all->count, sizeof(void *));
+    all->list[all->count++] = node;
+}
+
 static void sort_nodes(struct attendance *all, int (*order)(const void *, const void *))
 {
     if (all->list)
@@ -78,7 +85,7 @@ static void presume_nodes(struct attendance *all, struct node_judgement *judgeme
         }
     }
     for (int i = 0; i < count; i++)
-        *APPEND(all->list, all->count) = &all->presumed[i];
+        attend(all, &all->presumed[i]);
 }
 
 static test_set tests_passed(const struct node_run *node)
@@ -252,7 +259,7 @@ struct node_judgement nodes_judge(const struct record *record)
         run_weigh_findings(run);
         run_weigh_coverage(run);
         for (int i = 0; i < run->count; i++)
-            *APPEND(all.list, all.count) = &run->list[i];
+            attend(&all, &run->list[i]);
     }
     if (run_count > 1) {
         share_slurm_names(&all);
