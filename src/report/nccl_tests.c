@@ -24,7 +24,7 @@ static void add_comments(struct text *out, struct text *prose)
                 comment = mended;
             }
         }
-        text_add(out, "%s\n", comment.chars);
+        text_add_line(out, "%s", comment.chars);
         text_free(&comment);
         line += length + (line[length] != '\0');
     }
