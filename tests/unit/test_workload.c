@@ -373,6 +373,7 @@ static void test_frozen_tensors_as_people_and_programs_mark_them(void **state)
         "name,shape,frozen\na,2,0\nb,4,1\n",
         "name,shape,requires_grad\na,[2],True\nb,[4],False\n",
         "name;shape;Trainable;frozen\na;2;TRUE;\nb;4;FALSE;y\n",
+        "name,shape,is_frozen\na,2,no\nb,4,yes\n",
     };
     for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
         struct model model = model_of(TABLES[i]);
@@ -381,10 +382,25 @@ static void test_frozen_tensors_as_people_and_programs_mark_them(void **state)
         model_free(&model);
     }
     assert_refused("name,shape,frozen\nw,512,128\n", "m.csv:2: frozen '128' is neither yes nor no");
-    assert_refused("name,shape,trainable\nw,8,x\nv,8,\n", "m.csv:3: trainable is empty");
-    assert_refused("name,shape,frozen,trainable\nw,8,no,no\n", "trainable 'no' contradicts");
-    assert_refused("name,shape,is_frozen\nw,8,no\n", "is 'frozen' meant?");
+    assert_refused("name,shape,trainable\nw,512,128\n", "m.csv:2: shape");
     assert_refused("name,shape,frozen\nw,8,yes\n", "has only frozen tensors");
+}
+
+static void test_extra_columns_that_0_1_ignored_still_open(void **state)
+{
+    (void)state;
+    static const char *const TABLES[] = {
+        "name,shape,requires_grad\na,[2],False\nb,[4],False\nTotal,6\n", // of a state_dict
+        "name,shape,Trainable\na,1x2,2\nb,2x2,4\n",
+        "name,shape,Trainable\na,2,True\nb,4,--\n",
+        "name,shape,trainable\na,2,x\nb,4,\n",
+        "name,shape,freeze\na,2,after epoch 3\nb,4,\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
+        struct model model = model_of(TABLES[i]);
+        assert_plan(plan_ddp(&model, DTYPE_INT8, NONE), "A6");
+        model_free(&model);
+    }
 }
 
 static void test_what_is_not_a_table_gets_its_export_command(void **state)
@@ -440,6 +456,7 @@ int main(void)
         cmocka_unit_test(test_other_faults_get_their_line_and_cause),
         cmocka_unit_test(test_spellings_of_a_group_are_one_group),
         cmocka_unit_test(test_frozen_tensors_as_people_and_programs_mark_them),
+        cmocka_unit_test(test_extra_columns_that_0_1_ignored_still_open),
         cmocka_unit_test(test_what_is_not_a_table_gets_its_export_command),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,12 +5,13 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { NAME, SHAPE, GROUP, FROZEN, TRAINABLE, REQUIRES_GRAD };
+enum { NAME, SHAPE, GROUP, FROZEN, IS_FROZEN, TRAINABLE, REQUIRES_GRAD };
 static const struct table_column COLUMNS[] = {
     [NAME] = {"name", .required = true},
     [SHAPE] = {"shape", .required = true, .numeric = true},
     [GROUP] = {"group", .lookalikes = "group*"},
-    [FROZEN] = {"frozen", .lookalikes = "isfrozen freeze"},
+    [FROZEN] = {"frozen"},
+    [IS_FROZEN] = {"is_frozen"},
     [TRAINABLE] = {"trainable"},
     [REQUIRES_GRAD] = {"requires_grad"},
 };
@@ -21,6 +22,8 @@ static const char TOO_LARGE[] = "overflows: a model can have 2^50 parameters at 
 static const char *const TOTALS[] = {"total", "sum", NULL};
 // Taken for a block, the root would be gathered twice.
 static const char *const ROOTS[] = {"", "root", "none", "null", "nan", "na", "n/a", "-", NULL};
+static const char *const YES[] = {"yes", "y", "true", "1", "1.0", "x", NULL};
+static const char *const NO[] = {"no", "n", "false", "0", "0.0", "-", NULL};
 
 struct shape {
     int dimensions;
@@ -88,6 +91,7 @@ struct habits {
     bool writes_products;    // so a comma in a shape does not separate dimensions
     bool names_groups;       // with more than digits
     bool counts_groups;      // it has both group 1 and group 2
+    bool marks_trained;      // a listing of a state_dict says that no tensor is
     int widest_numbered_row; // of those where a shape that is surely whole comes before a number
     double last_group;       // the greatest number among the groups of those rows
 };
@@ -95,6 +99,12 @@ struct habits {
 static double group_number(const struct table_cell *cells)
 {
     return cells[GROUP].is_digits ? strtod(cells[GROUP].text, NULL) : NONE;
+}
+
+static bool is_trainable(const struct table_cell *cells, const char *const *answers)
+{
+    return name_is_among(answers, cells[TRAINABLE].text) ||
+           name_is_among(answers, cells[REQUIRES_GRAD].text);
 }
 
 static struct habits habits_of(const struct table *table)
@@ -105,6 +115,7 @@ static struct habits habits_of(const struct table *table)
         const struct table_cell *cells = table_row(table, row), *shape = &cells[SHAPE];
         habits.writes_products |= strchr(shape->text, 'x') != NULL;
         habits.names_groups |= !cells[GROUP].is_digits && !name_is_among(ROOTS, cells[GROUP].text);
+        habits.marks_trained |= is_trainable(cells, YES);
         has_one |= group_number(cells) == 1;
         has_two |= group_number(cells) == 2;
         int width = shape->row_width > table->header_width ? shape->row_width : table->header_width;
@@ -127,7 +138,7 @@ static bool may_be_split(const struct table *table, const struct habits *habits,
 {
     static const char COUNTS[] = "*numel* *elem* *param* *count *size* *bytes* *[kmg]b *[kmg]ib "
                                  "*layer* *block* *index *idx *id no order ndim* dims rank row "
-                                 "frozen trainable requiresgrad";
+                                 "frozen";
     const struct table_cell *shape = &cells[SHAPE];
     if (!shape->is_digits || !shape->next_is_digits)
         return false;
@@ -167,25 +178,16 @@ static const char *read_shape(const struct table *table, const struct habits *ha
     return cause ? cause : add_dimension(shape, (uint64_t)length);
 }
 
-// A listing of PyTorch's parameters says the opposite, in a column of another name.
-static bool read_frozen(const struct table *table, const struct table_cell *cells, bool *is_frozen)
+// The columns of other programs' listings count where they are clear, and are never refused.
+static bool read_frozen(const struct table *table, const struct habits *habits,
+                        const struct table_cell *cells, bool *is_frozen)
 {
-    static const char *const YES[] = {"yes", "y", "true", "1", "1.0", "x", NULL};
-    static const char *const NO[] = {"no", "n", "false", "0", "0.0", "-", NULL};
-    bool is_told = false;
-    for (int column = FROZEN; column <= REQUIRES_GRAD; column++) {
-        const struct table_cell *cell = &cells[column];
-        if (table->positions[column] == NONE || (column == FROZEN && !*cell->text))
-            continue;
-        bool is_yes = name_is_among(YES, cell->text), says_frozen = is_yes == (column == FROZEN);
-        if (!is_yes && !name_is_among(NO, cell->text))
-            return table_check(table, cell, "is neither yes nor no");
-        if (is_told && says_frozen != *is_frozen)
-            return table_check(table, cell, "contradicts another column of its row");
-        *is_frozen = says_frozen;
-        is_told = true;
-    }
-    return true;
+    const char *own = cells[FROZEN].text;
+    *is_frozen = *own ? name_is_among(YES, own)
+                      : name_is_among(YES, cells[IS_FROZEN].text) ||
+                            (habits->marks_trained && is_trainable(cells, NO));
+    return !*own || *is_frozen || name_is_among(NO, own) ||
+           table_check(table, &cells[FROZEN], "is neither yes nor no");
 }
 
 static bool read_tensor(struct model *model, const struct table *table, const struct habits *habits,
@@ -204,7 +206,7 @@ static bool read_tensor(struct model *model, const struct table *table, const st
                table_check(table, &cells[NAME],
                            "looks like a total, but not of the rows above; remove or rename it");
     bool is_frozen = false;
-    if (!read_frozen(table, cells, &is_frozen))
+    if (!read_frozen(table, habits, cells, &is_frozen))
         return false;
     char *group = heading_fold(cells[GROUP].text);
     bool fits = model_add(model, name, name_is_among(ROOTS, group) ? "" : group, shape.rows,
