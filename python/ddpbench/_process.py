@@ -1,6 +1,7 @@
 """What only this process can know of itself. Nothing here loads or starts a library."""
 
 import ctypes
+import linecache
 import os
 import re
 import sys
@@ -92,6 +93,19 @@ def running_mpi() -> Any:
     return mpi if mpi and mpi.Is_initialized() and not mpi.Is_finalized() else None
 
 
+def imports_mpi() -> bool:
+    """Whether it has, or the calling code is about to: afterwards a second start has failed."""
+    names = list(sys.modules)
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        code = frame.f_code
+        if code.co_name != "<module>":
+            names += code.co_names
+        else:  # a spawned worker skips an indented import, as under `if __name__ == "__main__"`
+            source = "".join(linecache.getlines(code.co_filename))
+            names += re.findall(r"(?m)^(?:from|import) (\w+)", source)
+    return "mpi4py" in names or "mpi4py.MPI" in names
+
+
 def is_child() -> bool:
     processes = sys.modules.get("multiprocessing.process")
     return bool(processes and processes.parent_process())
@@ -102,7 +116,7 @@ def group_kind() -> int:
     dist = sys.modules["torch.distributed"]
     backend = str(dist.get_backend())
     if backend == "undefined":
-        return 0
+        return 4
     if "nccl" in backend or "hccl" in backend:
         return 1
     return 2 if dist.is_nccl_available() or "habana_frameworks" in sys.modules else 3
@@ -118,11 +132,12 @@ def device_facts(files: dict[str, str], backend: str, group: Any) -> dict[str, A
         # set_device(0) makes no context, and a tensor on a device does not make that one current.
         holding = [i for i in range(cuda.device_count()) if cuda.memory_reserved(i)]
         device = cuda.current_device() or (holding[-1] if holding else 0)
+        facts["left_default"] = int(device != cuda.current_device() and 0 not in holding)
     elif has_context(files):
         device = ask(runtime, f"{prefix}GetDevice", ctypes.c_int())
     has_started = device is not None
     if bound := getattr(group, "bound_device_id", None):
-        device = bound.index
+        device, facts["left_default"] = bound.index, 0
     if has_started:  # it sees what it saw then, whatever the environment says now
         facts["visible"] = ask(runtime, f"{prefix}GetDeviceCount", ctypes.c_int())
         name = ctypes.create_string_buffer(32)
@@ -172,7 +187,7 @@ def gather(group: Any) -> dict[str, Any]:
         "loads_data": int(bool(data and data.get_worker_info())),
         "forked": int(bool(fork)),
         "inherited": (fork and fork.runtime) or ("CUDA" if in_bad_fork else ""),
-        "imports_mpi": int("mpi4py" in sys.modules),
+        "imports_mpi": int(imports_mpi()),
         "mpi_size": mpi.COMM_WORLD.Get_size() if mpi and not fork else None,
         "copies": next((" and ".join(paths[:2]) for paths in copies if len(paths) > 1), None),
         "forgotten": numpy[0] if numpy and not is_imported else None,

@@ -90,9 +90,11 @@ static void advise_on_shortage(const struct doctor *doctor, const struct facts *
                  word, doctor->vendor->slurm_request);
     else
         text_add(remedy, "Start ");
-    text_add(remedy, "one rank per %s: mpirun -np %d", word, visible * nodes);
+    text_add(remedy, "one rank per %s: ", word);
     if (nodes > 1)
-        text_add(remedy, " --map-by ppr:%d:node", visible);
+        text_add(remedy, "mpirun -np %d --map-by ppr:%d:node", visible * nodes, visible);
+    else
+        text_add(remedy, "ddpbench -g %d, mpirun -np %d", visible, visible);
     text_add(remedy, " ddpbench, or srun --ntasks-per-node=%d ddpbench", visible);
     if (nodes == 1)
         text_add(remedy,
@@ -101,12 +103,15 @@ static void advise_on_shortage(const struct doctor *doctor, const struct facts *
                  visible);
 }
 
-static void advise_script(const struct facts *example, struct new_finding *finding)
+static void advise_script(const struct doctor *doctor, int rank, struct new_finding *finding)
 {
+    const struct facts *example = &doctor->facts[rank];
     int visible = example->assignment.visible, installed = example->machine.node_devices;
     if (installed > visible)
         text_add(&finding->message, " The node has %d, and %s hides the rest.", installed,
                  example->visibility[0] ? "that variable" : "the scheduler or a container");
+    if (worker_need(worker_or_asker(doctor, rank)) != NEEDS_DEVICE)
+        text_add(&finding->message, " That matters only if each rank is to have one.");
     fix_process_count(&finding->remedy, visible);
     text_add(&finding->remedy,
              "%s For other launchers: mpirun --map-by ppr:%d:node, srun --ntasks-per-node=%d, or "
@@ -133,7 +138,7 @@ static bool check_enough_devices(const struct doctor *doctor)
         record_name_blamed(doctor->record, &finding.message, &finding);
         text_add(&finding.message, ".");
         if (doctor->workers)
-            advise_script(example, &finding);
+            advise_script(doctor, all.groups[i].ranks[0], &finding);
         else
             advise_on_shortage(doctor, example, &finding.remedy);
         record_add_finding(doctor->record, &finding);
@@ -165,6 +170,16 @@ static void describe_clash(const struct doctor *doctor, const struct group *grou
     enum { MOST_QUOTED = 4 };
     const struct facts *first = &doctor->facts[group->ranks[0]];
     const struct library *library = doctor->library;
+    bool has_chosen = !doctor->workers;
+    for (int i = 0; i < group->count && !has_chosen; i++)
+        has_chosen = worker_or_asker(doctor, group->ranks[i])->uses_device;
+    if (!has_chosen) {
+        text_add(message, "No %s has been chosen by ", doctor->record->terms->device);
+        record_name_ranks(doctor->record, message, group->ranks, group->count);
+        text_add(message, ", so a collective now would put them all on the first, at %s.",
+                 first->device.bus_id);
+        return;
+    }
     text_add(message, "One %s, %s at %s, ", doctor->record->terms->device, first->device.uuid,
              first->device.bus_id);
     if (library->slices &&
@@ -207,7 +222,9 @@ static bool check_distinct_devices(const struct doctor *doctor)
         text_add(&finding.message, ".");
     }
     if (doctor->workers)
-        text_add(&finding.remedy, "%s Call ddpbench.doctor() after set_device.", FIX_SET_DEVICE);
+        text_add(&finding.remedy,
+                 "%s If the script chooses its device later, move ddpbench.doctor() to after that.",
+                 FIX_SET_DEVICE);
     else
         text_add(&finding.remedy,
                  "Let all the ranks of a node see the same %ss (srun %s), or give each "

@@ -5,16 +5,18 @@
 
 enum device_need worker_need(const struct worker *worker)
 {
-    bool is_torchruns = worker->torchrun.size > 0;
     if (worker->loads_data || worker->inherited_runtime[0])
         return NEEDS_NO_DEVICE;
     if (worker->group == GROUP_SHUNS_DEVICES) // Gloo lets ranks share a device
         return worker->uses_device ? MAY_NEED_DEVICE : NEEDS_NO_DEVICE;
     if (worker->uses_device || worker->group == GROUP_ON_DEVICES)
         return NEEDS_DEVICE;
-    if (worker->has_runtime)
-        return is_torchruns || worker->group != GROUP_NONE ? NEEDS_DEVICE : MAY_NEED_DEVICE;
-    return is_torchruns && worker->group == GROUP_NONE ? MAY_NEED_DEVICE : NEEDS_NO_DEVICE;
+    if (worker->group == GROUP_HAS_NO_CHOICE)
+        return worker->has_runtime ? NEEDS_DEVICE : NEEDS_NO_DEVICE;
+    // `import torch` loads the runtime in a job on CPUs too.
+    return worker->has_runtime || (worker->torchrun.size > 0 && worker->group == GROUP_NONE)
+               ? MAY_NEED_DEVICE
+               : NEEDS_NO_DEVICE;
 }
 
 // With a view of its own, the others may each have theirs, if the node has enough for that.
@@ -54,7 +56,7 @@ static void nested(const struct doctor *doctor, int rank, struct text *words)
         return;
     text_add(words, "process %d (%s) has started MPI, and its child %s", worker->mpi_parent,
              worker->mpi_parent_name,
-             worker->imports_mpi ? "has imported mpi4py too" : "would start it again with mpi4py");
+             worker->imports_mpi ? "imports mpi4py too" : "would start it again with mpi4py");
 }
 
 // A script that has a process group may have imported mpi4py by the way.
@@ -63,6 +65,13 @@ static void lone_in_mpi(const struct doctor *doctor, int rank, struct text *word
     const struct worker *worker = worker_of(doctor, rank);
     if (worker->mpi_size == 1 && worker->launched > 1 && !worker->awaits_peers)
         text_add(words, "%d were started, and MPI.COMM_WORLD has 1", worker->launched);
+}
+
+static void stray(const struct doctor *doctor, int rank, struct text *words)
+{
+    const struct worker *worker = worker_of(doctor, rank);
+    if (worker->left_default && worker->size > 1 && worker_need(worker) == NEEDS_DEVICE)
+        text_add(words, "no tensor is on the current device");
 }
 
 static void forgotten(const struct doctor *doctor, int rank, struct text *words)
@@ -115,6 +124,10 @@ static const struct check CHECKS[] = {
      "It is not the cluster: something has loaded a library and then taken it out of sys.modules, "
      "so importing it would initialise it twice.",
      FIX_UNWRAP, .blames = BLAME_NOBODY},
+    {FINDING_DUPLICATE_DEVICE, SEVERITY_WARN, stray,
+     "Ranks have tensors on their own GPU, but GPU 0 is still their current device. Calls such as "
+     "all_gather_object and .cuda() would go there, and NCCL would then find a duplicate GPU.",
+     FIX_SET_DEVICE},
     {FINDING_PRELOAD, SEVERITY_WARN, wrapped,
      "A tracer or a wrapper runs the script, and can load libraries before it does.", FIX_UNWRAP,
      .blames = BLAME_NOBODY},
@@ -134,11 +147,9 @@ static void check_devices(const struct doctor *doctor)
     check_placement(doctor);
     for (int i = first; i < record->finding_count && !record->strict; i++) {
         struct finding *finding = &record->findings[i];
-        for (int k = 0; k < finding->rank_count && finding->severity == SEVERITY_FAIL; k++) {
-            const struct worker *worker = doctor->workers[finding->ranks[k]];
-            if (worker_need(worker ? worker : doctor->subject) != NEEDS_DEVICE)
+        for (int k = 0; k < finding->rank_count && finding->severity == SEVERITY_FAIL; k++)
+            if (worker_need(worker_or_asker(doctor, finding->ranks[k])) != NEEDS_DEVICE)
                 finding->severity = SEVERITY_WARN;
-        }
     }
 }
 

@@ -8,10 +8,11 @@ enum { MOST_WORKERS = 1 << 18 };
 
 // Of torch.distributed's default group.
 enum group_kind {
-    GROUP_NONE, // or it leaves the back end open
+    GROUP_NONE,
     GROUP_ON_DEVICES,
     GROUP_SHUNS_DEVICES, // it has passed over the devices' library
     GROUP_HAS_NO_CHOICE, // this PyTorch has no such library
+    GROUP_OPEN,          // it names no back end, and takes whichever suits a tensor
 };
 
 // What torchrun says. Zero for a process that it has not started.
@@ -29,6 +30,7 @@ struct worker {
 
     enum group_kind group;
     bool has_runtime, uses_device;
+    bool left_default;                  // as its current device, though its tensors are elsewhere
     bool loads_data;                    // for a DataLoader
     char inherited_runtime[NAME_BYTES]; // by a fork
 
@@ -50,6 +52,12 @@ struct worker {
 // A job of somebody else's need not use the devices that it sees.
 enum device_need { NEEDS_NO_DEVICE, MAY_NEED_DEVICE, NEEDS_DEVICE };
 enum device_need worker_need(const struct worker *worker);
+
+// A neighbour that is only presumed is taken to be like the one that asks.
+static inline const struct worker *worker_or_asker(const struct doctor *doctor, int rank)
+{
+    return doctor->workers[rank] ? doctor->workers[rank] : doctor->subject;
+}
 
 // Whether torchrun has started too many on its node, as far as it can tell by itself.
 bool worker_foresees_shortage(const struct worker *worker);

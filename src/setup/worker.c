@@ -112,10 +112,11 @@ void setup_probe_worker(struct setup *setup, const struct launch_facts *launch,
     int group = TOLD_NUMBER("GROUP");
     *worker = (struct worker){
         .version = DDPBENCH_VERSION,
-        .group = group == NONE ? GROUP_NONE : (enum group_kind)group,
         // With no script, it is the devices that are to be checked.
-        .has_runtime = group == NONE || getenv("DDPBENCH_WORKER_BACKEND"),
+        .group = group == NONE ? GROUP_ON_DEVICES : (enum group_kind)group,
+        .has_runtime = getenv("DDPBENCH_WORKER_BACKEND") != NULL,
         .uses_device = TOLD_NUMBER("DEVICE") != NONE,
+        .left_default = TOLD_NUMBER("LEFT_DEFAULT") > 0,
         .loads_data = TOLD_NUMBER("LOADS_DATA") > 0,
         .imports_mpi = TOLD_NUMBER("IMPORTS_MPI") > 0,
         .mpi_size = TOLD_NUMBER("MPI_SIZE"),

@@ -40,6 +40,13 @@ def test_all_is_a_rank_for_each_device_and_a_fault_gives_its_exit_code(ddpbench)
     assert (result.exit_code, result.failures) == (7, {"library-error"})
 
 
+def test_more_than_there_are_devices_gets_the_right_number(ddpbench):
+    env = Simulator(1).environment() | {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
+    result = ddpbench.run_command(PERF, "-g", "2", *SMALL, env=env)
+    [finding] = result.findings("too-few-devices")
+    assert (result.exit_code, "ddpbench -g 1," in finding["remedy"]) == (3, True)
+
+
 def test_all_is_refused_on_host_memory(ddpbench):
     result = ddpbench.run_command(machine.PROGRAM, "-g", "all", "--backend", "mpi")
     assert (result.exit_code, "give a number" in result.stderr) == (2, True)

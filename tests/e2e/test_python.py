@@ -94,6 +94,22 @@ def test_ranks_are_compared_through_mpi4py_and_one_that_stays_away_is_named(scri
         assert f"rank {1 - rank}" in saved(result, f"lone{rank}")[-1]["message"]
 
 
+def test_a_spawned_worker_is_stopped_before_it_starts_mpi_again(script):
+    body = """
+        import multiprocessing
+        if __name__ != "__main__" and check("worker"):
+            sys.exit()
+        {}
+        if __name__ == "__main__":
+            from mpi4py import MPI
+            (worker := multiprocessing.get_context("spawn").Process()).start()
+            worker.join()
+    """
+    assert told(script(body.format(""), ranks=1), "worker") == []
+    result = script(body.format("from mpi4py import MPI"), ranks=1)
+    assert told(result, "worker") == [("nested-launch", "fail", [])]
+
+
 def test_a_child_that_imports_ddpbench_only_after_the_fork(ddpbench, package):
     body = """
         import ctypes, os

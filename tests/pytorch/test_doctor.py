@@ -121,8 +121,9 @@ def test_the_sound_ways_to_choose_a_device(launch):
         dist.destroy_process_group()
     """
     result = launch(torchrun(2), body)
-    for name in ("early", "bound", "moved", "set", "again", "loader", "last"):
+    for name in ("early", "bound", "set", "again", "loader", "last"):
         assert told(result, f"{name}0") == told(result, f"{name}1") == []
+    assert told(result, "moved0") == [("duplicate-device", "warn", [1])]
     assert told(result, "lone") == [("coverage", "warn", [])]
     assert result.stderr.count("2 ranks were compared; 2 with a device") == 5
 
@@ -137,8 +138,9 @@ def test_more_workers_than_visible_devices(launch):
         use(local_rank)
     """
     result = launch(torchrun(2), body, fails=True, CUDA_VISIBLE_DEVICES="1")
-    for name in ("early0", "early1", "joined0", "joined1"):
-        assert told(result, name) == [("too-few-devices", "fail", [1])]
+    for rank in range(2):
+        assert told(result, f"early{rank}") == [("too-few-devices", "warn", [1])]
+        assert told(result, f"joined{rank}") == [("too-few-devices", "fail", [1])]
     finding = saved(result, "early0")[0]
     assert "(CUDA_VISIBLE_DEVICES=1)" in finding["message"]
     assert "The node has 2, and that variable hides the rest" in finding["message"]
@@ -166,7 +168,6 @@ def test_a_device_for_each_worker_and_a_job_on_cpus(launch):
 def test_mp_spawn_inside_mpirun(launch):
     body = """
         def work(index):
-            import mpi4py
             check("worker")
             from mpi4py import MPI
 

@@ -130,7 +130,26 @@ static void test_ranks_on_one_device(void **state)
         take(w, 0);
     }
     judge(0, RANKS);
-    assert_finds(FINDING_DUPLICATE_DEVICE, SEVERITY_FAIL, RANKS, "has chosen no device yet");
+    assert_finds(FINDING_DUPLICATE_DEVICE, SEVERITY_FAIL, RANKS, "a collective now would put");
+    assert_null(strstr(record.findings->message, "taken"));
+    assert_non_null(strstr(record.findings->remedy, "move ddpbench.doctor()"));
+    EACH_WORKER w->group = GROUP_OPEN; // its tensors may all be on CPUs
+    judge(0, RANKS);
+    assert_finds(FINDING_DUPLICATE_DEVICE, SEVERITY_WARN, RANKS, FIX_SET_DEVICE);
+    EACH_WORKER w->group = GROUP_ON_DEVICES;
+    job[0].uses_device = true;
+    judge(0, RANKS);
+    assert_finds(FINDING_DUPLICATE_DEVICE, SEVERITY_FAIL, RANKS, "rank 1 has chosen no device yet");
+}
+
+static void test_a_model_that_was_moved_without_set_device(void **state)
+{
+    (void)state;
+    EACH_WORKER w->left_default = w->torchrun.local_rank > 0;
+    judge(0, RANKS);
+    assert_finds(FINDING_DUPLICATE_DEVICE, SEVERITY_WARN, RANKS - 2, FIX_SET_DEVICE);
+    EACH_WORKER w->group = GROUP_SHUNS_DEVICES;
+    assert_clear(0, RANKS);
 }
 
 static void test_more_ranks_than_devices(void **state)
@@ -153,16 +172,19 @@ static void test_one_worker_foresees_a_shortage_only_where_it_is_sure(void **sta
     assert_non_null(strstr(record.set_up_summary, "checked by itself"));
     before_any_choice(1);
     judge(4, 1);
-    assert_finds(FINDING_TOO_FEW_DEVICES, SEVERITY_FAIL, 3, "--nproc-per-node=1");
-    assert_int_equal(record.findings->ranks[0], 5);
+    assert_finds(FINDING_TOO_FEW_DEVICES, SEVERITY_WARN, 3, "matters only if"); // it may be on CPUs
     job[4].has_runtime = false;
     judge(4, 1);
     assert_finds(FINDING_TOO_FEW_DEVICES, SEVERITY_WARN, 3, FIX_HIDDEN_DEVICES);
+    job[4].uses_device = true;
+    judge(4, 1);
+    assert_finds(FINDING_TOO_FEW_DEVICES, SEVERITY_FAIL, 3, "--nproc-per-node=1");
+    assert_int_equal(record.findings->ranks[0], 5);
     job[5].torchrun.has_its_view = false; // each may have its own
     assert_clear(5, 1);
     job[5].facts.machine.node_devices = 3;
     judge(5, 1);
-    assert_finds(FINDING_TOO_FEW_DEVICES, SEVERITY_FAIL, 3, "The node has 3");
+    assert_finds(FINDING_TOO_FEW_DEVICES, SEVERITY_WARN, 3, "The node has 3");
 }
 
 static void test_children(void **state)
@@ -242,6 +264,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_sound_jobs_are_clear),
         TEST(test_ranks_on_one_device),
+        TEST(test_a_model_that_was_moved_without_set_device),
         TEST(test_more_ranks_than_devices),
         TEST(test_one_worker_foresees_a_shortage_only_where_it_is_sure),
         TEST(test_children),
