@@ -13,7 +13,8 @@ static void describe_data(struct text *body, const struct record *record)
     bool has_verified = record->link_count > 0, lacks[TEST_COUNT] = {false}, lacks_any = false;
     for (int i = 0; i < summary_row_count(record); i++) {
         struct result row = summary_row(record, i);
-        if (row.status != RESULT_PASS || !summary_has_data(&row.key))
+        bool is_empty = row.key.test == TEST_BANDWIDTH && row.key.bytes == 0;
+        if (row.status != RESULT_PASS || !summary_has_data(&row.key) || is_empty)
             continue;
         has_verified |= row.verified_iterations > 0;
         if (row.verified_iterations <= 0 || row.verified_iterations < row.iterations)

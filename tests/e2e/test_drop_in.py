@@ -115,6 +115,7 @@ def test_a_size_without_an_element_has_a_row_and_passes_with_a_warning(ddpbench,
     assert (result.exit_code, azure_reads(result)) == (0, 0)
     assert [row[:2] for row in table(result)] == [["0", "0"]]
     assert "no communication" in result.findings("coverage")[0]["message"]
+    assert "PASS  No data was checked." in result.stdout
 
 
 def test_a_sweep_beyond_the_memory_is_shortened(ddpbench):
