@@ -1,10 +1,14 @@
 """Fixtures for real launches. docs/dev/testing.md describes them."""
 
+import fcntl
 import os
+import sys
 from contextlib import ExitStack
 
 import pytest
 
+# Rewriting the assertions takes each worker seconds, unless it finds them in __pycache__.
+sys.dont_write_bytecode = False
 pytest.register_assert_rewrite("harness")
 
 from harness import Bed, Launcher  # noqa: E402
@@ -41,6 +45,15 @@ def applies(mark, item):
 def shares_a_fixture(item):
     fixtures = item._fixtureinfo.name2fixturedefs.values()
     return any(definitions[-1].scope == "module" for definitions in fixtures)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    """The workers take a file in turn, so that only the first rewrites it."""
+    with ExitStack() as stack:
+        if type(collector) is pytest.Module:
+            fcntl.flock(stack.enter_context(collector.path.open()), fcntl.LOCK_EX)
+        yield
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -24,6 +24,8 @@ enum {
     NAP_STEP_NS = 20000,
     LONGEST_NAP_NS = 1000000,
     LONGEST_GAP_NS = 20000, // a caller that stays away for longer is not spinning
+    OPEN_MPI_STEP_US = 100,
+    LONGER_STEP_US = 3000,
 };
 
 static _Thread_local struct {
@@ -105,6 +107,14 @@ EXPORTED int sched_yield(void)
 {
     waiter.has_yielded = true;
     return (int)syscall(SYS_sched_yield);
+}
+
+// Open MPI waits for the other ranks to start, and to finish, in steps of 100 us.
+EXPORTED int usleep(useconds_t microseconds)
+{
+    int (*real)(useconds_t);
+    FIND_REAL(real);
+    return real(microseconds == OPEN_MPI_STEP_US ? LONGER_STEP_US : microseconds);
 }
 
 // Open MPI takes a poll for idle even if it moved data over TCP, which it does with these two.

@@ -8,7 +8,6 @@ import subprocess
 import time
 import uuid
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -27,9 +26,9 @@ def refuse_constant(name):
 
 
 def environments_by_pid():
-    for path in Path("/proc").glob("[0-9]*/environ"):
-        with suppress(OSError):
-            yield int(path.parent.name), path.read_bytes().split(b"\0")
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+            yield int(pid), file.read()
 
 
 def new_tag():
@@ -43,6 +42,7 @@ class Job:
         self._tag = f"E2E_JOB={environment['E2E_JOB']}".encode()
         self._timeout = timeout
         self._launcher_has_own_code = False
+        self._is_gone = False
         print("$", *command)
         self._started = time.monotonic()
         with open(folder / "stdout", "wb") as stdout, open(folder / "stderr", "wb") as stderr:
@@ -110,6 +110,7 @@ class Job:
         elapsed = self._elapsed()
         if survivors := self._survivors_after(EXIT_GRACE_SECONDS):
             self._fail(f"left processes behind: {survivors}")
+        self._is_gone = True
 
         code = self._process.returncode
         print(self.stdout, self.stderr, f"exit {code}", sep="\n")
@@ -127,6 +128,8 @@ class Job:
 
     def kill(self):
         """Ends all that is left of the job. SIGTERM first lets the launcher remove its files."""
+        if self._is_gone:
+            return
         if self._process.poll() is None:
             self._process.terminate()
             with suppress(subprocess.TimeoutExpired):
@@ -140,7 +143,9 @@ class Job:
         return time.monotonic() - self._started
 
     def _processes(self):
-        return [(pid, names) for pid, names in environments_by_pid() if self._tag in names]
+        return [
+            (pid, text.split(b"\0")) for pid, text in environments_by_pid() if self._tag in text
+        ]
 
     def _survivors_after(self, seconds):
         deadline = time.monotonic() + seconds

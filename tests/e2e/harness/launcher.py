@@ -37,8 +37,23 @@ CROWDED_MACHINE = {
 }
 
 # Open MPI would spend a third of a small launch on a survey of the PCI bus and of each CPU, and on
-# loading hwloc's plug-ins. The ranks get all of hwloc's built-in components back, for the product.
+# loading hwloc's plug-ins.
 BRIEF_SURVEY = {"HWLOC_COMPONENTS": "-x86,-linux:pci,-linux:io", "HWLOC_PLUGINS_PATH": ""}
+
+# Much of the rest goes on components that it does not choose.
+FEW_COMPONENTS = {
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_coll": "^adapt,han,monitoring,sm,sync",
+    "OMPI_MCA_osc": "^monitoring,pt2pt,rdma,ucx",
+    "OMPI_MCA_shmem": "^posix,sysv",
+    "OMPI_MCA_schizo": "^flux,jsm",
+    "OMPI_MCA_pmix": "^flux,isolated",
+    "OMPI_MCA_state": "^novm,tool",
+    "OMPI_MCA_errmgr": "^default_tool",
+    "OMPI_MCA_reachable": "^netlink",
+}
+# It spares PMIx its shared memory, but MPI_Init then fails on several hosts of several ranks.
+ONE_HOST = {"PMIX_MCA_gds": "hash"}
 
 NO_GRACE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 
@@ -61,12 +76,14 @@ def exports(variables):
     )
 
 
-def write_rank_script(folder, common, by_rank):
+def write_rank_script(folder, common, by_rank, is_wrapped):
     """The variables go in a script so that they reach remote ranks, and not the launcher."""
+    # A test that may stage a machine needs all of hwloc's components.
+    is_staged = is_wrapped or any("HWLOC_" in exports(own) for own in (common, *by_rank.values()))
     cases = "".join(f"{rank}) {exports(variables)};;\n" for rank, variables in by_rank.items())
     script = folder / "rank.sh"
     script.write_text(
-        f"unset HWLOC_COMPONENTS\n{exports(common)}\n"
+        f"{'unset HWLOC_COMPONENTS' * is_staged}\n{exports(common)}\n"
         f'case ${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}} in\n{cases}esac\nexec "$@"\n'
     )
     return script
@@ -144,16 +161,17 @@ class Launcher:
             variables["LD_PRELOAD"] = f"{YIELD} {variables.get('LD_PRELOAD', '')}"
         if sim:
             variables |= sim.environment()
-        script = write_rank_script(folder, variables | (env or {}), rank_env or {})
+        script = write_rank_script(folder, variables | (env or {}), rank_env or {}, bool(wrapper))
 
         if ranks is None:
             ranks = bed.ranks if bed else 4
         words = ["-n", str(ranks), "sh", script, *wrapper, program, *arguments]
-        launcher_variables = tag | BRIEF_SURVEY | ({} if grace else NO_GRACE)
+        launcher_variables = tag | BRIEF_SURVEY | FEW_COMPONENTS | ({} if grace else NO_GRACE)
         if bed:
             # The tag is forwarded from the start, so that it marks ranks that are still shells.
             command = [HOSTS, "mpirun", "-x", *tag, *words]
             return self._start(command, folder, launcher_variables | bed.environment(), timeout)
+        launcher_variables |= ONE_HOST
         return self._start_alone([machine.mpirun(), *words], folder, launcher_variables, timeout)
 
     def run_command(self, *command, env=None, timeout=DEFAULT_TIMEOUT_SECONDS, **checks):

@@ -11,7 +11,7 @@ import pytest
 
 from . import machine
 from .job import REPORT_NAME, SANITIZER_COMPLAINT, new_tag
-from .launcher import DEFAULT_TIMEOUT_SECONDS, SANITIZERS, Launcher
+from .launcher import BRIEF_SURVEY, DEFAULT_TIMEOUT_SECONDS, FEW_COMPONENTS, SANITIZERS, Launcher
 
 SLURM = machine.ROOT / "tests/testbed/slurm"
 PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
@@ -94,7 +94,7 @@ class Slurm(Launcher):
 
     def start_command(self, *command, sim=None, env=None, timeout=DEFAULT_TIMEOUT_SECONDS):
         """Starts a command on the head node, in a folder of its own. Jobs inherit its variables."""
-        variables = new_tag() | SANITIZERS | self._settings | {"HWLOC_PLUGINS_PATH": ""}
+        variables = new_tag() | SANITIZERS | self._settings | BRIEF_SURVEY | FEW_COMPONENTS
         variables |= (sim.environment() if sim else {}) | (env or {})
         return self._start([SLURM, "exec", *command], self._new_folder(), variables, timeout)
 
