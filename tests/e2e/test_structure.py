@@ -15,15 +15,16 @@ def assert_no_circle(uses):
 
 
 def test_no_circle_of_calls():
-    home, wants = {}, {}
-    for built in (machine.BUILD / "src/CMakeFiles").rglob("*.c.o"):
-        file = str(built).split(".dir/")[-1].removesuffix(".o")
-        if not (SOURCE / file).exists():
-            continue
-        listing = subprocess.check_output(["nm", "-gP", built], text=True, timeout=60)
-        symbols = [line.split()[:2] for line in listing.splitlines()]
-        home |= {name: file for name, kind in symbols if kind != "U"}
-        wants[file] = [name for name, kind in symbols if kind == "U"]
+    objects = (machine.BUILD / "src/CMakeFiles").rglob("*.c.o")
+    sources = {str(path): str(path).split(".dir/")[-1].removesuffix(".o") for path in objects}
+    sources = {path: file for path, file in sources.items() if (SOURCE / file).exists()}
+    listing = subprocess.check_output(["nm", "-AgP", *sources], text=True, timeout=60)
+    home, wants = {}, {file: [] for file in sources.values()}
+    for path, name, kind in re.findall(r"^(.+): (\S+) (\S)", listing, re.MULTILINE):
+        if kind == "U":
+            wants[sources[path]].append(name)
+        else:
+            home[name] = sources[path]
     assert_no_circle({file: {home[n] for n in names if n in home} for file, names in wants.items()})
 
 
