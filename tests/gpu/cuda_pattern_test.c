@@ -12,7 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COUNT = 40001, SLOTS = 3, STRIDE = 8 * COUNT + 248, SAMPLES = 24 };
+// A slot holds two tiles and a part of a third, whatever its type, and one more element.
+enum { SLOT_BYTES = 40000, SLOTS = 3, STRIDE = SLOT_BYTES + 192, SAMPLES = 24 };
 
 struct bed {
     struct memory *memory;
@@ -41,7 +42,9 @@ static bool matches_host(struct bed *bed, const struct pattern_region *region)
     bool ok = true;
     for (uint64_t sample = 0; sample < SAMPLES; sample++) {
         uint64_t slot = sample % SLOTS;
-        uint64_t element = sample < 6 ? sample : sample < 12 ? COUNT + 5 - sample : sample * 1657;
+        uint64_t element = sample < 6    ? sample
+                           : sample < 12 ? region->count + 5 - sample
+                                         : (sample - 11) * (region->count / 13 | 1);
         struct pattern pattern = region->pattern;
         pattern.call += slot;
         ok &= fetch(bed, address(region, slot, element), pattern.bits / 8).element ==
@@ -53,7 +56,7 @@ static bool matches_host(struct bed *bed, const struct pattern_region *region)
 static bool finds_poison(struct bed *bed, const struct pattern_region *region, enum dtype dtype)
 {
     const struct memory_ops *ops = bed->memory->ops;
-    static const uint64_t places[][2] = {{1, 0}, {1, 20000}, {2, COUNT - 1}};
+    const uint64_t places[][2] = {{1, 0}, {1, region->count / 2}, {2, region->count - 1}};
     bool ok = true;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         struct pattern_region spot = {.pattern = pattern_poison(dtype),
@@ -64,7 +67,7 @@ static bool finds_poison(struct bed *bed, const struct pattern_region *region, e
     }
     ok &= ops->check(bed->memory, region);
     struct pattern_tally tally = fetch(bed, NULL, 0).tally;
-    return ok && tally.wrong == COUNT_OF(places) && tally.first == COUNT;
+    return ok && tally.wrong == COUNT_OF(places) && tally.first == region->count;
 }
 
 static void try_pattern(struct bed *bed, struct pattern pattern, enum dtype dtype, const char *what,
@@ -73,10 +76,11 @@ static void try_pattern(struct bed *bed, struct pattern pattern, enum dtype dtyp
     const struct memory_ops *ops = bed->memory->ops;
     // Aligned; shifted in step with the pattern; shifted against it; across a segment's end.
     static const uint64_t layouts[][2] = {{0, 0}, {1, 1}, {3, 0}, {0, (UINT64_C(1) << 34) - 4096}};
+    uint64_t count = SLOT_BYTES / dtype_size(dtype) + 1;
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         struct pattern_region region = {pattern, bed->buffer + layouts[i][0] * dtype_size(dtype),
                                         STRIDE,  layouts[i][1],
-                                        COUNT,   SLOTS};
+                                        count,   SLOTS};
         bool ok = ops->fill(bed->memory, &region) && matches_host(bed, &region) &&
                   ops->check(bed->memory, &region) && fetch(bed, NULL, 0).tally.wrong == 0 &&
                   (!is_answer || finds_poison(bed, &region, dtype));
