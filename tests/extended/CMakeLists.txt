@@ -9,29 +9,45 @@ function(extend_list header list line)
 endfunction()
 
 extend_list(measure/collective.h EACH_COLLECTIVE mirror)
-extend_list(record/tests.h EACH_TEST "BURST, burst")
-extend_list(record/findings.h EACH_FINDING
-    [[STOPPED_FAN, "stopped-fan", FAIL, SETUP, true, YES, "Replace the fan.", "A fan is still."]])
 extend_list(vendor/vendor.h EACH_VENDOR acme)
+add_library(extended OBJECT mirror.c vendor/acme/transport.c vendor/acme/vendor.c)
 
-add_library(extended OBJECT mirror.c suite/burst/burst.c vendor/acme/transport.c vendor/acme/vendor.c)
+if(DDPBENCH_SANITIZE)
+    # Only the added back end runs here. Its two lists, unlike the others, size no struct.
+    set(sources measure/collective.c vendor/vendor.c)
+    target_compile_definitions(extended PRIVATE FINDING_STOPPED_FAN=FINDING_DEVICE_HEALTH)
+else()
+    extend_list(record/tests.h EACH_TEST "BURST, burst")
+    extend_list(record/findings.h EACH_FINDING
+        [[STOPPED_FAN, "stopped-fan", FAIL, SETUP, true, YES, "Replace the fan.", "A fan is still."]])
+    target_sources(extended PRIVATE suite/burst/burst.c)
+    get_target_property(sources pure SOURCES)
+    get_target_property(engine_sources engine SOURCES)
+    list(APPEND sources ${engine_sources})
+    # These folders lie beneath the lists.
+    list(FILTER sources EXCLUDE REGEX "^(base|pattern)/|html_assets")
+endif()
+
+target_link_libraries(extended PUBLIC engine)
 target_include_directories(extended PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/lists)
-foreach(part pure engine)
-    get_target_property(sources ${part} SOURCES)
-    list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/ REGEX "^[^/]")
-    target_sources(extended PRIVATE ${sources})
-    target_include_directories(extended PUBLIC $<TARGET_PROPERTY:${part},INCLUDE_DIRECTORIES>)
-    get_target_property(libraries ${part} LINK_LIBRARIES)
-    list(REMOVE_ITEM libraries pure)
-    target_link_libraries(extended PUBLIC ${libraries})
-endforeach()
-# It compiles all the source a second time, and judges no speed.
-target_compile_options(extended PRIVATE -O0)
 
-add_executable(ddpbench_extended ${PROJECT_SOURCE_DIR}/src/main.c)
-add_executable(write_manual_extended ${PROJECT_SOURCE_DIR}/src/write_manual.c)
-foreach(program ddpbench_extended write_manual_extended)
-    target_link_libraries(${program} PRIVATE extended)
+# clang-tidy has seen the rest once already.
+set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
+
+# These objects stand in for their namesakes in the libraries. They judge no speed.
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
+add_library(recompiled OBJECT ${sources})
+target_compile_options(recompiled PRIVATE -O0)
+target_link_libraries(recompiled PRIVATE extended)
+target_include_directories(recompiled PRIVATE
+    ${JANSSON_INCLUDE_DIR} ${UNISTRING_INCLUDE_DIR} ${HWLOC_INCLUDE_DIR})
+
+# scripts/run builds the targets whose names start with ddpbench, so these do not.
+add_executable(extended_ddpbench ${PROJECT_SOURCE_DIR}/src/main.c)
+add_executable(extended_write_manual ${PROJECT_SOURCE_DIR}/src/write_manual.c)
+foreach(program ddpbench write_manual)
+    target_link_libraries(extended_${program} PRIVATE extended recompiled)
     # Beside the GPU module.
-    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    set_target_properties(extended_${program} PROPERTIES
+        OUTPUT_NAME ${program}_extended RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endforeach()

@@ -1,3 +1,6 @@
+# -O3 would take longer to compile these than it saves.
+add_compile_options(-O1)
+
 file(GLOB files CONFIGURE_DEPENDS test_*.c)
 if(DDPBENCH_SANITIZE)
     # These only repeat, for minutes, the loops that test_pattern_host runs.

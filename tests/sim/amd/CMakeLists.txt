@@ -36,9 +36,15 @@ function(compile_again target)
   target_link_libraries(${target} PRIVATE sim_amd_common pure)
   set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endfunction()
-compile_again(sim_hip_front ${of_cuda} ${sim}/kernels.c)
+compile_again(sim_hip_front ${of_cuda})
 compile_again(sim_rccl_front ${of_nccl})
 compile_again(sim_amd_state ${sim}/nvml/state.c)
+# The kernels are slow to compile, and are the same under both names.
+set(kernels sim_kernels)
+if(NOT BUILD_CUDA OR NOT NCCL_INCLUDE_DIR)
+  set(kernels sim_hip_kernels)
+  compile_again(${kernels} ${sim}/kernels.c)
+endif()
 
 # Each has only its numbered name, as from a runtime package. -Bsymbolic keeps its copy of the core
 # apart from that of a simulated CUDA in the same process.
@@ -51,7 +57,7 @@ function(amd_library target file)
 endfunction()
 
 amd_library(sim_hip amdhip64.so.${HIP_MAJOR} hip.c inventory.c)
-target_link_libraries(sim_hip PRIVATE sim_core sim_hip_front pure)
+target_link_libraries(sim_hip PRIVATE sim_core sim_hip_front ${kernels} pure)
 target_link_options(sim_hip PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/hip.map)
 
 amd_library(sim_rccl rccl.so.1)
