@@ -72,6 +72,7 @@ need_test_tools() {
     need_command mount mount
     need_command mpirun.mpich mpich
     need_command nft nftables
+    need_command ninja ninja-build
     need_command nm binutils
     need_command sbatch slurm-client
     need_command sysctl procps
@@ -81,6 +82,11 @@ need_test_tools() {
     need_daemon slurmctld slurmctld
     need_daemon slurmd slurmd
     need_file /usr/share/i18n/locales/de_DE locales
+}
+
+need_mpich() {
+    need_command mpiexec.mpich mpich
+    need_file "/usr/include/$(uname -m)-linux-gnu/mpich/mpi.h" libmpich-dev
 }
 
 # Where CMakeLists.txt looks.
@@ -146,6 +152,9 @@ configure() {
     read -ra options <<<"${DDPBENCH_CMAKE_ARGS:-}"
     cmake -S "$root" -B "$build_dir" "$@" "${options[@]}"
 }
+
+# A new folder gets Ninja, which finds at once that there is nothing to do. Many tests ask.
+configure_tests() { CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} configure -DDDPBENCH_TESTS=ON "$@"; }
 
 build() { cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"; }
 

@@ -27,14 +27,14 @@ if(workers GREATER 16)
 endif()
 set(overlap --numprocesses ${workers} --dist loadgroup)
 
-# add_pytest(NAME LABELS MARKERS ARGUMENTS...). Each fills the machine, or needs it quiet.
+# add_pytest(NAME LABELS MARKERS ARGUMENTS...). Each fills the machine.
 function(add_pytest name labels markers)
     add_test(NAME ${name}
         COMMAND ${DDPBENCH_PYTEST_PYTHON} -B -m pytest -m "(${markers}) and not slow" ${ARGN}
         WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
     set_tests_properties(${name} PROPERTIES
         LABELS "${labels}"
-        RUN_SERIAL TRUE
+        RESOURCE_LOCK launches
         COST -1 # after the unit tests
         TIMEOUT 3600
         ENVIRONMENT "DDPBENCH_BUILD_DIR=${PROJECT_BINARY_DIR}")
@@ -49,4 +49,5 @@ add_pytest(e2e.quick e2e "not (long or large or timed)" ${overlap} .)
 add_pytest(e2e.long "e2e;long" "long and not (large or timed)" ${overlap} .)
 add_pytest(e2e.large "e2e;large" "large and not timed" ${overlap} .)
 add_pytest(e2e.timed "e2e;timed" timed .)
+set_tests_properties(e2e.timed PROPERTIES RUN_SERIAL TRUE)
 set(DDPBENCH_PYTEST_OVERLAP ${overlap} PARENT_SCOPE)
