@@ -16,8 +16,10 @@ target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY} 
 
 include(report/html/page.cmake)
 
-# These loops run on every byte, so they are vectorised in every build type.
-set_source_files_properties(pattern/host.c vendor/mpi/half_reduce.c PROPERTIES COMPILE_OPTIONS -O3)
+# These loops run on every byte, so they are vectorised in every build type. A sanitizer prevents it.
+if(NOT DDPBENCH_SANITIZE)
+    set_source_files_properties(pattern/host.c vendor/mpi/half_reduce.c PROPERTIES COMPILE_OPTIONS -O3)
+endif()
 
 if(DDPBENCH_PORTABLE_ONLY)
     return()
