@@ -23,6 +23,12 @@ enum {
     PATTERN_SEGMENT_SHIFT = 30,
 };
 
+#define PATTERN_COUNTER_STRIDE 0x2c1b3c6dU
+#define PATTERN_STREAM_STRIDE 0x9e3779b1U
+#define PATTERN_HASH_MULTIPLIER 0x297a2d39U
+#define PATTERN_LOW_MULTIPLIER 0x85ebca77U
+#define PATTERN_HIGH_MULTIPLIER 0xc2b2ae3dU
+
 struct pattern_keys {
     uint32_t before, after;
 };
@@ -41,7 +47,6 @@ PATTERN_INLINE uint64_t pattern_call_key(const struct pattern *pattern, uint64_t
 }
 
 // What is hashed for a word. A loop adds the stride, which is cheaper than multiplying again.
-#define PATTERN_COUNTER_STRIDE 0x2c1b3c6dU
 PATTERN_INLINE uint32_t pattern_counter(struct pattern_keys keys, uint32_t word)
 {
     return word * PATTERN_COUNTER_STRIDE + keys.before;
@@ -49,24 +54,24 @@ PATTERN_INLINE uint32_t pattern_counter(struct pattern_keys keys, uint32_t word)
 
 PATTERN_INLINE uint32_t pattern_hash(struct pattern_keys keys, uint32_t counter)
 {
-    uint32_t hash = (counter ^ (counter >> 15) ^ keys.after) * 0x297a2d39U;
+    uint32_t hash = (counter ^ (counter >> 15) ^ keys.after) * PATTERN_HASH_MULTIPLIER;
     return hash ^ (hash >> 16);
 }
 
 PATTERN_INLINE uint32_t pattern_scramble(uint32_t hash, uint32_t stream, uint32_t multiplier)
 {
-    uint32_t value = (hash ^ (stream * 0x9e3779b1U)) * multiplier;
+    uint32_t value = (hash ^ (stream * PATTERN_STREAM_STRIDE)) * multiplier;
     return value ^ (value >> 16);
 }
 
 PATTERN_INLINE uint32_t pattern_draw32(uint32_t hash, uint32_t stream)
 {
-    return pattern_scramble(hash, stream, 0x85ebca77U);
+    return pattern_scramble(hash, stream, PATTERN_LOW_MULTIPLIER);
 }
 
 PATTERN_INLINE uint64_t pattern_draw64(uint32_t hash, uint32_t stream)
 {
-    return (uint64_t)pattern_scramble(hash, stream, 0xc2b2ae3dU) << 32 |
+    return (uint64_t)pattern_scramble(hash, stream, PATTERN_HIGH_MULTIPLIER) << 32 |
            pattern_draw32(hash, stream);
 }
 

@@ -2,7 +2,7 @@
 #include "pattern/generate.h"
 
 #ifdef __x86_64__
-#include "pattern/narrow_sums_avx2.h"
+#include "pattern/sums_avx2.h"
 #endif
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -23,17 +23,19 @@ static void generate_portably(const struct pattern *pattern, uint64_t call_key, 
 }
 
 #ifdef __x86_64__
-__attribute__((target("avx2"))) static void generate_with_avx2(const struct pattern *pattern,
-                                                               uint64_t call_key, uint64_t first,
-                                                               uint32_t vectors, unsigned char *out)
+static bool is_sum(const struct pattern *pattern)
+{
+    return pattern->kind == PATTERN_SUM || pattern->kind == PATTERN_ROTATED_SUM;
+}
+
+AVX2 static void generate_with_avx2(const struct pattern *pattern, uint64_t call_key,
+                                    uint64_t first, uint32_t vectors, unsigned char *out)
 {
     struct pattern unaliased = *pattern;
-    uint32_t done = is_narrow_sum(pattern)
-                        ? generate_narrow_sums(&unaliased, call_key, first, vectors, out)
-                        : 0;
-    if (done < vectors)
-        pattern_generate(&unaliased, call_key, first + done, vectors - done,
-                         out + (size_t)done * PATTERN_VECTOR_BYTES);
+    if (is_sum(&unaliased)) // only what sum_with_avx2 leaves, which is not worth more loops
+        generate_portably(pattern, call_key, first, vectors, out);
+    else
+        pattern_generate(&unaliased, call_key, first, vectors, out);
 }
 #endif
 
@@ -54,9 +56,10 @@ struct walk {
     uint64_t position, end; // in bytes of the pattern
     unsigned char *memory;  // of `position`
     size_t length;          // of the current chunk
+    bool is_check;
 };
 
-static struct walk start_walk(const struct pattern_region *region, uint32_t slot)
+static struct walk start_walk(const struct pattern_region *region, uint32_t slot, bool is_check)
 {
     unsigned size = region->pattern.bits / 8;
     return (struct walk){
@@ -66,13 +69,43 @@ static struct walk start_walk(const struct pattern_region *region, uint32_t slot
         .position = region->first * size,
         .end = (region->first + region->count) * size,
         .memory = (unsigned char *)region->base + slot * region->stride,
+        .is_check = is_check,
     };
+}
+
+// Fills a sum's whole lines from here on, or passes those that are right. Returns their bytes.
+static size_t take_sum_lines(const struct walk *walk)
+{
+#ifdef __x86_64__
+    const uint64_t segment = (uint64_t)PATTERN_VECTOR_BYTES << PATTERN_SEGMENT_SHIFT;
+    uint64_t left = walk->end - walk->position, room = segment - walk->position % segment;
+    unsigned word_bytes = walk->pattern->bits == 64 ? 8 : 4;
+    if (left >= SUM_LINE_BYTES && walk->generate == generate_with_avx2 && is_sum(walk->pattern) &&
+        walk->position % word_bytes == 0) {
+        struct sum_lines lines = {
+            .keys = pattern_keys_at(walk->call_key, walk->position / PATTERN_VECTOR_BYTES),
+            .first_word = (uint32_t)(walk->position / word_bytes),
+            .memory = walk->memory,
+            .bytes = (left < room ? left : room) / SUM_LINE_BYTES * SUM_LINE_BYTES,
+            .is_check = walk->is_check,
+        };
+        return sum_with_avx2(*walk->pattern, lines);
+    }
+#endif
+    (void)walk;
+    return 0;
+}
+
+static void advance(struct walk *walk, size_t bytes)
+{
+    walk->position += bytes;
+    walk->memory += bytes;
 }
 
 static bool next_chunk(struct walk *walk)
 {
-    walk->position += walk->length;
-    walk->memory += walk->length;
+    advance(walk, walk->length);
+    advance(walk, take_sum_lines(walk));
     uint64_t left = walk->end - walk->position;
     uint64_t room = CHUNK_BYTES - walk->position % CHUNK_BYTES;
     walk->length = left < room ? left : room;
@@ -97,7 +130,7 @@ void pattern_fill(const struct pattern_region *region)
 {
     _Alignas(CACHE_LINE_BYTES) unsigned char scratch[CHUNK_BYTES];
     for (uint32_t slot = 0; slot < region->slots; slot++) {
-        for (struct walk walk = start_walk(region, slot); next_chunk(&walk);) {
+        for (struct walk walk = start_walk(region, slot, false); next_chunk(&walk);) {
             if ((walk.position | walk.length) % PATTERN_VECTOR_BYTES == 0)
                 generate_chunk(&walk, walk.memory);
             else
@@ -131,7 +164,7 @@ void pattern_check(const struct pattern_region *region, struct pattern_tally *ta
     _Alignas(CACHE_LINE_BYTES) unsigned char scratch[CHUNK_BYTES];
     unsigned size = region->pattern.bits / 8;
     for (uint32_t slot = 0; slot < region->slots; slot++) {
-        for (struct walk walk = start_walk(region, slot); next_chunk(&walk);) {
+        for (struct walk walk = start_walk(region, slot, true); next_chunk(&walk);) {
             const unsigned char *expected = generate_chunk(&walk, scratch);
             if (memcmp(expected, walk.memory, walk.length) == 0)
                 continue;

@@ -49,7 +49,8 @@ static void check_long_stretches(const struct pattern_call *data)
 static void test_vector_code_equals_portable_code_for_every_pattern(void **state)
 {
     (void)state;
-    static const int RANKS[] = {1, 3, 8, 40, 5000};
+    // At the last, even 32-bit sums come from a rotating set of ranks.
+    static const int RANKS[] = {1, 3, 8, 40, 5000, (1 << 30) + 3};
     each_reduction(RANKS, COUNT_OF(RANKS), check_long_stretches);
 }
 
