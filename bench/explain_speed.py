@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The time of `ddpbench explain` over that of `grep -c` with one fixed word, and its memory.
 
-Each log is made up, and is read from the page cache. It exits with 1 if a target is missed.
+Each log is made up, and is read from the page cache. bench/run holds the figures to targets.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-MOST_RATIO, MOST_MIB, REPEATS = 10, 64, 5
+REPEATS = 5
 LAST_LINE = "\n[rank11]: RuntimeError: CUDA error: uncorrectable ECC error encountered\n"
 
 
@@ -66,13 +66,12 @@ def measure(command: list[str], codes: set[int]) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build/ddpbench")
     parser.add_argument("--megabytes", type=int, default=1000)
     arguments = parser.parse_args()
     print("log              grep s  explain s  ratio   MiB")
-    missed = False
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "job.log"
         for name, lines, encoding in LOGS:
@@ -83,9 +82,7 @@ def main() -> int:
             theirs, ours = (min(pair[side][0] for pair in pairs) for side in (0, 1))
             mib = max(pair[1][1] for pair in pairs)
             print(f"{name:15} {theirs:7.3f} {ours:10.3f} {ours / theirs:6.1f} {mib:5.0f}")
-            missed |= ours > MOST_RATIO * theirs or mib > MOST_MIB
-    return int(missed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

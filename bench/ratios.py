@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import statistics
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +28,7 @@ class Settings:
     gpus: int
     osu: Path | None
     imb: Path | None
+    other: Path | None
 
     def pair(self) -> Stage:
         return Stage(self.build, (self.launcher, "-n", 2, "--bind-to", "core"))
@@ -83,17 +85,18 @@ def verified_sweep(settings: Settings) -> None:
     show("verified sweep / bare loop", f"{ratio:.2f}", "at most 1.4", ratio <= 1.4, remark)
 
 
-def compare_patterns(output: str, copy: str, others_target: float) -> None:
+def compare_patterns(output: str, copy: str, usual: float, worst: float) -> None:
     rows = {
         row[0]: [float(word) for word in row[1:]] for row in map(str.split, output.splitlines())
     }
     for column, action in enumerate(("fill", "check")):
         ratio, rate = rows["float32"][column], rows["float32"][2]
         remark = f"{copy} {rate} GB/s"
-        show(f"{action} float32 / {copy}", f"{ratio:.2f}", "from 0.8", ratio >= 0.8, remark)
+        show(f"{action} float32 / {copy}", f"{ratio:.2f}", f"from {usual}", ratio >= usual, remark)
         ratio, dtype = min((figures[column], dtype) for dtype, figures in rows.items())
-        target, is_met = f"from {others_target}", ratio >= others_target
-        show(f"{action} worst type / {copy}", f"{ratio:.2f}", target, is_met, dtype)
+        show(
+            f"{action} worst type / {copy}", f"{ratio:.2f}", f"from {worst}", ratio >= worst, dtype
+        )
 
 
 def patterns(settings: Settings) -> None:
@@ -102,7 +105,7 @@ def patterns(settings: Settings) -> None:
     # In a large job, narrow types take their sums from a rotating set of ranks.
     for line in execute(program, 4 * settings.largest_mib, 4096).output.splitlines():
         output += line.replace(" ", "@4096-ranks ", 1) + "\n"
-    compare_patterns(output, "memcpy", 0.5)
+    compare_patterns(output, "memcpy", 0.95, 0.7)
 
 
 def default_run(settings: Settings) -> None:
@@ -140,6 +143,34 @@ def scale(settings: Settings) -> None:
     show("links rounds, 4,096 / 8 nodes", rounds, "the same", is_met, remark)
 
 
+def table_of(script: str, *options: object) -> list[str]:
+    """The rows that a script beside this one prints, without their heading."""
+    path = Path(__file__).with_name(script)
+    return execute(sys.executable, "-B", path, *options).output.splitlines()[1:]
+
+
+def explain(settings: Settings) -> None:
+    megabytes = 1000 * min(settings.largest_mib, 64) // 64
+    options = ("--program", settings.build / "ddpbench", "--megabytes", megabytes)
+    rows = [line.rsplit(maxsplit=4) for line in table_of("explain_speed.py", *options)]
+    ratio, log = max((float(row[3]), row[0]) for row in rows)
+    show(f"explain / grep -c, {megabytes} MB", f"{ratio:.1f}", "at most 10", ratio <= 10, log)
+    peak, log = max((float(row[4]), row[0]) for row in rows)
+    show("explain: peak MiB", f"{peak:.0f}", "under 64", peak < 64, log)
+
+
+def stored_report(settings: Settings) -> None:
+    ranks = 2048 * min(settings.largest_mib, 64)
+    options = ("--build", settings.build, "--ranks", ranks, "--rounds", min(settings.rounds, 3))
+    _, large, growth = map(str.split, table_of("report_speed.py", settings.other, *options))
+    for what, unit, column, least in (("time", "s", 2, 10), ("memory", "MiB", 5, 5)):
+        other, ours, ratio = large[column : column + 3]
+        remark = f"{other} / {ours} {unit} at {ranks:,} ranks"
+        show(f"report {what}: other / this", ratio, f"from {least}", float(ratio) >= least, remark)
+    most = max(float(growth[4]), float(growth[8]))
+    show("report of 8 times the ranks", f"{most:.1f}", "at most 10", most <= 10, "time or memory")
+
+
 def device_tests(settings: Settings) -> None:
     stage = Stage(settings.build, (settings.launcher, "-n", settings.gpus), "nccl")
     # These do not shorten copy and compute.
@@ -163,7 +194,7 @@ def device_tests(settings: Settings) -> None:
 
 def gpu(settings: Settings) -> None:
     program = settings.build / "bench/kernel_speed"
-    compare_patterns(execute(program, 4 * settings.largest_mib).output, "copy", 0.8)
+    compare_patterns(execute(program, 4 * settings.largest_mib).output, "copy", 0.9, 0.9)
     stage = Stage(settings.build, (settings.launcher, "-n", settings.gpus), "nccl")
     compare_times(settings, stage, 30 * settings.largest_mib, 2)
     device_tests(settings)
@@ -175,6 +206,8 @@ ON_HOST = {
     "patterns": patterns,
     "default": default_run,
     "scale": scale,
+    "explain": explain,
+    "report": stored_report,
 }
 BENCHMARKS = {**ON_HOST, "gpu": gpu}
 
@@ -186,6 +219,7 @@ def main() -> None:
     parser.add_argument(
         "--imb", type=Path, metavar="PATH", help="of IMB-MPI1, built without checks"
     )
+    parser.add_argument("--other", type=Path, metavar="PATH", help="of an older ddpbench")
     parser.add_argument("--rounds", type=int, default=7, metavar="N", help="for each median (7)")
     parser.add_argument(
         "--largest-mib", type=int, default=64, metavar="N", help="a power of two (64)"
@@ -195,12 +229,14 @@ def main() -> None:
     parser.add_argument("--launcher", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--gpus", type=int, default=0, help=argparse.SUPPRESS)
     arguments = vars(parser.parse_args())
-    names = arguments.pop("names") or list(ON_HOST)
+    names = arguments.pop("names") or [n for n in ON_HOST if n != "report" or arguments["other"]]
     settings = Settings(**arguments)
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"no benchmark {unknown[0]}; there are: {', '.join(ON_HOST)}")
     if settings.rounds < 1 or settings.largest_mib not in [1 << power for power in range(11)]:
         parser.error("--rounds must be positive, and --largest-mib a power of two up to 1024")
+    if "report" in names and not settings.other:
+        parser.error("report compares two builds: give the older one's ddpbench with --other")
     if "gpu" in names and not settings.gpus:
         parser.error("the GPU's benchmarks are run by scripts/gpu-check")
     for name in names:

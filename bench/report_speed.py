@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The CPU time and peak memory of `ddpbench report` on a large run, beside another build's.
 
-Both read the same made-up report, from the page cache. It exits with 1 if a target is missed.
+Both read the same made-up report, from the page cache. bench/run holds the figures to targets.
 """
 
 from __future__ import annotations
@@ -15,8 +15,7 @@ from pathlib import Path
 from explain_speed import ROOT, measure
 
 GPUS_PER_NODE, EXIT_SLOW = 8, 5  # in large_run, whose run has a slow node
-LEAST_TIME_RATIO, LEAST_MEMORY_RATIO = 10, 5
-FEWER, MOST_GROWTH = 8, 10  # a run of an eighth of the ranks must cost at least a tenth
+FEWER = 8  # a smaller run shows how the cost grows
 FORMATS = ("json", "csv", "junit", "prometheus", "html", "trace", "drain")
 
 
@@ -39,7 +38,7 @@ def compare(commands: list[list[str]], rounds: int) -> list[tuple[float, float]]
     ]
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="the other build's ddpbench")
     parser.add_argument("--build", type=Path, default=ROOT / "build")
@@ -64,9 +63,7 @@ def main() -> int:
             ours.append((seconds, mib))
     growth = [many / few for few, many in zip(*ours, strict=True)]
     print(f"{FEWER} times the ranks: {growth[0]:.1f} times the time, {growth[1]:.1f} the memory")
-    is_ahead = other_s >= LEAST_TIME_RATIO * seconds and other_mib >= LEAST_MEMORY_RATIO * mib
-    return int(not is_ahead or max(growth) > MOST_GROWTH)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
