@@ -65,26 +65,39 @@ static struct samples find_usual_rates(const struct doctor *doctor)
     return usual;
 }
 
+static void say_weak_port(const struct port *port, double usual, struct text *words)
+{
+    text_add(words, "%s%s ", words->length ? "; " : "", port->name);
+    if (port->is_active)
+        text_add(words, "runs at %g Gb/s", port->gbit_s);
+    else
+        text_add(words, port->awaits_manager ? "is in INIT, with no subnet manager" : "is down");
+    if (usual > 0)
+        text_add(words, ", and its peers run at %g Gb/s", usual);
+}
+
 static void weak_ports(const struct doctor *doctor, int rank, struct text *words)
 {
     const struct samples *rates = doctor->subject;
     const struct machine *machine = doctor_machine(doctor, rank);
+    double usual_total = samples_usual(rates, port_kind(doctor, rank, WHOLE_NODE));
     // The kernel may number the same adapters differently on two nodes.
-    if (total_rate(doctor, rank) >= samples_usual(rates, port_kind(doctor, rank, WHOLE_NODE)))
+    if (!(total_rate(doctor, rank) < usual_total))
         return;
     for (int i = 0; i < machine->port_count; i++) {
         const struct port *port = &machine->ports[i];
         double usual = samples_usual(rates, port_kind(doctor, rank, port->name));
-        if (!is_comparable(doctor, rank, port) || !((port->is_active ? port->gbit_s : 0) < usual))
-            continue;
-        text_add(words, "%s%s ", words->length ? "; " : "", port->name);
-        if (port->is_active)
-            text_add(words, "runs at %g Gb/s", port->gbit_s);
-        else
-            text_add(words,
-                     port->awaits_manager ? "is in INIT, with no subnet manager" : "is down");
-        text_add(words, ", and its peers run at %g Gb/s", usual);
+        if (is_comparable(doctor, rank, port) && (port->is_active ? port->gbit_s : 0) < usual)
+            say_weak_port(port, usual, words);
     }
+    // A node that is left without RDMA is behind the others, whatever their ports are called.
+    if (words->length > 0 || active_ports(doctor, rank) > 0 || doctor->facts[rank].shuns_rdma)
+        return;
+    for (int i = 0; i < machine->port_count; i++)
+        if (is_comparable(doctor, rank, &machine->ports[i]))
+            say_weak_port(&machine->ports[i], 0, words);
+    if (words->length > 0)
+        text_add(words, ", and the node's peers have %g Gb/s in all", usual_total);
 }
 
 // More of the node's capacity waits than works. A spare port may rightly wait for good.
@@ -196,20 +209,41 @@ void check_port_setting(const struct doctor *doctor)
         doctor_apply(doctor, &check, 1);
 }
 
+static bool leaves_rdma_to_ob1(const struct doctor *doctor, int rank)
+{
+    return strcmp(doctor->facts[rank].pml, "ob1") == 0 && active_ports(doctor, rank) > 0;
+}
+
+static struct variable pml_setting(const struct doctor *doctor, int rank)
+{
+    return variables_find(&doctor_machine(doctor, rank)->variables, "OMPI_MCA_pml");
+}
+
 static void without_ucx(const struct doctor *doctor, int rank, struct text *words)
 {
-    const struct machine *machine = doctor_machine(doctor, rank);
-    if (strcmp(doctor->facts[rank].pml, "ob1") == 0 && active_ports(doctor, rank) > 0 &&
-        !variables_find(&machine->variables, "OMPI_MCA_pml").name)
+    if (leaves_rdma_to_ob1(doctor, rank) && !pml_setting(doctor, rank).name)
         text_add(words, "it chose the PML ob1");
+}
+
+// Debian's package comes with such a file, so it is nobody's choice for this cluster.
+static void ucx_is_excluded(const struct doctor *doctor, int rank, struct text *words)
+{
+    struct variable pml = pml_setting(doctor, rank);
+    if (leaves_rdma_to_ob1(doctor, rank) && pml.is_from_file && *pml.value == '^' &&
+        !name_list_selects(pml.value, "ucx", 0))
+        text_add(words, "a configuration file sets pml = %s", pml.value);
 }
 
 void check_mpi_path(const struct doctor *doctor)
 {
-    if (doctor->library == &plain_mpi && doctor->record->nodes > 1 &&
-        strcmp(doctor->record->mpi_threads, "multiple") == 0)
-        doctor_warn_of_path(doctor, without_ucx,
-                            "Open MPI is not using UCX, between nodes that have RDMA.",
+    static const char HEADLINE[] = "Open MPI is not using UCX, between nodes that have RDMA.";
+    if (doctor->library != &plain_mpi || doctor->record->nodes < 2)
+        return;
+    doctor_warn_of_path(doctor, ucx_is_excluded, HEADLINE,
+                        "Use mpirun --mca pml ucx, or take that line out of "
+                        "openmpi-mca-params.conf. If ob1 is meant: --mca pml ob1");
+    if (strcmp(doctor->record->mpi_threads, "multiple") == 0)
+        doctor_warn_of_path(doctor, without_ucx, HEADLINE,
                             "UCX withdraws if it was built without threads, which ddpbench asks "
                             "for. Try --mpi-threads single; mpirun --mca pml ucx shows any other "
                             "reason. If ob1 is meant: --mca pml ob1");

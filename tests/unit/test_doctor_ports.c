@@ -156,6 +156,54 @@ static void a_missing_subnet_manager_is_no_nodes_fault(void **state)
     expect_silence(cluster);
 }
 
+// As with soft-RoCE, where no port has a namesake on another node.
+static struct cluster *with_own_port_names(int nodes)
+{
+    struct cluster *cluster = healthy(nodes);
+    ON_NODES(cluster, 0, nodes - 1, facts->machine.port_count = 1;
+             PUT(facts->machine.ports[0].name, "rxe%d:1", rank / PER_NODE + 1))
+    return cluster;
+}
+
+static void a_node_without_rdma_needs_no_namesake(void **state)
+{
+    (void)state;
+    struct cluster *cluster = with_own_port_names(2);
+    ON_NODES(cluster, 1, 1, facts->machine.ports[0].is_active = false)
+    expect(cluster, FINDING_PORT_HEALTH, FAILS, PER_NODE,
+           "(gpu02): rxe2:1 is down, and the node's peers have 400 Gb/s in all");
+
+    cluster = with_own_port_names(3);
+    ON_NODES(cluster, 1, 1, facts->machine.ports[0].gbit_s = 100) // another model of adapter
+    expect_silence(cluster);
+
+    cluster = with_own_port_names(3);
+    ON_NODES(cluster, 1, 2, facts->machine.ports[0].is_active = false)
+    expect_silence(cluster);
+
+    cluster = with_own_port_names(2);
+    ON_NODES(cluster, 0, 1, facts->shuns_rdma = true;
+             facts->machine.ports[0].is_active = rank < PER_NODE)
+    expect_silence(cluster);
+}
+
+static struct cluster *on_ob1(const char *setting, bool is_from_file)
+{
+    struct cluster *cluster = healthy(2);
+    cluster->doctor.library = &plain_mpi;
+    ON_NODES(cluster, 0, 1, PUT(facts->pml, "ob1"); variables_add(
+                 &facts->machine.variables, &plain_mpi, "OMPI_MCA_pml", setting, is_from_file))
+    return cluster;
+}
+
+static void a_packages_file_does_not_choose_tcp_for_the_user(void **state)
+{
+    (void)state;
+    expect(on_ob1("^ucx", true), FINDING_SLOW_PATH, WARNS, 0, "file sets pml = ^ucx");
+    expect_silence(on_ob1("^ucx", false));
+    expect_silence(on_ob1("ob1", true));
+}
+
 static void mistype_adapters(struct facts *facts)
 {
     set(facts, "NCCL_IB_HCA", "mlx9");
@@ -327,6 +375,8 @@ int main(void)
         cmocka_unit_test(a_flap_names_its_node_unless_most_have_one),
         cmocka_unit_test(a_lone_node_answers_for_its_own_ports),
         cmocka_unit_test(a_missing_subnet_manager_is_no_nodes_fault),
+        cmocka_unit_test(a_node_without_rdma_needs_no_namesake),
+        cmocka_unit_test(a_packages_file_does_not_choose_tcp_for_the_user),
         cmocka_unit_test(settings_that_name_nothing),
         cmocka_unit_test(roce_addresses_must_reach_each_other),
         cmocka_unit_test(a_link_local_address_is_wrong_beside_a_better_one),

@@ -195,14 +195,15 @@ void probe_ports(const struct settings *settings, const char *ignored, struct ma
     machine->lacks_verbs_files = access("/dev/infiniband", F_OK) != 0;
 }
 
-// A counter may also read "N/A (no PMA)".
+// A counter may also read "N/A (no PMA)". Soft-RoCE has only the folder hw_counters.
 static void read_counters(struct port_reading *reading)
 {
     for (int i = 0; i < PORT_COUNTERS; i++) {
-        char value[64], *end = value;
-        int64_t count = port_attribute(reading->port, port_counters[i].file, value, sizeof value)
-                            ? strtoll(value, &end, 10)
-                            : NONE;
+        char value[64], *end = value, drivers_file[PATH_MAX];
+        PUT(drivers_file, "hw_%s", port_counters[i].file);
+        bool is_there = port_attribute(reading->port, port_counters[i].file, value, sizeof value) ||
+                        port_attribute(reading->port, drivers_file, value, sizeof value);
+        int64_t count = is_there ? strtoll(value, &end, 10) : NONE;
         reading->values[i] = end == value || count < 0 ? NONE : count;
     }
 }
