@@ -136,6 +136,21 @@ static void test_an_undeclared_tier_at_the_tolerance_or_in_the_noise_fails_nothi
     }
 }
 
+static void test_the_slowest_of_many_slower_pairs_is_no_slow_path(void **state)
+{
+    (void)state;
+    for (int are_others_slower = 0; are_others_slower < 2; are_others_slower++) {
+        struct world world = make_world(6, 1, 1);
+        world.partners = 5;
+        world.stumbles = world.jitter = 0;
+        plant(&world, SLOW_PATH, 0, 3, 0.85);
+        for (int at = 1; at < 9 && are_others_slower; at++)
+            plant(&world, SLOW_PATH, at / 3, 3 + at % 3, 0.91);
+        assert_true(run_cycle(&world));
+        assert_findings(&world, "%s", are_others_slower ? "" : "slow-link 0,3");
+    }
+}
+
 static void test_noise_inside_a_slow_group_does_not_hide_it(void **state)
 {
     (void)state;
@@ -397,6 +412,7 @@ int main(void)
         cmocka_unit_test(test_healthy_tiers_pass_with_their_figures),
         cmocka_unit_test(test_healthy_tiers_and_racks_name_nobody_even_if_undeclared),
         cmocka_unit_test(test_an_undeclared_tier_at_the_tolerance_or_in_the_noise_fails_nothing),
+        cmocka_unit_test(test_the_slowest_of_many_slower_pairs_is_no_slow_path),
         cmocka_unit_test(test_noise_inside_a_slow_group_does_not_hide_it),
         cmocka_unit_test(test_loss_is_judged_where_transfers_are_too_small_for_speed),
         cmocka_unit_test(test_a_node_with_no_healthy_mate_under_an_undeclared_leaf_is_not_named),

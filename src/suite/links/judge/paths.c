@@ -230,15 +230,22 @@ static void note_lone_nodes(struct record *record, const struct groups *groups)
     free((void *)hosts);
 }
 
-// One lucky pair is enough to hide the border between two groups, but not how many cross it.
+// Whether half of the pairs are slower than the rest, and no node is in most of those. One lucky
+// pair can hide the border between two groups, and all but one can stay just inside the margin.
 static bool are_half_slower(const struct groups *groups)
 {
     const struct link_scan *scan = groups->scan;
-    int lead = 0;
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
-        if (edge->first_verdict != EDGE_UNJUDGED && !is_explained(scan, edge))
-            lead += groups_join(groups, edge) ? -1 : 1;
-    return lead >= 0;
+    int *pairs_of = NEW_ARRAY(int, scan->cluster->node_count), most = 0, slower = 0, surveyed = 0;
+    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
+        if (edge->first_verdict == EDGE_UNJUDGED || is_explained(scan, edge))
+            continue;
+        surveyed++;
+        slower += !groups_join(groups, edge);
+        for (int end = 0; end < 2 && !groups_join(groups, edge); end++)
+            most += ++pairs_of[end_of(scan, edge, end)] > most;
+    }
+    free(pairs_of);
+    return 2 * slower >= surveyed && 2 * most <= slower;
 }
 
 // Takes over the slow pairs that join two groups, unless they all have one node in common.
@@ -247,7 +254,7 @@ static void report_groups(struct record *record, struct link_scan *scan)
     struct groups groups = groups_infer(scan, true);
     const struct edge **outward = NEW_ARRAY(const struct edge *, scan->cluster->node_count);
     bool are_groups = !share_an_end(scan, groups.group_of);
-    bool has_tiers = are_half_slower(&groups) && !share_an_end(scan, NULL);
+    bool has_tiers = are_half_slower(&groups);
     note_lone_nodes(record, &groups);
     // Beside one group of most nodes, healthy ones that met only slow partners must not count.
     int main_group = NONE;
