@@ -51,7 +51,23 @@ struct worker {
 
 // A job of somebody else's need not use the devices that it sees.
 enum device_need { NEEDS_NO_DEVICE, MAY_NEED_DEVICE, NEEDS_DEVICE };
-enum device_need worker_need(const struct worker *worker);
+static inline enum device_need worker_need(const struct worker *worker)
+{
+    if (worker->loads_data || worker->inherited_runtime[0])
+        return NEEDS_NO_DEVICE;
+    if (worker->group == GROUP_SHUNS_DEVICES) // Gloo lets ranks share a device
+        return worker->uses_device ? MAY_NEED_DEVICE : NEEDS_NO_DEVICE;
+    if (worker->uses_device || worker->group == GROUP_ON_DEVICES)
+        return NEEDS_DEVICE;
+    if (worker->group == GROUP_HAS_NO_CHOICE)
+        return worker->has_runtime ? NEEDS_DEVICE : NEEDS_NO_DEVICE;
+    // `import torch` loads the runtime in a job on CPUs too.
+    return worker->has_runtime || (worker->torchrun.size > 0 && worker->group == GROUP_NONE)
+               ? MAY_NEED_DEVICE
+               : NEEDS_NO_DEVICE;
+}
+
+// With a view of its own, the others may each have theirs, if the node has enough for that.
 
 // A neighbour that is only presumed is taken to be like the one that asks.
 static inline const struct worker *worker_or_asker(const struct doctor *doctor, int rank)
