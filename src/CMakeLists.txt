@@ -17,9 +17,11 @@ target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY} 
 include(report/html/page.cmake)
 
 # These loops run on every byte, so they are vectorised in every build type. A sanitizer prevents it.
-if(NOT DDPBENCH_SANITIZE)
-    set_source_files_properties(pattern/host.c vendor/mpi/half_reduce.c PROPERTIES COMPILE_OPTIONS -O3)
+set(level -O3)
+if(DDPBENCH_SANITIZE)
+    set(level -O1)
 endif()
+set_source_files_properties(pattern/host.c vendor/mpi/half_reduce.c PROPERTIES COMPILE_OPTIONS ${level})
 
 if(DDPBENCH_PORTABLE_ONLY)
     return()
