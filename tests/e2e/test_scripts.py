@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import Simulator, machine
+from harness.launcher import BRIEF_SURVEY, FEW_COMPONENTS, ONE_HOST
 
 RUN = machine.ROOT / "scripts/run"
 GPU_CHECK = machine.ROOT / "scripts/gpu-check"
@@ -34,7 +35,8 @@ def run(ddpbench, *arguments, **env):
 
 def gpu_check(ddpbench, sim, *arguments, **env):
     command = [GPU_CHECK, "--build", machine.BUILD, "--reports", "reports", *arguments]
-    env |= sim.environment() if sim else {}
+    if sim:
+        env |= sim.environment() | BRIEF_SURVEY | FEW_COMPONENTS | ONE_HOST
     return ddpbench.run_command(*WITHOUT_ALLOWANCES, *command, env=env, timeout=800)
 
 

@@ -27,6 +27,8 @@ set_source_files_properties(
   blas/blas.c engine/arithmetic.c ptx/access.c ptx/arithmetic.c ptx/warp.c
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off;-fno-sanitize=all")
 
+set_source_files_properties(kernels.c PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
+
 sim_objects(sim_core core)
 sim_objects(sim_engine engine)
 sim_objects(sim_blas blas)

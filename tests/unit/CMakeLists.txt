@@ -1,5 +1,5 @@
 # -O3 would take longer to compile these than it saves.
-add_compile_options(-O1)
+add_compile_options($<$<CONFIG:Release>:-O1>)
 
 file(GLOB files CONFIGURE_DEPENDS test_*.c)
 if(DDPBENCH_SANITIZE)
