@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "explain/fixes.h"
 
+// With a view of its own, the others may each have theirs, if the node has enough for that.
 bool worker_foresees_shortage(const struct worker *worker)
 {
     int visible = worker->facts.assignment.visible, ranks = worker->torchrun.local_size;

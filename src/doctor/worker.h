@@ -67,8 +67,6 @@ static inline enum device_need worker_need(const struct worker *worker)
                : NEEDS_NO_DEVICE;
 }
 
-// With a view of its own, the others may each have theirs, if the node has enough for that.
-
 // A neighbour that is only presumed is taken to be like the one that asks.
 static inline const struct worker *worker_or_asker(const struct doctor *doctor, int rank)
 {
