@@ -67,6 +67,7 @@ find_wheel() {
 }
 
 reaches_other_nodes() {
+    [[ ! " $* " =~ \ --host\ localhost:[0-9]+\  ]] || return 1 # as ddpbench -g starts it
     [[ " $* " =~ \ (-H|--?(host|hostfile|default-hostfile|machinefile|rankfile|rf))\  ]] ||
         ((${SLURM_JOB_NUM_NODES:-1} > 1))
 }

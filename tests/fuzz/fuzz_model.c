@@ -25,7 +25,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_check_complaint(is_read, &problem);
     if (is_read) {
         REQUIRE(model.parameters > 0 && model.parameters <= MOST_MODEL_PARAMETERS);
-        uint64_t bytes = model.parameters * dtype_size(DTYPE_FLOAT64);
+        uint64_t bytes = 0;
+        for (const struct tensor *each = model.tensors; each < model.tensors + model.tensor_count;
+             each++)
+            bytes +=
+                each->is_frozen ? 0 : each->rows * each->row_elements * dtype_size(DTYPE_FLOAT64);
         REQUIRE(bytes_in(plan_ddp(&model, DTYPE_FLOAT64, NONE), PLAN_ALLREDUCE) == bytes);
         uint64_t padded = bytes_in(plan_fsdp(&model, DTYPE_FLOAT64, RANKS), PLAN_REDUCESCATTER);
         REQUIRE(padded >= bytes && padded <= RANKS * bytes);
