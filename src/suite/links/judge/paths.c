@@ -85,7 +85,9 @@ static void warn_of_congestion(struct record *record, const struct link_scan *sc
     for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
         steady_lead += edge->steadiness;
         surveyed += edge->first_verdict != EDGE_UNJUDGED && !is_explained(scan, edge);
+        // Noise widens what passes a retest, and that must not count as normal.
         relieved += edge->first_verdict == EDGE_SLOW && edge->verdict == EDGE_FINE &&
+                    relative_speed(edge) >= 1 - scan->margin &&
                     edge->speed * (1 - scan->margin) > edge->first_speed;
     }
     if (relieved < FEWEST_PEERS || 10 * relieved < surveyed || steady_lead <= 0)
