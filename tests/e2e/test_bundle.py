@@ -200,7 +200,8 @@ def test_the_commands_that_need_no_launcher(ddpbench, node):
     doctor = node.run(ddpbench, node.ddpbench, "doctor", "--json", "report.json")
     assert passed(doctor) == ("mpi", 1)
     assert "no NVIDIA driver" in inventory(doctor, "back end nccl")  # so says the real runtime
-    assert f"{node.mpirun} -np" in doctor.stdout
+    suggested = doctor.stdout.split("To test this node:\n")[1].split()
+    assert passed(node.run(ddpbench, *suggested, *QUICK)) == ("mpi", 2)
 
     alone = node.run(ddpbench, node.ddpbench, *QUICK)
     assert passed(alone) == ("mpi", 1)
