@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "job/launcher.h"
 #include "job/mpi_library.h"
 
@@ -27,7 +28,8 @@ static bool is_open_mpi(void)
     return open_mpi_major(mpi) > 0;
 }
 
-void mpirun_add_options(struct text *line, int ranks)
+// Each comes after a space, and holds none.
+static void add_options(struct text *line, int ranks)
 {
     text_add(line, " -np %d --bind-to none", ranks);
     if (!is_open_mpi()) {
@@ -58,7 +60,7 @@ void mpirun_exec(const char *mpirun, int ranks, char *const *command)
         (void)sched_setaffinity(0, sizeof all, &all);
 
     struct text options = {0};
-    mpirun_add_options(&options, ranks);
+    add_options(&options, ranks);
     const char **words = NULL, **variables = NULL;
     int word_count = 0, variable_count = 0;
     // Called by a full path, Open MPI puts its own folders first on the ranks' search paths.

@@ -19,6 +19,16 @@ static struct world two_tiers(int leaves, int per_leaf, int width, int seed)
     return world;
 }
 
+static struct world noisy_pair_behind_a_slow_uplink(int seed, double share)
+{
+    struct world world = two_tiers(3, 2, 1, seed);
+    world.across = 1;
+    world.uplink_links = 2;
+    plant(&world, SLOW_UPLINK, 2, NONE, 0.2);
+    plant(&world, FITFUL_PATH, 2, 3, share);
+    return world;
+}
+
 static void test_a_slow_uplink_names_its_leaf_and_no_host(void **state)
 {
     (void)state;
@@ -155,11 +165,7 @@ static void test_noise_inside_a_slow_group_does_not_hide_it(void **state)
 {
     (void)state;
     for (int seed = 0; seed < 2 * REPEATS; seed++) {
-        struct world world = two_tiers(3, 2, 1, seed);
-        world.across = 1;
-        world.uplink_links = 2;
-        plant(&world, SLOW_UPLINK, 2, NONE, 0.2);
-        plant(&world, FITFUL_PATH, 2, 3, 0.8);
+        struct world world = noisy_pair_behind_a_slow_uplink(seed, 0.8);
         assert_true(run_cycle(&world));
         assert_findings(&world, "warn slow-group ");
     }
@@ -323,11 +329,7 @@ static void test_noise_between_two_nodes_behind_a_slow_uplink_convicts_neither(v
 {
     (void)state;
     for (int seed = 0; seed < 5 * REPEATS; seed++) {
-        struct world world = two_tiers(3, 2, 1, seed);
-        world.across = 1;
-        world.uplink_links = 2;
-        plant(&world, SLOW_UPLINK, 2, NONE, 0.2);
-        plant(&world, FITFUL_PATH, 2, 3, 0.6);
+        struct world world = noisy_pair_behind_a_slow_uplink(seed, 0.6);
         assert_true(run_cycle(&world));
         assert_only_guilty_named(&world.record, (bool[6]){false});
         record_free(&world.record);

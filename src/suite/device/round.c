@@ -104,7 +104,7 @@ int device_turns(const struct job *job)
 void device_round(struct device_run *run, enum schedule schedule, struct leg_time *times)
 {
     struct job *job = run->session->job;
-    int widest = device_turns(job);
+    int widest = schedule == IN_TURN ? device_turns(job) : 0;
     if (schedule != IN_TURN)
         time_legs(run, schedule, times);
     // The last turn is nobody's: it ends the one before.

@@ -242,8 +242,10 @@ static bool are_half_slower(const struct groups *groups)
         if (edge->first_verdict == EDGE_UNJUDGED || is_explained(scan, edge))
             continue;
         surveyed++;
-        slower += !groups_join(groups, edge);
-        for (int end = 0; end < 2 && !groups_join(groups, edge); end++)
+        if (groups_join(groups, edge))
+            continue;
+        slower++;
+        for (int end = 0; end < 2; end++)
             most += ++pairs_of[end_of(scan, edge, end)] > most;
     }
     free(pairs_of);
