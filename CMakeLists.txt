@@ -41,6 +41,8 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
+find_path(YAJL_INCLUDE_DIR yajl/yajl_parse.h REQUIRED)
+find_library(YAJL_LIBRARY yajl REQUIRED)
 find_path(UNISTRING_INCLUDE_DIR unistr.h REQUIRED)
 find_library(UNISTRING_LIBRARY unistring REQUIRED)
 

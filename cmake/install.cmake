@@ -54,6 +54,6 @@ set(mpi_package openmpi-bin)
 if("mpich" IN_LIST MPI_C_LIB_NAMES)
     set(mpi_package mpich)
 endif()
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "${mpi_package}, libhwloc15, libjansson4, libunistring2 | libunistring5"
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "${mpi_package}, libhwloc15, libjansson4, libyajl2, libunistring2 | libunistring5"
     CACHE STRING "What the .deb needs")
 include(CPack)

@@ -102,6 +102,7 @@ need_build_tools() {
     need_header stdio.h libc6-dev
     need_header hwloc.h libhwloc-dev
     need_header jansson.h libjansson-dev
+    need_header yajl/yajl_parse.h libyajl-dev
     need_header unistr.h libunistring-dev
     if find_nvcc >/dev/null; then need_command g++ g++; fi
 }

@@ -11,8 +11,10 @@ list(JOIN pure_parts | pure_parts)
 set(pure_sources ${sources})
 list(FILTER pure_sources INCLUDE REGEX ${pure_parts})
 add_library(pure STATIC ${pure_sources})
-target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR} ${UNISTRING_INCLUDE_DIR})
-target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY} ${UNISTRING_LIBRARY})
+target_include_directories(pure PUBLIC . PRIVATE ${JANSSON_INCLUDE_DIR} ${UNISTRING_INCLUDE_DIR}
+    ${YAJL_INCLUDE_DIR})
+target_link_libraries(pure PUBLIC Threads::Threads m PRIVATE ${JANSSON_LIBRARY} ${UNISTRING_LIBRARY}
+    ${YAJL_LIBRARY})
 
 include(report/html/page.cmake)
 

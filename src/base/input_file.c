@@ -7,17 +7,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Returns 0 or an errno.
-static int read_all(struct input_file *file, int descriptor, size_t limit)
+// Returns -1, with errno set, on failure.
+static int open_within(const char *path, size_t limit, struct stat *status)
 {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || fcntl(descriptor, F_SETFL, 0) != 0)
-        return errno;
-    if (S_ISREG(status.st_mode) && (uint64_t)status.st_size > limit)
-        return EFBIG;
+    // Without O_NONBLOCK, a named pipe that nobody writes to would be waited on for ever.
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return -1;
+    bool is_open = fstat(descriptor, status) == 0 && fcntl(descriptor, F_SETFL, 0) == 0;
+    if (is_open && (!S_ISREG(status->st_mode) || (uint64_t)status->st_size <= limit))
+        return descriptor;
+    int reason = is_open ? EFBIG : errno;
+    (void)close(descriptor); // unread
+    errno = reason;
+    return -1;
+}
+
+// Returns 0 or an errno.
+static int read_all(struct input_file *file, int descriptor, size_t expected, size_t limit)
+{
     for (size_t capacity = 0; file->size <= limit;) {
         if (file->size == capacity) {
-            capacity = capacity ? 2 * capacity : (size_t)status.st_size + 4096;
+            capacity = capacity ? 2 * capacity : expected + 4096;
             capacity = capacity > limit ? limit + 1 : capacity;
             file->bytes = alloc_checked(realloc(file->bytes, capacity));
         }
@@ -34,9 +45,9 @@ static int read_all(struct input_file *file, int descriptor, size_t limit)
 bool input_file_read(struct input_file *file, const char *path, size_t limit)
 {
     *file = (struct input_file){0};
-    // Without O_NONBLOCK, a named pipe that nobody writes to would be waited on for ever.
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    int error = descriptor < 0 ? errno : read_all(file, descriptor, limit);
+    struct stat status;
+    int descriptor = open_within(path, limit, &status);
+    int error = descriptor < 0 ? errno : read_all(file, descriptor, (size_t)status.st_size, limit);
     if (descriptor >= 0 && close(descriptor) != 0 && error == 0)
         error = errno;
     if (error != 0)
@@ -66,4 +77,13 @@ bool input_file_load(struct input_file *file, const char *path, size_t limit, st
         return true;
     input_file_explain(file, path, limit, problem);
     return false;
+}
+
+FILE *input_file_open(const char *path, size_t limit, struct text *problem)
+{
+    int descriptor = open_within(path, limit, &(struct stat){0});
+    if (descriptor >= 0)
+        return alloc_checked(fdopen(descriptor, "r"));
+    input_file_explain(&(struct input_file){.error = errno}, path, limit, problem);
+    return NULL;
 }

@@ -19,3 +19,6 @@ void input_file_explain(const struct input_file *file, const char *path, size_t 
 
 // Reads it, or else explains.
 bool input_file_load(struct input_file *file, const char *path, size_t limit, struct text *problem);
+
+// For reading piece by piece; else NULL, and it explains. The caller holds a pipe to the limit.
+FILE *input_file_open(const char *path, size_t limit, struct text *problem);

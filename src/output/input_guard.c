@@ -56,23 +56,30 @@ bool input_guard_refuse_clashes(const struct options *options, struct output_fil
     return are_apart;
 }
 
+bool stored_report_read(const char *path, FILE *in, struct record *record, struct text *complaint)
+{
+    // An editor may have added a byte-order mark.
+    int first = getc(in);
+    if (first == 0xef && getc(in) == 0xbb && getc(in) == 0xbf)
+        first = getc(in);
+    struct text why = {0};
+    bool is_read = ungetc(first, in) != EOF && record_read_json(record, in, &why);
+    if (why.length > 0)
+        text_add(complaint, "%s: cannot be read as a JSON report: %s", path, why.chars);
+    else if (!is_read && ferror(in))
+        text_add(complaint, "%s: cannot be read: %s", path, strerror(errno));
+    else if (!is_read)
+        text_add(complaint, "%s: is empty", path);
+    (void)fclose(in); // only read
+    text_free(&why);
+    return is_read;
+}
+
 bool stored_report_parse(const char *path, const struct input_file *file, struct record *record,
                          struct text *complaint)
 {
-    // An editor may have added a byte-order mark.
-    size_t skipped = file->size >= 3 && memcmp(file->bytes, "\ufeff", 3) == 0 ? 3 : 0;
-    if (file->size == skipped) {
-        text_add(complaint, "%s: is empty", path);
-        return false;
-    }
-    FILE *in = alloc_checked(fmemopen(file->bytes + skipped, file->size - skipped, "r"));
-    struct text why = {0};
-    bool is_read = record_read_json(record, in, &why);
-    (void)fclose(in); // of memory
-    if (!is_read)
-        text_add(complaint, "%s: cannot be read as a JSON report: %s", path, why.chars);
-    text_free(&why);
-    return is_read;
+    FILE *in = alloc_checked(fmemopen(file->size ? file->bytes : "", file->size, "r"));
+    return stored_report_read(path, in, record, complaint);
 }
 
 static bool read_or_explain(struct input_file *file, const char *path, struct text *why)

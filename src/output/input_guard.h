@@ -14,7 +14,8 @@ struct input_guard {
     struct input_file baseline; // what that holds
 };
 
-// False, with the complaint, if the file is no JSON report.
+// False, with the complaint, if the file is no JSON report. The first closes `in`.
+bool stored_report_read(const char *path, FILE *in, struct record *record, struct text *complaint);
 bool stored_report_parse(const char *path, const struct input_file *file, struct record *record,
                          struct text *complaint);
 

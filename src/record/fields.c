@@ -26,19 +26,24 @@ void schema_set_defaults(const struct field *fields, void *object)
             field_set_default(field, object);
 }
 
+// Of `count` structs, field by field, so that one which owns nothing is passed over at once.
+static void free_each(const struct field *fields, char *first, int count, size_t size)
+{
+    for (const struct field *field = fields; count > 0 && field->type != FIELD_END; field++) {
+        if (field->type == FIELD_OBJECT || field->type == FIELD_OPTIONAL)
+            free_each(field->members, first + field->offset, count, size);
+        bool is_array = field->type == FIELD_LIST || field->type == FIELD_COLUMNS;
+        for (int i = 0; (is_array || field->type == FIELD_STRING) && i < count; i++) {
+            char *object = first + (size_t)i * size, *owned = *(char **)(object + field->offset);
+            if (is_array)
+                free_each(field->members, owned, *(int *)(object + field->count_offset),
+                          field->size);
+            free(owned);
+        }
+    }
+}
+
 void schema_free(const struct field *fields, void *object)
 {
-    for (const struct field *field = fields; field->type != FIELD_END; field++) {
-        void *value = (char *)object + field->offset;
-        if (field->type == FIELD_OBJECT || field->type == FIELD_OPTIONAL)
-            schema_free(field->members, value);
-        if (field->type == FIELD_LIST || field->type == FIELD_COLUMNS) {
-            int count = *(int *)((char *)object + field->count_offset);
-            for (int i = 0; i < count; i++)
-                schema_free(field->members, *(char **)value + (size_t)i * field->size);
-        }
-        if (field->type == FIELD_LIST || field->type == FIELD_COLUMNS ||
-            field->type == FIELD_STRING)
-            free(*(void **)value);
-    }
+    free_each(fields, object, 1, 0);
 }

@@ -5,13 +5,9 @@
 
 enum { REPORT_MAX_BYTES = 1 << 30, REPORT_MAX_DEPTH = 16 };
 
-// A parsed item takes far more memory than its text, so a file may hold only so many for its size:
-// `free`, and one more for every `bytes_each` read so far.
-enum json_item { JSON_CONTAINERS, JSON_STRINGS, JSON_VALUES, JSON_ITEM_COUNT };
-extern const struct json_limit {
-    const char *name;
-    int64_t free, bytes_each;
-} json_limits[JSON_ITEM_COUNT];
+// An item can take far more memory than its text. So a file may fill only this much, and some more
+// for each byte read so far.
+enum { REPORT_FREE_MEMORY = 32 << 20, REPORT_MEMORY_PER_BYTE = 8 };
 
 // False if the stream failed.
 bool record_write_json(const struct record *record, FILE *out);

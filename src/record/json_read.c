@@ -1,279 +1,383 @@
+// Fills a record by the schema, as yajl calls back with each token. The keys may come in any order.
 #include "record/json.h"
 
+#include "base/decimal.h"
+#include "record/json_stream.h"
 #include "record/schema.h"
+#include "record/stored.h"
 
-#include <jansson.h>
 #include <limits.h>
+#include <unistr.h>
 
-const struct json_limit json_limits[] = {
-    [JSON_CONTAINERS] = {"objects and lists", 10000, 32},
-    [JSON_STRINGS] = {"keys and strings", 100000, 8},
-    [JSON_VALUES] = {"values", 1000000, 4},
+struct token {
+    enum { IS_NULL, IS_FALSE, IS_TRUE, IS_NUMBER, IS_STRING, IS_OBJECT, IS_LIST } type;
+    const char *bytes;
+    size_t size;
+};
+
+// An object or a list that is open.
+struct frame {
+    enum frame_kind { SKIPPED, STRUCT, COLUMNS, ARRAY, PAIR, SET } kind;
+    const struct field *field;  // that it is the value of
+    char *object;               // that this field belongs to
+    const struct field *member; // that the next value is for; NULL if that is skipped
+    int count, next;            // of keys or elements so far; the member after the last key's
+    bool grows;                 // else an earlier column has made the elements
+    uint64_t seen[SCHEMA_MOST_KEYS / 64];
 };
 
 struct reader {
-    FILE *in;
-    struct text *why;                             // empty until the file is refused
-    int64_t bytes, depth, items[JSON_ITEM_COUNT]; // so far
-    bool is_in_string, is_escaped;
-    json_int_t rank_count, total; // the total of the summed counts
+    struct json_stream stream;
+    struct text problem;   // with its content. The rest is then searched only for a graver one.
+    int64_t memory, total; // that the record holds; of the summed counts
+    struct frame frames[1 + REPORT_MAX_DEPTH], *top;
+    struct open_report {
+        int64_t highest_rank;
+        int old_nodes;     // the count that release 0.1.0 kept under the key of today's list
+    } reports[2], *report; // the file's, and one of its runs
 };
 
-static void count_items(struct reader *reader, char next)
+static bool is_word(const char *word, struct token token)
 {
-    if (reader->is_in_string) {
-        reader->is_in_string = reader->is_escaped || next != '"';
-        reader->is_escaped = !reader->is_escaped && next == '\\';
-        return;
-    }
-    bool opens = next == '{' || next == '[';
-    reader->is_in_string = next == '"';
-    reader->depth += opens - (next == '}' || next == ']');
-    reader->items[JSON_CONTAINERS] += opens;
-    reader->items[JSON_STRINGS] += reader->is_in_string;
-    reader->items[JSON_VALUES] += next == ',';
+    return strlen(word) == token.size && memcmp(word, token.bytes, token.size) == 0;
 }
 
-// Passes the file on to jansson, which has no limits of its own, until one of ours is passed.
-static size_t read_within_limits(void *buffer, size_t size, void *context)
+static int find_name(const char *const *names, struct token token)
 {
-    struct reader *reader = context;
-    size_t length = reader->why->length ? 0 : fread(buffer, 1, size, reader->in);
-    for (size_t i = 0; i < length && reader->depth <= REPORT_MAX_DEPTH; i++)
-        count_items(reader, ((const char *)buffer)[i]);
-    reader->bytes += (int64_t)length;
-    if (reader->depth > REPORT_MAX_DEPTH)
-        text_complain(reader->why, "it is nested more than %d deep", REPORT_MAX_DEPTH);
-    for (int i = 0; i < JSON_ITEM_COUNT; i++)
-        if (reader->items[i] > json_limits[i].free + reader->bytes / json_limits[i].bytes_each)
-            text_complain(reader->why,
-                          "its first %" PRId64 " bytes hold more %s than a report's can",
-                          reader->bytes, json_limits[i].name);
-    return reader->why->length ? 0 : length;
+    for (int at = 0; token.type == IS_STRING && names[at]; at++)
+        if (is_word(names[at], token))
+            return at;
+    return NONE;
 }
 
-static bool read_count(struct reader *reader, const struct field *field, const json_t *json,
+// The search begins at `next`, since keys mostly come in the schema's order.
+static int find_key(const struct field *fields, int next, struct token key)
+{
+    for (int at = next; fields[at].type != FIELD_END; at++)
+        if (is_word(fields[at].key, key))
+            return at;
+    return next > 0 ? find_key(fields, 0, key) : NONE;
+}
+
+static bool has_seen(const struct frame *frame, int at)
+{
+    return frame->seen[at / 64] >> at % 64 & 1;
+}
+
+static bool open_frame(struct reader *reader, enum frame_kind kind, const struct field *field,
+                       char *object, const struct field *member)
+{
+    if (reader->top == &reader->frames[REPORT_MAX_DEPTH])
+        return text_complain(reader->stream.why, "it is nested more than %d deep",
+                             REPORT_MAX_DEPTH);
+    *++reader->top = (struct frame){kind, field, object, member, .grows = true};
+    return true;
+}
+
+static bool may_allocate(struct reader *reader, size_t size)
+{
+    reader->memory += (int64_t)size;
+    return reader->memory <= REPORT_FREE_MEMORY + REPORT_MEMORY_PER_BYTE * reader->stream.bytes ||
+           text_complain(reader->stream.why,
+                         "its first %" PRId64 " bytes hold more items than a report's can",
+                         reader->stream.bytes);
+}
+
+static bool read_count(struct reader *reader, const struct field *field, struct token token,
                        void *value)
 {
-    json_int_t count = json_integer_value(json);
-    if (field->type == FIELD_INT)
+    int64_t count = 0;
+    for (const char *at = token.bytes; at < token.bytes + token.size; at++)
+        if (*at < '0' || *at > '9' || __builtin_mul_overflow(count, 10, &count) ||
+            __builtin_add_overflow(count, *at - '0', &count))
+            return false;
+    if (field->type == FIELD_INT64)
+        *(int64_t *)value = count;
+    else if (count <= INT_MAX)
         *(int *)value = (int)count;
     else
-        *(int64_t *)value = count;
-    if (!json_is_integer(json) || count < 0 || (field->type == FIELD_INT && count > INT_MAX))
         return false;
-    if (field->is_rank && count >= reader->rank_count)
-        return text_complain(reader->why, "it refers to a rank that is not in \"ranks\"");
-    if (field->is_summed && __builtin_add_overflow(reader->total, count, &reader->total))
-        return text_complain(reader->why, "its counts are too large to add up");
+    if (field->is_rank && count > reader->report->highest_rank)
+        reader->report->highest_rank = count;
+    return !field->is_summed || !__builtin_add_overflow(reader->total, count, &reader->total) ||
+           text_complain(&reader->problem, "its counts are too large to add up");
+}
+
+static bool read_text(struct reader *reader, const struct field *field, struct token token,
+                      char *value)
+{
+    enum { ALLOCATION_OVERHEAD = 32 };
+    bool is_plain = true;
+    for (size_t at = 0; at < token.size; at++)
+        is_plain &= token.bytes[at] >= ' ' && token.bytes[at] <= '~';
+    if (!is_plain && (u8_check((const uint8_t *)token.bytes, token.size) ||
+                      memchr(token.bytes, '\0', token.size)))
+        return false;
+    if (field->type == FIELD_STRING) {
+        *(char **)value = alloc_checked(strndup(token.bytes, token.size));
+        return may_allocate(reader, token.size + ALLOCATION_OVERHEAD);
+    }
+    size_t size = token.size < field->size
+                      ? token.size
+                      : (size_t)text_length_within(token.bytes, (int)field->size - 1);
+    *(char *)mempcpy(value, token.bytes, size) = '\0';
+    // Tables print these words as they are. Longer text is made safe by each format.
+    if (!is_plain && field->size <= NAME_BYTES)
+        text_make_printable(value);
     return true;
 }
 
-static bool read_set(const char *const *names, const json_t *json, uint64_t *set)
+static bool open_struct(struct reader *reader, const struct field *field, char *object)
 {
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        const char *name = json_string_value(json_array_get(json, i));
-        int index = name ? name_index(names, name) : NONE;
-        if (index == NONE)
+    if (field->members == record_schema && reader->top > reader->frames) {
+        if (reader->report > reader->reports)
             return false;
-        *set |= UINT64_C(1) << index;
+        record_init((struct record *)object);
+        *++reader->report = (struct open_report){NONE, NONE};
     }
-    return json_is_array(json);
+    return open_frame(reader, STRUCT, field, object, NULL);
 }
 
-static bool read_field(struct reader *reader, const struct field *field, const json_t *json,
-                       char *object);
+static const struct token NULL_TOKEN = {IS_NULL, ""};
 
-static bool read_report(struct reader *reader, const json_t *json, struct record *record);
-
-static bool read_object(struct reader *reader, const struct field *fields, const json_t *json,
-                        char *object)
-{
-    for (const struct field *field = fields; field->type != FIELD_END; field++)
-        if (!field->is_derived &&
-            !read_field(reader, field, json_object_get(json, field->key), object))
-            return text_complain(reader->why, "\"%s\" has a value that it cannot have", field->key);
-    return true;
-}
-
-// Grown one by one, so that APPEND can go on from here and a bad element costs no more memory.
-static bool read_array(struct reader *reader, const struct field *field, const json_t *json,
+static bool read_field(struct reader *reader, const struct field *field, struct token token,
                        char *object)
 {
-    char **elements = (char **)(object + field->offset);
-    int *count = (int *)(object + field->count_offset);
-    bool in_columns = field->type == FIELD_COLUMNS, is_read = true;
-    size_t length = json_array_size(in_columns ? json_object_get(json, field->members->key) : json);
-    for (const struct field *member = field->members; member->type && is_read; member++) {
-        const json_t *array = in_columns ? json_object_get(json, member->key) : json;
-        is_read = json_is_array(array) && json_array_size(array) == length;
-        for (size_t i = 0; i < length && is_read; i++) {
-            if (member == field->members)
-                *elements = alloc_grow(*elements, (size_t)(*count)++, field->size);
-            is_read =
-                read_field(reader, member, json_array_get(array, i), *elements + i * field->size);
-        }
-    }
-    return is_read;
-}
-
-static bool read_field(struct reader *reader, const struct field *field, const json_t *json,
-                       char *object)
-{
+    static const struct field OLD_NODES = {.type = FIELD_INT, .may_be_none = true};
     void *value = object + field->offset;
-    bool is_null = !json || json_is_null(json);
-    const char *string = json_is_string(json) ? json_string_value(json) : "";
-    if (field->members == record_schema) {
-        record_init(value);
-        return json_array_size(json_object_get(json, "runs")) == 0 &&
-               read_report(reader, json, value);
-    }
-    if (!json && field->has_default) {
-        field_set_default(field, object);
-        return true;
-    }
+    bool is_null = token.type == IS_NULL;
     switch (field->type) {
     case FIELD_INT:
     case FIELD_INT64:
         if (!is_null)
-            return read_count(reader, field, json, value);
-        field_set_default(&(struct field){.type = field->type}, value);
+            return token.type == IS_NUMBER && read_count(reader, field, token, value);
+        if (field->type == FIELD_INT)
+            *(int *)value = NONE;
+        else
+            *(int64_t *)value = NONE;
         return field->may_be_none;
     case FIELD_REAL:
-        *(double *)value = is_null ? NAN : json_number_value(json);
-        return is_null || json_is_number(json);
+        *(double *)value = token.type == IS_NUMBER ? decimal_read(token.bytes, token.size) : NAN;
+        return is_null || isfinite(*(double *)value);
     case FIELD_BOOL:
-        *(bool *)value = !is_null && json_is_true(json);
-        return is_null || json_is_boolean(json);
+        *(bool *)value = token.type == IS_TRUE;
+        return is_null || token.type == IS_TRUE || token.type == IS_FALSE;
     case FIELD_CHARS:
-        text_put(value, field->size, "%s", string);
-        // Tables print these words as they are. Longer text is made safe by each format.
-        if (field->size <= NAME_BYTES)
-            text_make_printable(value);
-        return is_null || json_is_string(json);
     case FIELD_STRING:
-        *(char **)value = alloc_string(string);
-        return is_null || json_is_string(json);
+        return (is_null || token.type == IS_STRING) && read_text(reader, field, token, value);
     case FIELD_NAME:
-        *(int *)value = name_index(field->names, string);
+        *(int *)value = find_name(field->names, token);
         return *(int *)value != NONE || (is_null && field->may_be_none);
     case FIELD_SET:
-        return is_null || read_set(field->names, json, value);
+        return is_null || (token.type == IS_LIST && open_frame(reader, SET, field, object, field));
     case FIELD_OPTIONAL:
         *(bool *)value = !is_null;
-        if (is_null)
-            return true;
-        // fall through
+        return is_null || (token.type == IS_OBJECT && open_struct(reader, field, object));
     case FIELD_OBJECT:
-        return (!json || json_is_object(json)) && read_object(reader, field->members, json, value);
+        return token.type == IS_OBJECT && open_struct(reader, field, object);
     case FIELD_PAIR:
-        return json_array_size(json) == 2 &&
-               read_field(reader, field->members, json_array_get(json, 0), value) &&
-               read_field(reader, field->members, json_array_get(json, 1),
-                          (char *)value + field->size);
+        return token.type == IS_LIST && open_frame(reader, PAIR, field, object, field->members);
+    case FIELD_COLUMNS:
+        return is_null ||
+               (token.type == IS_OBJECT && open_frame(reader, COLUMNS, field, object, NULL));
     default:
-        return is_null || read_array(reader, field, json, object);
+        if (field->is_derived)
+            return token.type == IS_LIST ||
+                   read_field(reader, &OLD_NODES, token, (char *)&reader->report->old_nodes);
+        return is_null ||
+               (token.type == IS_LIST && open_frame(reader, ARRAY, field, object, field->members));
     }
 }
 
-// What readers of a record rely on, and no one key can show. NULL if all is well.
-static const char *inconsistency(const struct record *record)
+static int *length_of(const struct frame *array)
 {
-    if (record->run_count > MOST_MERGED_RUNS)
-        return "it merges too many runs";
-    if (record->run_count > 0 &&
-        (record->rank_count > 0 || record->result_count > 0 || record->workload_count > 0))
-        return "it has both \"runs\" and figures of its own";
-    for (int i = 0; i < record->rank_count; i++)
-        if (record->ranks[i].rank != i)
-            return "its \"ranks\" are not in order";
-    for (int i = 0; i < record->rank_count; i++)
-        if (record->ranks[i].leaf < NONE || record->ranks[i].leaf >= record->switch_count)
-            return "a \"leaf\" is not in \"switches\"";
-    for (int i = 0; i < record->switch_count; i++)
-        if (record->switches[i].parent < NONE || record->switches[i].parent >= i)
-            return "a switch comes before its \"parent\"";
-    for (int i = 0; i < record->result_count; i++)
-        if (record->results[i].key.dtype == NONE && record->results[i].key.test != TEST_BARRIER)
-            return "a result has no \"dtype\"";
-    for (int i = 0; i < record->workload_count; i++)
-        if (record->workloads[i].slowest_call >= record->workloads[i].call_count)
-            return "a \"slowest_call\" is not in \"calls\"";
-    return NULL;
+    return (int *)(array->object + array->field->count_offset);
 }
 
-static int64_t old_setting(const struct record *record, const char *name, int64_t otherwise)
+static bool read_member(struct reader *reader, struct frame *frame, struct token token)
 {
-    const char *value = record_setting(record, name);
-    int64_t number = value ? strtoll(value, NULL, 10) : NONE;
-    return number < 0 ? otherwise : number;
-}
-
-// Release 0.1.0 kept these facts only as text. Its wording is fixed for good, unlike today's.
-static void migrate_from_0_1_0(struct record *record)
-{
-    static const char *const LEADS[] = {[MARK_CRITERIA] = "Pass marks: ",
-                                        [MARK_BASELINE] = "Baseline: ",
-                                        [MARK_FOR_INFORMATION] = "For information: "};
-    for (int i = 0; i < record->note_count; i++) {
-        const char *text = record->notes[i].text;
-        record->groups_not_compared |= text_take(&text, "The groups are not compared: ");
-        for (int kind = 0; kind < (int)COUNT_OF(LEADS); kind++)
-            if (text_take(&text, LEADS[kind]))
-                record->notes[i].mark_kind = kind;
+    const struct field *field = frame->field;
+    char *value = frame->object + field->offset;
+    if (frame->kind == COLUMNS) {
+        if (token.type != IS_LIST ||
+            !open_frame(reader, ARRAY, field, frame->object, frame->member))
+            return false;
+        reader->top->grows = frame->count == 1;
+        return true;
     }
-    // It failed a whole run unless its baseline applied to the sweep or to the devices' links.
-    bool had_baseline = record_setting(record, "baseline") && record->link_count > 0 &&
-                        record->finished && !record_devices_are_shared(record);
-    for (int rank = 0; had_baseline && rank < record->rank_count; rank++)
-        if (record->ranks[rank].device.is_present)
-            record->ranks[rank].baseline_tests = 1U << TEST_LINKS;
-    record->graph_launches = old_setting(record, "cudagraph", 0);
-    record->registration = old_setting(record, "local_register", 0);
-    record->average = old_setting(record, "average", NONE);
-    const char *least = record_setting(record, "NCCL_TESTS_MIN_BW");
-    record->min_mean_busbw_gb_s = least ? strtod(least, NULL) : 0;
+    if (frame->kind == SET) {
+        int at = find_name(field->names, token);
+        *(uint64_t *)value |= at == NONE ? 0 : UINT64_C(1) << at;
+        return at != NONE;
+    }
+    if (frame->kind == ARRAY) {
+        // One by one, so that APPEND can go on from here.
+        if (frame->grows && may_allocate(reader, field->size))
+            *(char **)value =
+                alloc_grow(*(char **)value, (size_t)(*length_of(frame))++, field->size);
+        if (frame->count == *length_of(frame))
+            return false;
+        value = *(char **)value + (size_t)frame->count++ * field->size;
+    } else if (frame->kind == PAIR) {
+        if (frame->count == 2)
+            return false;
+        value += (size_t)frame->count++ * field->size;
+    }
+    return read_field(reader, frame->member, token, value);
 }
 
-static bool read_report(struct reader *reader, const json_t *json, struct record *record)
+static void refuse_value(struct reader *reader)
 {
-    json_int_t version = json_integer_value(json_object_get(json, "schema_version"));
+    const struct frame *frame = reader->top;
+    while (frame->kind != STRUCT)
+        frame--;
+    text_complain(&reader->problem, "\"%s\" has a value that it cannot have", frame->member->key);
+}
+
+static bool knows_version(struct text *why, int version)
+{
     if (version < 1)
-        return text_complain(reader->why,
-                             "it has no schema_version, so it is not a ddpbench report");
-    if (version > RECORD_SCHEMA_VERSION)
-        return text_complain(reader->why,
-                             "its schema_version is %lld, and this ddpbench reads up to %d",
-                             (long long)version, RECORD_SCHEMA_VERSION);
-    reader->rank_count = (json_int_t)json_array_size(json_object_get(json, "ranks"));
-    if (!read_object(reader, record_schema, json, (char *)record))
+        return text_complain(why, "it has no schema_version, so it is not a ddpbench report");
+    return version <= RECORD_SCHEMA_VERSION ||
+           text_complain(why, "its schema_version is %d, and this ddpbench reads up to %d", version,
+                         RECORD_SCHEMA_VERSION);
+}
+
+static bool close_report(struct reader *reader, const struct frame *frame)
+{
+    static const char NEW_KEY[] = "groups_not_compared";
+    int new_key = find_key(record_schema, 0, (struct token){IS_STRING, NEW_KEY, strlen(NEW_KEY)});
+    struct record *record = (struct record *)frame->object;
+    struct open_report report = *reader->report;
+    reader->report = reader->reports;
+    if (!knows_version(&reader->problem, record->schema_version))
         return false;
-    const json_t *nodes = json_object_get(json, "nodes"); // a count, in release 0.1.0
-    if (nodes && !json_is_array(nodes) &&
-        !read_field(reader, &(struct field){.type = FIELD_INT, .may_be_none = true}, nodes,
-                    (char *)&record->nodes))
-        return text_complain(reader->why, "\"nodes\" has a value that it cannot have");
-    if (!json_object_get(json, "groups_not_compared"))
-        migrate_from_0_1_0(record);
-    const char *problem = inconsistency(record);
-    if (!problem && !judge_stored_data(record))
-        problem = "it records a failure but not the finding behind it, so it has been altered";
-    return !problem || text_complain(reader->why, "%s", problem);
+    record->nodes = report.old_nodes == NONE ? record->nodes : report.old_nodes;
+    const char *problem = report.highest_rank >= record->rank_count
+                              ? "it refers to a rank that is not in \"ranks\""
+                              : stored_accept(record, !has_seen(frame, new_key));
+    return !problem || text_complain(&reader->problem, "%s", problem);
+}
+
+// Gives the members that the file lacks their defaults.
+static bool close_struct(struct reader *reader, struct frame *frame)
+{
+    const struct field *members = frame->field->members;
+    char *object = frame->object + frame->field->offset;
+    for (int at = 0; members[at].type != FIELD_END; at++) {
+        if (has_seen(frame, at))
+            continue;
+        const struct field *member = frame->member = &members[at];
+        if (member->has_default) {
+            field_set_default(member, object);
+        } else if (member->type == FIELD_OBJECT) {
+            schema_set_defaults(member->members, object + member->offset);
+        } else if (!member->is_derived && !read_field(reader, member, NULL_TOKEN, object)) {
+            refuse_value(reader);
+            return false;
+        }
+    }
+    return members != record_schema || close_report(reader, frame);
+}
+
+static int on_end(void *context)
+{
+    struct reader *reader = context;
+    struct frame *frame = reader->top;
+    bool is_whole =
+        reader->problem.length > 0 ||
+        (frame->kind == STRUCT    ? close_struct(reader, frame)
+         : frame->kind == COLUMNS ? frame->field->members[frame->count].type == FIELD_END
+         : frame->kind == ARRAY   ? frame->count == *length_of(frame)
+                                  : frame->kind != PAIR || frame->count == 2);
+    reader->top--;
+    if (!is_whole)
+        refuse_value(reader);
+    return reader->stream.why->length == 0;
+}
+
+static int on_key(void *context, const uint8_t *bytes, size_t size)
+{
+    struct reader *reader = context;
+    struct frame *frame = reader->top;
+    reader->stream.has_token = true;
+    frame->member = NULL;
+    struct token key = {IS_STRING, (const char *)bytes, size};
+    int at = frame->kind == SKIPPED ? NONE : find_key(frame->field->members, frame->next, key);
+    if (at != NONE && has_seen(frame, at)) {
+        text_complain(&reader->problem, "\"%s\" is a duplicate key", frame->field->members[at].key);
+    } else if (at != NONE) {
+        frame->seen[at / 64] |= UINT64_C(1) << at % 64;
+        frame->member = &frame->field->members[at];
+        frame->next = at + 1;
+        frame->count++;
+    }
+    return true;
+}
+
+// A value that was refused may be one of a newer version, so the version is always read.
+static int on_value(struct reader *reader, struct token token)
+{
+    struct frame *frame = reader->top;
+    reader->stream.has_token = true;
+    bool is_wanted =
+        reader->problem.length == 0 ? frame->member != NULL : frame->member == record_schema;
+    if (is_wanted && !read_member(reader, frame, token))
+        refuse_value(reader);
+    if ((token.type == IS_OBJECT || token.type == IS_LIST) && reader->top == frame)
+        return reader->stream.why->length == 0 && open_frame(reader, SKIPPED, NULL, NULL, NULL);
+    return reader->stream.why->length == 0;
+}
+
+static int on_null(void *reader)
+{
+    return on_value(reader, NULL_TOKEN);
+}
+
+static int on_bool(void *reader, int value)
+{
+    return on_value(reader, (struct token){value ? IS_TRUE : IS_FALSE});
+}
+
+static int on_number(void *reader, const char *bytes, size_t size)
+{
+    return on_value(reader, (struct token){IS_NUMBER, bytes, size});
+}
+
+static int on_string(void *reader, const uint8_t *bytes, size_t size)
+{
+    return on_value(reader, (struct token){IS_STRING, (const char *)bytes, size});
+}
+
+static int on_object(void *reader)
+{
+    return on_value(reader, (struct token){IS_OBJECT});
+}
+
+static int on_list(void *reader)
+{
+    return on_value(reader, (struct token){IS_LIST});
 }
 
 bool record_read_json(struct record *record, FILE *in, struct text *why)
 {
+    static const yajl_callbacks CALLBACKS = {on_null,   on_bool,   NULL,      NULL,
+                                             on_number, on_string, on_object, on_key,
+                                             on_end,    on_list,   on_end};
+    static const struct field ROOT = {"", .type = FIELD_OBJECT, .members = record_schema};
     record_init(record);
-    struct reader reader = {in, why, .total = 1}; // for the cycle that follows the last
-    json_error_t error;
-    json_t *json = json_load_callback(read_within_limits, &reader, JSON_REJECT_DUPLICATES, &error);
-    if (!json) {
-        text_make_printable(error.text); // it quotes the file
-        text_complain(why, "line %d: %s", error.line, error.text);
-    }
-    bool is_read = why->length == 0 && read_report(&reader, json, record);
-    json_decref(json);
-    if (!is_read)
+    record->schema_version = NONE;
+    struct reader reader = {{in, why},
+                            .total = 1, // for the cycle after the last
+                            .frames = {{STRUCT, &ROOT, (char *)record, &ROOT}},
+                            .top = reader.frames,
+                            .reports = {{NONE, NONE}},
+                            .report = reader.reports};
+    json_stream_parse(&reader.stream, REPORT_MAX_BYTES, &CALLBACKS, &reader);
+    if (knows_version(why, record->schema_version) && reader.problem.length > 0)
+        text_complain(why, "%s", reader.problem.chars);
+    text_free(&reader.problem);
+    if (why->length > 0)
         record_free(record);
-    return is_read;
+    return why->length == 0;
 }

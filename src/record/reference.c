@@ -95,11 +95,11 @@ void reference_json(struct text *out)
              "again. Wrong data, a dead or slow "
              "link or a missed mark fails the run even if its finding has been removed. A file is "
              "refused, with exit code 2, if it records a failure that nothing in it explains, or "
-             "has:\n\n- a key twice in one object\n- over %s\n- nesting over %d deep\n",
-             label_bytes(REPORT_MAX_BYTES).chars, REPORT_MAX_DEPTH);
-    for (const struct json_limit *at = json_limits; at < json_limits + JSON_ITEM_COUNT; at++)
-        text_add(out, "- more %s than %" PRId64 ", plus one for every %" PRId64 " bytes so far\n",
-                 at->name, at->free, at->bytes_each);
+             "has:\n\n- one of these keys twice in one object\n- over %s\n- nesting over %d deep\n"
+             "- so many items that they would fill over %s of memory, plus %d bytes for each "
+             "byte so far\n",
+             label_bytes(REPORT_MAX_BYTES).chars, REPORT_MAX_DEPTH,
+             label_bytes(REPORT_FREE_MEMORY).chars, REPORT_MEMORY_PER_BYTE);
 }
 
 // The keywords of one value's schema, with each key of an object on a line of its own.

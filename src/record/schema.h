@@ -20,6 +20,8 @@ enum field_type {
     FIELD_COLUMNS,  // an owned array of structs, stored as one array for each of `members`
 };
 
+enum { SCHEMA_MOST_KEYS = 128 }; // of one object
+
 struct field {
     const char *key, *about;
     enum field_type type;

@@ -17,10 +17,8 @@ static void prepare_run(const struct options *options, struct record *run)
 
 static bool read_stored(const char *path, struct record *stored, struct text *why)
 {
-    struct input_file file;
-    bool is_read = input_file_load(&file, path, REPORT_MAX_BYTES, why) &&
-                   stored_report_parse(path, &file, stored, why);
-    input_file_free(&file);
+    FILE *in = input_file_open(path, REPORT_MAX_BYTES, why);
+    bool is_read = in && stored_report_read(path, in, stored, why);
     return is_read && (!stored->usage_error[0] || text_complain(why, "%s: that run was refused: %s",
                                                                 path, stored->usage_error));
 }

@@ -121,7 +121,7 @@ def test_the_main_job_runs_from_each_package(ddpbench, tmp_path):
         result = ddpbench.run(QUICK, program=program, wrapper=without_the_build())
         assert (result.exit_code, result.report["verdict"]) == (0, "pass")
     mpi = "mpich" if machine.is_mpich() else "openmpi-bin"
-    libraries = "libhwloc15, libjansson4, libunistring2 | libunistring5"
+    libraries = "libhwloc15, libjansson4, libyajl2, libunistring2 | libunistring5"
     assert output_of("dpkg-deb", "--field", deb, "Depends") == f"{mpi}, {libraries}\n"
 
 

@@ -40,7 +40,7 @@ add_library(recompiled OBJECT ${sources})
 target_compile_options(recompiled PRIVATE -O0)
 target_link_libraries(recompiled PRIVATE extended)
 target_include_directories(recompiled PRIVATE
-    ${JANSSON_INCLUDE_DIR} ${UNISTRING_INCLUDE_DIR} ${HWLOC_INCLUDE_DIR})
+    ${JANSSON_INCLUDE_DIR} ${YAJL_INCLUDE_DIR} ${UNISTRING_INCLUDE_DIR} ${HWLOC_INCLUDE_DIR})
 
 # scripts/run builds the targets whose names start with ddpbench, so these do not.
 add_executable(extended_ddpbench ${PROJECT_SOURCE_DIR}/src/main.c)

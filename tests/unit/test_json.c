@@ -359,24 +359,21 @@ static void test_a_file_past_a_limit_is_refused_before_its_end(void **state)
 {
     (void)state;
     enum { FILE_BYTES = 10000000 };
-    static const char *const CASES[][2] = {{"{},", "objects and lists"},
-                                           {"[],", "objects and lists"},
-                                           {"[0],", "objects and lists"},
-                                           {"\"\",", "keys and strings"},
-                                           {"0,", "values"},
-                                           {"[", "nested"},
-                                           {"{\"\\\"\":", "nested"}};
+    static const char *const CASES[][3] = {{"{\"inventory\": [", "{},", "more items"},
+                                           {"{\"findings\": [{\"hosts\": [", "\"\",", "more items"},
+                                           {"{\"timeline\": {\"rank\": [", "0,", "more items"},
+                                           {"[", "[", "nested"},
+                                           {"{\"x\": ", "{\"\\\"\":", "nested"}};
     char *json = NEW_ARRAY(char, FILE_BYTES);
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
-        size_t length = strlen(CASES[i][0]);
-        json[0] = '[';
-        for (size_t at = 1; at < FILE_BYTES; at++)
-            json[at] = CASES[i][0][(at - 1) % length];
+        size_t start = (size_t)(stpcpy(json, CASES[i][0]) - json), length = strlen(CASES[i][1]);
+        for (size_t at = start; at < FILE_BYTES; at++)
+            json[at] = CASES[i][1][(at - start) % length];
         FILE *in = alloc_checked(fmemopen(json, FILE_BYTES, "r"));
         struct record record;
         struct text why = {0};
         assert_false(record_read_json(&record, in, &why));
-        assert_mentions(text_chars(&why), CASES[i][1]);
+        assert_mentions(text_chars(&why), CASES[i][2]);
         assert_in_range(ftell(in), 1, FILE_BYTES / 2);
         assert_int_equal(fclose(in), 0);
         text_free(&why);
