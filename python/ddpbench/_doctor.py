@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -15,6 +16,9 @@ from . import _peers, _process
 from ._files import PROGRAM
 
 PROGRAM_SECONDS = 120  # a sick driver can hang any call
+LINES = textwrap.TextWrapper(
+    79, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,12 @@ class Finding:
     remedy: str
 
     def __str__(self) -> str:
-        return f"{self.severity.upper()} [{self.id}] {self.message}\n  {self.remedy}"
+        return describe(self)
+
+
+def describe(finding: Finding, lead: str = "") -> str:
+    message = f"{lead}{finding.severity.upper()} [{finding.id}] {finding.message}"
+    return "\n".join(map(LINES.fill, [message, f"  {finding.remedy}"]))
 
 
 class SetupError(RuntimeError):
@@ -43,7 +52,7 @@ class SetupError(RuntimeError):
         self.findings = findings
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.findings))
+        return "\n".join(["a check has failed", *map(str, self.findings)])
 
 
 def ask_program(step: str, options: list[str], facts: dict[str, Any], given: bytes = b"") -> bytes:
@@ -105,9 +114,9 @@ def doctor(
         answer = ask_program("judge", options, {}, b"".join(workers))
         summary, findings = read(answer)
         if not any(finding.severity == "fail" for finding in findings):
-            sys.stderr.write(
-                "".join(f"ddpbench: {line}\n" for line in [summary, *findings] if line)
-            )
+            lines = [f"ddpbench: {summary}"] if summary else []
+            lines += [describe(finding, "ddpbench: ") for finding in findings]
+            sys.stderr.write("".join(f"{line}\n" for line in lines))
         return answer
 
     packed = zlib.compress(own)

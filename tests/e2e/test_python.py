@@ -61,6 +61,8 @@ def test_the_doctor_loads_nothing_and_knows_a_fork_from_a_forked_runtime(script)
             ddpbench.doctor(waive=["hang"])
         except ValueError as error:
             print(error)
+        long = ddpbench.Finding("hang", "fail", [], [], [], "It waits. " * 9, "Use --a-flag. " * 9)
+        print(ddpbench.SetupError([long]))
     """
     result = script(body, sim=Simulator(2))
     assert [told(result, name) for name in ("alone", "early", "loaded", "parent")] == [[]] * 4
@@ -69,6 +71,8 @@ def test_the_doctor_loads_nothing_and_knows_a_fork_from_a_forked_runtime(script)
         assert runtime in saved(result, name)[0]["message"]
     assert f"1 with a device; NCCL 2.28.9 from {machine.BUILD}/sim/libnccl.so.2" in result.stderr
     assert "--waive" in result.stdout
+    wrapped = result.stdout.partition("a check has failed\n")[2].splitlines()
+    assert [len(line) for line in wrapped] == [74, 28, 75, 53]
 
 
 def test_ranks_are_compared_through_mpi4py_and_one_that_stays_away_is_named(script):
