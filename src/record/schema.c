@@ -87,7 +87,7 @@ const struct field rank_schema[] = {
     KEY(granted_devices, "The GPUs that Slurm granted on its node."),
     SET(baseline_tests, test_names, "Those in which its own figures were compared with a baseline's. Of links, those between nodes count if there are several."),
     SET(unmeasured_tests, test_names, "Those that were asked for and gave no figure, though the baseline has one of its device."),
-    FIELD("nic", FIELD_OPTIONAL, nic, "The one nearest to its device, of those that the library may use.", OR_NULL, .members = nic_schema),
+    FIELD("nic", FIELD_OPTIONAL, nic, "The one nearest to its device, of those that the settings leave to the library. UCX may take another, or TCP.", OR_NULL, .members = nic_schema),
     KEY(wrong, "Elements that it saw wrong, in all tests.", SUMMED, DEFAULT(0)),
     FIELD("device", FIELD_OPTIONAL, device, "Null on host memory.", REQUIRED, OR_NULL, .members = device_schema),
     {0}};
