@@ -69,6 +69,16 @@ void grouping_free(struct grouping *grouping)
     free(grouping->ranks);
 }
 
+int grouping_nodes(const struct doctor *doctor, const struct grouping *grouping)
+{
+    int *nodes = NEW_ARRAY(int, doctor->record->rank_count), count = 0;
+    for (int i = grouping->left_out; i < doctor->record->rank_count; i++)
+        nodes[count++] = doctor->record->ranks[grouping->ranks[i]].node;
+    count = sort_distinct(nodes, count);
+    free(nodes);
+    return count;
+}
+
 void grouping_tell(const struct doctor *doctor, const struct grouping *grouping,
                    rank_words *words_of, struct text *text)
 {
@@ -127,8 +137,8 @@ static bool apply_one(const struct doctor *doctor, const struct check *check)
             finding.rank_count = 0;
         text_add(&finding.message, "%s", check->headline);
         grouping_tell(doctor, &faults, check->fault, &finding.message);
-        text_add(&finding.remedy, "%s",
-                 check->remedy ? check->remedy : finding_kinds[check->id].remedy);
+        if (check->remedy)
+            text_add(&finding.remedy, "%s", check->remedy);
         if (check->advise)
             check->advise(doctor, faults.groups[0].ranks[0], &finding.remedy);
         record_add_finding(doctor->record, &finding);

@@ -16,7 +16,6 @@ enum check_stage {
 };
 
 struct doctor;
-struct worker;
 
 // What the checks know of a vendor. Zero is "has none".
 struct vendor_rules {
@@ -33,15 +32,14 @@ struct doctor {
     struct record *record; // with its ranks filled in
     const struct vendor_rules *vendor;
     const struct library *library;
-    bool is_alone;                       // no job: each rank stands for one device of this node
-    const void *subject;                 // whatever one rule hands to its own callbacks
-    const struct worker *const *workers; // by rank, in a job that is not ddpbench's; else NULL
+    bool is_alone;       // no job: each rank stands for one device of this node
+    const void *subject; // whatever one rule hands to its own callbacks
 };
 
 // The same doctor with a subject, until the end of the block.
 #define ABOUT(of, subject)                                                                    \
     (&(struct doctor){(of)->facts, (of)->record, (of)->vendor, (of)->library, (of)->is_alone, \
-                      subject, (of)->workers})
+                      subject})
 
 static inline const struct machine *doctor_machine(const struct doctor *doctor, int rank)
 {
@@ -71,9 +69,20 @@ struct grouping {
 typedef uint64_t rank_key(const struct doctor *doctor, int rank);
 typedef void rank_words(const struct doctor *doctor, int rank, struct text *words);
 
+// Adds to a list whose items are set off by `separator`.
+#define ADD_ITEM(words, separator, ...)                          \
+    do {                                                         \
+        text_add(words, "%s", (words)->length ? separator : ""); \
+        text_add(words, __VA_ARGS__);                            \
+    } while (0)
+
 struct grouping group_ranks(const struct doctor *doctor, rank_key *key_of, rank_words *words_of);
 #define group_by_key(doctor, key_of) group_ranks(doctor, key_of, NULL)
 #define group_by_words(doctor, words_of) group_ranks(doctor, NULL, words_of)
+void grouping_free(struct grouping *grouping);
+
+// The nodes that have a rank in any of the groups.
+int grouping_nodes(const struct doctor *doctor, const struct grouping *grouping);
 
 // Defines the words that are simply a string among a rank's facts.
 #define SAY_FACT(name, member)                                           \
@@ -82,7 +91,6 @@ struct grouping group_ranks(const struct doctor *doctor, rank_key *key_of, rank_
         text_add(words, "%s", doctor->facts[rank].member);               \
     }                                                                    \
     rank_words name
-void grouping_free(struct grouping *grouping);
 
 // " On rank 5 (gpu01): WORDS. On ranks 0-4 (gpu[02-06]): WORDS." Of many groups, only a few.
 void grouping_tell(const struct doctor *doctor, const struct grouping *grouping,

@@ -142,7 +142,7 @@ static void say_interfaces(const struct doctor *doctor, int rank, struct text *w
     const struct machine *machine = doctor_machine(doctor, rank);
     for (int i = 0; i < machine->interface_count; i++) {
         const struct interface *interface = &machine->interfaces[i];
-        text_add(words, "%s%s", i ? ", " : "", interface->name);
+        ADD_ITEM(words, ", ", "%s", interface->name);
         if (interface->mbit_s > 0)
             text_add(words, " at %g Gb/s", interface->mbit_s / 1e3);
         if (interface->is_for_library)
@@ -157,7 +157,7 @@ static void say_ports(const struct doctor *doctor, int rank, struct text *words)
         text_add(words, "none");
     for (int i = 0; i < machine->port_count; i++) {
         const struct port *port = &machine->ports[i];
-        text_add(words, "%s%s %s", i ? ", " : "", port->name,
+        ADD_ITEM(words, ", ", "%s %s", port->name,
                  port->is_active        ? "up"
                  : port->awaits_manager ? "in INIT"
                                         : "down");
@@ -188,9 +188,8 @@ void list_machines(const struct doctor *doctor)
         list_fact(doctor, FACTS[i].name, FACTS[i].words, FACTS[i].otherwise);
     int count;
     const char **names = variable_names(doctor, &count);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         list_fact(ABOUT(doctor, names[i]), names[i], say_variable, NULL);
-    }
     free((void *)names);
 }
 

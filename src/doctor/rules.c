@@ -22,7 +22,7 @@ static bool before_opening(const struct doctor *doctor)
 {
     list_machines(doctor);
     bool can_run = check_obstacles(doctor);
-    can_run &= check_placement(doctor);
+    can_run &= check_placement(doctor, &own_placement_words);
     can_run &= check_interfaces(doctor);
     check_variables(doctor);
     check_hostnames(doctor);
@@ -70,13 +70,12 @@ static void summarise(const struct doctor *doctor)
 static bool after_opening(const struct doctor *doctor)
 {
     list_software(doctor);
-
     bool can_run = check_obstacles(doctor);
     can_run &= check_versions(doctor);
     check_hardware(doctor);
     check_near_nics(doctor);
-    check_preloads(doctor);
-
+    check_preloads(doctor, "Launch without them (env -u LD_PRELOAD ddpbench; see also "
+                           "/etc/ld.so.preload), or accept them with --waive preload");
     check_port_setting(doctor);
     check_mpi_path(doctor);
     summarise(doctor);
@@ -87,10 +86,12 @@ bool rules_check(const struct doctor *doctor, enum check_stage stage)
 {
     if (stage == CHECK_OPTIONS)
         return check_options(doctor);
-    if (stage == CHECK_AFTER_TESTS)
+    bool can_run = true;
+    if (stage == CHECK_BEFORE_OPENING)
+        can_run = before_opening(doctor);
+    else if (stage == CHECK_AFTER_OPENING)
+        can_run = after_opening(doctor);
+    else if (stage == CHECK_AFTER_TESTS)
         check_ports_after_tests(doctor);
-    bool can_run = stage == CHECK_BEFORE_OPENING
-                       ? before_opening(doctor)
-                       : stage != CHECK_AFTER_OPENING || after_opening(doctor);
     return (!doctor->vendor->check || doctor->vendor->check(doctor, stage)) && can_run;
 }

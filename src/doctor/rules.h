@@ -25,7 +25,17 @@ void rules_drop_foresight(struct record *record);
 
 // rules_devices.c
 bool check_obstacles(const struct doctor *doctor);
-bool check_placement(const struct doctor *doctor);
+// A launch of ddpbench and a training script are put right in different ways.
+struct placement_words {
+    void (*advise_on_shortage)(const struct doctor *doctor, int rank, struct new_finding *finding);
+    void (*report_clash)(const struct doctor *doctor, const struct group *sharers,
+                         struct new_finding *finding);
+};
+extern const struct placement_words own_placement_words;
+bool check_placement(const struct doctor *doctor, const struct placement_words *words);
+// `say_choice` may be NULL. Its words come before what each rank sees.
+void describe_clash(const struct doctor *doctor, const struct group *group, rank_words *say_choice,
+                    struct text *message);
 void check_coverage(const struct doctor *doctor);
 
 // rules_host.c
@@ -34,6 +44,7 @@ void check_hostnames(const struct doctor *doctor);
 
 // rules_interfaces.c
 bool check_interfaces(const struct doctor *doctor);
+bool knows_mpi_interfaces(const struct machine *machine);
 // Whether the library would send over it between nodes, if it uses TCP.
 bool interface_carries_data(const struct library *library, const struct machine *machine,
                             const struct interface *interface);
@@ -55,7 +66,7 @@ void check_roce(const struct doctor *doctor);
 extern const char SEE_TO_THE_PORT[];
 void check_ports(const struct doctor *doctor);
 void check_port_setting(const struct doctor *doctor);
-// Whether that finds fault with this rank's setting.
+// Whether check_port_setting() finds fault with this rank.
 bool setting_leaves_no_port(const struct doctor *doctor, int rank);
 // Equal for ports that are each other's peers.
 uint64_t port_kind(const struct doctor *doctor, int rank, const char *port);
@@ -70,7 +81,7 @@ int wanted_ports(const struct doctor *doctor, int rank, bool only_active);
 // rules_peers.c
 bool check_options(const struct doctor *doctor);
 void check_variables(const struct doctor *doctor);
-void check_preloads(const struct doctor *doctor);
+void check_preloads(const struct doctor *doctor, const char *remedy);
 void check_hardware(const struct doctor *doctor);
 bool check_versions(const struct doctor *doctor);
 
@@ -119,7 +130,7 @@ struct launch_facts {
     bool speaks;                    // of a refused launch; the other processes end quietly
 };
 
-// Whether it all depends on `lacks_slurm_pmi`, which is slow to find out.
+// Whether the launch depends on `lacks_slurm_pmi`, which is slow to find out.
 bool launch_needs_slurm_pmi(const struct launch_facts *facts);
 
 // MPI_Init would end the process for want of file descriptors.

@@ -27,8 +27,7 @@ static const struct port_errors *errors_of_node(const struct doctor *doctor, int
 
 static void say_change(const struct counter_change *change, struct text *words)
 {
-    text_add(words, "%s%s of %s ", words->length ? ", " : "",
-             basename(port_counters[change->counter].file), change->port);
+    ADD_ITEM(words, ", ", "%s of %s ", basename(port_counters[change->counter].file), change->port);
     if (change->kind == GROWTH_UNKNOWN)
         text_add(words, "is unknown (%s)", change->is_full ? "full" : "reset or unreadable");
     else
@@ -59,7 +58,7 @@ static void went_down(const struct doctor *doctor, int rank, struct text *words)
     for (int i = 0; i < machine->port_count; i++)
         if (doctor->facts[rank].dropped_ports >> i & 1 && machine->ports[i].is_wanted &&
             !asks_for_sockets(doctor, rank))
-            text_add(words, "%s%s is down", words->length ? ", " : "", machine->ports[i].name);
+            ADD_ITEM(words, ", ", "%s is down", machine->ports[i].name);
 }
 
 static void counted_errors(const struct doctor *doctor, int rank, struct text *words)
@@ -75,9 +74,7 @@ static void blame_unless_most(const struct doctor *doctor, const struct check *o
                               const char *shared_headline)
 {
     struct grouping faults = group_by_words(doctor, own->fault);
-    int nodes = 0;
-    for (int i = 0; i < faults.count; i++)
-        nodes += faults.groups[i].nodes;
+    int nodes = grouping_nodes(doctor, &faults);
     grouping_free(&faults);
     const struct check shared = {
         own->id,

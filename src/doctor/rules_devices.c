@@ -1,8 +1,7 @@
 // Whether every rank has a device of its own, and whether the job covers what it was given.
-#include "doctor/worker.h"
+#include "doctor/rules.h"
 
 #include "base/hash.h"
-#include "explain/fixes.h"
 
 #include <string.h>
 
@@ -78,9 +77,10 @@ static void name_contested_device(const struct doctor *doctor, int unplaced, str
     }
 }
 
-static void advise_on_shortage(const struct doctor *doctor, const struct facts *example,
-                               struct text *remedy)
+static void advise_on_shortage(const struct doctor *doctor, int rank, struct new_finding *finding)
 {
+    const struct facts *example = &doctor->facts[rank];
+    struct text *remedy = &finding->remedy;
     const char *word = doctor->record->terms->device;
     int visible = example->assignment.visible, nodes = doctor->record->nodes;
     if (example->visibility[0])
@@ -103,23 +103,7 @@ static void advise_on_shortage(const struct doctor *doctor, const struct facts *
                  visible);
 }
 
-static void advise_script(const struct doctor *doctor, int rank, struct new_finding *finding)
-{
-    const struct facts *example = &doctor->facts[rank];
-    int visible = example->assignment.visible, installed = example->machine.node_devices;
-    if (installed > visible)
-        text_add(&finding->message, " The node has %d, and %s hides the rest.", installed,
-                 example->visibility[0] ? "that variable" : "the scheduler or a container");
-    if (worker_need(worker_or_asker(doctor, rank)) != NEEDS_DEVICE)
-        text_add(&finding->message, " That matters only if each rank is to have one.");
-    fix_process_count(&finding->remedy, visible);
-    text_add(&finding->remedy,
-             "%s For other launchers: mpirun --map-by ppr:%d:node, srun --ntasks-per-node=%d, or "
-             "mp.spawn with nprocs=%d.",
-             FIX_HIDDEN_DEVICES, visible, visible, visible);
-}
-
-static bool check_enough_devices(const struct doctor *doctor)
+static bool check_enough_devices(const struct doctor *doctor, const struct placement_words *words)
 {
     struct grouping all = group_by_key(doctor, shortage_key);
     for (int i = 0; i < all.count; i++) {
@@ -137,10 +121,7 @@ static bool check_enough_devices(const struct doctor *doctor)
         text_add(&finding.message, ". That leaves none for ");
         record_name_blamed(doctor->record, &finding.message, &finding);
         text_add(&finding.message, ".");
-        if (doctor->workers)
-            advise_script(doctor, all.groups[i].ranks[0], &finding);
-        else
-            advise_on_shortage(doctor, example, &finding.remedy);
+        words->advise_on_shortage(doctor, all.groups[i].ranks[0], &finding);
         record_add_finding(doctor->record, &finding);
     }
     bool can_run = all.count == 0 || record_waives(doctor->record, FINDING_TOO_FEW_DEVICES);
@@ -164,22 +145,12 @@ static uint64_t assigned_device_key(const struct doctor *doctor, int rank)
     return key && doctor->library == &plain_mpi ? hash_string(key, facts->device.uuid) | 1 : key;
 }
 
-static void describe_clash(const struct doctor *doctor, const struct group *group,
-                           struct text *message)
+void describe_clash(const struct doctor *doctor, const struct group *group, rank_words *say_choice,
+                    struct text *message)
 {
     enum { MOST_QUOTED = 4 };
     const struct facts *first = &doctor->facts[group->ranks[0]];
     const struct library *library = doctor->library;
-    bool has_chosen = !doctor->workers;
-    for (int i = 0; i < group->count && !has_chosen; i++)
-        has_chosen = worker_or_asker(doctor, group->ranks[i])->uses_device;
-    if (!has_chosen) {
-        text_add(message, "No %s has been chosen by ", doctor->record->terms->device);
-        record_name_ranks(doctor->record, message, group->ranks, group->count);
-        text_add(message, ", so a collective now would put them all on the first, at %s.",
-                 first->device.bus_id);
-        return;
-    }
     text_add(message, "One %s, %s at %s, ", doctor->record->terms->device, first->device.uuid,
              first->device.bus_id);
     if (library->slices &&
@@ -191,11 +162,10 @@ static void describe_clash(const struct doctor *doctor, const struct group *grou
     record_name_ranks(doctor->record, message, group->ranks, group->count);
     for (int i = 0; i < group->count && i < MOST_QUOTED; i++) {
         const struct facts *facts = &doctor->facts[group->ranks[i]];
-        const struct worker *worker = doctor->workers ? doctor->workers[group->ranks[i]] : NULL;
-        text_add(message, "%s rank %d has %s%s", i ? ";" : ":", group->ranks[i],
-                 !worker               ? ""
-                 : worker->uses_device ? "it as its current device, with "
-                                       : "chosen no device yet, with ",
+        text_add(message, "%s rank %d has ", i ? ";" : ":", group->ranks[i]);
+        if (say_choice)
+            say_choice(doctor, group->ranks[i], message);
+        text_add(message, "%s",
                  facts->assignment.is_callers ? "it as the calling program's current device"
                  : facts->visibility[0]       ? facts->visibility
                                               : "every device visible");
@@ -203,44 +173,47 @@ static void describe_clash(const struct doctor *doctor, const struct group *grou
     text_add(message, ".");
 }
 
-static bool check_distinct_devices(const struct doctor *doctor)
+static void report_clash(const struct doctor *doctor, const struct group *group,
+                         struct new_finding *finding)
+{
+    const char *word = doctor->record->terms->device;
+    describe_clash(doctor, group, NULL, &finding->message);
+    text_add(&finding->remedy,
+             "Let all the ranks of a node see the same %ss (srun %s), or give each rank a whole %s "
+             "of its own.",
+             word, doctor->vendor->slurm_request, word);
+}
+
+const struct placement_words own_placement_words = {advise_on_shortage, report_clash};
+
+static bool check_distinct_devices(const struct doctor *doctor, const struct placement_words *words)
 {
     struct grouping all = group_by_key(doctor, assigned_device_key);
     struct new_finding finding = finding_start(FINDING_DUPLICATE_DEVICE, NONE);
-    const char *word = doctor->record->terms->device;
     int clashes = 0;
     for (int i = 0; i < all.count; i++) {
         if (all.groups[i].count == 1)
             continue;
         if (clashes++ == 0)
-            describe_clash(doctor, &all.groups[i], &finding.message);
+            words->report_clash(doctor, &all.groups[i], &finding);
         blame_group(&finding, &all.groups[i]);
     }
     if (clashes > 1) {
-        text_add(&finding.message, " In all, %d %ss are shared, by ", clashes, word);
+        text_add(&finding.message, " In all, %d %ss are shared, by ", clashes,
+                 doctor->record->terms->device);
         record_name_blamed(doctor->record, &finding.message, &finding);
         text_add(&finding.message, ".");
     }
-    if (doctor->workers)
-        text_add(&finding.remedy,
-                 "%s If the script chooses its device later, move ddpbench.doctor() to after that.",
-                 FIX_SET_DEVICE);
-    else
-        text_add(&finding.remedy,
-                 "Let all the ranks of a node see the same %ss (srun %s), or give each "
-                 "rank a whole %s of its own.",
-                 word, doctor->vendor->slurm_request, word);
     if (clashes > 0)
         record_add_finding(doctor->record, &finding);
-    finding_discard(&finding);
     grouping_free(&all);
     return clashes == 0 || record_waives(doctor->record, FINDING_DUPLICATE_DEVICE);
 }
 
-bool check_placement(const struct doctor *doctor)
+bool check_placement(const struct doctor *doctor, const struct placement_words *words)
 {
-    bool has_enough = check_enough_devices(doctor);
-    return check_distinct_devices(doctor) && has_enough;
+    bool has_enough = check_enough_devices(doctor, words);
+    return check_distinct_devices(doctor, words) && has_enough;
 }
 
 void check_coverage(const struct doctor *doctor)

@@ -71,22 +71,34 @@ static bool may_join_nodes(const struct interface *interface)
            !interface_is_local_bridge(interface);
 }
 
+// NULL if there is none.
+static const struct interface *first_to_join_nodes(const struct machine *machine)
+{
+    for (int i = 0; i < machine->interface_count; i++)
+        if (may_join_nodes(&machine->interfaces[i]))
+            return &machine->interfaces[i];
+    return NULL;
+}
+
+bool knows_mpi_interfaces(const struct machine *machine)
+{
+    for (int i = 0; i < machine->interface_count; i++)
+        if (machine->interfaces[i].is_for_mpi)
+            return true;
+    return false;
+}
+
 bool interface_carries_data(const struct library *library, const struct machine *machine,
                             const struct interface *interface)
 {
-    const struct interface *likeliest = NULL;
-    bool knows_mpis = false;
-    for (int i = machine->interface_count - 1; i >= 0; i--) {
-        likeliest = may_join_nodes(&machine->interfaces[i]) ? &machine->interfaces[i] : likeliest;
-        knows_mpis |= machine->interfaces[i].is_for_mpi;
-    }
+    const struct interface *likeliest = first_to_join_nodes(machine);
     if (!interface->is_running || interface->is_loopback || interface_is_local_bridge(interface))
         return false;
     if (machine->knows_library_interface)
         return interface == first_choice(machine) ||
                (interface->is_for_library && library->uses_all_interfaces &&
                 may_join_nodes(interface));
-    return library == &plain_mpi && knows_mpis
+    return library == &plain_mpi && knows_mpi_interfaces(machine)
                ? interface->is_for_mpi && (may_join_nodes(interface) || !likeliest)
                : interface == likeliest;
 }
@@ -94,10 +106,11 @@ bool interface_carries_data(const struct library *library, const struct machine 
 static void say_ambiguous(const char *user, const char *verb, const struct interface *interface,
                           struct text *words)
 {
-    text_add(words, "%s %s %s, %s", user, verb, interface->name,
-             interface->is_loopback ? "the loopback" : "whose address ");
-    if (!interface->is_loopback)
-        text_add(words, "%s another node has too", interface->address);
+    text_add(words, "%s %s %s, ", user, verb, interface->name);
+    if (interface->is_loopback)
+        text_add(words, "the loopback");
+    else
+        text_add(words, "whose address %s another node has too", interface->address);
 }
 
 static void unusable_interface(const struct doctor *doctor, int rank, struct text *words)
@@ -120,14 +133,13 @@ static void doubtful_interface(const struct doctor *doctor, int rank, struct tex
 {
     const struct machine *machine = doctor_machine(doctor, rank);
     const struct interface *choice = first_choice(machine);
-
     bool uses_all = doctor->library->uses_all_interfaces && active_ports(doctor, rank) == 0 &&
                     choice && !is_ambiguous(doctor, choice);
     for (int i = 0; i < machine->interface_count && words->length == 0; i++) {
         const struct interface *interface = &machine->interfaces[i];
-        bool is_librarys = uses_all && interface->is_for_library && !interface->is_ipv6;
-        if ((is_librarys || interface->is_for_mpi) && is_ambiguous(doctor, interface))
-            say_ambiguous(is_librarys ? doctor->library->name : "Open MPI", "also takes", interface,
+        bool by_library = uses_all && interface->is_for_library && !interface->is_ipv6;
+        if ((by_library || interface->is_for_mpi) && is_ambiguous(doctor, interface))
+            say_ambiguous(by_library ? doctor->library->name : "Open MPI", "also takes", interface,
                           words);
     }
 }
@@ -164,10 +176,8 @@ static void link_local_interface(const struct doctor *doctor, int rank, struct t
         return;
     const char *list =
         variables_find(&machine->variables, doctor->library->interface_variable).value;
-    bool has_better = false;
-    for (int i = 0; i < machine->interface_count; i++)
-        has_better |= may_join_nodes(&machine->interfaces[i]);
-    if (ambiguity->has_routable_choice || (has_better && (!*list || *list == '^')))
+    if (ambiguity->has_routable_choice ||
+        (first_to_join_nodes(machine) && (!*list || *list == '^')))
         text_add(words, "%s takes %s, with the address %s", doctor->library->name, choice->name,
                  choice->address);
 }
@@ -185,10 +195,7 @@ static void root_on_loopback(const struct doctor *doctor, int rank, struct text 
 // Once MPI has joined the nodes, that has done no harm.
 static void warn_of_host_name(const struct machine *machine, struct record *record)
 {
-    bool has_network = false;
-    for (int i = 0; i < machine->interface_count; i++)
-        has_network |= may_join_nodes(&machine->interfaces[i]);
-    if (!machine->host_loopback[0] || !has_network)
+    if (!machine->host_loopback[0] || !first_to_join_nodes(machine))
         return;
     struct new_finding finding = finding_start_warning(FINDING_INTERFACE);
     text_add(&finding.message,
@@ -241,8 +248,7 @@ bool check_interfaces(const struct doctor *doctor)
         {FINDING_INTERFACE, SEVERITY_FAIL, root_on_loopback,
          "The ranks are told to meet on the loopback, which other nodes cannot reach.",
          "Unset that variable, or give it the first node's own address. If it holds a name, "
-         "correct "
-         "that name's line in /etc/hosts."},
+         "correct that name's line in /etc/hosts."},
     };
     struct ambiguity ambiguity = find_ambiguous_addresses(doctor);
     for (int rank = 0; rank < doctor->record->rank_count; rank++) {

@@ -1,8 +1,6 @@
 // What must be the same on every rank: options, settings, software and hardware.
 #include "doctor/rules.h"
 
-#include "explain/fixes.h"
-
 #include <string.h>
 
 enum { MOST_VARIABLES_TOLD = 6 };
@@ -13,8 +11,7 @@ static bool tell_difference(const struct doctor *doctor, struct grouping groupin
 {
     bool differs = grouping.count > 1;
     if (differs) {
-        text_add(&finding->message, "%sThe ranks differ in %s.", finding->message.length ? " " : "",
-                 what);
+        ADD_ITEM(&finding->message, " ", "The ranks differ in %s.", what);
         grouping_tell(doctor, &grouping, words_of, &finding->message);
         blame_odd_ones(doctor, &grouping, finding);
     }
@@ -105,35 +102,21 @@ static void say_injected(const struct doctor *doctor, int rank, struct text *wor
     PUT(list, "%s", doctor_machine(doctor, rank)->preloaded);
     for (char *path = strtok_r(list, ", ", &rest); path; path = strtok_r(NULL, ", ", &rest))
         if (!name_list_selects(HARMLESS, basename(path), 0))
-            text_add(words, "%s%s", words->length ? ", " : "", path);
+            ADD_ITEM(words, ", ", "%s", path);
 }
 
-void check_preloads(const struct doctor *doctor)
+void check_preloads(const struct doctor *doctor, const char *remedy)
 {
-    static const struct check COPIES = {
-        FINDING_PRELOAD, SEVERITY_WARN, second_copy,
-        "One process holds two copies of a library, and each may be initialised.",
-        "Take one of them off LD_PRELOAD and LD_LIBRARY_PATH. LD_DEBUG=files shows what loads it."};
-    doctor_apply(doctor, &COPIES, 1);
-
-    struct grouping preloads = group_by_words(doctor, say_injected);
-    struct new_finding finding = finding_start_warning(FINDING_PRELOAD);
-    if (preloads.count > 0) {
-        text_add(&finding.message,
-                 "Libraries are injected, and can change what MPI and others do.");
-        grouping_tell(doctor, &preloads, say_injected, &finding.message);
-    }
-    // What every rank has singles nobody out.
-    for (int i = 0; i < preloads.count; i++)
-        if (preloads.groups[i].count < doctor->record->rank_count)
-            blame_group(&finding, &preloads.groups[i]);
-    grouping_free(&preloads);
-    conclude(
-        doctor, &finding,
-        doctor->workers
-            ? FIX_UNWRAP
-            : "Launch without them (env -u LD_PRELOAD ddpbench; see also /etc/ld.so.preload), or "
-              "accept them with --waive preload");
+    const struct check checks[] = {
+        {FINDING_PRELOAD, SEVERITY_WARN, second_copy,
+         "One process holds two copies of a library, and each may be initialised.",
+         "Take one of them off LD_PRELOAD and LD_LIBRARY_PATH. LD_DEBUG=files shows what loads "
+         "it."},
+        {FINDING_PRELOAD, SEVERITY_WARN, say_injected,
+         "Libraries are injected, and can change what MPI and others do.", remedy,
+         .blames = BLAME_UNLESS_ALL},
+    };
+    doctor_apply(doctor, checks, COUNT_OF(checks));
 }
 
 static void say_port_count(const struct doctor *doctor, int rank, struct text *words)

@@ -26,7 +26,7 @@ static bool is_comparable(const struct doctor *doctor, int rank, const struct po
            !asks_for_sockets(doctor, rank);
 }
 
-// Stands beside the ports' names for all the ports of a node together.
+// The name under which the total rate of a node's ports is compared.
 static const char WHOLE_NODE[] = "";
 
 // A node with another model of device may well have other adapters too.
@@ -67,7 +67,7 @@ static struct samples find_usual_rates(const struct doctor *doctor)
 
 static void say_weak_port(const struct port *port, double usual, struct text *words)
 {
-    text_add(words, "%s%s ", words->length ? "; " : "", port->name);
+    ADD_ITEM(words, "; ", "%s ", port->name);
     if (port->is_active)
         text_add(words, "runs at %g Gb/s", port->gbit_s);
     else
@@ -114,7 +114,7 @@ static void waiting_ports(const struct doctor *doctor, int rank, struct text *wo
         return;
     for (int i = 0; i < machine->port_count; i++)
         if (machine->ports[i].is_wanted && machine->ports[i].awaits_manager)
-            text_add(words, "%s%s", words->length ? ", " : "", machine->ports[i].name);
+            ADD_ITEM(words, ", ", "%s", machine->ports[i].name);
 }
 
 const char SEE_TO_THE_PORT[] =
@@ -165,7 +165,7 @@ static uint64_t rdma_key(const struct doctor *doctor, int rank)
 int nodes_with_rdma(const struct doctor *doctor)
 {
     struct grouping with_rdma = group_by_key(doctor, rdma_key);
-    int nodes = with_rdma.count > 0 ? with_rdma.groups[0].nodes : 0;
+    int nodes = grouping_nodes(doctor, &with_rdma);
     grouping_free(&with_rdma);
     return nodes;
 }

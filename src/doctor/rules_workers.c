@@ -12,16 +12,35 @@ bool worker_foresees_shortage(const struct worker *worker)
            (worker->torchrun.has_its_view || (installed >= visible && installed < ranks));
 }
 
+// The doctor's subject.
+struct workers {
+    const struct worker *asker;
+    const struct worker **by_rank; // NULL for one that was not heard from
+};
+
+static const struct workers *workers_of(const struct doctor *doctor)
+{
+    return doctor->subject;
+}
+
 static bool was_heard(const struct doctor *doctor, int rank)
 {
-    return doctor->workers[rank] != NULL;
+    return workers_of(doctor)->by_rank[rank] != NULL;
+}
+
+// A neighbour that is only presumed is taken to be like the one that asks.
+static bool needs_device(const struct doctor *doctor, int rank)
+{
+    const struct workers *workers = workers_of(doctor);
+    return worker_need(was_heard(doctor, rank) ? workers->by_rank[rank] : workers->asker) ==
+           NEEDS_DEVICE;
 }
 
 // Of a rank that was not heard from, nothing is known.
 static const struct worker *worker_of(const struct doctor *doctor, int rank)
 {
     static const struct worker UNKNOWN;
-    return was_heard(doctor, rank) ? doctor->workers[rank] : &UNKNOWN;
+    return was_heard(doctor, rank) ? workers_of(doctor)->by_rank[rank] : &UNKNOWN;
 }
 
 static void forked(const struct doctor *doctor, int rank, struct text *words)
@@ -51,7 +70,7 @@ static void lone_in_mpi(const struct doctor *doctor, int rank, struct text *word
         text_add(words, "%d were started, and MPI.COMM_WORLD has 1", worker->launched);
 }
 
-static void stray(const struct doctor *doctor, int rank, struct text *words)
+static void left_on_default_device(const struct doctor *doctor, int rank, struct text *words)
 {
     const struct worker *worker = worker_of(doctor, rank);
     if (worker->left_default && worker->size > 1 && worker_need(worker) == NEEDS_DEVICE)
@@ -80,13 +99,13 @@ static void older_library(const struct doctor *doctor, int rank, struct text *wo
 
 static void obstacle(const struct doctor *doctor, int rank, struct text *words)
 {
-    if (!worker_of(doctor, rank)->is_blind)
+    if (!worker_of(doctor, rank)->lacks_module)
         text_add(words, "%s", doctor->facts[rank].obstacle.cause);
 }
 
-static void blind(const struct doctor *doctor, int rank, struct text *words)
+static void missing_module(const struct doctor *doctor, int rank, struct text *words)
 {
-    if (worker_of(doctor, rank)->is_blind)
+    if (worker_of(doctor, rank)->lacks_module)
         text_add(words, "%s", doctor->facts[rank].obstacle.cause);
 }
 
@@ -108,7 +127,7 @@ static const struct check CHECKS[] = {
      "It is not the cluster: something has loaded a library and then taken it out of sys.modules, "
      "so importing it would initialise it twice.",
      FIX_UNWRAP, .blames = BLAME_NOBODY},
-    {FINDING_DUPLICATE_DEVICE, SEVERITY_WARN, stray,
+    {FINDING_DUPLICATE_DEVICE, SEVERITY_WARN, left_on_default_device,
      "Ranks have tensors on their own GPU, but GPU 0 is still their current device. Calls such as "
      "all_gather_object and .cuda() would go there, and NCCL would then find a duplicate GPU.",
      FIX_SET_DEVICE},
@@ -119,20 +138,60 @@ static const struct check CHECKS[] = {
      "PyTorch has loaded an older library than it was built for.", FIX_ONE_NCCL},
     // The script may mean to do without, and will say so at once if it does not.
     {FINDING_NO_DEVICE, SEVERITY_WARN, obstacle, "No device can be used.", "", advise_on_obstacle},
-    {FINDING_COVERAGE, SEVERITY_WARN, blind, "The devices were not checked.", "",
+    {FINDING_COVERAGE, SEVERITY_WARN, missing_module, "The devices were not checked.", "",
      advise_on_obstacle, BLAME_NOBODY},
 };
+
+static void advise_on_shortage(const struct doctor *doctor, int rank, struct new_finding *finding)
+{
+    const struct facts *example = &doctor->facts[rank];
+    int visible = example->assignment.visible, installed = example->machine.node_devices;
+    if (installed > visible)
+        text_add(&finding->message, " The node has %d, and %s hides the rest.", installed,
+                 example->visibility[0] ? "that variable" : "the scheduler or a container");
+    if (!needs_device(doctor, rank))
+        text_add(&finding->message, " That matters only if each rank is to have one.");
+    fix_process_count(&finding->remedy, visible);
+    text_add(&finding->remedy,
+             "%s For other launchers: mpirun --map-by ppr:%d:node, srun --ntasks-per-node=%d, or "
+             "mp.spawn with nprocs=%d.",
+             FIX_HIDDEN_DEVICES, visible, visible, visible);
+}
+
+static void say_choice(const struct doctor *doctor, int rank, struct text *words)
+{
+    text_add(words, worker_of(doctor, rank)->uses_device ? "it as its current device, with "
+                                                         : "chosen no device yet, with ");
+}
+
+static void report_clash(const struct doctor *doctor, const struct group *group,
+                         struct new_finding *finding)
+{
+    text_add(&finding->remedy,
+             "%s If the script chooses its device later, move ddpbench.doctor() to after that.",
+             FIX_SET_DEVICE);
+    for (int i = 0; i < group->count; i++) {
+        if (worker_of(doctor, group->ranks[i])->uses_device) {
+            describe_clash(doctor, group, say_choice, &finding->message);
+            return;
+        }
+    }
+    text_add(&finding->message, "No %s has been chosen by ", doctor->record->terms->device);
+    record_name_ranks(doctor->record, &finding->message, group->ranks, group->count);
+    text_add(&finding->message, ", so a collective now would put them all on the first, at %s.",
+             doctor->facts[group->ranks[0]].device.bus_id);
+}
 
 // The sharing of devices fails only a job whose ranks are all known to need one.
 static void check_devices(const struct doctor *doctor)
 {
     struct record *record = doctor->record;
     int first = record->finding_count;
-    check_placement(doctor);
+    check_placement(doctor, &(struct placement_words){advise_on_shortage, report_clash});
     for (int i = first; i < record->finding_count && !record->strict; i++) {
         struct finding *finding = &record->findings[i];
         for (int k = 0; k < finding->rank_count && finding->severity == SEVERITY_FAIL; k++)
-            if (worker_need(worker_or_asker(doctor, finding->ranks[k])) != NEEDS_DEVICE)
+            if (!needs_device(doctor, finding->ranks[k]))
                 finding->severity = SEVERITY_WARN;
     }
 }
@@ -147,7 +206,7 @@ static uint64_t node_key(const struct doctor *doctor, int rank)
 // Neighbours that are only presumed all see the same.
 static uint64_t view_key(const struct doctor *doctor, int rank)
 {
-    const struct worker *asker = doctor->subject, *worker = worker_of(doctor, rank);
+    const struct worker *asker = workers_of(doctor)->asker, *worker = worker_of(doctor, rank);
     uint64_t view = !asker->awaits_peers ? 1
                     : worker->view       ? worker->view
                                          : worker->torchrun.has_its_view;
@@ -158,7 +217,6 @@ static uint64_t view_key(const struct doctor *doctor, int rank)
 static void place(const struct doctor *doctor, struct facts *all)
 {
     struct record *record = doctor->record;
-    rules_record_ranks(all, record->rank_count, record);
     for (int rank = 0; rank < record->rank_count; rank++)
         record->ranks[rank].node = 0;
     struct grouping nodes = group_by_key(doctor, node_key);
@@ -202,7 +260,7 @@ static void presume_neighbours(const struct worker *asker, struct facts *all)
 static void silent(const struct doctor *doctor, int rank, struct text *words)
 {
     if (!was_heard(doctor, rank))
-        text_add(words, "no word in time");
+        text_add(words, "no answer in time");
 }
 
 static void summarise(const struct doctor *doctor, const struct worker *asker, int count)
@@ -248,15 +306,14 @@ void rules_check_workers(struct doctor doctor, const struct worker *heard, int c
     if (!asker->awaits_peers && worker_foresees_shortage(asker))
         presume_neighbours(asker, all);
     doctor.facts = all;
-    doctor.workers = workers;
-    doctor.subject = asker;
-    record_set_rank_count(doctor.record, asker->size);
+    doctor.subject = &(struct workers){asker, workers};
+    rules_record_ranks(all, asker->size, doctor.record);
     place(&doctor, all);
 
     doctor_apply(&doctor, CHECKS, COUNT_OF(CHECKS));
     check_devices(&doctor);
     check_versions(&doctor);
-    check_preloads(&doctor);
+    check_preloads(&doctor, FIX_UNWRAP);
     check_host(&doctor);
     check_variables(&doctor);
     if (asker->awaits_peers)

@@ -18,13 +18,14 @@ static char *trimmed(char *text)
 }
 
 void settings_read_file(struct settings *settings, const char *folder, const char *name,
-                        bool is_mpis)
+                        bool is_open_mpi)
 {
     char path[PATH_MAX];
     PUT(path, "%s%s", folder ? folder : "", name);
     FILE *file = folder ? fopen(path, "re") : NULL;
     if (!file)
         return;
+    int earlier = settings->count;
     for (char line[4096]; fgets(line, sizeof line, file);) {
         line[strcspn(line, "\r\n")] = '\0';
         char *equals = strchr(line, '=');
@@ -32,9 +33,16 @@ void settings_read_file(struct settings *settings, const char *folder, const cha
             continue;
         *equals = '\0';
         char variable[128];
-        PUT(variable, "%s%s", is_mpis ? "OMPI_MCA_" : "", is_mpis ? trimmed(line) : line);
-        *APPEND(settings->from_files, settings->count) = (struct file_setting){
-            alloc_string(variable), alloc_string(is_mpis ? trimmed(equals + 1) : equals + 1)};
+        PUT(variable, "%s%s", is_open_mpi ? "OMPI_MCA_" : "", is_open_mpi ? trimmed(line) : line);
+        // Within one file Open MPI takes the last line of a name, and NCCL the first.
+        int at = is_open_mpi ? earlier : settings->count;
+        while (at < settings->count && strcmp(settings->from_files[at].name, variable) != 0)
+            at++;
+        if (at == settings->count)
+            APPEND(settings->from_files, settings->count)->name = alloc_string(variable);
+        free(settings->from_files[at].value);
+        settings->from_files[at].value =
+            alloc_string(is_open_mpi ? trimmed(equals + 1) : equals + 1);
     }
     (void)fclose(file); // only read
 }
@@ -56,31 +64,6 @@ const char *settings_get(const struct settings *settings, const char *name)
         if (strcmp(settings->from_files[i].name, name) == 0)
             value = settings->from_files[i].value;
     return value;
-}
-
-static void add_variables(const struct settings *settings, bool harmless,
-                          struct variables *variables)
-{
-    for (char **entry = environ; entry && *entry; entry++) {
-        const char *equals = strchr(*entry, '=');
-        char name[128];
-        PUT(name, "%.*s", equals ? (int)(equals - *entry) : 0, *entry);
-        if (equals && variable_is_harmless(settings->library, name) == harmless)
-            variables_add(variables, settings->library, name, equals + 1, false);
-    }
-    for (int i = 0; i < settings->count; i++) {
-        const struct file_setting *setting = &settings->from_files[i];
-        if (!getenv(setting->name) &&
-            variable_is_harmless(settings->library, setting->name) == harmless)
-            variables_add(variables, settings->library, setting->name, setting->value, true);
-    }
-}
-
-// Those that the rules rely on come first, in case not all fit.
-void settings_to_variables(const struct settings *settings, struct variables *variables)
-{
-    add_variables(settings, true, variables);
-    add_variables(settings, false, variables);
 }
 
 enum { LONGEST_NAME = 64, LONGEST_VALUE = 96 };
@@ -139,7 +122,8 @@ bool variable_may_differ(const struct library *library, const char *name)
     return is_among(MAY_DIFFER, name) || is_among(library->local_variables, name);
 }
 
-bool variable_is_harmless(const struct library *library, const char *name)
+// Whether its value may be shown. Only such variables are ever looked up by a rule.
+static bool variable_is_harmless(const struct library *library, const char *name)
 {
     return is_among(HARMLESS, name) || is_among(library->harmless_variables, name);
 }
@@ -178,6 +162,31 @@ void variables_add(struct variables *variables, const struct library *library, c
     append(variables, &header, sizeof header);
     append(variables, name, strlen(name) + 1);
     append(variables, shown, strlen(shown) + 1);
+}
+
+static void add_variables(const struct settings *settings, bool harmless,
+                          struct variables *variables)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        char name[128];
+        PUT(name, "%.*s", equals ? (int)(equals - *entry) : 0, *entry);
+        if (equals && variable_is_harmless(settings->library, name) == harmless)
+            variables_add(variables, settings->library, name, equals + 1, false);
+    }
+    for (int i = 0; i < settings->count; i++) {
+        const struct file_setting *setting = &settings->from_files[i];
+        if (!getenv(setting->name) &&
+            variable_is_harmless(settings->library, setting->name) == harmless)
+            variables_add(variables, settings->library, setting->name, setting->value, true);
+    }
+}
+
+// Those that the rules rely on come first, in case not all fit.
+void settings_to_variables(const struct settings *settings, struct variables *variables)
+{
+    add_variables(settings, true, variables);
+    add_variables(settings, false, variables);
 }
 
 bool variables_next(const struct variables *variables, int *at, struct variable *variable)

@@ -83,9 +83,6 @@ struct variable variables_find(const struct variables *variables, const char *na
 // Whether it is set to this, in any case of letters.
 bool variables_say(const struct variables *variables, const char *name, const char *value);
 
-// Whether its value may be shown. Only such variables are ever looked up by a rule.
-bool variable_is_harmless(const struct library *library, const char *name);
-
 // Whether it describes one node or rank, or only logging.
 bool variable_may_differ(const struct library *library, const char *name);
 
@@ -102,7 +99,7 @@ struct settings {
 
 // Adds the lines NAME=VALUE of a file, if there is such a folder. Only Open MPI allows spaces.
 void settings_read_file(struct settings *settings, const char *folder, const char *name,
-                        bool is_mpis);
+                        bool is_open_mpi);
 void settings_free(struct settings *settings);
 
 // NULL if it is not set.

@@ -43,9 +43,9 @@ struct worker {
     int library_version, built_for; // as NCCL numbers them
     char forgotten_module[SENTENCE_BYTES], wrappers[SENTENCE_BYTES];
 
-    int backend;   // its index
-    uint64_t view; // as from placement_view(); 0 if it is not known
-    bool is_blind; // ddpbench was built without this vendor's module
+    int backend;       // its index
+    uint64_t view;     // as from placement_view(); 0 if it is not known
+    bool lacks_module; // ddpbench was built without this vendor's module
     struct facts facts;
 };
 
@@ -65,12 +65,6 @@ static inline enum device_need worker_need(const struct worker *worker)
     return worker->has_runtime || (worker->torchrun.size > 0 && worker->group == GROUP_NONE)
                ? MAY_NEED_DEVICE
                : NEEDS_NO_DEVICE;
-}
-
-// A neighbour that is only presumed is taken to be like the one that asks.
-static inline const struct worker *worker_or_asker(const struct doctor *doctor, int rank)
-{
-    return doctor->workers[rank] ? doctor->workers[rank] : doctor->subject;
 }
 
 // Whether torchrun has started too many on its node, as far as it can tell by itself.

@@ -63,7 +63,7 @@ static const char *take_host(const char *at, const char *end, struct slice *host
 static const char *take_value(const char *at, const char *end, struct slice *value)
 {
     // Some versions of PyTorch print a number of devices as the character with that code.
-    if (at<end && * at> 0 && *at <= 8) {
+    if (at < end && *at >= 1 && *at <= 8) {
         *value = (struct slice){&"012345678"[(int)*at], 1};
         return at + 1;
     }

@@ -77,7 +77,6 @@ enum exit_code explain_command(struct run *run)
     text_free(&page);
     if (run->complaint.length == 0)
         return (enum exit_code)record->exit_code;
-    json->path = NULL; // or the refusal would be saved there, as a run's is
     text_make_printable(run->complaint.chars);
     return run_refuse(run);
 }

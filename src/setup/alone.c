@@ -1,7 +1,6 @@
 #include "setup/setup.h"
 
 #include "base/lock.h"
-#include "doctor/probe/probe.h"
 
 #include <errno.h>
 #include <string.h>

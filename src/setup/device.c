@@ -1,7 +1,5 @@
 #include "setup/setup.h"
 
-#include "doctor/probe/probe.h"
-
 #include <unistd.h>
 
 void candidate_survey(struct candidate *candidate, const struct backend_kind *kind)
@@ -17,7 +15,7 @@ bool candidate_suits_node(const struct candidate *candidate)
 {
     const struct vendor *vendor = candidate->kind->vendor;
     return !vendor->pci_id || candidate->survey.is_installed ||
-           pci_accelerator_count(vendor->pci_id) > 0 ||
+           pci_accelerator_count(vendor->pci_id, vendor->is_accelerator) > 0 ||
            (vendor->device_file && access(vendor->device_file, F_OK) == 0);
 }
 

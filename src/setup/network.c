@@ -16,15 +16,13 @@ static const double HURRIED_TIMEOUT = 1;
 // The library's own choice; else Open MPI's; else any that may join nodes.
 static struct addresses list_addresses(const struct machine *machine)
 {
-    bool knows_mpis = false;
-    for (int i = 0; i < machine->interface_count; i++)
-        knows_mpis |= machine->interfaces[i].is_for_mpi;
-    struct addresses found = {.carry_data = knows_mpis && strcmp(mpi_pml(), "ob1") == 0};
+    bool mpi_has_chosen = knows_mpi_interfaces(machine);
+    struct addresses found = {.carry_data = mpi_has_chosen && strcmp(mpi_pml(), "ob1") == 0};
     for (int i = 0, count = 0; i < machine->interface_count && count < MOST_ADDRESSES; i++) {
         const struct interface *interface = &machine->interfaces[i];
         bool is_taken = machine->knows_library_interface
                             ? strcmp(interface->name, machine->ip_nic.name) == 0
-                            : interface->is_for_mpi || !knows_mpis;
+                            : interface->is_for_mpi || !mpi_has_chosen;
         struct in_addr ip;
         if (!is_taken || !interface->is_running || interface->is_loopback ||
             interface_is_local_bridge(interface) ||
@@ -104,10 +102,10 @@ bool setup_check_network(struct setup *setup)
     job->progress->timeout = session->options->timeout;
     struct addresses addresses = progress_read(job->progress).addresses;
     if (setup->choice.kind->library != &plain_mpi) {
-        struct addresses mpis = addresses;
+        struct addresses of_mpi = addresses;
         addresses = find_library_addresses(setup);
         progress_addresses(job->progress, &addresses);
-        if (job_any(job, memcmp(addresses.ips, mpis.ips, sizeof mpis.ips) != 0)) {
+        if (job_any(job, memcmp(addresses.ips, of_mpi.ips, sizeof of_mpi.ips) != 0)) {
             job_share_contacts(job);
             probe(setup);
         }

@@ -3,9 +3,9 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/sysfile.h"
-#include "doctor/probe/probe.h"
 #include "job/mpi_library.h"
 #include "measure/collective.h"
+#include "vendor/health/watch.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -13,8 +13,8 @@
 static void describe_speed(void *context, struct text *words)
 {
     const struct setup *setup = context;
-    if (setup->choice.kind->vendor->describe_speed)
-        setup->choice.kind->vendor->describe_speed(setup->probing.monitor, &setup->mine, words);
+    if (setup->probing.watch)
+        health_watch_describe_speed(setup->probing.watch, words);
 }
 
 void setup_start(struct setup *setup, struct session *session, const struct catalog *catalog,
@@ -40,6 +40,8 @@ void setup_start(struct setup *setup, struct session *session, const struct cata
 
 void setup_free(struct setup *setup)
 {
+    if (setup->probing.watch)
+        health_watch_stop(setup->probing.watch);
     if (setup->probing.monitor)
         setup->choice.kind->vendor->close(setup->probing.monitor);
     free((void *)setup->probing.neighbours);
@@ -75,7 +77,8 @@ void setup_probe_node(struct setup *setup)
     setup->mine.shuns_rdma = probe_shuns_rdma(&setup->settings, machine);
     probe_preloads(machine);
     if (kind->vendor->pci_id)
-        machine->node_devices = pci_accelerator_count(kind->vendor->pci_id);
+        machine->node_devices =
+            pci_accelerator_count(kind->vendor->pci_id, kind->vendor->is_accelerator);
 }
 
 void setup_probe_vendor(struct setup *setup, enum check_stage stage, struct facts *facts)
@@ -87,8 +90,8 @@ void setup_probe_vendor(struct setup *setup, enum check_stage stage, struct fact
 void setup_explain_error(void *context, struct error *error)
 {
     const struct setup *setup = context;
-    if (setup->choice.kind->vendor->explain)
-        setup->choice.kind->vendor->explain(setup->probing.monitor, &setup->mine, error);
+    if (setup->probing.watch)
+        health_watch_explain(setup->probing.watch, error);
 }
 
 static void choose_backend(struct job *job, int asked, struct candidate *choice)

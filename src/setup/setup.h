@@ -52,7 +52,7 @@ void setup_open(struct setup *setup);
 // Collective. Gathers the facts of a stage on the recorders, applies its rules there, and tells all
 // whether the run can go on.
 bool setup_check(struct setup *setup, enum check_stage stage);
-// For `struct progress`.
+// The `explain` of `struct progress`.
 void setup_explain_error(void *setup, struct error *error);
 
 // Local, before the job is joined: gives the rank's progress the addresses that MPI would use.
@@ -63,7 +63,7 @@ void setup_probe_neighbours(struct setup *setup);
 // probes, and tells all whether the run can go on.
 bool setup_check_network(struct setup *setup);
 
-// Local parts of those.
+// Local steps that a job, a lone doctor and a worker share.
 void setup_record_choice(struct setup *setup);
 void setup_probe_node(struct setup *setup);
 void setup_probe_vendor(struct setup *setup, enum check_stage stage, struct facts *facts);

@@ -5,8 +5,8 @@
 #include "base/lock.h"
 #include "base/version.h"
 
-#define TOLD_NUMBER(name) launch_number("DDPBENCH_WORKER_" name)
-#define TELL(array, name) read_words(array, sizeof(array), "DDPBENCH_WORKER_" name)
+#define GIVEN_NUMBER(name) launch_number("DDPBENCH_WORKER_" name)
+#define READ_GIVEN(array, name) read_words(array, sizeof(array), "DDPBENCH_WORKER_" name)
 
 static void read_words(char *words, size_t size, const char *variable)
 {
@@ -19,7 +19,7 @@ static void read_words(char *words, size_t size, const char *variable)
 static void choose_backend(struct setup *setup, struct worker *worker)
 {
     char told[NAME_BYTES];
-    TELL(told, "BACKEND");
+    READ_GIVEN(told, "BACKEND");
     bool needs_device = worker_need(worker) != NEEDS_NO_DEVICE;
     int asked = setup->session->options->backend;
     struct candidate *choice = &setup->choice;
@@ -30,14 +30,14 @@ static void choose_backend(struct setup *setup, struct worker *worker)
         if (kind->vendor->pci_id && !(needs_device && (is_named || is_open)))
             continue;
         *choice = (struct candidate){kind};
-        if (kind->vendor->pci_id && TOLD_NUMBER("STALLED") > 0) {
+        if (kind->vendor->pci_id && GIVEN_NUMBER("STALLED") > 0) {
             PUT(choice->survey.obstacle.cause, "the driver does not answer");
             PUT(choice->survey.obstacle.remedy, "Look for its errors in dmesg on that node.");
             return;
         }
         candidate_survey(choice, kind);
-        if (candidate_suits_node(choice) || worker->uses_device || TOLD_NUMBER("VISIBLE") > 0) {
-            worker->is_blind = !choice->memory;
+        if (candidate_suits_node(choice) || worker->uses_device || GIVEN_NUMBER("VISIBLE") > 0) {
+            worker->lacks_module = !choice->memory;
             return;
         }
     }
@@ -48,11 +48,11 @@ static void find_device(const struct candidate *choice, struct worker *worker)
 {
     const struct device_survey *survey = &choice->survey;
     struct facts *facts = &worker->facts;
-    int visible = TOLD_NUMBER("VISIBLE"), index = TOLD_NUMBER("DEVICE"), position = NONE;
+    int visible = GIVEN_NUMBER("VISIBLE"), index = GIVEN_NUMBER("DEVICE"), position = NONE;
     char bus_id[NAME_BYTES];
-    TELL(bus_id, "BUS_ID");
+    READ_GIVEN(bus_id, "BUS_ID");
     if (index == NONE && worker->group != GROUP_NONE)
-        index = TOLD_NUMBER("DEFAULT_DEVICE");
+        index = GIVEN_NUMBER("DEFAULT_DEVICE");
     for (int i = 0; i < survey->count; i++)
         if (bus_id[0] ? strcmp(survey->devices[i].bus_id, bus_id) == 0
                       : survey->devices[i].index == index)
@@ -67,20 +67,20 @@ static void find_device(const struct candidate *choice, struct worker *worker)
         PUT(facts->device.bus_id, "%s", bus_id);
     }
     // Counting them is enough until the ranks compare their devices.
-    if (facts->device.is_present || (worker->is_blind && visible > 0 && index == NONE))
+    if (facts->device.is_present || (worker->lacks_module && visible > 0 && index == NONE))
         facts->obstacle = (struct obstacle){0};
 }
 
 static void read_library(const struct library *library, struct worker *worker)
 {
     struct software *software = &worker->facts.software[SOFTWARE_LIBRARY];
-    int version = TOLD_NUMBER("VERSION");
+    int version = GIVEN_NUMBER("VERSION");
     if (version <= 0)
         return;
     char path[PATH_MAX];
-    TELL(path, "PATH");
+    READ_GIVEN(path, "PATH");
     worker->library_version = version;
-    worker->built_for = TOLD_NUMBER("BUILT_FOR");
+    worker->built_for = GIVEN_NUMBER("BUILT_FOR");
     PUT(software->version, "%s %d.%d.%d", library->name, version / 10000, version / 100 % 100,
         version % 100);
     software_set_path(software, path);
@@ -88,9 +88,9 @@ static void read_library(const struct library *library, struct worker *worker)
 
 static void find_place(const struct launch_facts *launch, struct worker *worker)
 {
-    worker->awaits_peers = TOLD_NUMBER("SIZE") > 0;
-    worker->rank = worker->awaits_peers ? TOLD_NUMBER("RANK") : launch->launch.rank;
-    worker->size = worker->awaits_peers ? TOLD_NUMBER("SIZE") : launch->launch.size;
+    worker->awaits_peers = GIVEN_NUMBER("SIZE") > 0;
+    worker->rank = worker->awaits_peers ? GIVEN_NUMBER("RANK") : launch->launch.rank;
+    worker->size = worker->awaits_peers ? GIVEN_NUMBER("SIZE") : launch->launch.size;
     if (worker->rank < 0 || worker->rank >= worker->size || worker->size > MOST_WORKERS) {
         worker->rank = 0;
         worker->size = 1;
@@ -102,43 +102,43 @@ static void find_place(const struct launch_facts *launch, struct worker *worker)
         launch_number(launch->launch.launcher == LAUNCHER_HYDRA ? "MPI_LOCALNRANKS"
                                                                 : "OMPI_COMM_WORLD_LOCAL_SIZE");
     // A forked child has its parent's MPI, and does not start another.
-    worker->mpi_parent = TOLD_NUMBER("FORKED") > 0 ? 0 : launch->mpi_parent;
+    worker->mpi_parent = GIVEN_NUMBER("FORKED") > 0 ? 0 : launch->mpi_parent;
     PUT(worker->mpi_parent_name, "%s", launch->mpi_parent_name);
 }
 
 void setup_probe_worker(struct setup *setup, const struct launch_facts *launch,
                         struct worker *worker)
 {
-    int group = TOLD_NUMBER("GROUP");
+    int group = GIVEN_NUMBER("GROUP");
     *worker = (struct worker){
         .version = DDPBENCH_VERSION,
         // With no script, it is the devices that are to be checked.
         .group = group == NONE ? GROUP_ON_DEVICES : (enum group_kind)group,
         .has_runtime = getenv("DDPBENCH_WORKER_BACKEND") != NULL,
-        .uses_device = TOLD_NUMBER("DEVICE") != NONE,
-        .left_default = TOLD_NUMBER("LEFT_DEFAULT") > 0,
-        .loads_data = TOLD_NUMBER("LOADS_DATA") > 0,
-        .imports_mpi = TOLD_NUMBER("IMPORTS_MPI") > 0,
-        .mpi_size = TOLD_NUMBER("MPI_SIZE"),
+        .uses_device = GIVEN_NUMBER("DEVICE") != NONE,
+        .left_default = GIVEN_NUMBER("LEFT_DEFAULT") > 0,
+        .loads_data = GIVEN_NUMBER("LOADS_DATA") > 0,
+        .imports_mpi = GIVEN_NUMBER("IMPORTS_MPI") > 0,
+        .mpi_size = GIVEN_NUMBER("MPI_SIZE"),
         .facts = setup->mine,
     };
-    TELL(worker->inherited_runtime, "INHERITED");
-    TELL(worker->forgotten_module, "FORGOTTEN");
-    TELL(worker->wrappers, "WRAPPERS");
+    READ_GIVEN(worker->inherited_runtime, "INHERITED");
+    READ_GIVEN(worker->forgotten_module, "FORGOTTEN");
+    READ_GIVEN(worker->wrappers, "WRAPPERS");
     find_place(launch, worker);
     choose_backend(setup, worker);
 
     struct facts *facts = &worker->facts;
     setup_probe_node(setup);
     facts->machine = setup->mine.machine;
-    TELL(facts->second_copy, "COPIES");
+    READ_GIVEN(facts->second_copy, "COPIES");
     if (!setup->choice.kind->vendor->pci_id) {
         facts->machine.variables = (struct variables){.is_partial = true};
         return;
     }
     find_device(&setup->choice, worker);
     read_library(setup->choice.kind->library, worker);
-    if (TOLD_NUMBER("STALLED") <= 0)
+    if (GIVEN_NUMBER("STALLED") <= 0)
         setup_probe_vendor(setup, CHECK_BEFORE_OPENING, facts);
 }
 

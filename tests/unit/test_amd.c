@@ -70,7 +70,8 @@ static void test_visibility_is_shown_and_may_differ_between_ranks(void **state)
         assert_true(variable_may_differ(&rccl_library, NAMES[i]));
     }
     assert_false(variable_may_differ(&rccl_library, "RCCL_MSCCL_ENABLE"));
-    assert_false(variable_is_harmless(&rccl_library, "RCCL_SITE_TOKEN"));
+    variables_add(&variables, &rccl_library, "RCCL_SITE_TOKEN", "secret", false);
+    assert_true(variables_find(&variables, "RCCL_SITE_TOKEN").is_withheld);
 }
 
 int main(void)

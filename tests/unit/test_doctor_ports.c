@@ -108,6 +108,11 @@ static void a_flap_names_its_node_unless_most_have_one(void **state)
     cluster = healthy(4); // their switch restarted
     ON_NODES(cluster, 0, 3, count(facts, "mlx5_0:1", USED_FOR_RDMA, "link_downed", 2, 3, 60))
     expect(cluster, FINDING_PORT_HEALTH, FAILS, 0, "most nodes went down");
+
+    cluster = healthy(3); // one node, whose ranks each saw another port go
+    cluster->facts[8].dropped_ports = 1;
+    cluster->facts[9].dropped_ports = 2;
+    expect(cluster, FINDING_PORT_HEALTH, FAILS, 2, "(gpu02, GPU 1): mlx5_1:1 is down");
 }
 
 static void a_lone_node_answers_for_its_own_ports(void **state)

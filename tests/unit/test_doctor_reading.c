@@ -87,7 +87,9 @@ static void expect_chosen(const char *ifname, const char *include, const char *e
                               {"docker0", "172.17.0.1", .is_running = true},
                               {"eth0", "10.1.2.3", .is_running = true},
                               {"ib0", "10.2.0.3"}};
-    nccl_choose_interfaces(all, COUNT_OF(all), ifname, NULL);
+    struct file_setting setting = {"NCCL_SOCKET_IFNAME", (char *)ifname};
+    struct settings settings = {&nccl_library, &setting, ifname != NULL};
+    assert_true(nccl_choose_interfaces(&settings, all, COUNT_OF(all)));
     interfaces_choose_for_mpi(all, COUNT_OF(all), include, exclude);
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         assert_int_equal(all[i].is_for_library, by_nccl[i] != '-');
@@ -102,6 +104,27 @@ static void interfaces_are_chosen_as_the_libraries_do(void **state)
     expect_chosen("^docker0", NULL, "docker0", "l-e-", "l-ei");
     expect_chosen("ib", "10.1.0.0/16,ib0", NULL, "----", "--ei");
     expect_chosen("=eth", "0.0.0.0/0", NULL, "----", "ldei");
+}
+
+static void a_repeated_setting_is_read_as_its_library_reads_it(void **state)
+{
+    (void)state;
+    static const char *const FILES[] = {"pml=ob1\nbtl=tcp\npml=ucx\n", "btl=self\n"};
+    for (int is_open_mpi = 0; is_open_mpi < 2; is_open_mpi++) {
+        struct settings settings = {&plain_mpi};
+        for (size_t i = 0; i < COUNT_OF(FILES); i++) {
+            FILE *file = tmpfile();
+            assert_true(file && fputs(FILES[i], file) != EOF && fflush(file) == 0);
+            settings_read_file(&settings, "/proc/self/fd/", label_count(fileno(file)).chars,
+                               is_open_mpi);
+            assert_int_equal(fclose(file), 0);
+        }
+        assert_int_equal(unsetenv("OMPI_MCA_pml") | unsetenv("OMPI_MCA_btl"), 0);
+        assert_string_equal(settings_get(&settings, is_open_mpi ? "OMPI_MCA_pml" : "pml"),
+                            is_open_mpi ? "ucx" : "ob1");
+        assert_string_equal(settings_get(&settings, is_open_mpi ? "OMPI_MCA_btl" : "btl"), "tcp");
+        settings_free(&settings);
+    }
 }
 
 static void long_and_many_settings(void **state)
@@ -217,6 +240,7 @@ int main(void)
         cmocka_unit_test(launches_that_cannot_work_are_refused),
         cmocka_unit_test(lists_follow_nccls_syntax),
         cmocka_unit_test(interfaces_are_chosen_as_the_libraries_do),
+        cmocka_unit_test(a_repeated_setting_is_read_as_its_library_reads_it),
         cmocka_unit_test(long_and_many_settings),
         cmocka_unit_test(the_log_names_the_network),
         cmocka_unit_test(each_versions_line_for_a_call_is_read),

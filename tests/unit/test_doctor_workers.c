@@ -250,7 +250,7 @@ static void test_what_was_not_checked_is_said_and_blames_nobody(void **state)
     (void)state;
     judge(0, RANKS - 3);
     assert_finds(FINDING_COVERAGE, SEVERITY_WARN, 0, "ranks 5-7");
-    job[1].is_blind = true;
+    job[1].lacks_module = true;
     PUT(job[1].facts.obstacle.cause, "it was built without CUDA");
     judge(0, RANKS);
     assert_finds(FINDING_COVERAGE, SEVERITY_WARN, 0, "without CUDA");

@@ -72,7 +72,8 @@ static uint64_t attribute(const char *device, const char *name)
     return sysfile_number(path, "", &value) ? value : 0;
 }
 
-int pci_accelerator_count(unsigned vendor)
+int pci_accelerator_count(unsigned vendor,
+                          bool (*is_accelerator)(uint64_t device, uint64_t pci_class))
 {
     DIR *folder = opendir(PCI_DEVICES);
     if (!folder)
@@ -81,8 +82,10 @@ int pci_accelerator_count(unsigned vendor)
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (attribute(entry->d_name, "vendor") != vendor)
             continue;
-        uint64_t kind = attribute(entry->d_name, "class") >> 16;
-        count += kind == CLASS_DISPLAY || kind == CLASS_ACCELERATOR;
+        uint64_t pci_class = attribute(entry->d_name, "class");
+        count += is_accelerator
+                     ? is_accelerator(attribute(entry->d_name, "device"), pci_class)
+                     : pci_class >> 16 == CLASS_DISPLAY || pci_class >> 16 == CLASS_ACCELERATOR;
     }
     (void)closedir(folder);
     return count;

@@ -69,15 +69,17 @@ void probe_mpirun(char *command, size_t size)
     // Debian keeps the libraries one level deeper, and each MPI's launcher under a name of its own.
     const char *const folders[] = {"../bin", "../../bin"};
     const char *const names[] = {open_mpi_major(mpi) ? "mpirun.openmpi" : "mpirun.mpich", "mpirun"};
-    for (size_t i = 0; mpi_library_folder(folder) && i < COUNT_OF(folders) * COUNT_OF(names); i++) {
+    bool has_folder = mpi_library_folder(folder);
+    for (size_t i = 0; has_folder && i < COUNT_OF(folders) * COUNT_OF(names); i++) {
         PUT(path, "%s/%s", folder, folders[i / COUNT_OF(names)]);
         if (!realpath(path, found))
             continue;
         text_put(command, size, "%s/%s", found, names[i % COUNT_OF(names)]);
-        if (access(command, X_OK) == 0 && !is_mpirun_on_path(command))
-            return;
-        if (access(command, X_OK) == 0)
+        if (access(command, X_OK) != 0)
+            continue;
+        if (is_mpirun_on_path(command))
             break;
+        return;
     }
     text_put(command, size, "mpirun");
 }
@@ -87,7 +89,7 @@ static void add_preloads(const char *list, struct text *all)
     static const char SEPARATORS[] = ": \t\n";
     for (list += strspn(list, SEPARATORS); *list; list += strspn(list, SEPARATORS)) {
         int length = (int)strcspn(list, SEPARATORS);
-        text_add(all, "%s%.*s", all->length ? ", " : "", length, list);
+        ADD_ITEM(all, ", ", "%.*s", length, list);
         list += length;
     }
 }

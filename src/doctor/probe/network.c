@@ -79,10 +79,7 @@ static void choose_interfaces(const struct settings *settings, struct interface 
     const struct library *library = settings->library;
     machine->knows_library_interface =
         library->choose_interfaces && library->choose_interfaces(settings, all, count);
-    bool has_rdma = false;
-    for (int i = 0; i < machine->port_count; i++)
-        has_rdma |= machine->ports[i].is_active;
-    if (mpi_may_use_tcp(settings, has_rdma))
+    if (mpi_may_use_tcp(settings, ports_up(machine) > 0))
         interfaces_choose_for_mpi(all, count, settings_get(settings, "OMPI_MCA_btl_tcp_if_include"),
                                   settings_get(settings, "OMPI_MCA_btl_tcp_if_exclude"));
 }

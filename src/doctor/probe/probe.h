@@ -10,7 +10,9 @@
 void probe_host(struct machine *machine);
 
 // How many GPUs or other accelerators of this vendor the node has, with or without a driver.
-int pci_accelerator_count(unsigned vendor);
+// `is_accelerator` may be NULL, and then the class decides.
+int pci_accelerator_count(unsigned vendor,
+                          bool (*is_accelerator)(uint64_t device, uint64_t pci_class));
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
 
@@ -21,11 +23,11 @@ void probe_locality(const char *bus_id, int turn, struct machine *machine);
 // What can be read off the environment.
 void probe_launch(struct launch launch, struct launch_facts *facts);
 
-// What takes a look at the ancestors of a process, which is this one or its parent.
+// What the ancestors of a process show. `pid` is this one or its parent.
 void probe_launch_parents(int pid, struct launch_facts *facts);
 struct torchrun probe_torchrun(struct launch launch);
 
-// That for this process, and a look into MPI. Only before MPI_Init.
+// The ancestors of this process, and the launchers that its MPI lacks. Only before MPI_Init.
 void probe_launch_obstacles(struct launch_facts *facts);
 
 // By the start of the file's name.
