@@ -1,4 +1,4 @@
-// Runs side by side, with the first as the baseline. docs/compare.md gives the rules.
+// Runs side by side, with the first as the baseline. docs/dev/compare.md gives the rules.
 #pragma once
 
 #include "record/record.h"

@@ -1,4 +1,4 @@
-// A comparison for scripts. docs/compare.md lists the keys.
+// A comparison for scripts. docs/dev/compare.md lists the keys.
 #include "compare/parts.h"
 
 #include "base/version.h"

@@ -58,7 +58,7 @@ def test_a_slow_decline_in_every_format(tmp_path):
     assert max(map(len, done.stdout.split("\n"))) < 80
     assert not set(done.stdout) & set("\x01\x1b\u202e")
 
-    manual = (machine.ROOT / "docs/compare.md").read_text()
+    manual = (machine.ROOT / "docs/dev/compare.md").read_text()
     lists = [written[key][0] for key in ("findings", "runs", "changes", "figures")]
     assert [
         k for part in (written, *lists) for k in part if not re.search(f"`{k}[`[]", manual)
