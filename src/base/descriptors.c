@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -24,16 +25,24 @@ int64_t descriptors_limit(void)
     return limit > 0 ? limit : 0;
 }
 
-int64_t descriptors_open(void)
+int64_t descriptors_count(bool (*test)(int descriptor))
 {
     DIR *folder = opendir("/proc/self/fd");
     if (!folder)
         return 0;
-    int64_t count = -1; // for the listing's own
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
+    int64_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] != '.' && descriptor != dirfd(folder))
+            count += !test || test(descriptor);
+    }
     (void)closedir(folder);
     return count;
+}
+
+int64_t descriptors_open(void)
+{
+    return descriptors_count(NULL);
 }
 
 bool descriptors_are_exhausted(void)

@@ -10,6 +10,8 @@ void descriptors_raise_limit(void);
 // Both are 0 if unknown.
 int64_t descriptors_limit(void);
 int64_t descriptors_open(void);
+// Of the open ones, how many pass the test.
+int64_t descriptors_count(bool (*test)(int descriptor));
 
 // Whether no more can be opened. Safe in a signal handler.
 bool descriptors_are_exhausted(void);

@@ -18,6 +18,12 @@ int by_double(const void *left, const void *right)
     return ORDER(a, b);
 }
 
+int by_int_pair(const void *left, const void *right)
+{
+    const int *a = left, *b = right;
+    return a[0] != b[0] ? ORDER(a[0], b[0]) : ORDER(a[1], b[1]);
+}
+
 int by_string(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);

@@ -7,6 +7,7 @@
 
 // Each compares two such values, or two structs that start with one, for qsort and bsearch.
 int by_double(const void *left, const void *right);
+int by_int_pair(const void *left, const void *right);
 int by_string(const void *left, const void *right);
 
 // Sorts, drops repeats, and returns how many are left.

@@ -59,5 +59,5 @@ const char *duration_parse(const char *text, double *seconds)
 {
     if (!*text || !(strchr(text, ':') ? read_clock(text, seconds) : read_units(text, seconds)))
         return "is not a time such as 90s, 30m, 12h or 1:30:00";
-    return *seconds > 0 ? NULL : "is no time at all";
+    return *seconds > 0 ? NULL : "must be longer than 0 s";
 }

@@ -1,7 +1,6 @@
-#include "cli/options.h"
+#include "cli/table.h"
 
 #include "base/version.h"
-#include "cli/table.h"
 
 static const char PURPOSE[] =
     "Tests collective communication, with one process per device. Every byte is\n"
@@ -13,8 +12,8 @@ static const char EXIT_CODES[] =
 
 static void add_synopsis(struct text *out)
 {
-    text_add(out, "ddpbench -g N|all [OPTIONS]\nmpirun -np N ddpbench [OPTIONS]\nsrun --mpi=pmix "
-                  "ddpbench [OPTIONS]\n");
+    text_add(out, "ddpbench -g N|all [OPTIONS]\nmpirun -np N ddpbench [OPTIONS]\n"
+                  "srun --mpi=pmix ddpbench [OPTIONS]\n");
     for (int command = COMMAND_RUN + 1; command < COMMAND_COUNT; command++) {
         char usage[TERMINAL_COLUMNS];
         PUT(usage, "ddpbench %s %s[OPTIONS]", command_names[command],
@@ -157,8 +156,8 @@ static void complete_command(struct text *out, enum command command)
 
 void manual_completion(const struct catalog *catalog, struct text *out)
 {
-    text_add(out, "# shellcheck shell=bash\n_ddpbench() {\n    local typed=$2 earlier='' words\n   "
-                  " COMPREPLY=()\n    case $3 in\n");
+    text_add(out, "# shellcheck shell=bash\n_ddpbench() {\n    local typed=$2 earlier='' words\n"
+                  "    COMPREPLY=()\n    case $3 in\n");
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         if (spec->type == OPTION_FLAG)
             continue;

@@ -40,7 +40,10 @@ const struct option_spec option_table[] = {
      .help = "The library under test. mpi uses host memory; auto takes it only if no node has an "
              "accelerator."},
     {OPTION("tests", 0, SET, tests), .placeholder = "LIST",
-     .initial = "copy,compute,links,correctness,barrier,bandwidth", .takes_all = true, .names = test_names, .help = "The tests to run, always in this order. By default, copy and compute run only on devices that can do them."},
+     .initial = "copy,compute,links,correctness,barrier,bandwidth", .takes_all = true,
+     .names = test_names,
+     .help = "The tests to run, always in this order. By default, copy and compute run only on "
+             "devices that can do them."},
     {OPTION("collective", 0, SET, collectives), .placeholder = "LIST", .initial = "allreduce",
      .takes_all = true, .source = NAMES_OF_COLLECTIVES, .help = "The collectives to test."},
     {OPTION("datatype", 'd', SET, dtypes), .placeholder = "LIST", .takes_all = true,

@@ -69,7 +69,7 @@ static bool read_reals(const struct option_spec *spec, const char *typed, struct
     for (char *rest = words; rest && ok;) {
         ok = list.count < MOST_LISTED_NUMBERS
                  ? read_real(spec, strsep(&rest, ","), &list.values[list.count++], why)
-                 : text_complain(why, "'%s' has more than 16 entries", typed);
+                 : text_complain(why, "'%s' has more than %d entries", typed, MOST_LISTED_NUMBERS);
     }
     free(words);
     if (ok)

@@ -18,7 +18,7 @@ struct channel {
 
 enum { RECORDERS = 2 }; // the reporter, then the backup
 
-// What a exchange holds is never freed: its sends may still be reading it when the process ends.
+// What an exchange holds is never freed: its sends may still be reading it when the process ends.
 struct exchange {
     struct channel channel;
     struct rank_state own;

@@ -1,8 +1,11 @@
 #include "hang/survey.h"
 
+#include "base/descriptors.h"
 #include "base/sort.h"
 #include "hang/relay.h"
 #include "job/job.h"
+
+#include <netinet/tcp.h>
 
 static const double PING_SECONDS = 0.3; // after which it is clear enough who does not answer
 enum { RELAYED_FROM = offsetof(struct rank_state, host) };
@@ -81,9 +84,25 @@ bool survey_step(struct survey *survey, const struct exchange *exchange, double 
     return prober_step(&survey->prober) && has_contacts;
 }
 
-void survey_finish(struct survey *survey, struct rank_state *own)
+// Whether it is a TCP socket that retransmits in vain. The kernel of a stopped peer still
+// acknowledges, so this tells a cut link from a stopped rank.
+static bool is_unanswered(int descriptor)
 {
-    prober_close(&survey->prober);
+    // A full receive window also repeats segments, but each of those is acknowledged.
+    enum { SILENT_MILLISECONDS = 2000 };
+    struct tcp_info info = {0};
+    return getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
+           info.tcpi_retransmits > 0 &&
+           (info.tcpi_state == TCP_SYN_SENT ||
+            (info.tcpi_unacked > 0 && info.tcpi_last_ack_recv > SILENT_MILLISECONDS));
+}
+
+void survey_finish(struct survey *survey, struct exchange *exchange)
+{
+    struct rank_state *own = &exchange->own;
+    prober_close(&survey->prober); // first, or its sockets would be taken for MPI's
+    own->network_is_silent =
+        !exchange_all_answered(exchange) && descriptors_count(is_unanswered) > 0;
     for (int i = 0; i < survey->prober.count; i++) {
         own->tcp_probes[i] = survey->prober.probes[i];
         own->tcp_probes[i].is_unheard = !probe_of(own, own->tcp_probes[i].ranks[1])->answered;

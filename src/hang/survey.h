@@ -20,8 +20,8 @@ struct survey {
 // True once the probes have no more to learn.
 bool survey_step(struct survey *survey, const struct exchange *exchange, double elapsed);
 
-// Ends the probes, and adds them to the state.
-void survey_finish(struct survey *survey, struct rank_state *own);
+// Ends the probes, and adds what TCP shows to this rank's state.
+void survey_finish(struct survey *survey, struct exchange *exchange);
 
 // exchange_states(), and what the relay has brought of the ranks that are absent.
 struct rank_state *survey_states(const struct survey *survey, const struct exchange *exchange);

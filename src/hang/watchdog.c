@@ -4,14 +4,10 @@
 #include "base/descriptors.h"
 #include "base/lock.h"
 #include "hang/survey.h"
-#include "hang/tcp.h"
 #include "job/job.h"
 #include "job/signals.h"
 
 #include <errno.h>
-#include <math.h>
-#include <poll.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -28,27 +24,28 @@ static const double LONE_BACKUP_TURN = 3, LONE_SURVIVOR_TURN = 6, LONE_ERROR_TUR
 static const double LONE_STAGGER = 0.5;
 enum { LONE_STAGGERED_RANKS = 10 };
 // How long the rank that reports may take. Any that left sooner would have the launcher kill it.
-static const double PATIENCE = 120;
+static const double LONGEST_REPORT = 120;
 // When a job is cancelled its ranks die one after another, so a death is a loss only to a rank that
 // outlives it. Open MPI's mpirun leaves little time for that, but signals all before it kills any.
 static const double LOSS_MARGIN = 2, MPIRUN_LOSS_MARGIN = 0.1;
 static const double NEWS_SECONDS = 0.1; // for a loss to be heard of everywhere
 
-// False once the watchdog is told to stop.
-static bool rest(struct watchdog *watchdog, double seconds)
+// Until there is a signal or a message, or the time is up. False once the watchdog is told to stop.
+static bool await_event(struct watchdog *watchdog, double seconds)
 {
-    struct pollfd wakers[2 + MOST_LIFELINES] = {{.fd = watchdog->stop_descriptor, .events = POLLIN},
-                                                {.fd = signals_descriptor(), .events = POLLIN}};
-    int count = 2 + lifelines_wakers(&watchdog->progress->lifelines, wakers + 2);
-    if (poll(wakers, count, (int)(seconds * 1e3)) <= 0)
+    struct pollfd pollfds[2 + MOST_LIFELINES] = {
+        {.fd = watchdog->stop_descriptor, .events = POLLIN},
+        {.fd = signals_descriptor(), .events = POLLIN}};
+    int count = 2 + lifelines_pollfds(&watchdog->progress->lifelines, pollfds + 2);
+    if (poll(pollfds, count, (int)(seconds * 1e3)) <= 0)
         return true;
     eventfd_t signals;
-    if (wakers[1].revents)
-        (void)eventfd_read(wakers[1].fd, &signals); // only to clear it
-    return !wakers[0].revents;
+    if (pollfds[1].revents)
+        (void)eventfd_read(pollfds[1].fd, &signals); // only to clear it
+    return !pollfds[0].revents;
 }
 
-static bool is_dismissed(void)
+static bool is_terminating(void)
 {
     return signal_is_urgent(signals_received());
 }
@@ -60,7 +57,7 @@ static void leave_quietly(struct watchdog *watchdog, enum exit_code exit_code, d
     lifelines_say_goodbye(&watchdog->progress->lifelines);
     for (double start = clock_now(); clock_now() - start < seconds;)
         clock_sleep(TICK);
-    watchdog->client.give_up(watchdog->client.context, exit_code);
+    watchdog->client.give_up(exit_code);
 }
 
 static struct rank_state own_state(struct watchdog *watchdog)
@@ -118,18 +115,18 @@ static void stand_by(struct watchdog *watchdog, const struct news *news)
     struct lifelines *lifelines = &watchdog->progress->lifelines;
     progress_freeze(watchdog->progress);
     lifelines_say_goodbye(lifelines);
-    double leave_at = clock_now() + PATIENCE;
+    double leave_at = clock_now() + LONGEST_REPORT;
     while (clock_now() < leave_at) {
-        if (!rest(watchdog, TICK))
+        if (!await_event(watchdog, TICK))
             return;
         if (lifelines_hear(lifelines)->reporter->is_closed)
             leave_at = fmin(leave_at, clock_now() + LONE_BACKUP_TURN);
     }
-    watchdog->client.give_up(watchdog->client.context, news->exit_code);
+    watchdog->client.give_up(news->exit_code);
 }
 
 // Acts on a lost rank, or on another's report. True if the run has meanwhile ended by itself.
-static bool heed_lifelines(struct watchdog *watchdog)
+static bool check_lifelines(struct watchdog *watchdog)
 {
     struct lifelines *lifelines = &watchdog->progress->lifelines;
     double margin = watchdog->is_under_mpirun ? MPIRUN_LOSS_MARGIN : LOSS_MARGIN;
@@ -139,10 +136,10 @@ static bool heed_lifelines(struct watchdog *watchdog)
             stand_by(watchdog, news);
             return true;
         }
-        if (is_dismissed())
+        if (is_terminating())
             lifelines_say_goodbye(lifelines);
         // srun --kill-on-bad-exit answers a death with SIGTERM, so only mpirun's rules a loss out.
-        if (news->lost_at == 0 || (is_dismissed() && watchdog->is_under_mpirun))
+        if (news->lost_at == 0 || (is_terminating() && watchdog->is_under_mpirun))
             return false;
         progress_freeze(watchdog->progress);
         if (clock_now() - news->lost_at > margin + loss_turn(watchdog, &news->loss)) {
@@ -150,7 +147,7 @@ static bool heed_lifelines(struct watchdog *watchdog)
             conclude_alone(watchdog, &own, &news->loss);
             return true;
         }
-    } while (rest(watchdog, EXCHANGE_TICK));
+    } while (await_event(watchdog, EXCHANGE_TICK));
     return true;
 }
 
@@ -160,13 +157,13 @@ static void await_lone_turn(struct watchdog *watchdog, const struct rank_state *
     double turn = fmax(lone_turn(&watchdog->channel, own->error.origin != ERROR_NONE),
                        has_error(own) ? NEWS_SECONDS : 0);
     for (double start = clock_now(); clock_now() - start < turn; clock_sleep(TICK)) {
-        if (heed_lifelines(watchdog))
+        if (check_lifelines(watchdog))
             return;
         // The launcher's SIGTERM means that another rank has reported.
-        if (is_dismissed() && watchdog->channel.rank != REPORTER)
+        if (is_terminating() && watchdog->channel.rank != REPORTER)
             leave_quietly(watchdog, likely_exit_code(own), LONE_BACKUP_TURN);
     }
-    if (!heed_lifelines(watchdog))
+    if (!check_lifelines(watchdog))
         conclude_alone(watchdog, own, NULL);
 }
 
@@ -176,7 +173,7 @@ static void note_lack_of_files(struct error *error)
     if (!descriptors_are_exhausted() && !strstr(error->message, strerror(EMFILE)))
         return;
     error->origin = ERROR_FILES;
-    PUT(error->message, "ulimit -n is %s", label_count(descriptors_limit()).chars);
+    PUT(error->message, "ulimit -n is %" PRId64, descriptors_limit());
 }
 
 static void send_state_when_ready(struct watchdog *watchdog, struct exchange *exchange,
@@ -187,9 +184,8 @@ static void send_state_when_ready(struct watchdog *watchdog, struct exchange *ex
     is_ready &= all_answered && device_check_is_done(&watchdog->device);
     if (exchange->has_sent_state || (elapsed < PROBE_SECONDS && !is_ready))
         return;
-    survey_finish(survey, &exchange->own); // first, or its sockets would be taken for MPI's
+    survey_finish(survey, exchange);
     device_check_finish(&watchdog->device, &exchange->own);
-    exchange->own.network_is_silent = !all_answered && tcp_is_unanswered();
     // Its pings may then never have left.
     if (!all_answered)
         note_lack_of_files(&exchange->own.error);
@@ -215,20 +211,20 @@ static void exchange_with_peers(struct watchdog *watchdog, const struct rank_sta
     struct exchange *exchange = exchange_open(channel, own);
     struct survey survey = {watchdog->progress, watchdog->has_relay};
     device_check_start(&watchdog->device, own);
-    for (double elapsed;
-         (elapsed = clock_now() - exchange->opened_at) < (is_dismissed() ? LAST_TURN : PATIENCE);) {
-        if (heed_lifelines(watchdog))
+    for (double elapsed; (elapsed = clock_now() - exchange->opened_at) <
+                         (is_terminating() ? LAST_TURN : LONGEST_REPORT);) {
+        if (check_lifelines(watchdog))
             return;
         exchange_listen(exchange);
         send_state_when_ready(watchdog, exchange, &survey, elapsed);
-        if ((channel->rank == REPORTER || !is_dismissed()) && is_my_turn(exchange, elapsed))
+        if ((channel->rank == REPORTER || !is_terminating()) && is_my_turn(exchange, elapsed))
             conclude(watchdog,
                      &(struct job_state){channel->rank, channel->size, .could_talk = true,
                                          .states = survey_states(&survey, exchange)},
                      channel->comm);
         clock_sleep(EXCHANGE_TICK);
     }
-    watchdog->client.give_up(watchdog->client.context, likely_exit_code(own));
+    watchdog->client.give_up(likely_exit_code(own));
 }
 
 static void investigate(struct watchdog *watchdog, double quiet)
@@ -267,10 +263,10 @@ static void tick(struct watchdog *watchdog, struct watch *watch, double now)
     watch->progress = progress;
 }
 
-static void heed_signal(struct watchdog *watchdog, struct watch *watch, double now)
+static void check_signal(struct watchdog *watchdog, struct watch *watch, double now)
 {
     const struct watchdog_client *client = &watchdog->client;
-    if (!is_dismissed())
+    if (!is_terminating())
         return;
     if (watch->interrupted_at == 0) {
         watch->interrupted_at = now;
@@ -299,18 +295,18 @@ static void check_progress(struct watchdog *watchdog, struct watch *watch, doubl
     if (is_called || is_overdue || atomic_load(&watchdog->progress->has_failed))
         investigate(watchdog, watch->quiet);
     if (!has_just_woken)
-        heed_signal(watchdog, watch, now);
+        check_signal(watchdog, watch, now);
 }
 
 static void *run_watchdog(void *argument)
 {
     struct watchdog *watchdog = argument;
     struct watch watch = {.last_tick = clock_now(), .woke_at = -INFINITY};
-    while (rest(watchdog, TICK)) {
+    while (await_event(watchdog, TICK)) {
         double now = clock_now();
         tick(watchdog, &watch, now);
         lock(&watchdog->lock);
-        if (!heed_lifelines(watchdog))
+        if (!check_lifelines(watchdog))
             check_progress(watchdog, &watch, now);
         unlock(&watchdog->lock);
     }

@@ -18,7 +18,7 @@ struct watchdog_client {
     // MPI must not be called. Returns only if the run has meanwhile ended by itself.
     void (*conclude)(void *context, struct job_state *job_state, MPI_Comm abort_on);
     // Ends this process without a word, since another rank has reported, or should have.
-    void (*give_up)(void *context, enum exit_code exit_code);
+    void (*give_up)(enum exit_code exit_code);
     bool is_guest; // in another program, whose open files are its own affair until there is a hang
 };
 

@@ -1,11 +1,8 @@
 #include "job/launcher.h"
 
-#include "base/alloc.h"
-#include "base/names.h"
-#include "base/text.h"
+#include "record/record.h"
 
 #include <limits.h>
-#include <string.h>
 #include <sys/socket.h>
 
 // The first that fits. MPI's own launchers come first: under mpirun, Slurm's variables describe
@@ -57,6 +54,31 @@ bool launch_spans_nodes(struct launch launch)
     int local_size = launch_number(
         launch.launcher == LAUNCHER_HYDRA ? "MPI_LOCALNRANKS" : "OMPI_COMM_WORLD_LOCAL_SIZE");
     return local_size != NONE && local_size < launch.size;
+}
+
+// This node's entry in a list such as ",gpu2=4,gpu3=4", or NONE.
+static int listed_devices(void)
+{
+    const char *list = getenv("DDPBENCH_NODE_GPUS"), *node = getenv("SLURMD_NODENAME");
+    char key[HOST_BYTES + 2];
+    PUT(key, ",%s=", node ? node : "");
+    const char *entry = list ? strstr(list, key) : NULL;
+    long count = entry ? strtol(entry + strlen(key), NULL, 10) : 0;
+    return count > 0 && count <= INT_MAX ? (int)count : NONE;
+}
+
+// A step sees only its own GPUs, but inherits the list of all that the job holds on the batch host.
+// No variable of Slurm's gives those of another node, so the batch job lists the nodes that differ.
+int launch_granted_devices(void)
+{
+    int listed = listed_devices();
+    if (listed != NONE)
+        return listed;
+    const char *list = getenv("SLURM_JOB_GPUS");
+    int of_step = launch_number("SLURM_GPUS_ON_NODE"), of_job = list && *list ? 1 : NONE;
+    for (; list && *list; list++)
+        of_job += *list == ',';
+    return of_job > of_step ? of_job : of_step;
 }
 
 bool launch_ask_for_abort(int exit_code)

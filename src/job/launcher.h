@@ -25,6 +25,9 @@ struct launch launch_from_environment(void);
 // False also where the launcher does not say.
 bool launch_spans_nodes(struct launch launch);
 
+// How many GPUs Slurm has given the job on this node, or NONE.
+int launch_granted_devices(void);
+
 // Has MPICH's launcher end the job with this code, without an MPI call. If a rank merely exits, it
 // returns the signal with which it kills the others. False under any other launcher.
 bool launch_ask_for_abort(int exit_code);

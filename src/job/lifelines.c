@@ -3,7 +3,6 @@
 #include "base/clock.h"
 
 #include <netinet/tcp.h>
-#include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -119,9 +118,8 @@ static bool keep(struct lifelines *lifelines, struct lifeline line, bool is_pare
         (void)close(line.socket);
         return false;
     }
-    if (is_parent)
-        (void)send_message(
-            &line, (struct message){MESSAGE_HELLO, .who = lifelines->own}); // the caller notices
+    if (is_parent) // the child notices if this fails
+        (void)send_message(&line, (struct message){MESSAGE_HELLO, .who = lifelines->own});
     line.peer = hello.who;
     lifelines->all[count] = line;
     atomic_store(&lifelines->count, count + 1);
@@ -152,30 +150,30 @@ void lifelines_take_probes(struct lifelines *lifelines)
     atomic_store(&lifelines->takes_probes, lifelines->port != 0);
 }
 
-static void drop_guest(struct lifelines *lifelines, int index)
+static void drop_prober(struct lifelines *lifelines, int index)
 {
-    struct pollfd *guest = &lifelines->guests[index];
-    (void)close(guest->fd);
-    memmove(guest, guest + 1, (size_t)(--lifelines->guest_count - index) * sizeof *guest);
+    struct pollfd *prober = &lifelines->probers[index];
+    (void)close(prober->fd);
+    memmove(prober, prober + 1, (size_t)(--lifelines->prober_count - index) * sizeof *prober);
 }
 
 // The greeting holds nothing that is of use to a stranger, since no more lifelines are tied.
-static void greet_guests(struct lifelines *lifelines)
+static void greet_probers(struct lifelines *lifelines)
 {
-    if (lifelines->guest_count > 0 && poll(lifelines->guests, lifelines->guest_count, 0) > 0)
-        for (int i = lifelines->guest_count; i-- > 0;)
-            if (lifelines->guests[i].revents)
-                drop_guest(lifelines, i);
-    for (int calls = 0; atomic_load(&lifelines->takes_probes) && calls < MOST_GUESTS; calls++) {
-        struct lifeline guest = {accept4(lifelines->listener, NULL, NULL, SOCK_CLOEXEC),
-                                 lifelines->secret};
-        if (guest.socket < 0)
+    if (lifelines->prober_count > 0 && poll(lifelines->probers, lifelines->prober_count, 0) > 0)
+        for (int i = lifelines->prober_count; i-- > 0;)
+            if (lifelines->probers[i].revents)
+                drop_prober(lifelines, i);
+    for (int calls = 0; atomic_load(&lifelines->takes_probes) && calls < MOST_PROBERS; calls++) {
+        struct lifeline prober = {accept4(lifelines->listener, NULL, NULL, SOCK_CLOEXEC),
+                                  lifelines->secret};
+        if (prober.socket < 0)
             return;
-        // The guest may have given up already.
-        (void)send_message(&guest, (struct message){MESSAGE_HELLO, .who = lifelines->own});
-        if (lifelines->guest_count == MOST_GUESTS)
-            drop_guest(lifelines, 0);
-        lifelines->guests[lifelines->guest_count++] = (struct pollfd){guest.socket, POLLRDHUP};
+        // The prober may have given up already.
+        (void)send_message(&prober, (struct message){MESSAGE_HELLO, .who = lifelines->own});
+        if (lifelines->prober_count == MOST_PROBERS)
+            drop_prober(lifelines, 0);
+        lifelines->probers[lifelines->prober_count++] = (struct pollfd){prober.socket, POLLRDHUP};
     }
 }
 
@@ -192,8 +190,8 @@ void lifelines_close(struct lifelines *lifelines)
 {
     atomic_store(&lifelines->takes_probes, false);
     stop_listening(lifelines);
-    while (lifelines->guest_count > 0)
-        drop_guest(lifelines, 0);
+    while (lifelines->prober_count > 0)
+        drop_prober(lifelines, 0);
     for (int i = atomic_exchange(&lifelines->count, 0); i-- > 0;)
         hang_up(&lifelines->all[i]);
 }
@@ -212,12 +210,12 @@ void lifelines_tell_crash(struct lifelines *lifelines, const char *signal)
     atomic_store(&lifelines->fatal_signal, signal);
 }
 
-int lifelines_wakers(const struct lifelines *lifelines, struct pollfd *wakers)
+int lifelines_pollfds(const struct lifelines *lifelines, struct pollfd *pollfds)
 {
     int count = atomic_load(&lifelines->count);
     for (int i = 0; i < count; i++)
-        wakers[i] = (struct pollfd){lifelines->all[i].is_closed ? -1 : lifelines->all[i].socket,
-                                    .events = POLLIN};
+        pollfds[i] = (struct pollfd){lifelines->all[i].is_closed ? -1 : lifelines->all[i].socket,
+                                     .events = POLLIN};
     return count;
 }
 
@@ -251,11 +249,11 @@ const struct news *lifelines_hear(struct lifelines *lifelines)
     const char *signal = atomic_load(&lifelines->fatal_signal);
     if (signal)
         take_loss(lifelines, own_loss(lifelines, signal), NULL);
-    greet_guests(lifelines);
-    struct pollfd wakers[MOST_LIFELINES];
-    for (int count; count = lifelines_wakers(lifelines, wakers), poll(wakers, count, 0) > 0;) {
+    greet_probers(lifelines);
+    struct pollfd pollfds[MOST_LIFELINES];
+    for (int count; count = lifelines_pollfds(lifelines, pollfds), poll(pollfds, count, 0) > 0;) {
         for (int i = 0; i < count; i++) {
-            if (!wakers[i].revents)
+            if (!pollfds[i].revents)
                 continue;
             struct lifeline *line = &lifelines->all[i];
             struct message message;

@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 
 enum { MOST_LIFELINES = 34 }; // a parent, the backup, and a child for each bit
-enum { MOST_GUESTS = 8 };
+enum { MOST_PROBERS = 8 };
 
 struct lifeline {
     int socket;
@@ -39,8 +39,8 @@ struct lifelines {
     int listener;             // while there is a port
     atomic_bool takes_probes; // from then on those three stay as they are
     // The watchdog's.
-    struct pollfd guests[MOST_GUESTS]; // the connections of probes, which are never read
-    int guest_count;
+    struct pollfd probers[MOST_PROBERS]; // the connections of probes, which are never read
+    int prober_count;
     struct news news;
     bool has_said_goodbye;
     // The signal handler's.
@@ -69,7 +69,7 @@ void lifelines_close(struct lifelines *lifelines);
 void lifelines_tell_crash(struct lifelines *lifelines, const char *signal);
 
 // The rest is for the watchdog. This one fills up to MOST_LIFELINES, and returns how many.
-int lifelines_wakers(const struct lifelines *lifelines, struct pollfd *wakers);
+int lifelines_pollfds(const struct lifelines *lifelines, struct pollfd *pollfds);
 
 // Takes in what has arrived, and passes it on.
 const struct news *lifelines_hear(struct lifelines *lifelines);

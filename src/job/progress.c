@@ -4,8 +4,6 @@
 #include "base/lock.h"
 #include "base/sysfile.h"
 
-#include <math.h>
-
 enum { START_UP_TIMEOUTS = 5, PREDICTION_MARGIN = 10 };
 static const double BROKEN_BARRIER_SECONDS = 5;
 

@@ -22,8 +22,7 @@ bool baseline_is_covered(const struct record *baseline, const struct record *rec
 
 enum match { BY_HOST, BY_UUID };
 
-// For each rank of `from`, a rank of `to` with the same host or device, or NONE. The caller frees
-// it.
+// For each rank of `from`, one of `to` with the same host or device, or NONE. The caller frees it.
 int *baseline_match_ranks(const struct record *from, const struct record *to, enum match match);
 
 // Adds a mark for each row that both runs measured, and `regression` findings. `tolerance` is a

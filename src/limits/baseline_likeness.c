@@ -55,9 +55,9 @@ static void describe_launches(struct text *text, const struct record *record)
     text_add(text, "%s", record->graph_launches > 0 ? "CUDA graphs (-G)" : "plain calls");
     text_add(text, "%s", record->loopback ? " through the NICs (--loopback)" : "");
     if (record->registration > 0)
-        text_add(text, " on registered buffers (-R %s)", label_count(record->registration).chars);
+        text_add(text, " on registered buffers (-R %" PRId64 ")", record->registration);
     if (record->aggregation > 1)
-        text_add(text, " in groups (-m %s)", label_count(record->aggregation).chars);
+        text_add(text, " in groups (-m %" PRId64 ")", record->aggregation);
     text_add(text, "%s", record->blocking > 0 ? " that block (-z 1)" : "");
 }
 

@@ -8,8 +8,7 @@
 enum role { SENDER, RECEIVER, ROLE_COUNT };
 enum { CLEARED_PARTNERS = 2, MOST_TIERS = 8 };
 
-// Of the baseline's links between nodes, this share may be slower than one is held to that has no
-// twin.
+// A link between nodes that the baseline lacks is held to this quantile of the baseline's.
 static const double SLOW_QUANTILE = 0.1;
 
 // Where the tiers are not known, such a link may cross more switches than any did then. It is not
@@ -304,12 +303,13 @@ static void report_rest(struct judgement *judgement, const double *shares, int c
         return;
     struct new_finding finding = finding_start(FINDING_REGRESSION, TEST_LINKS);
     finding.severity = fails ? SEVERITY_FAIL : SEVERITY_WARN;
-    text_add(&finding.message, "%d of %d link figures more than %g%% under the baseline. From ",
-             count, compared, 100 * (1 - judgement->kept));
+    text_add(&finding.message,
+             "%d of %d links %s more than %g%% slower than in the baseline. From ", count, compared,
+             count == 1 ? "is" : "are", 100 * (1 - judgement->kept));
     record_name_rank(judgement->record, &finding.message, links[worst].ranks[SENDER]);
     text_add(&finding.message, " to ");
     record_name_rank(judgement->record, &finding.message, links[worst].ranks[RECEIVER]);
-    text_add(&finding.message, " it is %s GB/s against %s. They single out no device.",
+    text_add(&finding.message, " the speed is %s GB/s against %s. No device is singled out.",
              label_figure(links[worst].bandwidth_gb_s).chars,
              label_figure(links[worst].bandwidth_gb_s / shares[worst]).chars);
     text_add(&finding.remedy, "%s",

@@ -67,8 +67,7 @@ static const struct table_column COLUMNS[] = {
 
 #define UNCHECKED                                                                                \
     "but only min_busbw_gb_s, max_time_us and min_tflops can be checked; remove it, or end its " \
-    "name with "                                                                                 \
-    "'note'"
+    "name with 'note'"
 static const char BITS[] = "Gb/s"; // which differs from GB/s by more than its case
 static const char IN_BITS[] = "is in bits; divide it by 8, for GB/s";
 

@@ -22,9 +22,9 @@ struct reader {
     int line;
     char *words[MOST_WORDS + 1]; // of the line, and then NULL
     int word_count;
-    char program[NAME_BYTES],
-        table_program[NAME_BYTES]; // named since, and before, the last headings
-    struct rank_record *ranks;     // the list that is being read
+    char program[NAME_BYTES];       // named since the last headings
+    char table_program[NAME_BYTES]; // and before them
+    struct rank_record *ranks;      // the list that is being read
     int rank_count, last_rank;
     struct layout layout;
     struct nccl_table evidence;
@@ -272,6 +272,17 @@ static void note_program(struct reader *reader)
     }
 }
 
+// # nThread 1 nGpus 1 ... agg iters: 1 validation: 1 graph: 0
+static void read_settings(struct reader *reader)
+{
+    int64_t launches = whole_of(word_after(reader, "graph:"));
+    if (launches > 0)
+        reader->record->graph_launches = launches;
+    int at = find_word(reader, 0, "agg");
+    if (at != NONE && at + 2 < reader->word_count && whole_of(reader->words[at + 2]) > 0)
+        reader->record->aggregation = whole_of(reader->words[at + 2]);
+}
+
 static bool read_line(struct reader *reader, char *line)
 {
     bool is_comment = strchr(line, '#'),
@@ -284,11 +295,8 @@ static bool read_line(struct reader *reader, char *line)
     note_program(reader);
     if (missed_its_mark)
         reader->record->exit_code = EXIT_SLOW;
-    if (word_after(reader, "nThread") && whole_of(word_after(reader, "graph:")) > 0)
-        reader->record->graph_launches = whole_of(word_after(reader, "graph:"));
-    for (int i = 0; word_after(reader, "nThread") && i + 2 < reader->word_count; i++)
-        if (strcmp(reader->words[i], "agg") == 0 && whole_of(reader->words[i + 2]) > 0)
-            reader->record->aggregation = whole_of(reader->words[i + 2]);
+    if (word_after(reader, "nThread"))
+        read_settings(reader);
     if (word_after(reader, "Blocking") && word_after(reader, "Enabled:"))
         reader->record->blocking = 1;
     if (word_after(reader, "cputime") && word_after(reader, "busbw"))

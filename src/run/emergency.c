@@ -5,7 +5,6 @@
 #include "hang/judge/diagnosis.h"
 #include "job/signals.h"
 
-#include <math.h>
 #include <unistd.h>
 
 static const double ABORT_SECONDS = 2, SHORTEST_EXIT_SECONDS = 3;
@@ -13,9 +12,8 @@ static const double REPORT_SECONDS = 8;  // for the work between two files
 static const double SALVAGE_SECONDS = 2; // for the other reports, once one file has stalled
 static const double TICK = 0.002;
 
-static void give_up(void *context, enum exit_code exit_code)
+static void give_up(enum exit_code exit_code)
 {
-    (void)context;
     _exit((int)exit_code);
 }
 
@@ -36,8 +34,7 @@ static void *exit_when_due(void *argument)
 static void start_timer(struct exit_timer *timer)
 {
     pthread_t thread;
-    (void)pthread_create(&thread, NULL, exit_when_due,
-                         timer); // without it there is only less certainty
+    (void)pthread_create(&thread, NULL, exit_when_due, timer); // it is only a safeguard
 }
 
 noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code)
@@ -52,85 +49,85 @@ noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code)
     _exit((int)exit_code);
 }
 
-// A thread that minds the watchdog while that waits for the record or writes it. Reports may take
-// as long as they need, provided that no one step stalls.
-struct minder {
+// A thread that ends the job if the watchdog stalls while it waits for the record or writes it.
+// Reports may take as long as they need, provided that no one step does.
+struct monitor {
     struct reports *reports;
     MPI_Comm abort_on;
     enum exit_code exit_code; // if there is no verdict
     pthread_t thread;
     bool has_started;
-    atomic_bool is_dismissed, has_salvaged;
+    atomic_bool is_stopped, has_salvaged;
 };
 
 static void *end_after_salvage(void *argument)
 {
-    struct minder *minder = argument;
+    struct monitor *monitor = argument;
     for (double start = clock_now();
-         clock_now() - start < SALVAGE_SECONDS && !atomic_load(&minder->has_salvaged);)
+         clock_now() - start < SALVAGE_SECONDS && !atomic_load(&monitor->has_salvaged);)
         clock_sleep(TICK);
-    emergency_end_job(minder->abort_on, minder->exit_code);
+    emergency_end_job(monitor->abort_on, monitor->exit_code);
 }
 
 // The other files may well be on the same file system, so another thread ends the job.
-static noreturn void salvage(struct minder *minder)
+static noreturn void salvage(struct monitor *monitor)
 {
     pthread_t thread;
-    minder->exit_code = (enum exit_code)minder->reports->shared.record.exit_code;
-    if (pthread_create(&thread, NULL, end_after_salvage, minder) == 0) {
-        reports_salvage(minder->reports);
-        atomic_store(&minder->has_salvaged, true);
+    monitor->exit_code = (enum exit_code)monitor->reports->shared.record.exit_code;
+    if (pthread_create(&thread, NULL, end_after_salvage, monitor) == 0) {
+        reports_salvage(monitor->reports);
+        atomic_store(&monitor->has_salvaged, true);
         (void)pthread_join(thread, NULL); // it never returns
     }
-    emergency_end_job(minder->abort_on, minder->exit_code);
+    emergency_end_job(monitor->abort_on, monitor->exit_code);
 }
 
-static void *mind(void *argument)
+static void *run_monitor(void *argument)
 {
-    struct minder *minder = argument;
+    struct monitor *monitor = argument;
     double busy_at = clock_now();
-    for (; !atomic_load(&minder->is_dismissed); clock_sleep(TICK)) {
-        if (reports_seize_if_stalled(minder->reports))
-            salvage(minder);
-        if (file_wait_is_on(&minder->reports->wait))
+    for (; !atomic_load(&monitor->is_stopped); clock_sleep(TICK)) {
+        if (reports_seize_if_stalled(monitor->reports))
+            salvage(monitor);
+        if (file_wait_is_on(&monitor->reports->wait))
             busy_at = clock_now();
         if (clock_now() - busy_at > REPORT_SECONDS) {
             static const char STUCK[] = "ddpbench: stuck while making the report; giving up\n";
             (void)!write(STDERR_FILENO, STUCK, sizeof STUCK - 1);
-            emergency_end_job(minder->abort_on, minder->exit_code);
+            emergency_end_job(monitor->abort_on, monitor->exit_code);
         }
     }
     return NULL;
 }
 
 // The main thread may itself be stuck while it holds the record, as on a dead file system.
-static void take_record(struct minder *minder)
+static void take_record(struct monitor *monitor)
 {
-    minder->has_started = pthread_create(&minder->thread, NULL, mind, minder) == 0;
-    lock(&minder->reports->shared.lock);
+    monitor->has_started = pthread_create(&monitor->thread, NULL, run_monitor, monitor) == 0;
+    lock(&monitor->reports->shared.lock);
 }
 
-static void dismiss(struct minder *minder)
+static void stop_monitor(struct monitor *monitor)
 {
-    atomic_store(&minder->is_dismissed, true);
-    if (minder->has_started && pthread_join(minder->thread, NULL) != 0)
-        abort(); // the thread would outlive what it minds
+    atomic_store(&monitor->is_stopped, true);
+    if (monitor->has_started && pthread_join(monitor->thread, NULL) != 0)
+        abort(); // the thread would outlive what it watches
 }
 
-static void release_record(struct minder *minder)
+static void release_record(struct monitor *monitor)
 {
-    dismiss(minder);
-    unlock(&minder->reports->shared.lock);
+    stop_monitor(monitor);
+    unlock(&monitor->reports->shared.lock);
 }
 
 static void interrupted(void *context, int signal_number, MPI_Comm abort_on)
 {
-    struct minder minder = {((struct emergency *)context)->reports, abort_on, EXIT_INTERRUPTED};
-    struct shared_record *shared = &minder.reports->shared;
-    take_record(&minder);
+    struct monitor monitor = {((struct emergency *)context)->reports, abort_on, EXIT_INTERRUPTED};
+    struct shared_record *shared = &monitor.reports->shared;
+    take_record(&monitor);
     PUT(shared->record.interrupted_by, "%s", signal_name(signal_number));
     shared->changed(shared->context, true);
-    release_record(&minder);
+    release_record(&monitor);
 }
 
 static void diagnose(const struct emergency *emergency, struct job_state *job_state, bool is_hang)
@@ -154,10 +151,10 @@ static void conclude(void *context, struct job_state *job_state, MPI_Comm abort_
     const struct emergency *emergency = context;
     struct reports *reports = emergency->reports;
     struct record *record = &reports->shared.record;
-    struct minder minder = {reports, abort_on, likely_verdict(job_state)};
-    take_record(&minder);
+    struct monitor monitor = {reports, abort_on, likely_verdict(job_state)};
+    take_record(&monitor);
     if (reports->is_concluded) {
-        release_record(&minder);
+        release_record(&monitor);
         return;
     }
     if (!emergency->keeps_record)
@@ -168,13 +165,13 @@ static void conclude(void *context, struct job_state *job_state, MPI_Comm abort_
     record->finished = false;
     record->was_stopped = true;
     if (job_state)
-        diagnose(emergency, job_state, minder.exit_code == EXIT_HANG);
+        diagnose(emergency, job_state, monitor.exit_code == EXIT_HANG);
     // A rank that got there first is ending the job, with its own exit code.
     enum exit_code exit_code;
     bool is_taken_over = reports_are_taken_over(reports, &exit_code);
     if (!is_taken_over)
         exit_code = reports_conclude(reports);
-    dismiss(&minder);
+    stop_monitor(&monitor);
     if (is_taken_over)
         exit_when_due(&(struct exit_timer){REPORT_SECONDS, exit_code});
     emergency_end_job(abort_on, exit_code);

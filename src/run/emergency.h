@@ -1,12 +1,11 @@
-// The end of a run that cannot end in order.
+// The end of a run that cannot end in order. Only emergency.c ends the job.
 #pragma once
 
 #include "backend/transport.h"
 #include "hang/watchdog.h"
 #include "output/reports.h"
 
-// What the watchdog has done when a run cannot end in order. Only emergency.c ends the process.
-// The members are all under the record's lock.
+// What the watchdog needs for the last report. The members are all under the record's lock.
 struct emergency {
     struct reports *reports;
     bool keeps_record;                     // this rank's is as full as the reporter's

@@ -8,9 +8,6 @@
 #include "record/json.h"
 #include "table/table.h"
 
-#include <limits.h>
-#include <string.h>
-
 static const char NOTHING_IN_COMMON[] =
     "the baseline has no size of this run's sweeps, and no figures of its devices";
 
@@ -161,37 +158,12 @@ static bool apply_to_run(struct inputs *inputs, struct session *session, struct 
                                refuse_baseline(inputs, NOTHING_IN_COMMON));
 }
 
-// This node's entry in a list such as ",gpu2=4,gpu3=4", or NONE.
-static int listed_devices(void)
-{
-    const char *list = getenv("DDPBENCH_NODE_GPUS"), *node = getenv("SLURMD_NODENAME");
-    char key[HOST_BYTES + 2];
-    PUT(key, ",%s=", node ? node : "");
-    const char *entry = list ? strstr(list, key) : NULL;
-    long count = entry ? strtol(entry + strlen(key), NULL, 10) : 0;
-    return count > 0 && count <= INT_MAX ? (int)count : NONE;
-}
-
-// A step sees only its own GPUs, but inherits the list of all that the job holds on the batch host.
-// No variable of Slurm's gives those of another node, so the batch job lists the nodes that differ.
-static int count_granted_devices(void)
-{
-    int listed = listed_devices();
-    if (listed != NONE)
-        return listed;
-    const char *list = getenv("SLURM_JOB_GPUS");
-    int of_step = launch_number("SLURM_GPUS_ON_NODE"), of_job = list && *list ? 1 : NONE;
-    for (; list && *list; list++)
-        of_job += *list == ',';
-    return of_job > of_step ? of_job : of_step;
-}
-
 bool inputs_apply(struct inputs *inputs, struct session *session)
 {
     const struct options *options = inputs->options;
     if (options->command != COMMAND_RUN)
         return true;
-    const int *granted = session_gather(session, &(int){count_granted_devices()}, sizeof(int));
+    const int *granted = session_gather(session, &(int){launch_granted_devices()}, sizeof(int));
     struct record *record = session_edit(session);
     for (int rank = 0; record && rank < record->rank_count; rank++)
         record->ranks[rank].granted_devices = granted[rank];

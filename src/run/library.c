@@ -1,5 +1,4 @@
 // The library: the host program owns MPI and the signals.
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/sysfile.h"
@@ -10,7 +9,6 @@
 
 #include <locale.h>
 #include <setjmp.h>
-#include <string.h>
 #include <unistd.h>
 
 #pragma GCC visibility push(default)
@@ -20,7 +18,7 @@
 // An error ends the job, since the other ranks would wait for ever; but if every rank has met one,
 // nobody is left waiting, and the call returns. This is how long a rank that has failed waits for
 // the others to fail too.
-static const double PATIENCE_SECONDS = 3;
+static const double ARRIVAL_SECONDS = 3;
 static const double IDLE_WITHIN_SECONDS = 1;
 
 struct recovery {
@@ -32,7 +30,7 @@ struct recovery {
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): a barrier that stays open ends with the job
 // Whether every rank of `spare` calls this within a few seconds. If not, the job must end.
-static bool recovery_all_arrive(MPI_Comm spare)
+static bool all_ranks_arrive(MPI_Comm spare)
 {
     MPI_Request request;
     if (MPI_Ibarrier(spare, &request) != MPI_SUCCESS)
@@ -40,7 +38,7 @@ static bool recovery_all_arrive(MPI_Comm spare)
     struct backoff backoff = backoff_start();
     int done = 0;
     while (MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done &&
-           clock_now() - backoff.since < PATIENCE_SECONDS)
+           clock_now() - backoff.since < ARRIVAL_SECONDS)
         backoff_pause(&backoff);
     return done;
 }
@@ -63,7 +61,7 @@ static bool falls_idle(struct memory *memory)
 static void escape(void *context)
 {
     struct recovery *recovery = context;
-    if (!falls_idle(recovery->run->backend.memory) || !recovery_all_arrive(recovery->spare))
+    if (!falls_idle(recovery->run->backend.memory) || !all_ranks_arrive(recovery->spare))
         return;
     recovery->own = progress_read(&recovery->run->progress);
     run_abandon(recovery->run); // while what it holds on the stack is still there
@@ -103,7 +101,7 @@ static bool attempt_job(struct recovery *recovery, MPI_Comm comm)
 
 // run_job() on `comm`, except that it also returns, with the findings on record, if every rank
 // fails. They learn that on `spare`, which has the same ranks and no other use.
-static void recovery_run_job(struct run *run, MPI_Comm comm, MPI_Comm spare)
+static void run_job_with_recovery(struct run *run, MPI_Comm comm, MPI_Comm spare)
 {
     struct recovery recovery = {.run = run, .spare = spare};
     bool has_ended_well = attempt_job(&recovery, comm);
@@ -180,7 +178,7 @@ static bool all_are_armed(MPI_Comm own, bool is_armed, struct error *error)
            (all || error_set(error, ERROR_LIBRARY, "a rank cannot start its watchdog thread"));
 }
 
-// The other ranks conclude last, so that their watchdogs mind the reporter until then.
+// The other ranks conclude last, so that their watchdogs watch the reporter until then.
 static int share_verdict(struct run *run, MPI_Comm own, int rank, struct error *error)
 {
     int exit_code = rank == REPORTER ? (int)run_conclude(run) : EXIT_ERROR;
@@ -196,13 +194,13 @@ static int run_on(struct call_state *call, struct error *error)
     (void)run_arm(run, call->place);
     progress_phase(&run->progress, PHASE_FIRST_EXCHANGE, NONE);
     if (!copy_comm(call->host, &call->own, error) || !copy_comm(call->own, &call->spare, error) ||
-        !all_are_armed(call->own, call->run->is_armed, error))
+        !all_are_armed(call->own, run->is_armed, error))
         return EXIT_ERROR;
-    recovery_run_job(run, call->own, call->spare);
+    run_job_with_recovery(run, call->own, call->spare);
     return share_verdict(run, call->spare, call->place.rank, error);
 }
 
-static int obey(struct call_state *call, int argc, char **argv, struct error *error)
+static int parse_and_run(struct call_state *call, int argc, char **argv, struct error *error)
 {
     // Options and reports have decimal points, whatever the host's language.
     call->plain = alloc_checked(newlocale(LC_ALL_MASK, "C", (locale_t)0));
@@ -229,10 +227,10 @@ static int obey(struct call_state *call, int argc, char **argv, struct error *er
 }
 
 // The host's communicator has no other use here, and may be the only one that there is yet.
-static void escape_for_want_of_memory(void *context)
+static void escape_out_of_memory(void *context)
 {
     struct call_state *call = context;
-    if (!recovery_all_arrive(call->host))
+    if (!all_ranks_arrive(call->host))
         return;
     if (call->run && call->run->is_armed)
         run_abandon(call->run); // while what it holds on the stack is still there
@@ -243,8 +241,8 @@ static int attempt(struct call_state *call, int argc, char **argv, struct error 
 {
     if (setjmp(call->resume_at) != 0)
         return EXIT_ERROR;
-    alloc_escape = (struct alloc_escape){escape_for_want_of_memory, call};
-    return obey(call, argc, argv, error);
+    alloc_escape = (struct alloc_escape){escape_out_of_memory, call};
+    return parse_and_run(call, argc, argv, error);
 }
 
 int ddpbench_run(MPI_Comm comm, int argc, char **argv)

@@ -29,7 +29,7 @@ static void test_a_lost_rank_is_named_alone_and_drains_nobody(void **state)
         diagnose_stop(&scene.record, &(struct job_state){7, scene.size, .states = scene.state,
                                                          .loss = &losses[i]});
         assert_mentions(only_finding(&scene.record, FINDING_LOST_RANK)->message,
-                        i == 0 ? "rank 5 (node2" : "SIGKILL, most likely");
+                        i == 0 ? "rank 5 (node2" : "Most likely it got SIGKILL");
         assert_mentions(scene.record.findings[0].message, losses[i].signal);
         assert_int_equal(assert_only_guilty_named(&scene.record, scene.is_guilty), 1);
         judge_verdict(&scene.record);

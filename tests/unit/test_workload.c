@@ -112,7 +112,6 @@ static void assert_generated_equals_recorded(const char *name)
     assert_true(model_generate(&generated, name));
     assert_int_equal(generated.tensor_count, recorded.tensor_count);
     for (int i = 0; i < recorded.tensor_count; i++) {
-        assert_string_equal(generated.tensors[i].name, recorded.tensors[i].name);
         assert_string_equal(generated.tensors[i].group, recorded.tensors[i].group);
         assert_int_equal(generated.tensors[i].rows, recorded.tensors[i].rows);
         assert_int_equal(generated.tensors[i].row_elements, recorded.tensors[i].row_elements);
@@ -302,7 +301,6 @@ static void test_a_shape_that_the_separator_may_have_split_is_refused(void **sta
 static void assert_first_tensor(const char *table, uint64_t row_elements, const char *group)
 {
     struct model model = model_of(table);
-    assert_string_equal(model.tensors[0].name, "w");
     assert_int_equal(model.tensors[0].rows, 512);
     assert_int_equal(model.tensors[0].row_elements, row_elements);
     assert_string_equal(model.tensors[0].group, group);

@@ -31,7 +31,7 @@ static bool judge_loss(struct diagnosis *diagnosis)
         text_add(&finding.remedy, "Read its backtrace on standard error, which shows the library "
                                   "that it was in, and look at dmesg on its node.");
     } else {
-        text_add(&finding.message, " died without a word: of SIGKILL, most likely, or because a "
+        text_add(&finding.message, " died without a crash report. Most likely it got SIGKILL, or a "
                                    "library ended the process.");
     }
     record_add_finding(diagnosis->record, &finding);

@@ -1,10 +1,6 @@
 #include "hang/judge/dead_paths.h"
 
-static int by_ranks(const void *left, const void *right)
-{
-    const int *a = ((const struct link *)left)->ranks, *b = ((const struct link *)right)->ranks;
-    return a[0] != b[0] ? a[0] - b[0] : a[1] - b[1];
-}
+#include "base/sort.h"
 
 // In one pass over the record's links, since a cut fabric has as many dead paths as ranks.
 void mark_paths_dead(struct record *record, const struct paths *paths)
@@ -14,14 +10,14 @@ void mark_paths_dead(struct record *record, const struct paths *paths)
         const int *ranks = paths->all[i / 2].ranks;
         dead[i] = (struct link){.ranks = {ranks[i % 2], ranks[1 - i % 2]}};
     }
-    qsort(dead, 2 * (size_t)paths->count, sizeof *dead, by_ranks);
+    qsort(dead, 2 * (size_t)paths->count, sizeof *dead, by_int_pair);
     size_t count = 0;
     for (int i = 0; i < 2 * paths->count; i++)
-        if (count == 0 || by_ranks(&dead[count - 1], &dead[i]) != 0)
+        if (count == 0 || by_int_pair(&dead[count - 1], &dead[i]) != 0)
             dead[count++] = dead[i];
 
     for (int i = 0; i < record->link_count; i++) {
-        struct link *found = bsearch(&record->links[i], dead, count, sizeof *dead, by_ranks);
+        struct link *found = bsearch(&record->links[i], dead, count, sizeof *dead, by_int_pair);
         if (found)
             found->status = record->links[i].status = LINK_DEAD;
     }

@@ -2,8 +2,6 @@
 
 #include "hang/judge/dead_paths.h"
 
-#include <inttypes.h>
-
 static const char *const PHASE_NAMES[] = {
     [PHASE_MPI_INIT] = "MPI_Init",          [PHASE_FIRST_EXCHANGE] = "the first exchange over MPI",
     [PHASE_DEVICE_SETUP] = "device set-up", [PHASE_COMM_SETUP] = "communicator set-up",

@@ -2,8 +2,6 @@
 // rank's own device error do.
 #include "hang/judge/diagnosis.h"
 
-#include <string.h>
-
 static const char MEND_MPI_START[] =
     "Check that every rank started, and that the launcher and the MPI library match. If MPI lacks "
     "threads, try --mpi-threads single.";
@@ -353,8 +351,9 @@ static void judge_evidence(struct diagnosis *diagnosis)
     if (has_error(diagnosis->example)) {
         // An error is often the echo of a broken network, or of a peer that has died.
         int before = diagnosis->record->finding_count;
-        bool is_network = diagnosis->example->phase != PHASE_LEAVING && judge_network(diagnosis);
-        if (diagnosis->example->phase != PHASE_LEAVING && !is_network)
+        bool can_answer = diagnosis->example->phase != PHASE_LEAVING;
+        bool is_network = can_answer && judge_network(diagnosis);
+        if (can_answer && !is_network)
             judge_silence(diagnosis);
         judge_device_errors(diagnosis);
         if (is_network ||

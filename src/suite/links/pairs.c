@@ -2,10 +2,8 @@
 
 #include "base/numbers.h"
 #include "base/sort.h"
+#include "base/sysfile.h"
 #include "limits/baseline.h"
-#include "suite/links/tcp.h"
-
-#include <math.h>
 
 // The size grows until a typical transfer is long enough to time well, or the slowest too long.
 static const double ENOUGH_SECONDS = 0.02, TOO_LONG_SECONDS = 1;
@@ -152,6 +150,25 @@ static void take_sample(struct session *session, const struct trial *trial, uint
     measure_batch(session, trial, calls, TIMED_IN_PAIRS, outcome);
     *seconds = (float)outcome->seconds / (float)calls;
     *cpu_wait = (float)outcome->cpu_wait / (float)calls;
+}
+
+// Of segments, for the whole host.
+struct tcp_counts {
+    uint64_t sent, resent;
+};
+
+// The columns are those of RFC 1213, and have never moved. The first is always 1, which tells the
+// line of figures from its heading.
+static bool tcp_read_counts(struct tcp_counts *counts)
+{
+    enum { OUT_SEGS = 10 };
+    char line[512], *at = line;
+    if (!sysfile_line("/proc/net/snmp", "Tcp: 1 ", line, sizeof line))
+        return false;
+    for (int column = 1; column <= OUT_SEGS; column++)
+        counts->sent = strtoull(at, &at, 10);
+    counts->resent = strtoull(at, &at, 10);
+    return true;
 }
 
 static void run_transfers(const struct pairs *pairs, struct link_round round,

@@ -6,7 +6,6 @@
 #include "table/table.h"
 
 #include <errno.h>
-#include <math.h>
 
 // All the calls of one collective and size. They make one row of results.
 struct call_class {

@@ -52,8 +52,7 @@ static char *take_line(char **rest, int *lines)
     return line;
 }
 
-// Cuts the last "key=value" off a line, and returns its key or NULL. A value runs up to the next
-// key.
+// Cuts the last "key=value" off a line, and returns its key or NULL. A value may hold spaces.
 static char *take_last_pair(char *line, char **end, char **value)
 {
     char *equals = memrchr(line, '=', (size_t)(*end - line));

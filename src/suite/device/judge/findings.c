@@ -74,8 +74,7 @@ static void describe_skipped(const struct judgement *judgement, int rank, struct
                  judgement->reports[rank].cause);
 }
 
-// A device that is slow alone changes the shares of its neighbours, who are then not judged by
-// them.
+// A device that is slow alone changes the shares of its neighbours, so those are not judged.
 static void describe_slowness(const struct judgement *judgement, int rank, bool may_be_wiring,
                               struct text *words)
 {
@@ -179,7 +178,7 @@ static void note_what_was_not_judged(const struct judgement *judgement)
     if (isnan(scan->tolerance))
         record_add_note(record, scan->key.test, "Speed was not judged, since %s.",
                         scan->is_full_size ? "ranks share devices"
-                                           : "too little memory is free for a telling size");
+                                           : "too little memory is free for a size that shows it");
     else if (lone > 0)
         record_add_note(record, scan->key.test,
                         "The speed of %d device%s was not compared: the job has no other of the "

@@ -1,12 +1,8 @@
 // What the samples of one stage say about each pair, beside its peers in the same stage.
 #include "suite/links/judge/scan.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
 #include "record/curves.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 static const double HARMLESS_WAIT_QUANTILE = 0.9;
 
@@ -92,8 +88,7 @@ static void keep_best_ping(struct samples *samples)
 }
 
 // A fault only ever slows a path, so the peers' speed is the fastest level and not the median,
-// which fails once most are slow. The level is the middle of the speeds that lie within `window` of
-// it.
+// which fails once most are slow. The level is the middle of the speeds within `window` of it.
 static double fastest_level(struct figures *speeds, double window)
 {
     double level = quantile(speeds, 1);

@@ -42,8 +42,7 @@ void report_paths(struct record *record, struct link_scan *scan);
     "Look for a loose cable, a port that flaps, overheating, or other work on that node; -N " \
     "repeats the test while you look."
 
-// history.c: turns earlier slow findings into `flaky` where this cycle shows their ranks to be
-// normal.
+// history.c: turns earlier slow findings into `flaky` where their ranks are normal in this cycle.
 void link_history_review(struct record *record, const struct link_scan *scans, int count);
 
 // Files the finding, unless its ranks are already known to be flaky.

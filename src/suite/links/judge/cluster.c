@@ -1,10 +1,8 @@
 #include "suite/links/judge/cluster.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
 struct buckets buckets_make(const int *keys, int key_count, const int *sequence, int count)
 {

@@ -1,10 +1,7 @@
 // The pairs of a scan, the parts of their paths, and which of those a good path clears.
 #include "suite/links/judge/scan.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
-
-#include <math.h>
 
 struct edge *edge_between(const struct link_scan *scan, int member, int other)
 {

@@ -1,11 +1,7 @@
 #include "suite/links/judge/entries.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
 #include "suite/links/judge/blame.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 // A soak meets ever more pairs. Beyond this, it forgets those that were healthy.
 enum { MOST_LINKS_PER_RANK = 128 };
@@ -13,13 +9,6 @@ enum { MOST_LINKS_PER_RANK = 128 };
 struct earlier_link {
     int ranks[2], index;
 };
-
-static int by_ranks(const void *left, const void *right)
-{
-    const struct earlier_link *a = left, *b = right;
-    int end = a->ranks[0] == b->ranks[0];
-    return ORDER(a->ranks[end], b->ranks[end]);
-}
 
 struct entries entries_open(struct record *record)
 {
@@ -34,7 +23,7 @@ struct entries entries_open(struct record *record)
         record->links[kept] = link;
     }
     record->link_count = entries.earlier_count;
-    qsort(entries.earlier, (size_t)entries.earlier_count, sizeof *entries.earlier, by_ranks);
+    qsort(entries.earlier, (size_t)entries.earlier_count, sizeof *entries.earlier, by_int_pair);
     return entries;
 }
 
@@ -43,7 +32,7 @@ static int entry_for(struct entries *entries, int sender, int receiver)
     struct record *record = entries->record;
     const struct earlier_link *found =
         bsearch(&(struct earlier_link){{sender, receiver}}, entries->earlier,
-                (size_t)entries->earlier_count, sizeof *found, by_ranks);
+                (size_t)entries->earlier_count, sizeof *found, by_int_pair);
     if (!found || !record->links) {
         (void)record_new_link(record, sender, receiver);
         return record->link_count - 1;

@@ -1,10 +1,6 @@
 #include "suite/links/judge/groups.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 static int root_of(int *parents, int node)
 {

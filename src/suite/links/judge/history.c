@@ -1,8 +1,6 @@
 // Slow findings across the cycles of a soak: a confirmed fault that goes away is flaky.
 #include "suite/links/judge/blame.h"
 
-#include <inttypes.h>
-
 static bool names(const struct finding *finding, int rank)
 {
     for (int i = 0; i < finding->rank_count; i++)

@@ -3,10 +3,7 @@
 // then against the highest part there that is not, since that explains the most.
 #include "suite/links/judge/blame.h"
 
-#include "base/alloc.h"
 #include "suite/links/judge/groups.h"
-
-#include <stdlib.h>
 
 // Slow paths over one uplink, for which the far side is cleared.
 struct tally {

@@ -1,14 +1,10 @@
 // Slow pairs that no rank or uplink accounts for: a path, the wiring, or a loaded fabric.
 #include "suite/links/judge/blame.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
 #include "record/curves.h"
 #include "record/paths.h"
 #include "suite/links/judge/groups.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 static const char TOPOLOGY_REMEDY[] =
     "give --topology, or run under Slurm with its topology plug-in";
@@ -55,8 +51,7 @@ static void report_doubtful(struct record *record, const struct link_scan *scan,
     finding.rank_count = 0;
     finding.subject = (uint64_t)scan->scope + SCOPE_COUNT * (uint64_t)scan->metric;
     if (paths->count > length)
-        text_add(&finding.message, " So %s %d more pair%s.",
-                 paths->count - length > 1 ? "are" : "is", paths->count - length,
+        text_add(&finding.message, " The same holds for %d more pair%s.", paths->count - length,
                  plural(paths->count - length));
     const struct edge *edge = &scan->edges[paths->all[0].tag];
     int alone = NONE;

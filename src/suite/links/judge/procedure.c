@@ -1,16 +1,12 @@
 // The scans of one cycle, in the order in which each can build on those before.
 #include "suite/links/judge/procedure.h"
 
-#include "base/alloc.h"
 #include "record/curves.h"
 #include "suite/links/judge/blame.h"
 #include "suite/links/judge/entries.h"
 #include "suite/links/judge/leaves.h"
 
 #include <limits.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 // Losses come first between nodes, since they also slow a path and are the better explanation. They
 // are counted in the same transfers as the survey of bandwidth.

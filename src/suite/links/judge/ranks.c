@@ -184,8 +184,7 @@ static bool report_node(struct record *record, struct link_scan *inside, struct 
 }
 
 // Slow on and off with two partners, each of which has no such trouble with anyone else, while most
-// of the other retested pairs ran like clockwork. `steady_lead` is the sum of all pairs'
-// steadiness.
+// of the other retested pairs were steady. `steady_lead` is the sum of all pairs' steadiness.
 static bool is_flaky(const struct groups *groups, int rank, int steady_lead)
 {
     const struct link_scan *scan = groups->scan;

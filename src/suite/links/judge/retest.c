@@ -1,11 +1,8 @@
 // Chooses the pairs that tell the explanations of a slow path apart, and packs them into a bounded
 // number of rounds.
-#include "base/alloc.h"
 #include "base/sort.h"
 #include "suite/links/judge/blame.h"
 #include "suite/links/judge/groups.h"
-
-#include <stdlib.h>
 
 enum {
     MOST_ROUNDS = 32,

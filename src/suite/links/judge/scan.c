@@ -1,11 +1,6 @@
 // The order of a scan's rounds, and the keeping of their readings.
 #include "suite/links/judge/scan.h"
 
-#include "base/alloc.h"
-
-#include <math.h>
-#include <stdlib.h>
-
 void scan_init(struct link_scan *scan, const struct cluster *cluster, enum link_scope scope,
                enum metric metric, double margin)
 {

@@ -39,7 +39,7 @@ struct edge {
     double first_speed; // in the survey
     bool is_short[2];   // in each direction
     bool holds_speed;   // in all but two samples of a retest
-    int8_t steadiness;  // 1 if it ran like clockwork in a retest, -1 if not, and 0 if it had none
+    int8_t steadiness;  // 1 if its samples were even in a retest, -1 if not, and 0 if it had none
     bool is_normal_alone, is_reported;
 };
 

@@ -2,11 +2,8 @@
 // size of a node or a rack, never on the size of the cluster.
 #include "suite/links/judge/scan.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 #include "measure/judge/pairing.h"
-
-#include <stdlib.h>
 
 enum { MOST_EXTRA_ROUNDS = 4 };
 

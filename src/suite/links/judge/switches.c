@@ -1,12 +1,8 @@
 // Findings about uplinks, and their figures.
 #include "suite/links/judge/blame.h"
 
-#include "base/alloc.h"
 #include "base/sort.h"
 #include "suite/links/judge/groups.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 static void blame_switch(struct record *record, struct new_finding *finding, int index)
 {
@@ -121,7 +117,7 @@ static void report_two_leaves(struct record *record, struct link_scan *scan)
     struct new_finding finding = finding_start(FINDING_SLOW_SWITCH, TEST_LINKS);
     for (int end = 0; end < 2; end++) {
         int leaf = leaf_of(scan, best->ends[end ^ first]);
-        text_add(&finding.message, "%s", end ? " and " : "The way between switches ");
+        text_add(&finding.message, "%s", end ? " and " : "The path between switches ");
         blame_switch(record, &finding, leaf);
         for (int i = 0; i < count; i++)
             scan->found.uplinks[leaf * scan->cluster->widest + rails[i]] = true;

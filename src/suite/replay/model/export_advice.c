@@ -2,7 +2,6 @@
 // file, since only one may see it.
 #include "suite/replay/model/model.h"
 
-#include "base/names.h"
 #include "table/table.h"
 
 #include <errno.h>

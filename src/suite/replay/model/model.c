@@ -1,9 +1,7 @@
 #include "suite/replay/model/model.h"
 
-#include <strings.h>
-
-bool model_add(struct model *model, const char *name, const char *group, uint64_t rows,
-               uint64_t row_elements, bool is_frozen)
+bool model_add(struct model *model, const char *group, uint64_t rows, uint64_t row_elements,
+               bool is_frozen)
 {
     uint64_t elements;
     if (__builtin_mul_overflow(rows, row_elements, &elements) ||
@@ -11,16 +9,14 @@ bool model_add(struct model *model, const char *name, const char *group, uint64_
         return false;
     model->parameters += elements;
     *APPEND(model->tensors, model->tensor_count) =
-        (struct tensor){alloc_string(name), alloc_string(group), rows, row_elements, is_frozen};
+        (struct tensor){alloc_string(group), rows, row_elements, is_frozen};
     return true;
 }
 
 void model_free(struct model *model)
 {
-    for (int i = 0; i < model->tensor_count; i++) {
-        free(model->tensors[i].name);
+    for (int i = 0; i < model->tensor_count; i++)
         free(model->tensors[i].group);
-    }
     free(model->tensors);
     *model = (struct model){0};
 }
@@ -33,86 +29,73 @@ int model_last_trained(const struct model *model)
     return NONE;
 }
 
-// The built-in models, from their dimensions. Names and order are those of Hugging Face's classes.
+// The built-in models, from their dimensions. The order is that of Hugging Face's classes.
 struct dimensions {
     int layers;
     uint64_t vocabulary, hidden, intermediate;
     uint64_t key_value; // the width of all key heads together
 };
 
-struct builder {
-    struct model *model;
-    char block[32]; // "" outside the blocks
-};
-
-static void add(struct builder *builder, const char *module, const char *part, uint64_t rows,
-                uint64_t row_elements)
+// The root's group is "".
+static void add(struct model *model, const char *group, uint64_t rows, uint64_t row_elements)
 {
-    char name[96];
-    PUT(name, "%s%s%s.%s", builder->block, builder->block[0] ? "." : "", module, part);
-    if (!model_add(builder->model, name, builder->block, rows, row_elements, false))
+    if (!model_add(model, group, rows, row_elements, false))
         abort(); // no built-in model comes near the limit
 }
 
-static void add_linear(struct builder *builder, const char *module, uint64_t outputs,
-                       uint64_t inputs)
+// Its bias, then its weight. A layer norm is like one with a single input.
+static void add_linear(struct model *model, const char *group, uint64_t outputs, uint64_t inputs)
 {
-    add(builder, module, "bias", outputs, 1);
-    add(builder, module, "weight", outputs, inputs);
+    add(model, group, outputs, 1);
+    add(model, group, outputs, inputs);
 }
 
-static void add_layer_norm(struct builder *builder, const char *module, uint64_t width)
+static void build_perceptron(struct model *model, const struct dimensions *size)
 {
-    add(builder, module, "weight", width, 1);
-    add(builder, module, "bias", width, 1);
+    add_linear(model, "", size->vocabulary, size->hidden);
+    add_linear(model, "", size->hidden, size->hidden);
 }
 
-static void build_perceptron(struct builder *builder, const struct dimensions *size)
+static void build_gpt_neox(struct model *model, const struct dimensions *size)
 {
-    add_linear(builder, "2", size->vocabulary, size->hidden);
-    add_linear(builder, "0", size->hidden, size->hidden);
-}
-
-static void build_gpt_neox(struct builder *builder, const struct dimensions *size)
-{
-    add(builder, "lm_head", "weight", size->vocabulary, size->hidden);
-    add_layer_norm(builder, "gpt_neox.final_layer_norm", size->hidden);
+    add(model, "", size->vocabulary, size->hidden); // lm_head
+    add_linear(model, "", size->hidden, 1);         // final_layer_norm
     for (int layer = size->layers - 1; layer >= 0; layer--) {
-        struct builder block = {.model = builder->model};
-        PUT(block.block, "gpt_neox.layers.%d", layer);
-        add_linear(&block, "mlp.dense_4h_to_h", size->hidden, size->intermediate);
-        add_linear(&block, "mlp.dense_h_to_4h", size->intermediate, size->hidden);
-        add_layer_norm(&block, "post_attention_layernorm", size->hidden);
-        add_linear(&block, "attention.dense", size->hidden, size->hidden);
-        add_linear(&block, "attention.query_key_value", 3 * size->hidden, size->hidden);
-        add_layer_norm(&block, "input_layernorm", size->hidden);
+        char block[32];
+        PUT(block, "gpt_neox.layers.%d", layer);
+        add_linear(model, block, size->hidden, size->intermediate); // mlp.dense_4h_to_h
+        add_linear(model, block, size->intermediate, size->hidden); // mlp.dense_h_to_4h
+        add_linear(model, block, size->hidden, 1);                  // post_attention_layernorm
+        add_linear(model, block, size->hidden, size->hidden);       // attention.dense
+        add_linear(model, block, 3 * size->hidden, size->hidden);   // attention.query_key_value
+        add_linear(model, block, size->hidden, 1);                  // input_layernorm
     }
-    add(builder, "gpt_neox.embed_in", "weight", size->vocabulary, size->hidden);
+    add(model, "", size->vocabulary, size->hidden); // embed_in
 }
 
-static void build_llama(struct builder *builder, const struct dimensions *size)
+static void build_llama(struct model *model, const struct dimensions *size)
 {
-    add(builder, "lm_head", "weight", size->vocabulary, size->hidden);
-    add(builder, "model.norm", "weight", size->hidden, 1);
+    add(model, "", size->vocabulary, size->hidden); // lm_head
+    add(model, "", size->hidden, 1);                // norm
     for (int layer = size->layers - 1; layer >= 0; layer--) {
-        struct builder block = {.model = builder->model};
-        PUT(block.block, "model.layers.%d", layer);
-        add(&block, "mlp.down_proj", "weight", size->hidden, size->intermediate);
-        add(&block, "mlp.up_proj", "weight", size->intermediate, size->hidden);
-        add(&block, "mlp.gate_proj", "weight", size->intermediate, size->hidden);
-        add(&block, "post_attention_layernorm", "weight", size->hidden, 1);
-        add(&block, "self_attn.o_proj", "weight", size->hidden, size->hidden);
-        add(&block, "self_attn.v_proj", "weight", size->key_value, size->hidden);
-        add(&block, "self_attn.k_proj", "weight", size->key_value, size->hidden);
-        add(&block, "self_attn.q_proj", "weight", size->hidden, size->hidden);
-        add(&block, "input_layernorm", "weight", size->hidden, 1);
+        char block[32];
+        PUT(block, "model.layers.%d", layer);
+        add(model, block, size->hidden, size->intermediate); // mlp.down_proj
+        add(model, block, size->intermediate, size->hidden); // mlp.up_proj
+        add(model, block, size->intermediate, size->hidden); // mlp.gate_proj
+        add(model, block, size->hidden, 1);                  // post_attention_layernorm
+        add(model, block, size->hidden, size->hidden);       // self_attn.o_proj
+        add(model, block, size->key_value, size->hidden);    // self_attn.v_proj
+        add(model, block, size->key_value, size->hidden);    // self_attn.k_proj
+        add(model, block, size->hidden, size->hidden);       // self_attn.q_proj
+        add(model, block, size->hidden, 1);                  // input_layernorm
     }
-    add(builder, "model.embed_tokens", "weight", size->vocabulary, size->hidden);
+    add(model, "", size->vocabulary, size->hidden); // embed_tokens
 }
 
 static const struct {
     const char *name;
-    void (*build)(struct builder *builder, const struct dimensions *size);
+    void (*build)(struct model *model, const struct dimensions *size);
     struct dimensions size;
 } BUILT_IN[] = {
     {"toy", build_perceptron, {.vocabulary = 5, .hidden = 10}},
@@ -125,7 +108,7 @@ bool model_generate(struct model *model, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(BUILT_IN); i++) {
         if (strcasecmp(name, BUILT_IN[i].name) == 0) {
-            BUILT_IN[i].build(&(struct builder){.model = model}, &BUILT_IN[i].size);
+            BUILT_IN[i].build(model, &BUILT_IN[i].size);
             return true;
         }
     }

@@ -8,7 +8,6 @@
 #define MOST_MODEL_PARAMETERS (UINT64_C(1) << 50)
 
 struct tensor {
-    char *name;
     char *group;                 // the FSDP unit; "" for the root
     uint64_t rows, row_elements; // the first dimension, and the product of the others
     bool is_frozen;              // FSDP gathers it, but it has no gradient
@@ -21,9 +20,9 @@ struct model {
     uint64_t parameters;
 };
 
-// Copies the strings. False, with nothing added, beyond MOST_MODEL_PARAMETERS.
-bool model_add(struct model *model, const char *name, const char *group, uint64_t rows,
-               uint64_t row_elements, bool is_frozen);
+// Copies the string. False, with nothing added, beyond MOST_MODEL_PARAMETERS.
+bool model_add(struct model *model, const char *group, uint64_t rows, uint64_t row_elements,
+               bool is_frozen);
 void model_free(struct model *model);
 
 // The index of the tensor at which the backward pass ends, or NONE if all are frozen.

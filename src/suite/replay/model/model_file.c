@@ -3,7 +3,6 @@
 #include "table/table.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 enum { NAME, SHAPE, GROUP, FROZEN, IS_FROZEN, TRAINABLE, REQUIRES_GRAD };
 static const struct table_column COLUMNS[] = {
@@ -87,7 +86,7 @@ static bool is_row(const struct table_cell *cells, const void *unused)
 static const struct table_format FORMAT = {COLUMNS, COUNT_OF(COLUMNS), .max_rows = 1000000, is_row};
 
 // What the whole file shows, which settles rows that could be read in two ways.
-struct habits {
+struct conventions {
     bool writes_products;    // so a comma in a shape does not separate dimensions
     bool names_groups;       // with more than digits
     bool counts_groups;      // it has both group 1 and group 2
@@ -107,15 +106,16 @@ static bool is_trainable(const struct table_cell *cells, const char *const *answ
            name_is_among(answers, cells[REQUIRES_GRAD].text);
 }
 
-static struct habits habits_of(const struct table *table)
+static struct conventions conventions_of(const struct table *table)
 {
-    struct habits habits = {0};
+    struct conventions conventions = {0};
     bool has_one = false, has_two = false;
     for (int row = 0; row < table->row_count; row++) {
         const struct table_cell *cells = table_row(table, row), *shape = &cells[SHAPE];
-        habits.writes_products |= strchr(shape->text, 'x') != NULL;
-        habits.names_groups |= !cells[GROUP].is_digits && !name_is_among(ROOTS, cells[GROUP].text);
-        habits.marks_trained |= is_trainable(cells, YES);
+        conventions.writes_products |= strchr(shape->text, 'x') != NULL;
+        conventions.names_groups |=
+            !cells[GROUP].is_digits && !name_is_among(ROOTS, cells[GROUP].text);
+        conventions.marks_trained |= is_trainable(cells, YES);
         has_one |= group_number(cells) == 1;
         has_two |= group_number(cells) == 2;
         int width = shape->row_width > table->header_width ? shape->row_width : table->header_width;
@@ -123,17 +123,17 @@ static struct habits habits_of(const struct table *table)
             !shape->is_digits || strcmp(cells[GROUP].text, "0") == 0; // no dimension is 0
         if (!is_whole || !shape->next_is_digits)
             continue;
-        habits.last_group = fmax(habits.last_group, group_number(cells));
-        if (width > habits.widest_numbered_row)
-            habits.widest_numbered_row = width;
+        conventions.last_group = fmax(conventions.last_group, group_number(cells));
+        if (width > conventions.widest_numbered_row)
+            conventions.widest_numbered_row = width;
     }
-    habits.counts_groups = has_one && has_two && !habits.names_groups;
-    return habits;
+    conventions.counts_groups = has_one && has_two && !conventions.names_groups;
+    return conventions;
 }
 
 // In w,512,128 the 128 is a second dimension, unless the file shows that its column holds such
 // numbers: by other rows, or by its heading in a table whose rows are all as wide.
-static bool may_be_split(const struct table *table, const struct habits *habits,
+static bool may_be_split(const struct table *table, const struct conventions *conventions,
                          const struct table_cell *cells)
 {
     static const char COUNTS[] = "*numel* *elem* *param* *count *size* *bytes* *[kmg]b *[kmg]ib "
@@ -144,15 +144,15 @@ static bool may_be_split(const struct table *table, const struct habits *habits,
         return false;
     int next = table->positions[SHAPE] + 1;
     bool is_group = next == table->positions[GROUP];
-    if (is_group && group_number(cells) > habits->last_group + table->row_count)
+    if (is_group && group_number(cells) > conventions->last_group + table->row_count)
         return true;
-    if (shape->row_width <= habits->widest_numbered_row)
+    if (shape->row_width <= conventions->widest_numbered_row)
         return false;
     if (shape->row_width > table->header_width || shape->row_width != table->narrowest_row)
         return true;
-    return is_group ? !habits->counts_groups
+    return is_group ? !conventions->counts_groups
                     : !heading_matches(table->headings[next], COUNTS) ||
-                          (habits->names_groups && cells[GROUP].is_digits);
+                          (conventions->names_groups && cells[GROUP].is_digits);
 }
 
 // "64,128" is a length to a spreadsheet, and two dimensions to a programmer.
@@ -161,16 +161,16 @@ static bool could_be_a_list(const char *text)
     return strpbrk(text, ", ") && !strchr(text, '.') && !strstr(text, ",0") && !strstr(text, " 0");
 }
 
-static const char *read_shape(const struct table *table, const struct habits *habits,
+static const char *read_shape(const struct table *table, const struct conventions *conventions,
                               const struct table_cell *cells, struct shape *shape)
 {
     const char *text = cells[SHAPE].text;
-    if (may_be_split(table, habits, cells))
+    if (may_be_split(table, conventions, cells))
         return "and the number after it may be one shape; join them with x, as in 512x128, or put "
                "the shape in quotes";
     if (!text[strspn(text, DIGITS)] || !number_is_bare(text))
         return read_dimensions(text, shape);
-    if (could_be_a_list(text) && !habits->writes_products)
+    if (could_be_a_list(text) && !conventions->writes_products)
         return "could be one dimension or several; drop the separator, or write x in its place";
     // To a spreadsheet, a shape of one dimension is a number, which it may save as 2,048 or 2048.0.
     int64_t length = 0;
@@ -179,26 +179,26 @@ static const char *read_shape(const struct table *table, const struct habits *ha
 }
 
 // The columns of other programs' listings count where they are clear, and are never refused.
-static bool read_frozen(const struct table *table, const struct habits *habits,
+static bool read_frozen(const struct table *table, const struct conventions *conventions,
                         const struct table_cell *cells, bool *is_frozen)
 {
     const char *own = cells[FROZEN].text;
     *is_frozen = *own ? name_is_among(YES, own)
                       : name_is_among(YES, cells[IS_FROZEN].text) ||
-                            (habits->marks_trained && is_trainable(cells, NO));
+                            (conventions->marks_trained && is_trainable(cells, NO));
     return !*own || *is_frozen || name_is_among(NO, own) ||
            table_check(table, &cells[FROZEN], "is neither yes nor no");
 }
 
-static bool read_tensor(struct model *model, const struct table *table, const struct habits *habits,
-                        const struct table_cell *cells)
+static bool read_tensor(struct model *model, const struct table *table,
+                        const struct conventions *conventions, const struct table_cell *cells)
 {
     const char *name = cells[NAME].text;
     bool is_total = name_is_among(TOTALS, name);
     if (is_total && !*cells[SHAPE].text)
         return true;
     struct shape shape = {0, 1, 1};
-    if (!table_check(table, &cells[SHAPE], read_shape(table, habits, cells, &shape)) ||
+    if (!table_check(table, &cells[SHAPE], read_shape(table, conventions, cells, &shape)) ||
         !table_check(table, &cells[NAME], *name ? NULL : "is empty"))
         return false;
     if (is_total && shape.row_elements == 1)
@@ -206,10 +206,10 @@ static bool read_tensor(struct model *model, const struct table *table, const st
                table_check(table, &cells[NAME],
                            "looks like a total, but not of the rows above; remove or rename it");
     bool is_frozen = false;
-    if (!read_frozen(table, habits, cells, &is_frozen))
+    if (!read_frozen(table, conventions, cells, &is_frozen))
         return false;
     char *group = heading_fold(cells[GROUP].text);
-    bool fits = model_add(model, name, name_is_among(ROOTS, group) ? "" : group, shape.rows,
+    bool fits = model_add(model, name_is_among(ROOTS, group) ? "" : group, shape.rows,
                           shape.row_elements, is_frozen);
     free(group);
     return fits || table_check(table, &cells[SHAPE], TOO_LARGE);
@@ -220,9 +220,9 @@ bool model_read(struct model *model, const char *file, const char *bytes, size_t
 {
     struct table table = {&FORMAT, file, problem};
     bool ok = table_read(&table, bytes, size);
-    struct habits habits = habits_of(&table);
+    struct conventions conventions = conventions_of(&table);
     for (int row = 0; ok && row < table.row_count; row++)
-        ok = read_tensor(model, &table, &habits, table_row(&table, row));
+        ok = read_tensor(model, &table, &conventions, table_row(&table, row));
     if (ok && model->tensor_count == 0)
         ok = table_refuse(&table, 0, "has a total, but no tensor");
     if (ok && model_last_trained(model) == NONE)

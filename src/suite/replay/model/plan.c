@@ -1,7 +1,6 @@
 #include "suite/replay/model/model.h"
 
 #include "base/numbers.h"
-#include <string.h>
 
 enum { FIRST_BUCKET_BYTES = 1 << 20, LATER_BUCKET_BYTES = 25 << 20 };
 

@@ -1,7 +1,5 @@
 #include "suite/replay/model/model.h"
 
-#include <math.h>
-
 static const char *const COLLECTIVE_NAMES[] = {[PLAN_ALLREDUCE] = "allreduce",
                                                [PLAN_ALLGATHER] = "allgather",
                                                [PLAN_REDUCESCATTER] = "reducescatter"};

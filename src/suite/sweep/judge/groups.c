@@ -4,8 +4,6 @@
 #include "base/sort.h"
 #include "record/curves.h"
 
-#include <math.h>
-
 struct group {
     int size;
     int first, last; // ranks

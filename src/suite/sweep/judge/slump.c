@@ -2,8 +2,6 @@
 
 #include "record/curves.h"
 
-#include <math.h>
-
 // Fewer show a passing disturbance.
 enum { ADJACENT_STRETCHES = 3 };
 
@@ -37,8 +35,7 @@ void judge_soak_slump(struct record *record, int64_t bytes, double tolerance)
         first = range.most < low ? at : first;
         low = fmin(low, range.most);
     }
-    double margin =
-        record->ranks[0].device.is_present ? tolerance : fmax(tolerance, SHARED_MEMORY_MARGIN);
+    double margin = record_has_devices(record) ? tolerance : fmax(tolerance, SHARED_MEMORY_MARGIN);
     double limit = high * (1 - margin);
     if (!(low < limit))
         return;
