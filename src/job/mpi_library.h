@@ -11,8 +11,16 @@ void mpi_library_name(char *name, size_t size);
 // Open MPI's point-to-point layer, such as "ucx" or "ob1", after MPI_Init; else "".
 const char *mpi_pml(void);
 
-// False, with the library's message in `error`, unless `result` is MPI_SUCCESS.
-bool mpi_succeeded(struct error *error, const char *call, int result);
+void mpi_set_error(struct error *error, const char *call, int result);
+
+// False, with the library's message in `error`, unless `result` is MPI_SUCCESS. Inline, since it is
+// within the clock.
+static inline bool mpi_succeeded(struct error *error, const char *call, int result)
+{
+    if (result != MPI_SUCCESS)
+        mpi_set_error(error, call, result);
+    return result == MPI_SUCCESS;
+}
 
 #define CHECK_MPI(error, function, ...) mpi_succeeded(error, #function, function(__VA_ARGS__))
 

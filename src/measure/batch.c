@@ -113,11 +113,25 @@ static void poison_output(struct session *session, const struct batch *batch)
     session_require(session, memory->ops->fill(memory, &output.region));
 }
 
-void batch_prepare(struct session *session, const struct batch *batch)
+// An earlier call's answer shows an unwritten element as poison does, and takes no pass over
+// memory. Narrow types have too few values for that, and the search for a fault takes no chances.
+static bool follows_clean_batch(const struct session *session, const struct batch *batch)
 {
+    const struct trial *trial = batch->trial;
+    const struct clean_batch *clean = &session->clean;
+    return clean->seed == trial->seed && clean->count == trial->count &&
+           clean->next_call == batch->first_call && clean->calls >= batch->calls &&
+           dtype_size(trial->dtype) >= 4 && !trial->is_untimed && !session->is_retesting;
+}
+
+void batch_prepare(struct session *session, struct batch *batch)
+{
+    batch->stale_calls = follows_clean_batch(session, batch) ? session->clean.calls : 0;
+    session->clean = (struct clean_batch){0};
     if (!batch->trial->comm)
         return;
-    poison_output(session, batch);
+    if (batch->stale_calls == 0)
+        poison_output(session, batch);
     static const enum damage FILLED[] = {DAMAGE_INPUT, DAMAGE_BEFORE, DAMAGE_AFTER};
     struct memory *memory = session->backend->memory;
     for (size_t i = 0; i < COUNT_OF(FILLED); i++)
@@ -140,8 +154,11 @@ static void describe_first(struct session *session, const struct cursor *cursor,
     const struct pattern_region *region = &cursor->region;
     uint64_t slot = place / region->count, element = place % region->count;
     unsigned size = region->pattern.bits / 8;
-    struct pattern pattern = region->pattern, poison = pattern_poison(cursor->batch->trial->dtype);
+    uint32_t stale_calls = cursor->batch->stale_calls;
+    struct pattern pattern = region->pattern;
     pattern.call += slot;
+    struct pattern before = stale_calls ? pattern : pattern_poison(cursor->batch->trial->dtype);
+    before.call -= stale_calls;
     mismatch->damage = cursor->part;
     mismatch->call = pattern.call;
     mismatch->index = cursor->at + element;
@@ -150,8 +167,8 @@ static void describe_first(struct session *session, const struct cursor *cursor,
     mismatch->actual =
         fetch(session, (const char *)region->base + slot * region->stride + element * size, size)
             .element;
-    mismatch->is_unwritten =
-        cursor->part == DAMAGE_OUTPUT && mismatch->actual == pattern_element(&poison, 0);
+    mismatch->is_unwritten = cursor->part == DAMAGE_OUTPUT &&
+                             mismatch->actual == pattern_element(&before, region->first + element);
     if (cursor->part == DAMAGE_BEFORE)
         mismatch->index = GUARD_BYTES - 1 - element; // counted outwards, like the other guard
 }
@@ -177,12 +194,17 @@ static void check_parts(struct session *session, const struct batch *batch, stru
 struct mismatch batch_check(struct session *session, const struct batch *batch)
 {
     struct mismatch mismatch = {.partner = batch->trial->partner, .call = batch->first_call};
-    if (!batch->trial->comm || session->options->check == 0)
+    if (!batch->trial->comm)
         return mismatch;
-    check_parts(session, batch, NULL);
-    mismatch.wrong = (int64_t)fetch(session, NULL, 0).tally.wrong;
+    if (session->options->check > 0) {
+        check_parts(session, batch, NULL);
+        mismatch.wrong = (int64_t)fetch(session, NULL, 0).tally.wrong;
+    }
     if (mismatch.wrong > 0)
         check_parts(session, batch, &mismatch);
+    else
+        session->clean = (struct clean_batch){batch->trial->seed, batch->trial->count,
+                                              batch->first_call + batch->calls, batch->calls};
     // It takes two readers besides the sender to clear the sender. A reduction's other rank reads
     // the sender's input too, but not what a wire made of it.
     const struct collective *collective = batch->trial->collective;

@@ -15,6 +15,8 @@ static const double HOST_SINGLY_SECONDS = 10e-6, DEVICE_SINGLY_SECONDS = 500e-6;
 static const double SLOW_CALL_SECONDS = 0.02;
 static const double SLOWEST_LINK_BYTES_PER_SECOND = 1e6;
 enum { FEWEST_ITERATIONS = 5, FEWEST_SLOW_ITERATIONS = 3, MOST_ITERATIONS = 20000 };
+// The slots of more small calls would not stay in cache, as a program's buffers do.
+enum { MOST_HOST_CALLS = 256 };
 // Further than this, a size that was bound by latency would predict absurdly long calls.
 enum { PREDICTION_REACH = 16 };
 
@@ -60,7 +62,10 @@ static uint32_t batch_length(const struct session *session, const struct trial *
     double wall = session->pace.wall_seconds * growth(session, trial);
     uint64_t by_room = session->arena_bytes / slot_bytes(trial, session->widest);
     double most = wall > 0 ? LONGEST_BATCH_SECONDS / wall : 1;
-    most = fmin(most, singly ? MOST_CALLS_TIMED_SINGLY : MOST_BATCH_CALLS);
+    if (singly)
+        most = fmin(most, MOST_CALLS_TIMED_SINGLY);
+    if (!session_is_on_device(session))
+        most = fmin(most, MOST_HOST_CALLS);
     most = fmax(
         1, floor(fmin(most, fmin((double)by_room, MOST_BATCH_CALLS) / trial_launch_calls(trial))));
     // Of even length, since a short last batch would be timed less well.

@@ -29,9 +29,10 @@ struct batch {
     uint64_t first_call;
     uint32_t calls;
     bool may_connect;
+    uint32_t stale_calls; // each output holds the answer of this many calls ago; 0 if poisoned
 };
 
-void batch_prepare(struct session *session, const struct batch *batch);
+void batch_prepare(struct session *session, struct batch *batch);
 struct mismatch batch_check(struct session *session, const struct batch *batch);
 
 // Why this rank's library cannot make the trial's call, or NULL if it can.

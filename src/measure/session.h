@@ -18,6 +18,12 @@ struct pace {
     double wall_seconds; // for one call, with its filling and checking
 };
 
+// The last batch, if it left every output right.
+struct clean_batch {
+    uint64_t seed, count, next_call;
+    uint32_t calls;
+};
+
 // A row whose figure is kept for each cycle of a soak. A test chooses it in the first cycle.
 struct followed_row {
     struct result_key key;
@@ -63,6 +69,7 @@ struct session {
     bool has_graph;
     char obstacle[SENTENCE_BYTES]; // the latest reason to skip
     struct pace pace;
+    struct clean_batch clean;
     struct histogram each; // of the latest calls that were timed singly
     int stop_signal;       // agreed by all ranks; 0 if none
 

@@ -62,6 +62,18 @@ def test_bandwidth_catches_the_shims_own_faults(ddpbench, kind):
 
 
 @on_both
+@pytest.mark.parametrize(("kind", "wrong"), [("stale", 1024), ("short", 1)])
+def test_unwritten_output_is_caught_over_an_earlier_answer(ddpbench, run, kind, wrong):
+    # The timed calls take the slots of the warm-up's last batch, which are not poisoned again.
+    result = run(ddpbench, "--tests bandwidth -b 4K -e 4K -w 5 -n 3", kind, "rank=1,call=7")
+    assert_wrong_data(result)
+    assert result.rows(test="bandwidth")[0]["per_rank"]["wrong"] == [0, wrong, 0]
+    [message] = [f["message"] for f in result.report["findings"] if f["id"] == "wrong-data"]
+    assert "never to have been written" in message
+    assert "0xffffffff" not in message
+
+
+@on_both
 @pytest.mark.parametrize("kind", ["stale", "short"])
 def test_unwritten_output_is_caught_in_place(ddpbench, run, kind):
     assert_wrong_data(run(ddpbench, f"{BANDWIDTH} --placement in-place", kind))
