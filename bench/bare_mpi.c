@@ -1,5 +1,21 @@
 // MPI_Allreduce of float32 sums in a plain loop, on one pair of buffers, with nothing checked.
+// After --huge-pages, the buffers have such pages as ddpbench asks for, on which MPI is faster.
 #include "bare.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+static float *make_buffer(size_t count, bool has_huge_pages)
+{
+    size_t bytes = count * sizeof(float);
+    float *buffer = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(buffer != MAP_FAILED);
+    if (has_huge_pages)
+        (void)madvise(buffer, bytes, MADV_HUGEPAGE); // where it fails, so does ddpbench's
+    for (size_t i = 0; i < count; i++)
+        buffer[i] = 1;
+    return buffer;
+}
 
 static double time_calls(const float *send, float *receive, int64_t bytes, int64_t calls)
 {
@@ -13,18 +29,16 @@ static double time_calls(const float *send, float *receive, int64_t bytes, int64
 
 int main(int argc, char **argv)
 {
-    struct bare_sweep sweep = bare_start(argc, argv);
+    bool has_huge_pages = argc > 1 && strcmp(argv[1], "--huge-pages") == 0;
+    struct bare_sweep sweep = bare_start(argc - has_huge_pages, argv + has_huge_pages);
     size_t count = (size_t)sweep.last_bytes / sizeof(float) + 1;
-    float *send = malloc(count * sizeof *send), *receive = malloc(count * sizeof *receive);
-    REQUIRE(send && receive);
-    for (size_t i = 0; i < count; i++)
-        send[i] = receive[i] = 1;
+    float *send = make_buffer(count, has_huge_pages), *receive = make_buffer(count, has_huge_pages);
     for (int64_t bytes = sweep.first_bytes; bytes <= sweep.last_bytes; bytes *= 2) {
         (void)time_calls(send, receive, bytes, sweep.warm_ups);
         bare_report(&sweep, bytes, time_calls(send, receive, bytes, sweep.calls));
     }
-    free(send);
-    free(receive);
+    REQUIRE_ZERO(munmap(send, count * sizeof *send));
+    REQUIRE_ZERO(munmap(receive, count * sizeof *receive));
     REQUIRE_ZERO(MPI_Finalize());
     return EXIT_SUCCESS;
 }

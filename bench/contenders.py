@@ -72,10 +72,10 @@ class Stage:
         figures.time_us = {row["bytes"]: row["time_us"] for row in report["results"]}
         return figures
 
-    def bare(self, sweep: Sweep) -> Figures:
-        program = self.build / f"bench/bare_{self.backend}"
+    def bare(self, sweep: Sweep, *options: str) -> Figures:
+        program = self.build / f"bench/bare_{self.backend}", *options
         sizes = sweep.first_bytes, sweep.last_bytes
-        return with_table(execute(*self.launch, program, *sizes, sweep.warm_ups, sweep.calls), 1)
+        return with_table(execute(*self.launch, *program, *sizes, sweep.warm_ups, sweep.calls), 1)
 
     def osu(self, program: Path, sweep: Sweep, checks: bool) -> Figures:
         options = ["-f", "-T", "mpi_float", "-m", f"{sweep.first_bytes}:{sweep.last_bytes}"]

@@ -41,31 +41,37 @@ def show(what: str, figure: str, target: str, is_met: bool, remark: str = "") ->
 
 def race(
     settings: Settings, stage: Stage, sweep: Sweep, figure: Callable[[Figures], float], checks: bool
-) -> tuple[float, float, str]:
-    """Our ratio to the bare loop, the bare loop's own figure, and the peers' ratios in words."""
+) -> tuple[float, float, float, str]:
+    """Our ratios to the bare loop and to that loop on pages like ours, the bare loop's own figure,
+    and the peers' ratios to it in words."""
     contenders = {"ours": partial(stage.ddpbench, sweep), "bare": partial(stage.bare, sweep)}
+    if stage.backend == "mpi" and sweep.last_bytes >= MIB:
+        contenders["like"] = partial(stage.bare, sweep, "--huge-pages")
     if settings.osu:
         contenders["OSU"] = partial(stage.osu, settings.osu, sweep, checks)
     if settings.imb:
         contenders["IMB"] = partial(stage.imb, settings.imb, sweep)
     runs = alternate(settings.rounds, contenders)
     values = {name: [figure(run) for run in runs[name]] for name in runs}
-    bare = values.pop("bare")
-    ratios = {name: median_ratio(values[name], bare) for name in values}
-    ours = ratios.pop("ours")
-    return ours, statistics.median(bare), "".join(f", {n} {r:.2f}" for n, r in ratios.items())
+    ours, bare = values.pop("ours"), values.pop("bare")
+    like = values.pop("like", bare)
+    peers = "".join(f", {name} {median_ratio(values[name], bare):.2f}" for name in values)
+    return median_ratio(ours, bare), median_ratio(ours, like), statistics.median(bare), peers
 
 
-def compare_times(settings: Settings, stage: Stage, small_calls: int, percent: int) -> None:
+def compare_times(settings: Settings, stage: Stage, small_calls: int, *percents: int) -> None:
     largest = settings.largest_mib * MIB
     # Latency differs far more from one launch to the next, and its launches are short.
-    for label, sweep, rounds in (
+    sizes = (
         ("8 B", Sweep(8, 8, small_calls // 10, small_calls), 7 * settings.rounds),
         (f"{settings.largest_mib} MiB", Sweep(largest, largest, 2, 20), settings.rounds),
-    ):
-        ratio, bare, peers = race(replace(settings, rounds=rounds), stage, sweep, only_time, False)
+    )
+    for (label, sweep, rounds), percent in zip(sizes, percents, strict=True):
+        longer = replace(settings, rounds=rounds)
+        plain, ratio, bare, peers = race(longer, stage, sweep, only_time, checks=False)
         is_met = abs(ratio - 1) <= percent / 100
         remark = f"bare {bare:.2f} us{peers}"
+        remark += f"; {plain:.3f} to small pages" if plain != ratio else ""
         show(f"time at {label} / bare loop", f"{ratio:.3f}", f"within {percent}%", is_met, remark)
 
 
@@ -75,37 +81,37 @@ def only_time(figures: Figures) -> float:
 
 
 def reported_time(settings: Settings) -> None:
-    compare_times(settings, settings.pair(), 100_000 * settings.largest_mib // 64, 5)
+    compare_times(settings, settings.pair(), 100_000 * settings.largest_mib // 64, 2, 5)
 
 
 def verified_sweep(settings: Settings) -> None:
     sweep = Sweep(8, settings.largest_mib * MIB, 2, 20)
-    ratio, bare, peers = race(settings, settings.pair(), sweep, lambda f: f.wall_s, checks=True)
-    remark = f"bare {bare:.2f} s{peers}"
-    show("verified sweep / bare loop", f"{ratio:.2f}", "at most 1.4", ratio <= 1.4, remark)
+    stage = settings.pair()
+    ratio, like, bare, peers = race(settings, stage, sweep, lambda f: f.wall_s, checks=True)
+    remark = f"bare {bare:.2f} s{peers}; {like:.2f} to huge pages"
+    show("verified sweep / bare loop", f"{ratio:.2f}", "at most 1.2", ratio <= 1.2, remark)
 
 
-def compare_patterns(output: str, copy: str, usual: float, worst: float) -> None:
+def compare_patterns(output: str, copy: str, usual: float, worst: float, job: str = "") -> None:
     rows = {
         row[0]: [float(word) for word in row[1:]] for row in map(str.split, output.splitlines())
     }
     for column, action in enumerate(("fill", "check")):
-        ratio, rate = rows["float32"][column], rows["float32"][2]
-        remark = f"{copy} {rate} GB/s"
-        show(f"{action} float32 / {copy}", f"{ratio:.2f}", f"from {usual}", ratio >= usual, remark)
-        ratio, dtype = min((figures[column], dtype) for dtype, figures in rows.items())
-        show(
-            f"{action} worst type / {copy}", f"{ratio:.2f}", f"from {worst}", ratio >= worst, dtype
-        )
+        least, dtype = min((figures[column], dtype) for dtype, figures in rows.items())
+        for what, ratio, target, remark in (
+            ("float32", rows["float32"][column], usual, f"{copy} {rows['float32'][2]} GB/s"),
+            ("worst type", least, worst, dtype),
+        ):
+            name = f"{action} {what} / {copy}"
+            show(name, f"{ratio:.2f}", f"from {target}", ratio >= target, remark + job)
 
 
 def patterns(settings: Settings) -> None:
     program = settings.build / "bench/pattern_speed"
-    output = execute(program, 4 * settings.largest_mib).output
     # In a large job, narrow types take their sums from a rotating set of ranks.
-    for line in execute(program, 4 * settings.largest_mib, 4096).output.splitlines():
-        output += line.replace(" ", "@4096-ranks ", 1) + "\n"
-    compare_patterns(output, "memcpy", 0.95, 0.7)
+    for ranks in (2, 4096):
+        output = execute(program, 4 * settings.largest_mib, ranks).output
+        compare_patterns(output, "memcpy", 0.95, 0.7, f", {ranks:,} ranks")
 
 
 def default_run(settings: Settings) -> None:
@@ -119,7 +125,7 @@ def default_run(settings: Settings) -> None:
     )
     ratio = median_ratio(runs["ours"], runs["empty"])
     remark = f"{statistics.median(runs['ours']):.1f} s"
-    show("default run / empty MPI program", f"{ratio:.1f}", "at most 15", ratio <= 15, remark)
+    show("default run / empty MPI program", f"{ratio:.1f}", "at most 8", ratio <= 8, remark)
 
 
 def scale(settings: Settings) -> None:
@@ -196,7 +202,7 @@ def gpu(settings: Settings) -> None:
     program = settings.build / "bench/kernel_speed"
     compare_patterns(execute(program, 4 * settings.largest_mib).output, "copy", 0.9, 0.9)
     stage = Stage(settings.build, (settings.launcher, "-n", settings.gpus), "nccl")
-    compare_times(settings, stage, 30 * settings.largest_mib, 2)
+    compare_times(settings, stage, 30 * settings.largest_mib, 1, 1)
     device_tests(settings)
 
 

@@ -14,7 +14,7 @@ def test_each_ratio_is_printed_beside_its_target(ddpbench):
         result = ddpbench.run_command(*command, "--rounds", "1", "--largest-mib", "1", env=BUILD)
     assert result.exit_code == 0
     lines = result.stdout.splitlines()
-    assert len(lines) == 7
+    assert len(lines) == 11
     assert all(float(line[34:44]) > 0 and (" met" in line or " MISSED" in line) for line in lines)
 
 
