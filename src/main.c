@@ -77,7 +77,7 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
     // Without it, a crash is only reported without its signal.
     (void)signals_hold_crashes(tell_crash, &run->progress.lifelines);
     // The watchdogs need a communicator that exists without having been set up.
-    run_job(run, MPI_COMM_WORLD, MPI_COMM_WORLD);
+    run_job(run, MPI_COMM_WORLD);
 
     progress_phase(&run->progress, PHASE_MPI_FINALIZE, NONE);
     // Once it has passed a signal on, MPICH's launcher returns 0 unless a rank aborts.

@@ -95,7 +95,7 @@ static bool attempt_job(struct recovery *recovery, MPI_Comm comm)
         return false;
     recovery->run->progress.escape = escape;
     recovery->run->progress.escape_context = recovery;
-    run_job(recovery->run, comm, comm);
+    run_job(recovery->run, comm);
     return true;
 }
 

@@ -105,7 +105,7 @@ static const char *thread_level_name(int level)
                                             : "single";
 }
 
-static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
+static void join(struct run *run, MPI_Comm comm)
 {
     struct error error = {0};
     int rank = 0, size = 0, level = 0;
@@ -113,8 +113,9 @@ static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
         !CHECK_MPI(&error, MPI_Comm_size, comm, &size) ||
         !CHECK_MPI(&error, MPI_Query_thread, &level))
         progress_fail(&run->progress, &error);
-    if (level != MPI_THREAD_MULTIPLE || run->options.mpi_threads == MPI_THREADS_SINGLE)
-        *channel = MPI_COMM_NULL;
+    bool has_threads =
+        level == MPI_THREAD_MULTIPLE && run->options.mpi_threads != MPI_THREADS_SINGLE;
+    MPI_Comm channel = has_threads ? comm : MPI_COMM_NULL;
 
     struct shared_record *shared = &run->reports.shared;
     lock(&shared->lock);
@@ -126,10 +127,10 @@ static void join(struct run *run, MPI_Comm comm, MPI_Comm *channel)
     setup_find_mpi_addresses(&run->progress);
     if (run->watchdog.has_relay) // so that it can be probed even if MPI never joins the nodes
         lifelines_listen(&run->progress.lifelines, true);
-    watchdog_set_channel(&run->watchdog, *channel, rank, size, size - 1);
+    watchdog_set_channel(&run->watchdog, channel, rank, size, size - 1);
     job_join(&run->job, comm, &run->progress);
     run->session.widest = run->session.narrowest = size;
-    watchdog_set_channel(&run->watchdog, *channel, rank, size, run->job.backup);
+    watchdog_set_channel(&run->watchdog, channel, rank, size, run->job.backup);
     lock(&shared->lock);
     run->emergency.keeps_record = job_keeps_record(&run->job);
     unlock(&shared->lock);
@@ -314,11 +315,11 @@ static void test(struct run *run)
     arena_release(session);
 }
 
-void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel)
+void run_job(struct run *run, MPI_Comm comm)
 {
     struct session *session = &run->session;
     double mpi_ready_at = run->is_library ? 0 : clock_now();
-    join(run, comm, &channel);
+    join(run, comm);
     run->is_complete = true;
     if (prepare(run, mpi_ready_at))
         test(run);

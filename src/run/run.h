@@ -49,8 +49,8 @@ bool run_arm(struct run *run, struct launch launch);
 enum exit_code run_fail_to_arm(void);
 
 // Everything between MPI_Init and MPI_Finalize, collectively over `comm`. The watchdogs talk on
-// `channel`, if MPI lets threads call it.
-void run_job(struct run *run, MPI_Comm comm, MPI_Comm channel);
+// `comm` too, if MPI lets threads call it.
+void run_job(struct run *run, MPI_Comm comm);
 
 // Gives back the devices and communicators of a job that every rank has left halfway.
 void run_abandon(struct run *run);
