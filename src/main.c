@@ -25,6 +25,10 @@ static enum exit_code refuse_launch(struct run *run, const struct launch_facts *
     reports->shares_files = true;
     record_set_rank_count(record, facts->launch.size);
     record->set_up = record->finished = true;
+    // MPICH's launcher would let the others run on, and each would report in its turn.
+    if (facts->launch.launcher == LAUNCHER_HYDRA && facts->mpi_parent == 0 &&
+        launch_lacks_files(facts))
+        emergency_end_job(MPI_COMM_NULL, reports_conclude(reports));
     if (facts->speaks || facts->mpi_parent == 0)
         return reports_conclude(reports);
     (void)reports_save(reports, &run->complaint); // the exit code is a failure either way

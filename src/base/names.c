@@ -43,3 +43,8 @@ int open_mpi_major(const char *mpi_library)
                ? (int)strtol(mpi_library + strlen(NAME), NULL, 10)
                : 0;
 }
+
+const char *srun_mpi_type(const char *mpi_library)
+{
+    return open_mpi_major(mpi_library) || !mpi_library[0] ? "pmix" : "pmi2";
+}

@@ -52,6 +52,8 @@ bool name_is_among(const char *const *names, const char *name); // in any case o
 
 // Of an MPI that calls itself, say, "Open MPI v4.1.4"; 0 for any other.
 int open_mpi_major(const char *mpi_library);
+// What srun's --mpi must be for it. An unknown one is taken for Open MPI.
+const char *srun_mpi_type(const char *mpi_library);
 
 struct dtype_layout {
     unsigned bytes;

@@ -68,7 +68,7 @@ static void report_mismatch(const struct launch_facts *facts, const char *conseq
     if (facts->is_in_slurm_step)
         text_add(&finding.remedy,
                  "srun --mpi=%s ddpbench (srun --mpi=list shows what there is), or ",
-                 open_mpi_major(facts->mpi) ? "pmix" : "pmi2");
+                 srun_mpi_type(facts->mpi));
     text_add(&finding.remedy, "this MPI's own launcher: %s -np %d ddpbench", facts->mpirun,
              launch->size);
     record_add_finding(record, &finding);

@@ -231,12 +231,13 @@ void check_coverage(const struct doctor *doctor)
         text_add(&finding.message,
                  "The Slurm job has %d nodes, and the ranks are on %d: the other %d went untested.",
                  allocated, record->nodes, allocated - record->nodes);
-        text_add(&finding.remedy, "Start ranks on every node: srun --mpi=pmix -N%d ddpbench",
-                 allocated);
+        text_add(&finding.remedy, "Start ranks on every node: srun --mpi=%s -N%d ddpbench",
+                 srun_mpi_type(record->mpi_library), allocated);
     } else {
         text_add(&finding.remedy,
                  "Start one rank per device with a launcher: mpirun -np N ddpbench, "
-                 "or srun --mpi=pmix ddpbench");
+                 "or srun --mpi=%s ddpbench",
+                 srun_mpi_type(record->mpi_library));
     }
     record_add_finding(record, &finding);
 }

@@ -225,10 +225,7 @@ static void add_launcher(struct text *lines, const struct node_evidence *evidenc
                  own->has_slurm_name ? chosen[i]->name : chosen[i]->rank->host, own->ranks);
     if (own->has_slurm_name)
         text_add(&launcher, "srun --mpi=%s -N %d --ntasks-per-node=%d",
-                 open_mpi_major(own->run->record->mpi_library) || !own->run->record->mpi_library[0]
-                     ? "pmix"
-                     : "pmi2",
-                 count, own->ranks);
+                 srun_mpi_type(own->run->record->mpi_library), count, own->ranks);
     else
         text_add(&launcher, "mpirun -np %d", count * own->ranks);
     if (own->has_slurm_name && own->granted_devices > 0)

@@ -88,8 +88,10 @@ static bool check_torchrun(struct run *run, const struct launch_facts *launch)
     struct new_finding finding = finding_start_warning(FINDING_COVERAGE);
     text_add(&finding.message, "Under torchrun each node is checked by itself, and gives a report "
                                "of its own. This one holds for no other node.");
-    text_add(&finding.remedy, "To compare the nodes, call ddpbench.doctor() in the script, or run: "
-                              "srun --mpi=pmix ddpbench doctor");
+    text_add(&finding.remedy,
+             "To compare the nodes, call ddpbench.doctor() in the script, or run: "
+             "srun --mpi=%s ddpbench doctor",
+             srun_mpi_type(run->reports.shared.record.mpi_library));
     lock(&run->reports.shared.lock);
     record_add_finding(&run->reports.shared.record, &finding);
     unlock(&run->reports.shared.lock);

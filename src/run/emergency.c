@@ -42,10 +42,11 @@ noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code)
     struct exit_timer timer = {ABORT_SECONDS, exit_code};
     start_timer(&timer);
     output_wait_until_read();
+    // On any other communicator, MPICH's MPI_Abort merely exits, and the code is lost.
+    if (abort_on != MPI_COMM_WORLD && launch_ask_for_abort((int)exit_code))
+        exit_when_due(&timer);
     if (abort_on != MPI_COMM_NULL)
         (void)MPI_Abort(abort_on, (int)exit_code);
-    else if (launch_ask_for_abort((int)exit_code))
-        exit_when_due(&timer);
     _exit((int)exit_code);
 }
 

@@ -3,8 +3,8 @@
 #include "hang/judge/diagnosis.h"
 
 static const char MEND_MPI_START[] =
-    "Check that every rank started, and that the launcher and the MPI library match. If MPI lacks "
-    "threads, try --mpi-threads single.";
+    "Check that every rank started, that the launcher and the MPI library match, and that no dead "
+    "link or firewall keeps the nodes apart. If MPI lacks threads, try --mpi-threads single.";
 
 // "WHAT failed in WHERE: ERROR. "
 static void add_failure(struct text *message, const char *what, const struct rank_state *state)
