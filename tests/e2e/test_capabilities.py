@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from harness import Simulator
+from harness import Simulator, machine
 
 CORRECTNESS = "--tests correctness -e 256"
 OPERATIONS = {"sum", "prod", "min", "max", "avg"}
@@ -43,7 +43,9 @@ def assert_covers_everything(result):
 def test_mpi_lacks_avg_and_fp8(ddpbench):
     result = ddpbench.run(CORRECTNESS, ranks=2)
     assert_covers_everything(result)
-    assert cases(result.rows(status="pass")) == all_cases(WIDE_TYPES, OPERATIONS - {"avg"})
+    offered = all_cases(WIDE_TYPES, OPERATIONS - {"avg"})
+    sound = {case for case in offered if not machine.compares_wrongly(*case[:2])}
+    assert cases(result.rows(status="pass")) == sound
 
 
 @pytest.mark.sanitize

@@ -106,12 +106,13 @@ def test_another_driver_and_another_gpu_only_warn(ddpbench, bed):
 
 @pytest.mark.parametrize("forwards", [False, True])
 def test_a_variable_that_reaches_only_the_launching_host(ddpbench, bed, forwards):
+    machine.require_open_mpi("MPICH forwards every variable")
     forwarded = ["E2E_JOB", *GPUS.environment(), *["NCCL_PROTO"] * forwards]
     result = ddpbench.run_command(
         *(HOSTS, "exec", "node1", machine.mpirun(), "--host", ",".join(bed.hosts)),
         *("--mca", "oob_tcp_if_include", "eth0", "--mca", "plm_rsh_no_tree_spawn", "1"),
         *("--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "eth0"),
-        *("--mca", "plm_rsh_agent", f"{HOSTS} agent"),
+        *("--mca", "plm_rsh_agent", HOSTS),
         *(word for name in forwarded for word in ("-x", name)),
         *(machine.PROGRAM, "doctor", "--json", "report.json"),
         env=bed.environment() | GPUS.environment() | {"NCCL_PROTO": "Simple"},
@@ -164,6 +165,7 @@ def test_an_interface_that_leads_nowhere(ddpbench, bed, ifname, severity, seen):
 
 
 def test_an_interface_that_hangs_mpi_is_named_with_the_hang(ddpbench, bed):
+    machine.require_open_mpi("the setting is its own")
     result = ddpbench.run(
         f"{QUICK} -T 0.5", bed=bed, env={"OMPI_MCA_btl_tcp_if_include": "docker0"}
     )
@@ -221,6 +223,8 @@ def test_ports_that_are_down_or_slow(ddpbench, bed, tmp_path):
     ids=["equal", "equal-up-to-a-dot", "long"],
 )
 def test_confusing_hostnames_leave_placement_alone(ddpbench, bed, name, ranks, seen):
+    if "characters" in seen:
+        machine.require_open_mpi("the limit is its own")
     result = ddpbench.run("doctor", bed=bed, wrapper=after(f"hostname {name}", "--uts"))
     assert verdicts(result) == [("hostname", "warn", ranks)]
     assert seen in words(result, "hostname")

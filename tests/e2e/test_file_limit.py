@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Simulator
+from harness import Simulator, machine
 
 SMALL = "-e 1K -f 32 -w 0 -n 1 -d float32 -o sum"
 
@@ -21,6 +21,7 @@ def verdicts(result):
 
 @pytest.mark.large
 def test_16_hosts_of_4_ranks_pass_with_64_descriptors(ddpbench, testbed):
+    machine.require_open_mpi("MPICH's launcher passes down dozens of its own descriptors")
     result = ddpbench.run(SMALL, bed=testbed(16, 4), wrapper=limited("-n 64"), timeout=300)
     assert (result.exit_code, verdicts(result)) == (0, [])
     assert result.rows(test="barrier")[0]["verified_iterations"] == 16
@@ -29,6 +30,7 @@ def test_16_hosts_of_4_ranks_pass_with_64_descriptors(ddpbench, testbed):
 @pytest.mark.large
 def test_a_hang_is_traced_with_64_descriptors(ddpbench, testbed):
     """Rank 42 is no neighbour of rank 0's or of the backup's, so the evidence is relayed."""
+    machine.require_open_mpi("MPICH's launcher passes down dozens of its own descriptors")
     result = ddpbench.run(
         f"{SMALL} --tests bandwidth -T 5",
         bed=testbed(16, 4),
@@ -41,6 +43,7 @@ def test_a_hang_is_traced_with_64_descriptors(ddpbench, testbed):
 
 @pytest.mark.long
 def test_running_out_of_descriptors_is_no_dead_link(ddpbench, testbed):
+    machine.require_open_mpi("the limit is chosen to let it start, and no more")
     result = ddpbench.run(
         f"{SMALL} --tests correctness --collective alltoall,gather",
         bed=testbed(7, 3),
@@ -65,7 +68,7 @@ def test_mpi_crashing_for_want_of_descriptors(ddpbench, rank):
 
 @pytest.mark.parametrize("ranks", ["*", "2"])
 def test_too_few_descriptors_to_start_mpi(ddpbench, ranks):
-    script = f'case $OMPI_COMM_WORLD_RANK in {ranks}) ulimit -n 14;; esac; exec "$@"'
+    script = f'case $OMPI_COMM_WORLD_RANK$PMI_RANK in {ranks}) ulimit -n 14;; esac; exec "$@"'
     result = ddpbench.run(SMALL, wrapper=("sh", "-c", script, "sh"))
     assert (result.exit_code, verdicts(result)) == (3, [("file-limit", "fail", [])])
     assert result.stdout.count("[file-limit]") == 1

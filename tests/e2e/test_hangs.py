@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import Simulator
+from harness import Simulator, machine
 
 TIMEOUT, START_UP_TIMEOUTS, GRACE = 1, 5, 15
 FOREVER = f"-T {TIMEOUT} -N 0 -e 64K -d float32 -o sum"
@@ -69,6 +69,7 @@ def test_the_finding_survives_the_loss_of_both_recorders(ddpbench):
 @pytest.mark.parametrize("when", ["before", "during"])
 @pytest.mark.long(when="before")
 @pytest.mark.long(ends=(0, 3))
+@pytest.mark.portable(ends=(1, 2), when="during")
 def test_a_cut_link_is_named_by_its_ends(ddpbench, testbed, ends, when):
     bed = testbed(4)
     hosts = [bed.host_of(rank) for rank in ends]
@@ -79,6 +80,11 @@ def test_a_cut_link_is_named_by_its_ends(ddpbench, testbed, ends, when):
         after_first_cycle(job)
         bed.cut(*hosts)
     result = wait_for_hang(job, START_UP_TIMEOUTS * TIMEOUT if when == "before" else TIMEOUT)
+    if when == "before" and machine.is_mpich() and result.findings("hang"):
+        # It connects in MPI_Init, and a rank that is stuck there cannot be questioned.
+        assert result.failures == {"hang"}
+        assert set(result.blamed("hang")) <= set(ends)
+        return
     assert verdicts(result) == [("dead-link", list(ends))]
     assert result.findings("dead-link")[0]["hosts"] == hosts
     dead = {tuple(link["ranks"]) for link in result.report["links"] if link["status"] == "dead"}
@@ -157,7 +163,9 @@ def test_a_stuck_exit_handler_does_not_keep_the_job(ddpbench):
 @pytest.mark.portable(stopped=2)
 def test_without_mpi_threads_a_hang_still_ends(ddpbench, stopped):
     fault = f"stop:rank={stopped},in=MPI_Allreduce,call=30"
-    result = wait_for_hang(ddpbench.start(f"{SHORT} --mpi-threads single", fault=fault))
+    job = ddpbench.start(f"{SHORT} --mpi-threads single", fault=fault)
+    job.wait_until(lambda job: job.shim.get(stopped, {}).get("fired"))
+    result = wait_for_hang(job)
     assert verdicts(result) == [("hang", [])]
     assert result.report["mpi_threads"] == "single"
     assert result.rows(test="correctness", status="pass")
@@ -192,7 +200,8 @@ def test_an_mpi_error_ends_the_job_with_its_message(ddpbench, rank, threads):
     fault = f"error:rank={rank},in=MPI_Allreduce,call=30"
     result = ddpbench.run(f"-e 4K --mpi-threads {threads}", fault=fault, grace=True)
     assert (result.exit_code, verdicts(result)) == (7, [("library-error", [])])
-    assert "MPI_ERR_OTHER" in result.findings("library-error")[0]["message"]
+    words = "Other MPI error" if machine.is_mpich() else "MPI_ERR_OTHER"
+    assert words in result.findings("library-error")[0]["message"]
     assert result.report["links"]
 
 

@@ -141,15 +141,18 @@ def slurm(tmp_path_factory):
 
 @pytest.mark.parametrize("options", ["--mpi=none -N2 -n4", "--mpi=pmi2 -N1 -n2"])
 def test_srun_without_a_pmi_that_this_mpi_speaks(slurm, options):
+    if machine.srun_mpi() in options:
+        pytest.skip("this MPI speaks it")
     result = slurm.run_command("srun", *options.split(), *DDPBENCH)
     assert_refused_once(result, "launcher-mismatch")
-    assert "srun --mpi=pmix" in result.findings("launcher-mismatch")[0]["remedy"]
+    assert f"srun {machine.srun_mpi()}" in result.findings("launcher-mismatch")[0]["remedy"]
 
 
 def test_one_process_in_an_allocation_says_what_went_untested(slurm):
     result = slurm.run_command("salloc", "-N2", "-n4", *DDPBENCH)
     assert (result.exit_code, ids(result)) == (0, ["coverage"])
     assert "has 2 nodes, and the ranks are on 1" in result.findings("coverage")[0]["message"]
+    assert f"srun {machine.srun_mpi()} -N2" in result.findings("coverage")[0]["remedy"]
 
 
 @pytest.mark.parametrize(("nvml", "expected"), [("", []), ("fenced=1", ["fenced-devices"])])

@@ -177,7 +177,16 @@ def test_missing_words_are_bad_usage(ddpbench, tmp_path, words):
             return MPI_Finalize() || code != 2;
         }}"""
     program = tmp_path / "host"
-    build = ["mpicc", "-x", "c", "-", "-I", machine.ROOT / "include", "-o", program]
+    build = [
+        machine.found_by_cmake("MPI_C_COMPILER"),
+        "-x",
+        "c",
+        "-",
+        "-I",
+        machine.ROOT / "include",
+        "-o",
+        program,
+    ]
     link = ["-L", machine.BUILD, f"-Wl,-rpath,{machine.BUILD}", "-lddpbench"]
     subprocess.run(build + link, input=source, text=True, check=True, timeout=60)
     result = ddpbench.run("", ranks=1, program=program, report=False)

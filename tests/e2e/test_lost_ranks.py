@@ -21,9 +21,9 @@ def failures(result):
     return [(f["id"], f["ranks"]) for f in result.report["findings"] if f["severity"] == "fail"]
 
 
-def assert_lost(job, kind, rank):
+def assert_lost(job, kind, rank, has_our_code=True):
     # A launcher that has seen the process die returns a code of its own.
-    result = job.wait(compare_exit_codes=kind != "kill")
+    result = job.wait(compare_exit_codes=kind != "kill" and has_our_code)
     assert (result.report["exit_code"], failures(result)) == (7, [("lost-rank", [rank])])
     assert result.exit_code != 0
     assert result.rows(test="barrier", status="pass")
@@ -36,10 +36,17 @@ def assert_lost(job, kind, rank):
     ("kind", "rank", "threads"),
     [("kill", 1, "single"), ("segv", 0, "multiple"), ("segv", 2, "single")],
 )
+@pytest.mark.portable(rank=2)
 def test_a_rank_that_dies_is_named(ddpbench, kind, rank, threads):
     options = f"{BRIEF} --mpi-threads {threads} --drain drain.sh"
     job = ddpbench.start(options, ranks=3, fault=fault(kind, rank), grace=kind == "kill")
-    result = assert_lost(job, kind, rank)
+    if kind == "kill" and machine.is_mpich():
+        # Its mpiexec kills the others at once, before they can tell this from a cancelled job.
+        result = job.wait(compare_exit_codes=False)
+        assert (result.report["verdict"], failures(result)) == ("incomplete", [])
+        assert result.exit_code != 0
+    else:
+        result = assert_lost(job, kind, rank)
     assert "State=DRAIN" not in (result.folder / "drain.sh").read_text()
     assert kind == "kill" or "MPI_Allreduce" in result.stderr
 
@@ -48,7 +55,8 @@ def test_a_rank_that_dies_is_named(ddpbench, kind, rank, threads):
 @pytest.mark.long(slots=2)
 def test_a_rank_is_named_from_another_host(ddpbench, testbed, slots, rank):
     bed = testbed(3, slots)
-    result = assert_lost(ddpbench.start(BRIEF, bed=bed, fault=fault("kill", rank)), "kill", rank)
+    kind = "segv" if machine.is_mpich() else "kill"
+    result = assert_lost(ddpbench.start(BRIEF, bed=bed, fault=fault(kind, rank)), kind, rank)
     assert result.findings("lost-rank")[0]["hosts"] == [bed.host_of(rank)]
 
 
@@ -74,7 +82,7 @@ def start_srun(slurm, tmp_path, flags, options, rule=None):
     shim = shim_environment(tmp_path, rule)
     shim["LD_PRELOAD"] = f"{YIELD} {shim['LD_PRELOAD']}"
     return slurm.start_command(
-        *("srun", "--mpi=pmix", "-N3", *flags.split(), "env"),
+        *("srun", machine.srun_mpi(), "-N3", *flags.split(), "env"),
         *(f"{name}={value}" for name, value in shim.items()),
         *(machine.PROGRAM, *options.split(), "--json", "report.json"),
     )
@@ -86,7 +94,9 @@ def start_srun(slurm, tmp_path, flags, options, rule=None):
     [("", "kill", 1), ("--kill-on-bad-exit", "kill", 0), ("-n6", "segv", 3)],
 )
 def test_under_srun(slurm, tmp_path, flags, kind, rank):
-    assert_lost(start_srun(slurm, tmp_path, flags, BRIEF, fault(kind, rank)), kind, rank)
+    job = start_srun(slurm, tmp_path, flags, BRIEF, fault(kind, rank))
+    # Under PMI-2, MPI_Abort has Slurm kill the step, and srun returns 137.
+    assert_lost(job, kind, rank, has_our_code=not machine.is_mpich())
 
 
 @pytest.mark.long

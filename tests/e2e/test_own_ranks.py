@@ -77,11 +77,15 @@ def test_several_processes_get_a_line_that_works(ddpbench):
 
 
 @pytest.mark.long
-def test_under_slurm(tmp_path):
+def test_under_slurm(tmp_path, monkeypatch):
+    # These ranks go without libddpyield.so, and MPICH 4.0's MPI_Finalize may hang over TCP.
+    monkeypatch.setenv("UCX_TLS", "self,sm")
     with Bed(2) as bed, Slurm(bed, tmp_path) as slurm:
-        for start in ("salloc -N2 -n2", "srun --mpi=pmix -n1", "srun --mpi=none -n1"):
+        for start in ("salloc -N2 -n2", f"srun {machine.srun_mpi()} -n1", "srun --mpi=none -n1"):
             hosts = passed(slurm.run_command(*start.split(), PERF, "-g", "3", *HOST))
             assert hosts == hosts[:1] * 3
-        refusal = slurm.run_command("srun", "--mpi=pmix", "-N2", "-n2", PERF, "-g", "2", *HOST)
+        refusal = slurm.run_command(
+            "srun", machine.srun_mpi(), "-N2", "-n2", PERF, "-g", "2", *HOST
+        )
         line = refusal.report["usage_error"].split("use: ")[1]
         assert len(passed(slurm.run_command(*shlex.split(line)))) == 4

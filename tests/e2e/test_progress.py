@@ -14,9 +14,8 @@ SOAK = "--backend mpi --tests bandwidth -e 1K --duration 3"
 
 @pytest.mark.parametrize("is_redirected", [False, True])
 def test_mpirun_on_a_terminal(tmp_path, is_redirected):
-    """Open MPI gives the ranks a terminal either way."""
     machine.require_namespaces()
-    machine.require_open_mpi()
+    machine.require_open_mpi("it alone gives the ranks a terminal, and does so either way")
     reader, terminal = pty.openpty()
     mpirun = [machine.ROOT / "tests/testbed/solo", machine.mpirun(), "--allow-run-as-root"]
     with (tmp_path / "log").open("w") as log:

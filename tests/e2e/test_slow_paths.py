@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Bed, Simulator
+from harness import Bed, Simulator, machine
 from harness.staging import after, inventory, shared_library, verdicts, with_rdma, words
 
 QUICK = "--tests barrier"
@@ -111,6 +111,7 @@ def test_between_racks_they_are_tested(ddpbench, bed):
 )
 def test_open_mpi_without_ucx_on_rdma(ddpbench, bed, tmp_path, options, unset, warns):
     """The test bed's adapters exist only in /sys/class, so UCX does not find them."""
+    machine.require_open_mpi("the rule is about its PML")
     # Debian's own settings exclude UCX.
     settings = "/etc/openmpi/openmpi-mca-params.conf"
     forget = (

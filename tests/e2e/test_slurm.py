@@ -23,6 +23,7 @@ GPUS = Simulator(gpus=2)
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
+    machine.require_open_mpi("the batch job's default launcher is srun --mpi=pmix")
     with Bed(6) as bed, Slurm(bed, tmp_path_factory.mktemp("slurm")) as slurm:
         yield slurm
 
@@ -121,7 +122,7 @@ def test_a_slow_node_and_a_wrong_one_are_drained_and_the_rest_accepted(slurm, su
 
 @pytest.mark.long
 def test_the_job_goes_on_without_a_node_that_hangs(slurm, submit, marks):
-    own_options = ["--launcher", "mpirun", "--drain-limit", "0", *marks]
+    own_options = ["--launcher", machine.mpirun(), "--drain-limit", "0", *marks]
     faults = {"gpu2": "freeze:rank=2,in=ncclAllReduce"}
     job = submit("-N3 --gres=gpu:2", f"{SWEEP} -T 3", *own_options, sim=GPUS, faults=faults)
     assert job.wait() == 6
@@ -258,7 +259,9 @@ def test_marks_for_all_the_nodes_accept_none_of_fewer(submit, tmp_path):
 @pytest.mark.large
 def test_neither_a_full_disk_nor_the_launcher_changes_the_verdict(slurm, program, tmp_path):
     # Only the job's own children see the disk, so mpirun must not go through Slurm.
-    launcher = write_script(tmp_path / "forgiving", 'env -u SLURM_JOBID mpirun "$@" || true')
+    launcher = write_script(
+        tmp_path / "forgiving", f'env -u SLURM_JOBID {machine.mpirun()} "$@" || true'
+    )
     on_small_disk = 'mkdir disk && mount -t tmpfs -o size=96k tmpfs disk && "$@"; code=$?'
     job = slurm.sbatch(
         *("-N1", "--gres=gpu:2", "--exclusive"),

@@ -91,6 +91,15 @@ EXPORTED unsigned ucp_worker_progress(void *worker)
     return events;
 }
 
+// Over TCP, MPICH 4.0's MPI_Finalize can wait here for ever, in any program: it wants an answer
+// from a rank that has closed its own connections and no longer polls. They are closed at exit
+// instead.
+EXPORTED void *ucp_disconnect_nb(void *endpoint)
+{
+    (void)endpoint;
+    return NULL; // done
+}
+
 // Open MPI's poll. Version 4 returns nothing, but with mpi_yield_when_idle an idle poll yields.
 EXPORTED int opal_progress(void)
 {

@@ -21,7 +21,6 @@ class Bed:
 
     def __enter__(self):
         machine.require_namespaces()
-        machine.require_open_mpi()
         try:
             self._control("up", str(len(self.hosts)), *self._leaves)
         except BaseException:

@@ -169,7 +169,8 @@ class Launcher:
         launcher_variables = tag | BRIEF_SURVEY | FEW_COMPONENTS | ({} if grace else NO_GRACE)
         if bed:
             # The tag is forwarded from the start, so that it marks ranks that are still shells.
-            command = [HOSTS, "mpirun", "-x", *tag, *words]
+            forwarded = [] if machine.is_mpich() else ["-x", *tag]  # MPICH forwards everything
+            command = [HOSTS, "mpirun", *forwarded, *words]
             return self._start(command, folder, launcher_variables | bed.environment(), timeout)
         launcher_variables |= ONE_HOST
         return self._start_alone([machine.mpirun(), *words], folder, launcher_variables, timeout)

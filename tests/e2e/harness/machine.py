@@ -40,6 +40,16 @@ def is_mpich(version=""):
     return bool(re.search(rf"HYDRA.*\s+Version:\s+{re.escape(version)}", mpi_version(mpirun())))
 
 
+def compares_wrongly(dtype, op):
+    """MPICH 4.0.2 compares unsigned integers as signed."""
+    return op in ("min", "max") and dtype.startswith("u") and is_mpich("4.0.2")
+
+
+def srun_mpi():
+    """The flag with which srun starts ranks of this MPI."""
+    return "--mpi=pmi2" if is_mpich() else "--mpi=pmix"
+
+
 @functools.cache
 def can_make_namespaces():
     probe = subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True, timeout=30)
@@ -63,9 +73,9 @@ def require_namespaces():
         pytest.skip("making namespaces needs root")
 
 
-def require_open_mpi():
+def require_open_mpi(why):
     if is_mpich():
-        pytest.skip("needs Open MPI")
+        pytest.skip(f"needs Open MPI: {why}")
 
 
 def require_default_mpi():

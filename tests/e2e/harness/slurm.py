@@ -11,7 +11,14 @@ import pytest
 
 from . import machine
 from .job import REPORT_NAME, SANITIZER_COMPLAINT, new_tag
-from .launcher import BRIEF_SURVEY, DEFAULT_TIMEOUT_SECONDS, FEW_COMPONENTS, SANITIZERS, Launcher
+from .launcher import (
+    BRIEF_SURVEY,
+    DEFAULT_TIMEOUT_SECONDS,
+    FEW_COMPONENTS,
+    SANITIZERS,
+    YIELD,
+    Launcher,
+)
 
 SLURM = machine.ROOT / "tests/testbed/slurm"
 PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
@@ -102,9 +109,12 @@ class Slurm(Launcher):
         return self.start_command(*command, **settings).wait()
 
     def srun(self, allocation, options="", **settings):
-        """Runs ddpbench under srun --mpi=pmix, with a JSON report."""
+        """Runs ddpbench under srun, with a JSON report."""
         program = [machine.PROGRAM, *options.split(), "--json", REPORT_NAME]
-        return self.run_command("srun", "--mpi=pmix", *allocation.split(), *program, **settings)
+        srun = ["srun", machine.srun_mpi(), *allocation.split()]
+        if machine.is_mpich():
+            srun += ["env", f"LD_PRELOAD={YIELD}"]
+        return self.run_command(*srun, *program, **settings)
 
     def sbatch(self, *arguments, **settings):
         """Submits a batch job, and returns it at once."""

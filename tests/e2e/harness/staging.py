@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import suppress
 
 from . import Simulator, machine
 
@@ -100,5 +101,11 @@ def with_rdma(folder, bed, changes=None):
             port = {"state": state, "rate": "400 Gb/sec (4X NDR)", "counters/link_downed": 2}
             write_tree(folder / host / "infiniband" / name / "ports/1", port)
             write_tree(folder / host / "infiniband" / name, {"fw_ver": "28.39.1002"})
+        # UCX takes its interfaces from the links in this folder.
+        (folder / host / "eth0").mkdir(exist_ok=True)
+        (folder / host / "net").mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            (folder / host / "net/eth0").symlink_to("../eth0")
     write_tree(folder, changes or {})
-    return after(f"mount --bind {folder}/$(hostname) /sys/class")
+    # Under MPICH the bed sets that variable, which says that the job shuns these ports.
+    return after(f"unset UCX_NET_DEVICES; mount --bind {folder}/$(hostname) /sys/class")
