@@ -60,8 +60,10 @@ void decimal_add_integer(struct text *text, int64_t value)
 
 bool decimal_add_real(struct text *text, double value, int digits)
 {
-    enum { MOST_LEADING_ZEROS = 3 };   // %g then takes an exponent
+    enum { MOST_DIGITS = 12, MOST_LEADING_ZEROS = 3 }; // with more zeros, %g takes an exponent
     static const double MARGIN = 1e-3; // well above the rounding error of a product under 10^12
+    if (digits < 1 || digits > MOST_DIGITS)
+        return false;
     int decimals = 0;
     while (decimals < digits + MOST_LEADING_ZEROS && value * POWERS[decimals] < POWERS[digits - 1])
         decimals++;

@@ -10,5 +10,5 @@ double decimal_read(const char *bytes, size_t size);
 
 void decimal_add_integer(struct text *text, int64_t value);
 
-// As "%.*g", for up to 12 digits. False, with nothing added, if the caller must do it.
+// As "%.*g". False, with nothing added, if the caller must do it.
 bool decimal_add_real(struct text *text, double value, int digits);

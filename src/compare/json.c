@@ -16,7 +16,7 @@ static json_t *whole(int64_t value)
     return value == NONE ? json_null() : json_integer(value);
 }
 
-// A name that was cut to fit need not be UTF-8 any more.
+// Names from the system need not be UTF-8, which JSON must be.
 static json_t *string(const char *chars)
 {
     if (!chars || !*chars)

@@ -56,7 +56,8 @@ bool input_guard_refuse_clashes(const struct options *options, struct output_fil
     return are_apart;
 }
 
-bool stored_report_read(const char *path, FILE *in, struct record *record, struct text *complaint)
+// Closes `in`.
+static bool read_report(const char *path, FILE *in, struct record *record, struct text *complaint)
 {
     // An editor may have added a byte-order mark.
     int first = getc(in);
@@ -79,7 +80,13 @@ bool stored_report_parse(const char *path, const struct input_file *file, struct
                          struct text *complaint)
 {
     FILE *in = alloc_checked(fmemopen(file->size ? file->bytes : "", file->size, "r"));
-    return stored_report_read(path, in, record, complaint);
+    return read_report(path, in, record, complaint);
+}
+
+bool stored_report_load(const char *path, struct record *record, struct text *complaint)
+{
+    FILE *in = input_file_open(path, REPORT_MAX_BYTES, complaint);
+    return in && read_report(path, in, record, complaint);
 }
 
 static bool read_or_explain(struct input_file *file, const char *path, struct text *why)
@@ -99,16 +106,13 @@ static bool supersedes(const struct record *newer, const char *path)
 {
     if (newer->verdict != VERDICT_PASS || !baseline_has_figures(newer))
         return false;
-    struct input_file file = {0};
     struct record older;
     record_init(&older);
     struct text why = {0};
-    bool is_better = !input_file_read(&file, path, REPORT_MAX_BYTES) ||
-                     !stored_report_parse(path, &file, &older, &why) ||
+    bool is_better = !stored_report_load(path, &older, &why) ||
                      !baseline_is_like(&older, newer, &why) || baseline_is_covered(&older, newer);
     text_free(&why);
     record_free(&older);
-    input_file_free(&file);
     return is_better;
 }
 

@@ -14,8 +14,8 @@ struct input_guard {
     struct input_file baseline; // what that holds
 };
 
-// False, with the complaint, if the file is no JSON report. The first closes `in`.
-bool stored_report_read(const char *path, FILE *in, struct record *record, struct text *complaint);
+// False, with the complaint, if the file is no JSON report.
+bool stored_report_load(const char *path, struct record *record, struct text *complaint);
 bool stored_report_parse(const char *path, const struct input_file *file, struct record *record,
                          struct text *complaint);
 

@@ -1,10 +1,9 @@
 #include "output/reports.h"
 
-#include "output/terminal.h"
-
 #include "base/clock.h"
 #include "job/mpi_library.h"
 #include "job/signals.h"
+#include "output/terminal.h"
 #include "record/json.h"
 #include "record/paired_rows.h"
 #include "report/files.h"

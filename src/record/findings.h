@@ -198,6 +198,7 @@ enum finding_id { EACH_FINDING(FINDING_ID) FINDING_COUNT };
 typedef uint64_t finding_set;
 _Static_assert(FINDING_COUNT <= 64, "a finding_set has one bit for each id");
 #define FINDING_BIT(id) ((finding_set)1 << (id))
+#define FINDING_SET(NAME) FINDING_BIT(FINDING_##NAME)
 
 struct finding_kind {
     enum severity severity;

@@ -9,6 +9,9 @@ enum { REPORT_MAX_BYTES = 1 << 30, REPORT_MAX_DEPTH = 16 };
 // for each byte read so far.
 enum { REPORT_FREE_MEMORY = 32 << 20, REPORT_MEMORY_PER_BYTE = 8 };
 
+// Quoted and escaped.
+void json_add_string(struct text *text, const char *chars);
+
 // False if the stream failed.
 bool record_write_json(const struct record *record, FILE *out);
 

@@ -9,10 +9,11 @@
 #include <limits.h>
 #include <unistr.h>
 
+// Small enough to be passed in registers. No token is longer than REPORT_MAX_BYTES.
 struct token {
     enum { IS_NULL, IS_FALSE, IS_TRUE, IS_NUMBER, IS_STRING, IS_OBJECT, IS_LIST } type;
+    uint32_t size;
     const char *bytes;
-    size_t size;
 };
 
 // An object or a list that is open.
@@ -138,7 +139,7 @@ static bool open_struct(struct reader *reader, const struct field *field, char *
     return open_frame(reader, STRUCT, field, object, NULL);
 }
 
-static const struct token NULL_TOKEN = {IS_NULL, ""};
+static const struct token NULL_TOKEN = {IS_NULL, 0, ""};
 
 static bool read_field(struct reader *reader, const struct field *field, struct token token,
                        char *object)
@@ -237,7 +238,8 @@ static void refuse_value(struct reader *reader)
 static bool knows_version(struct text *why, int version)
 {
     if (version < 1)
-        return text_complain(why, "it has no schema_version, so it is not a ddpbench report");
+        return text_complain(
+            why, "it has no schema_version that is a whole number, so it is not a ddpbench report");
     return version <= RECORD_SCHEMA_VERSION ||
            text_complain(why, "its schema_version is %d, and this ddpbench reads up to %d", version,
                          RECORD_SCHEMA_VERSION);
@@ -246,7 +248,8 @@ static bool knows_version(struct text *why, int version)
 static bool close_report(struct reader *reader, const struct frame *frame)
 {
     static const char NEW_KEY[] = "groups_not_compared";
-    int new_key = find_key(record_schema, 0, (struct token){IS_STRING, NEW_KEY, strlen(NEW_KEY)});
+    int new_key =
+        find_key(record_schema, 0, (struct token){IS_STRING, sizeof NEW_KEY - 1, NEW_KEY});
     struct record *record = (struct record *)frame->object;
     struct open_report report = *reader->report;
     reader->report = reader->reports;
@@ -302,7 +305,7 @@ static int on_key(void *context, const uint8_t *bytes, size_t size)
     struct frame *frame = reader->top;
     reader->stream.has_token = true;
     frame->member = NULL;
-    struct token key = {IS_STRING, (const char *)bytes, size};
+    struct token key = {IS_STRING, (uint32_t)size, (const char *)bytes};
     int at = frame->kind == SKIPPED ? NONE : find_key(frame->field->members, frame->next, key);
     if (at != NONE && has_seen(frame, at)) {
         text_complain(&reader->problem, "\"%s\" is a duplicate key", frame->field->members[at].key);
@@ -341,12 +344,12 @@ static int on_bool(void *reader, int value)
 
 static int on_number(void *reader, const char *bytes, size_t size)
 {
-    return on_value(reader, (struct token){IS_NUMBER, bytes, size});
+    return on_value(reader, (struct token){IS_NUMBER, (uint32_t)size, bytes});
 }
 
 static int on_string(void *reader, const uint8_t *bytes, size_t size)
 {
-    return on_value(reader, (struct token){IS_STRING, (const char *)bytes, size});
+    return on_value(reader, (struct token){IS_STRING, (uint32_t)size, (const char *)bytes});
 }
 
 static int on_object(void *reader)

@@ -77,18 +77,6 @@ int record_tier(const struct record *record, int rank, int other)
     return 1 + steps[steps[1] > steps[0]];
 }
 
-struct link *record_link(struct record *record, int sender, int receiver)
-{
-    for (int tried = 0; tried < record->link_count; tried++) {
-        int at = (record->next_link + tried) % record->link_count;
-        if (record->links[at].ranks[0] == sender && record->links[at].ranks[1] == receiver) {
-            record->next_link = at + 1;
-            return &record->links[at];
-        }
-    }
-    return record_new_link(record, sender, receiver);
-}
-
 struct link *record_new_link(struct record *record, int sender, int receiver)
 {
     struct link *link = APPEND(record->links, record->link_count);

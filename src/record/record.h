@@ -182,7 +182,7 @@ struct vendor_terms {
 struct record {
     int schema_version;
     char version[NAME_BYTES];
-    int command; // enum command: a run, or the set-up checks alone
+    int command; // enum command: a run, the set-up checks alone, or merged runs
     int verdict; // enum verdict
     int exit_code;
     char started[NAME_BYTES]; // UTC
@@ -240,7 +240,7 @@ struct record {
     const struct vendor_terms *terms; // of the back end; not stored
     const char *shown_node;           // --node; not stored
     finding_set waived;               // not stored
-    int next_merge, next_link;        // where searches start; not stored
+    int next_merge;                   // where the search for a row starts; not stored
 };
 
 extern const struct vendor_terms host_terms; // until a back end is chosen
@@ -293,10 +293,7 @@ struct result result_blank(const struct result_key *key);
 // Times and bandwidths are derived here, from `per_rank` and `histogram`.
 struct result *record_merge_result(struct record *record, struct result *row, double bus_factor);
 
-// The entry for this direction, made if need be. Quick when asked in the order of the entries.
-struct link *record_link(struct record *record, int sender, int receiver);
-
-// The same for a direction that is known to have no entry yet.
+// For a direction that has no entry yet.
 struct link *record_new_link(struct record *record, int sender, int receiver);
 
 // A note that is already there is not repeated.

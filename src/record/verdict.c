@@ -4,10 +4,8 @@
 static const enum exit_code PRECEDENCE[] = {EXIT_USAGE, EXIT_WRONG, EXIT_HANG,       EXIT_ERROR,
                                             EXIT_SETUP, EXIT_SLOW,  EXIT_INTERRUPTED};
 
-#define ID(name) FINDING_BIT(FINDING_##name)
-
 // Waived or not, these leave the later checks unmade.
-static const finding_set CUTS_CHECKS_SHORT = ID(NO_DEVICE) | ID(OPTION_MISMATCH);
+static const finding_set CUTS_CHECKS_SHORT = FINDING_SET(NO_DEVICE) | FINDING_SET(OPTION_MISMATCH);
 
 bool judge_anything_ran(const struct record *record)
 {
@@ -173,12 +171,13 @@ bool judge_stored_data(struct record *record)
     for (int i = 0; i < record->link_count; i++)
         has_dead_link |= record->links[i].status == LINK_DEAD;
     if (has_dead_link)
-        restore(record, FINDING_DEAD_LINK, ID(DEAD_SWITCH) | ID(MTU) | ID(INTERFACE), TEST_LINKS,
+        restore(record, FINDING_DEAD_LINK,
+                FINDING_SET(DEAD_SWITCH) | FINDING_SET(MTU) | FINDING_SET(INTERFACE), TEST_LINKS,
                 "a dead link");
     if (has_slow_link(record))
         restore(record, FINDING_SLOW_LINK,
-                ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY) | ID(SLOW_SWITCH) | ID(SLOW_GROUP) |
-                    ID(LOSSY_LINK),
+                FINDING_SET(SLOW_RANK) | FINDING_SET(SLOW_NODE) | FINDING_SET(FLAKY) |
+                    FINDING_SET(SLOW_SWITCH) | FINDING_SET(SLOW_GROUP) | FINDING_SET(LOSSY_LINK),
                 TEST_LINKS, "a slow link");
     for (int i = 0; i < record->switch_count; i++)
         if (record->switches[i].status == LINK_SLOW)

@@ -199,7 +199,7 @@ void outcome_verdict(struct text *body, const struct record *record)
 
 void outcome_headline(struct text *body, const struct record *record)
 {
-    uint64_t failures = record_findings(record, SEVERITY_FAIL);
+    finding_set failures = record_findings(record, SEVERITY_FAIL);
     if (failures && record->run_count == 0) {
         text_add(body, "The run failed with ");
         summary_name_findings(body, failures);

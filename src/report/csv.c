@@ -27,6 +27,8 @@ struct sheet {
     bool ok;
     struct result_key key;  // of the present rows
     struct text lead, tail; // the cells before the rank's, and those after its figures
+    struct text own;        // all that follow the rank's
+    struct text rows;       // not yet written
     struct text *ranks;     // the cells of no rank, and then of each
 };
 
@@ -35,7 +37,7 @@ static const char *name_of(const char *const *names, int index)
     return index == NONE ? "" : names[index];
 }
 
-static struct text rank_cells(const struct rank_record *rank, uint64_t findings)
+static struct text rank_cells(const struct rank_record *rank, finding_set findings)
 {
     struct text cells = {0}, ids = {0};
     summary_name_findings(&ids, findings);
@@ -54,8 +56,7 @@ static void begin_rows(struct sheet *sheet, const struct result *row, const char
     const struct result_key *key = &row->key;
     const char *in_place = key->in_place ? "true" : "false";
     sheet->key = *key;
-    text_free(&sheet->lead);
-    text_free(&sheet->tail);
+    sheet->lead.length = sheet->tail.length = 0;
     csv_add(&sheet->lead, "%s,%d,%s,%s,%s,%s,", verdict_names[record->verdict], record->exit_code,
             record->started, record->slurm_job_id, record->backend,
             record->verified ? "true" : "false");
@@ -68,30 +69,45 @@ static void begin_rows(struct sheet *sheet, const struct result *row, const char
             row->iterations, row->verified_iterations, row->algbw_gb_s, row->busbw_gb_s);
     csv_add(&sheet->lead, "%s,%.9g,%.9g,%.9g,", name_of(mark_status_names, limits->status),
             limits->min_busbw_gb_s, limits->max_time_us, limits->baseline_busbw_gb_s);
-    csv_add(&sheet->tail, "%s,%s,%s", key->variant, row->method.algorithm, row->method.protocol);
+    csv_add(&sheet->tail, "%s,%s,%s,", key->variant, row->method.algorithm, row->method.protocol);
+}
+
+static void add_cells(struct text *text, const struct text *cells)
+{
+    text_add_bytes(text, cells->chars, cells->length);
+}
+
+// For each rank from that of the figures to `last`.
+static void write_ranks(struct sheet *sheet, struct rank_figures figures, int last, int peer)
+{
+    const struct result_key *key = &sheet->key;
+    sheet->own.length = 0;
+    csv_add(&sheet->own, "%d,%.9g,%" PRId64 ",", peer, figures.time_us, figures.wrong);
+    add_cells(&sheet->own, &sheet->tail);
+    if (summary_is_of_devices(key))
+        csv_add(&sheet->own, key->test == TEST_COPY ? "%.9g,\n" : ",%.9g\n",
+                summary_device_rate(key, figures.time_us));
+    else
+        csv_add(&sheet->own, ",\n");
+    for (int rank = figures.rank; rank <= last; rank++) {
+        add_cells(&sheet->rows, &sheet->lead);
+        add_cells(&sheet->rows, &sheet->ranks[rank + 1]);
+        add_cells(&sheet->rows, &sheet->own);
+        sheet->ok &= text_flush_if_long(&sheet->rows, sheet->out);
+    }
 }
 
 static void write_row(struct sheet *sheet, struct rank_figures figures, int peer)
 {
-    struct text own = {0}, rates = {0};
-    const struct result_key *key = &sheet->key;
-    double rate = summary_is_of_devices(key) ? summary_device_rate(key, figures.time_us) : NAN;
-    csv_add(&rates, "%.9g,%.9g", key->test == TEST_COPY ? rate : NAN,
-            key->test == TEST_COMPUTE ? rate : NAN);
-    csv_add(&own, "%d,%.9g,%" PRId64 ",", peer, figures.time_us, figures.wrong);
-    sheet->ok &= fprintf(sheet->out, "%s%s%s%s,%s\n", sheet->lead.chars,
-                         sheet->ranks[figures.rank + 1].chars, own.chars, sheet->tail.chars,
-                         rates.chars) > 0;
-    text_free(&own);
-    text_free(&rates);
+    write_ranks(sheet, figures, figures.rank, peer);
 }
 
 // For what holds for all ranks alike.
 static void write_each_rank(struct sheet *sheet, double time_us, int64_t wrong)
 {
     int count = sheet->record->rank_count;
-    for (int rank = count > 0 ? 0 : NONE; rank < count; rank++)
-        write_row(sheet, (struct rank_figures){rank, time_us, wrong}, NONE);
+    write_ranks(sheet, (struct rank_figures){count > 0 ? 0 : NONE, time_us, wrong}, count - 1,
+                NONE);
 }
 
 // One for each row. The caller frees them.
@@ -186,7 +202,8 @@ static bool write_run(const struct record *record, FILE *out)
     free(sheet.ranks);
     text_free(&sheet.lead);
     text_free(&sheet.tail);
-    return sheet.ok;
+    text_free(&sheet.own);
+    return text_flush(&sheet.rows, out) && sheet.ok;
 }
 
 bool render_csv(const struct record *record, FILE *out)

@@ -53,7 +53,7 @@ bool summary_describe_devices(struct text *lines, const struct record *record, i
     return has_rows;
 }
 
-static bool has_figure(const struct device_identity *device)
+bool summary_has_device_figures(const struct device_identity *device)
 {
     return device->is_present && (device->copy_in_gb_s > 0 || device->compute_tflops > 0);
 }
@@ -63,7 +63,7 @@ bool summary_devices_were_compared(const struct record *record)
     const char **models = NULL;
     int count = 0;
     for (int rank = 0; rank < record->rank_count; rank++)
-        if (has_figure(&record->ranks[rank].device))
+        if (summary_has_device_figures(&record->ranks[rank].device))
             *APPEND(models, count) = record->ranks[rank].device.name;
     if (models)
         qsort((void *)models, (size_t)count, sizeof *models, by_string);
@@ -78,7 +78,7 @@ void grid_of_devices(struct grid *grid, const struct record *record)
 {
     for (int rank = 0; rank < record->rank_count; rank++) {
         const struct device_identity *device = &record->ranks[rank].device;
-        if (!has_figure(device))
+        if (!summary_has_device_figures(device))
             continue;
         grid_rank(grid, "Rank", 5, rank);
         grid_figure(grid, "Copy in GB/s", 13, device->copy_in_gb_s);

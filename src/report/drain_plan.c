@@ -2,11 +2,10 @@
 
 #include "report/peers.h"
 
-#define ID(name) FINDING_BIT(FINDING_##name)
-
 // One cause can show as any of these. Every other kind of fault has evidence of its own.
-static const finding_set SLOWNESS =
-    ID(SLOW_RANK) | ID(SLOW_NODE) | ID(FLAKY) | ID(BELOW_CRITERIA) | ID(REGRESSION);
+static const finding_set SLOWNESS = FINDING_SET(SLOW_RANK) | FINDING_SET(SLOW_NODE) |
+                                    FINDING_SET(FLAKY) | FINDING_SET(BELOW_CRITERIA) |
+                                    FINDING_SET(REGRESSION);
 
 static finding_set find_shared(const struct drain_plan *plan)
 {

@@ -1,6 +1,7 @@
 #include "report/escape.h"
 
 #include "base/alloc.h"
+#include "base/decimal.h"
 #include "base/names.h"
 
 #include <math.h>
@@ -45,8 +46,22 @@ static bool needs_apostrophe(const char *field, const char *at)
                        : strchr(SEPARATORS, at[-1]) && starts_formula(at);
 }
 
+// Most words and names need nothing in any format.
+static bool is_plain(const char *chars)
+{
+    for (const char *at = chars; *at; at++)
+        if (!(*at >= 'a' && *at <= 'z') && !(*at >= 'A' && *at <= 'Z') &&
+            !(*at >= '.' && *at <= ':') && (at == chars || !strchr("-_ ", *at)))
+            return false;
+    return true;
+}
+
 static void add_escaped(struct text *text, escapes table, const char *raw)
 {
+    if (is_plain(raw)) {
+        text_add_bytes(text, raw, strlen(raw));
+        return;
+    }
     char *chars = escape_printable(raw);
     const char *plain = chars, *quote = table == CSV && strpbrk(chars, ",\";\t\n") ? "\"" : "";
     text_add(text, "%s", quote);
@@ -71,14 +86,15 @@ static const char *add_conversion(struct text *text, escapes table, const char *
     if (is_wide || *spec == 'd') {
         int64_t value = is_wide ? va_arg(*arguments, int64_t) : va_arg(*arguments, int);
         if (table != CSV || value != NONE)
-            text_add(text, "%" PRId64, value);
+            decimal_add_integer(text, value);
         return spec + (is_wide ? strlen(PRId64) : 1);
     }
     if (*spec == '.') {
         char *letter;
         int precision = (int)strtol(spec + 1, &letter, 10);
         double value = va_arg(*arguments, double);
-        if (table != CSV || isfinite(value))
+        if ((table != CSV || isfinite(value)) &&
+            (*letter == 'f' || !decimal_add_real(text, value, precision)))
             text_add(text, *letter == 'f' ? "%.*f" : "%.*g", precision, value);
         return letter + 1;
     }
@@ -113,10 +129,3 @@ static void add_formatted(struct text *text, escapes table, const char *format, 
 DEFINE_ADD(markup_add, MARKUP)
 DEFINE_ADD(labels_add, LABEL)
 DEFINE_ADD(csv_add, CSV)
-
-bool text_flush(struct text *text, FILE *out)
-{
-    bool written = fputs(text_chars(text), out) != EOF;
-    text_free(text);
-    return written;
-}

@@ -1,7 +1,7 @@
 // Keeps text from outside, such as a host's name, from being read as anything but text.
 #pragma once
 
-#include "base/text.h"
+#include "base/text_flush.h"
 
 // A copy that is printable but for its tabs and newlines, which every file format can hold.
 char *escape_printable(const char *chars);
@@ -14,6 +14,3 @@ void labels_add(struct text *text, const char *format, ...) PRINTF_LIKE(2); // P
 // Likewise. Each %s is one field: quoted if need be, and with an apostrophe wherever a formula
 // could begin. NONE and NaN are empty fields.
 void csv_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
-
-// Writes `text` and empties it. False if the stream failed.
-bool text_flush(struct text *text, FILE *out);

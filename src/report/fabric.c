@@ -1,5 +1,6 @@
 #include "report/fabric.h"
 
+#include "base/hash.h"
 #include "base/sort.h"
 
 static void note_findings(const struct record *record, struct switch_summary *switches)
@@ -66,53 +67,76 @@ int fabric_link_class(const struct link *link)
     return link->tier >= 0 && link->tier <= HIGHEST_TIER ? 1 + link->tier : LINK_CLASSES - 1;
 }
 
-// Leaves the known figures sorted in `values`, and their count.
-static double median_of(const struct link **links, int link_count, size_t member, double *values,
-                        int *count)
+// The upper one, by Hoare's selection, since sorting would take most of a large report's time.
+static double select_median(double *values, int count)
 {
-    *count = 0;
-    for (int i = 0; i < link_count; i++) {
-        values[*count] = *(const double *)((const char *)links[i] + member);
-        *count += !isnan(values[*count]);
+    int middle = count / 2;
+    for (int low = 0, high = count - 1; low < high;) {
+        uint64_t draw = hash_number(hash_number(0, (uint64_t)low), (uint64_t)high);
+        double pivot = values[low + (int)(draw % (uint64_t)(high - low + 1))];
+        int left = low, right = high;
+        while (left <= right) {
+            while (values[left] < pivot)
+                left++;
+            while (values[right] > pivot)
+                right--;
+            if (left <= right) {
+                double value = values[left];
+                values[left++] = values[right];
+                values[right--] = value;
+            }
+        }
+        low = right < middle ? left : low;
+        high = middle < left ? right : high;
     }
-    return sort_quantile(values, *count, 0.5);
+    return count > 0 ? values[middle] : NAN;
 }
 
 // Of the classes from `first` to `last`.
-static struct tier_summary sum_up(const struct record *record, int first, int last)
+static struct tier_summary sum_up(const struct link *links, int count, int first, int last)
 {
     struct tier_summary sum = {first == 0 ? SCOPE_INTRA_NODE : SCOPE_INTER_NODE,
-                               last == LINK_CLASSES - 1 ? NONE : first - (first > 0)};
-    const struct link **links = NEW_ARRAY(const struct link *, record->link_count);
-    for (int i = 0; i < record->link_count; i++) {
-        int class = fabric_link_class(&record->links[i]);
-        if (class >= first && class <= last) {
-            links[sum.links++] = &record->links[i];
-            sum.bad_links += record->links[i].status >= LINK_SLOW;
-        }
+                               last == LINK_CLASSES - 1 ? NONE : first - (first > 0),
+                               .least_gb_s = NAN, .most_gb_s = NAN};
+    enum { FIGURES = 3 };
+    double *known[FIGURES] = {NULL};
+    int counts[FIGURES] = {0};
+    for (int i = 0; i < count; i++) {
+        const struct link *link = &links[i];
+        int class = fabric_link_class(link);
+        if (class < first || class > last)
+            continue;
+        sum.links++;
+        sum.bad_links += link->status >= LINK_SLOW;
+        sum.least_gb_s = fmin(sum.least_gb_s, link->bandwidth_gb_s);
+        sum.most_gb_s = fmax(sum.most_gb_s, link->bandwidth_gb_s);
+        const double figures[] = {link->bandwidth_gb_s, link->latency_us, link->loaded_latency_us};
+        for (int k = 0; k < FIGURES; k++)
+            if (!isnan(figures[k]))
+                *APPEND(known[k], counts[k]) = figures[k];
     }
-    double *values = NEW_ARRAY(double, sum.links);
-    int count;
-#define MEDIAN(figure) median_of(links, sum.links, offsetof(struct link, figure), values, &count)
-    sum.latency_us = MEDIAN(latency_us);
-    sum.loaded_latency_us = MEDIAN(loaded_latency_us);
-    sum.median_gb_s = MEDIAN(bandwidth_gb_s);
-    sum.least_gb_s = count > 0 ? values[0] : NAN;
-    sum.most_gb_s = count > 0 ? values[count - 1] : NAN;
-    free(values);
-    free((void *)links);
+    double *medians[] = {&sum.median_gb_s, &sum.latency_us, &sum.loaded_latency_us};
+    for (int k = 0; k < FIGURES; k++) {
+        *medians[k] = select_median(known[k], counts[k]);
+        free(known[k]);
+    }
     return sum;
 }
 
 void fabric_tiers(const struct record *record, struct tier_summary tiers[LINK_CLASSES])
 {
+    bool has_links[LINK_CLASSES] = {false};
+    for (int i = 0; i < record->link_count; i++)
+        has_links[fabric_link_class(&record->links[i])] = true;
     for (int i = 0; i < LINK_CLASSES; i++)
-        tiers[i] = sum_up(record, i, i);
+        tiers[i] = sum_up(record->links, has_links[i] ? record->link_count : 0, i, i);
 }
 
 struct tier_summary fabric_scope(const struct record *record, int scope)
 {
-    return scope == SCOPE_INTRA_NODE ? sum_up(record, 0, 0) : sum_up(record, 1, LINK_CLASSES - 1);
+    bool is_inside = scope == SCOPE_INTRA_NODE;
+    return sum_up(record->links, record->link_count, is_inside ? 0 : 1,
+                  is_inside ? 0 : LINK_CLASSES - 1);
 }
 
 struct label label_tier(const struct tier_summary *tier)

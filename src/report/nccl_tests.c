@@ -1,7 +1,7 @@
-#include "report/text/text.h"
+// Standard output in the layout of nccl-tests.
+#include "report/text/parts.h"
 
 #include "record/paired_rows.h"
-#include "report/text/parts.h"
 
 // Scripts search every line for these, and drain the host that follows " on ".
 static const struct {

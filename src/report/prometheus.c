@@ -1,6 +1,7 @@
 // Metrics for node_exporter's text-file collector. No label holds anything that is new in each run.
 #include "report/files.h"
 
+#include "base/hash.h"
 #include "base/sort.h"
 #include "report/acceptance.h"
 #include "report/fabric.h"
@@ -191,11 +192,15 @@ static void add_nodes(struct metrics *out, const struct record *record)
 static void add_links(struct metrics *out, const struct record *record)
 {
     static const char *const STATISTICS[] = {"min", "median", "max"};
+    int counts[SCOPE_COUNT][LINK_DEAD + 1] = {{0}};
     for (int i = 0; i < record->link_count; i++)
-        labels_add(add(out, "links", "Directions of pairs, by status.", SUM, 1),
-                   "scope=\"%s\",status=\"%s\"", link_scope_names[record->links[i].scope],
-                   link_status_names[record->links[i].status]);
+        counts[record->links[i].scope][record->links[i].status]++;
     for (int scope = 0; scope < SCOPE_COUNT; scope++) {
+        for (int status = 0; status <= LINK_DEAD; status++)
+            labels_add(add(out, "links", "Directions of pairs, by status.", SUM,
+                           counts[scope][status] > 0 ? (double)counts[scope][status] : NAN),
+                       "scope=\"%s\",status=\"%s\"", link_scope_names[scope],
+                       link_status_names[status]);
         struct tier_summary all = fabric_scope(record, scope);
         const double speeds[] = {all.least_gb_s, all.median_gb_s, all.most_gb_s};
         for (size_t i = 0; i < COUNT_OF(speeds); i++)
@@ -324,10 +329,24 @@ static void add_times(struct metrics *out, const struct record *record)
             "At the largest size, in the worst cycle of a soak.", LEAST,
             GB * record->history[i].worst_busbw_gb_s);
     }
-    for (int i = 0; i < record->span_count; i++)
+}
+
+// Of millions of spans, only the few that may be the longest of their name become samples.
+static void add_phases(struct metrics *out, const struct record *record)
+{
+    enum { SLOTS = 1024 };
+    const struct span *longest[SLOTS] = {NULL};
+    for (int i = 0; i < record->span_count; i++) {
+        const struct span *span = &record->timeline[i],
+                          **known = &longest[hash_string(0, span->name) % SLOTS];
+        if (*known && (*known)->duration_us >= span->duration_us &&
+            strcmp((*known)->name, span->name) == 0)
+            continue;
+        *known = span;
         labels_add(add(out, "phase_seconds", "The longest that a rank spent in a phase.", MOST,
-                       MICROSECOND * record->timeline[i].duration_us),
-                   "phase=\"%s\"", record->timeline[i].name);
+                       MICROSECOND * span->duration_us),
+                   "phase=\"%s\"", span->name);
+    }
 }
 
 bool render_prometheus(const struct record *record, FILE *out)
@@ -347,6 +366,7 @@ bool render_prometheus(const struct record *record, FILE *out)
     for (int i = 0; i < record->workload_count; i++)
         add_workload(&metrics, &record->workloads[i]);
     add_times(&metrics, record);
+    add_phases(&metrics, record);
 
     struct text text = {0};
     int omitted = 0;

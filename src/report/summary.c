@@ -12,7 +12,7 @@ int summary_count_findings(const struct record *record, enum severity severity)
     return count;
 }
 
-void summary_name_findings(struct text *text, uint64_t findings)
+void summary_name_findings(struct text *text, finding_set findings)
 {
     for (int id = 0; findings >> id; id++)
         if (findings >> id & 1)
@@ -164,7 +164,7 @@ bool summary_mark_fails(const struct record *record, const struct mark *mark)
 {
     int id = mark->kind == MARK_CRITERIA ? FINDING_BELOW_CRITERIA : FINDING_REGRESSION;
     return mark->status == MARK_MISSED && mark->kind != MARK_FOR_INFORMATION &&
-           record_findings(record, SEVERITY_FAIL) >> id & 1;
+           record_findings(record, SEVERITY_FAIL) & FINDING_BIT(id);
 }
 
 bool summary_parts_had_baseline(const struct record *record)
@@ -242,7 +242,7 @@ struct rank_summary *summary_ranks(const struct record *record)
     for (int i = 0; i < record->finding_count; i++) {
         const struct finding *finding = &record->findings[i];
         for (int k = 0; finding->severity != SEVERITY_INFO && k < finding->rank_count; k++)
-            all[finding->ranks[k]].findings |= UINT64_C(1) << finding->id;
+            all[finding->ranks[k]].findings |= FINDING_BIT(finding->id);
     }
     return all;
 }

@@ -8,7 +8,7 @@ extern const char *const scope_words[]; // "inside nodes"
 int summary_count_findings(const struct record *record, enum severity severity);
 
 // "wrong-data, slow-rank"
-void summary_name_findings(struct text *text, uint64_t findings);
+void summary_name_findings(struct text *text, finding_set findings);
 
 // The rows of all tests in one shape: the results, and then the workloads.
 static inline int summary_row_count(const struct record *record)
@@ -44,6 +44,7 @@ double summary_device_rate(const struct result_key *key, double time_us);
 const char *summary_device_unit(const struct result_key *key); // "GB/s" or "TFLOPS"
 // Adds a line for each row of copy or compute. False, with nothing added, for another test.
 bool summary_describe_devices(struct text *lines, const struct record *record, int test);
+bool summary_has_device_figures(const struct device_identity *device);
 bool summary_devices_were_compared(const struct record *record); // some, with others of their model
 
 // One size of a sweep. Its groups are recorded together, from group 0 up.
@@ -80,7 +81,7 @@ struct rank_summary {
     double best[SCOPE_COUNT][2]; // in GB/s, as the sender and as the receiver
     int worst_link[SCOPE_COUNT]; // enum link_status
     double time_us;              // at the sweep's last size
-    uint64_t findings;           // a bit for each id that names it
+    finding_set findings;        // a bit for each id that names it
 };
 
 // One for each rank. The caller frees them.

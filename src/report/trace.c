@@ -1,6 +1,9 @@
 // Trace-event JSON: a process for each node, a thread for each rank, and one track for the run.
 #include "report/files.h"
 
+#include "base/decimal.h"
+#include "record/json.h"
+
 #include <jansson.h>
 
 enum { MOST_SPANS_A_RANK = 64 };
@@ -15,6 +18,7 @@ struct track {
 struct trace {
     const struct record *record;
     FILE *out;
+    struct text text; // not yet written
     struct track run;
     double end_us;
     int events;
@@ -27,11 +31,20 @@ static double whole_us(double us)
     return isfinite(us) ? round(fmin(fmax(us, 0), 0x1p53)) : 0;
 }
 
+// The caller frees it.
+static char *safe_copy(const char *raw)
+{
+    struct text copy = {escape_printable(raw), strlen(raw)};
+    // Perfetto takes the quote after a backslash for an escaped one, and refuses the whole file.
+    if (copy.length > 0 && raw[copy.length - 1] == '\\')
+        text_add(&copy, " ");
+    return copy.chars;
+}
+
 static json_t *string_of(const char *raw)
 {
-    char *chars = escape_printable(raw);
-    // Perfetto takes the quote after a backslash for an escaped one, and refuses the whole file.
-    json_t *string = json_sprintf("%s%s", chars, *raw && raw[strlen(raw) - 1] == '\\' ? " " : "");
+    char *chars = safe_copy(raw);
+    json_t *string = json_string(chars);
     free(chars);
     return string;
 }
@@ -44,23 +57,46 @@ static json_t *string_from(struct text *text)
     return string;
 }
 
-// Takes over `value`, which is NULL if it could not be made.
-static void write_value(struct trace *trace, const char *lead, json_t *value)
+// Adds the keys of `object`, which it takes over, and ends the object that is open.
+static void end_with(struct trace *trace, json_t *object)
 {
-    trace->ok &= fputs(lead, trace->out) != EOF &&
-                 json_dumpf(value, trace->out, JSON_COMPACT | JSON_REAL_PRECISION(9)) == 0;
-    json_decref(value);
+    char *keys = alloc_checked(json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(9)));
+    text_add(&trace->text, ",%s", keys + 1);
+    free(keys);
+    json_decref(object);
+}
+
+static void add_string(struct trace *trace, const char *lead, const char *chars)
+{
+    text_add_bytes(&trace->text, lead, strlen(lead));
+    json_add_string(&trace->text, chars);
+}
+
+static void add_integer(struct trace *trace, const char *lead, int64_t value)
+{
+    text_add_bytes(&trace->text, lead, strlen(lead));
+    decimal_add_integer(&trace->text, value);
+}
+
+static void begin_event(struct trace *trace, const char *phase, const char *name,
+                        struct track track, double at_us)
+{
+    trace->ok &= text_flush_if_long(&trace->text, trace->out);
+    add_string(trace, trace->events++ ? ",\n{\"ph\":" : "{\"traceEvents\":[\n{\"ph\":", phase);
+    char *chars = safe_copy(name);
+    add_string(trace, ",\"name\":", chars);
+    free(chars);
+    add_integer(trace, ",\"pid\":", track.pid);
+    add_integer(trace, ",\"tid\":", track.tid);
+    add_integer(trace, ",\"ts\":", (int64_t)whole_us(at_us));
 }
 
 // Takes over `rest`, which holds the keys that are particular to the phase.
 static void add_event(struct trace *trace, const char *phase, const char *name, struct track track,
                       double at_us, json_t *rest)
 {
-    json_t *event = json_pack("{ss so si si sI}", "ph", phase, "name", string_of(name), "pid",
-                              track.pid, "tid", track.tid, "ts", (json_int_t)whole_us(at_us));
-    trace->ok &= json_object_update(event, rest) == 0;
-    json_decref(rest);
-    write_value(trace, trace->events++ ? ",\n" : "{\"traceEvents\":[\n", event);
+    begin_event(trace, phase, name, track, at_us);
+    end_with(trace, rest);
 }
 
 static void name_track(struct trace *trace, const char *of, struct track track, json_t *name)
@@ -97,12 +133,15 @@ static struct track *add_tracks(struct trace *trace)
     return tracks;
 }
 
+// Without a tree, since there can be millions.
 static void add_span(struct trace *trace, const char *name, const char *kind, struct track track,
                      double start_us, double end_us)
 {
-    add_event(trace, "X", name, track, start_us,
-              json_pack("{sI ss s{si}}", "dur", (json_int_t)whole_us(end_us - start_us), "cat",
-                        kind, "args", "rank", track.tid - 1));
+    begin_event(trace, "X", name, track, start_us);
+    add_integer(trace, ",\"dur\":", (int64_t)whole_us(end_us - start_us));
+    add_string(trace, ",\"cat\":", kind);
+    add_integer(trace, ",\"args\":{\"rank\":", track.tid - 1);
+    text_add_bytes(&trace->text, "}}", 2);
 }
 
 static void add_spans(struct trace *trace, const struct record *record)
@@ -232,14 +271,16 @@ bool render_trace(const struct record *record, FILE *out)
     for (int i = 0; i < record->span_count; i++)
         end_us = fmax(end_us, record->timeline[i].start_us + record->timeline[i].duration_us);
     int run = record->rank_count + 1;
-    struct trace trace = {record, out, {run, run}, whole_us(end_us), .ok = true};
+    struct trace trace = {record, out, .run = {run, run}, whole_us(end_us), .ok = true};
     add_run(&trace, record);
     add_spans(&trace, record);
-    write_value(&trace, "\n],\n\"displayTimeUnit\":\"ms\",\n\"otherData\":",
-                json_pack("{ss si sb so so so so}", "verdict", verdict_names[record->verdict],
-                          "exit_code", record->exit_code, "verified", record->verified, "version",
-                          string_of(record->version), "backend", string_of(record->backend),
-                          "started", string_of(record->started), "slurm_job_id",
-                          string_of(record->slurm_job_id)));
-    return fputs("}\n", out) != EOF && trace.ok;
+    text_add(&trace.text, "\n],\n\"displayTimeUnit\":\"ms\"");
+    end_with(&trace,
+             json_pack("{s{ss si sb so so so so}}", "otherData", "verdict",
+                       verdict_names[record->verdict], "exit_code", record->exit_code, "verified",
+                       record->verified, "version", string_of(record->version), "backend",
+                       string_of(record->backend), "started", string_of(record->started),
+                       "slurm_job_id", string_of(record->slurm_job_id)));
+    text_add(&trace.text, "\n");
+    return text_flush(&trace.text, out) && trace.ok;
 }

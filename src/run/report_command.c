@@ -1,7 +1,6 @@
 #include "run/file_commands.h"
 
 #include "limits/marks.h"
-#include "record/json.h"
 #include "record/nodes/nodes.h"
 #include "record/paired_rows.h"
 
@@ -17,10 +16,9 @@ static void prepare_run(const struct options *options, struct record *run)
 
 static bool read_stored(const char *path, struct record *stored, struct text *why)
 {
-    FILE *in = input_file_open(path, REPORT_MAX_BYTES, why);
-    bool is_read = in && stored_report_read(path, in, stored, why);
-    return is_read && (!stored->usage_error[0] || text_complain(why, "%s: that run was refused: %s",
-                                                                path, stored->usage_error));
+    return stored_report_load(path, stored, why) &&
+           (!stored->usage_error[0] ||
+            text_complain(why, "%s: that run was refused: %s", path, stored->usage_error));
 }
 
 static bool read_all(const struct options *options, struct record *stored, struct text *why)

@@ -51,4 +51,13 @@ static inline void make_even_cluster(struct record *record, int nodes, int width
     free(widths);
 }
 
+// The entry for this direction, made if need be.
+static inline struct link *record_link(struct record *record, int sender, int receiver)
+{
+    for (int at = 0; at < record->link_count; at++)
+        if (record->links[at].ranks[0] == sender && record->links[at].ranks[1] == receiver)
+            return &record->links[at];
+    return record_new_link(record, sender, receiver);
+}
+
 #endif

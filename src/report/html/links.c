@@ -133,10 +133,10 @@ static struct graded_node *choose_nodes(const struct page *page, int scope, int 
 static void add_node(const struct map *map, const struct node_summary *node, int scope)
 {
     struct text *out = &map->page->body;
-    static const uint64_t ABOUT_LINKS = 1ULL << FINDING_SLOW_RANK | 1ULL << FINDING_SLOW_NODE |
-                                        1ULL << FINDING_SLOW_LINK | 1ULL << FINDING_DEAD_LINK |
-                                        1ULL << FINDING_FLAKY | 1ULL << FINDING_HANG |
-                                        1ULL << FINDING_LOSSY_LINK | 1ULL << FINDING_MTU;
+    static const finding_set ABOUT_LINKS = FINDING_SET(SLOW_RANK) | FINDING_SET(SLOW_NODE) |
+                                           FINDING_SET(SLOW_LINK) | FINDING_SET(DEAD_LINK) |
+                                           FINDING_SET(FLAKY) | FINDING_SET(HANG) |
+                                           FINDING_SET(LOSSY_LINK) | FINDING_SET(MTU);
     markup_add(out, "<div><span>%s</span>", summary_short_host(node->ranks[0]->host).chars);
     for (int k = 0; k < node->rank_count; k++) {
         const struct rank_record *rank = node->ranks[k];

@@ -110,11 +110,6 @@ void html_nodes(struct page *page)
     text_free(&judged);
 }
 
-static bool has_figures(const struct device_identity *device)
-{
-    return device->copy_in_gb_s > 0 || device->compute_tflops > 0;
-}
-
 static void add_device(struct grid *grid, const struct node_record *node,
                        const struct device_identity *device)
 {
@@ -135,8 +130,8 @@ static const struct node_run **latest_devices(const struct node_judgement *judge
          run < judgement->runs + judgement->run_count; run++) {
         for (const struct node_run *node = run->list; node < run->list + run->count; node++) {
             const struct node_run *old = latest[node->node];
-            if (node->devices > 0 &&
-                (!old || has_figures(&node->rank->device) || !has_figures(&old->rank->device)))
+            if (node->devices > 0 && (!old || summary_has_device_figures(&node->rank->device) ||
+                                      !summary_has_device_figures(&old->rank->device)))
                 latest[node->node] = node;
         }
     }
@@ -158,7 +153,8 @@ void html_devices(struct page *page)
                 const struct device_identity *device = &run->record->ranks[rank].device;
                 if (node && node == latest[node->node] && device->is_present &&
                     (int)node_tones[judgement.nodes[node->node].verdict] == tone &&
-                    (device->serial[0] || has_figures(device)) && count++ < MOST_DEVICES)
+                    (device->serial[0] || summary_has_device_figures(device)) &&
+                    count++ < MOST_DEVICES)
                     add_device(&grid, &judgement.nodes[node->node], device);
             }
         }

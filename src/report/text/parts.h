@@ -2,7 +2,6 @@
 #pragma once
 
 #include "report/grid.h"
-#include "report/summary.h"
 #include "report/text/text.h"
 
 enum { VERDICT_INDENT = 6, INVENTORY_INDENT = 25 };

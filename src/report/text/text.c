@@ -52,9 +52,11 @@ static void add_set_up(struct text *out, const struct record *record, const stru
 
 static void add_opening(struct text *out, const struct record *record, struct text_view *view)
 {
-    if (!view->has_header && view->early_findings == 0)
+    if (view->has_header)
+        return;
+    if (view->early_findings == 0)
         text_header(out, record);
-    if (!view->has_header && record->set_up) {
+    if (record->set_up) {
         add_set_up(out, record, view);
         view->has_set_up_ok = outcome_of(record, NONE) == OUTCOME_PASS;
     }
@@ -154,10 +156,10 @@ static void add_all_findings(struct text *out, const struct record *record,
 {
     struct text body = {0};
     add_findings(out, record, SEVERITY_INFO, view->early_findings);
-    uint64_t early = 0;
+    finding_set early = 0;
     for (int i = 0; i < view->early_findings && i < record->finding_count; i++)
-        early |= (uint64_t)(record->findings[i].severity == SEVERITY_WARN)
-                 << record->findings[i].id;
+        if (record->findings[i].severity == SEVERITY_WARN)
+            early |= FINDING_BIT(record->findings[i].id);
     if (early) {
         text_add(&body, "Read the set-up warnings at the top of this report: ");
         summary_name_findings(&body, early);
