@@ -1,4 +1,4 @@
 #pragma once
 
 // CMakeLists.txt reads this line.
-#define DDPBENCH_VERSION "0.1.0"
+#define DDPBENCH_VERSION "0.2.0"
