@@ -1,4 +1,4 @@
-"""What release 0.1.0 wrote or read must always open whole, and cannot be edited into a pass."""
+"""What a release wrote or read must always open whole, and cannot be edited into a pass."""
 
 import json
 import re
@@ -46,6 +46,18 @@ def test_it_opens_whole_in_every_format(ddpbench, name, code):
     assert report(ddpbench, FOLDER / f"{name}.json", "--format", "nccl-tests").exit_code == code
 
 
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("slow-switch", 5), ("slow-device", 5), ("marks", 0), ("lost-rank", 7), ("merged", 0)],
+)
+def test_a_report_of_the_second_release_opens_whole(ddpbench, name, code):
+    path = FOLDER.with_name("0.2.0") / f"{name}.json"
+    old = formats.read_json(path)
+    result = report(ddpbench, path, "--json", "report.json", "--html", "page.html")
+    assert result.exit_code == code
+    assert cut_down(result.report, old) == old
+
+
 def test_a_refused_run_still_says_why(ddpbench):
     result = report(ddpbench, FOLDER / "refused.json")
     assert result.exit_code == 2
@@ -60,14 +72,14 @@ def test_it_serves_as_a_baseline(ddpbench, name):
     assert result.exit_code == EXIT_CODES[name]
 
 
-def test_its_criteria_give_the_same_marks(ddpbench):
-    criteria = FOLDER / "criteria.csv"
-    result = report(
-        ddpbench, FOLDER / "marks.json", "--criteria", criteria, "--json", "report.json"
-    )
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_its_criteria_give_the_same_marks(ddpbench, release):
+    path = FOLDER.with_name(release) / "marks.json"
+    criteria = path.with_name("criteria.csv")
+    result = report(ddpbench, path, "--criteria", criteria, "--json", "report.json")
     new, old = (
         [mark for mark in run["marks"] if mark["kind"] == "criteria"]
-        for run in (result.report, stored("marks"))
+        for run in (result.report, formats.read_json(path))
     )
     assert old
     assert cut_down(new, old) == old

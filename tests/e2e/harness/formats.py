@@ -44,7 +44,8 @@ def render(launcher, report, folder, *kinds):
 def cut_down(new, old):
     """`new`, without the keys that `old` does not have, and with 0.1.0's key for the node count."""
     if isinstance(old, dict):
-        new = new | {"nodes": new["node_count"]} if "node_count" in new else new
+        if "node_count" in new and "node_count" not in old:
+            new = new | {"nodes": new["node_count"]}
         return {key: cut_down(new[key], value) for key, value in old.items()}
     if isinstance(old, list):
         return [cut_down(*pair) for pair in zip(new, old, strict=True)]
