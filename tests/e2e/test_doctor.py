@@ -223,8 +223,8 @@ def test_ports_that_are_down_or_slow(ddpbench, bed, tmp_path):
     ids=["equal", "equal-up-to-a-dot", "long"],
 )
 def test_confusing_hostnames_leave_placement_alone(ddpbench, bed, name, ranks, seen):
-    if "characters" in seen:
-        machine.require_open_mpi("the limit is its own")
+    if "characters" in seen and not machine.is_open_mpi_4():
+        pytest.skip("the limit is Open MPI 4's")
     result = ddpbench.run("doctor", bed=bed, wrapper=after(f"hostname {name}", "--uts"))
     assert verdicts(result) == [("hostname", "warn", ranks)]
     assert seen in words(result, "hostname")

@@ -49,7 +49,7 @@ def test_running_out_of_descriptors_is_no_dead_link(ddpbench, testbed):
         bed=testbed(7, 3),
         wrapper=limited("-n 37"),
     )
-    assert result.exit_code == 3
+    assert result.report["exit_code"] == 3
     assert [verdict[:2] for verdict in verdicts(result)] == [
         ("file-limit", "warn"),
         ("file-limit", "fail"),

@@ -17,6 +17,12 @@ def fault(kind, rank):
     return f"{kind}:rank={rank},in=MPI_Allreduce,call=3"
 
 
+def abort_delay(kind):
+    """Over TCP, Open MPI 5 would abort the peers of a killed rank before they can report."""
+    is_needed = kind == "kill" and not machine.is_open_mpi_4()
+    return {"OMPI_MCA_opal_abort_delay": "5"} if is_needed else {}
+
+
 def failures(result):
     return [(f["id"], f["ranks"]) for f in result.report["findings"] if f["severity"] == "fail"]
 
@@ -56,7 +62,8 @@ def test_a_rank_that_dies_is_named(ddpbench, kind, rank, threads):
 def test_a_rank_is_named_from_another_host(ddpbench, testbed, slots, rank):
     bed = testbed(3, slots)
     kind = "segv" if machine.is_mpich() else "kill"
-    result = assert_lost(ddpbench.start(BRIEF, bed=bed, fault=fault(kind, rank)), kind, rank)
+    job = ddpbench.start(BRIEF, bed=bed, fault=fault(kind, rank), env=abort_delay(kind))
+    result = assert_lost(job, kind, rank)
     assert result.findings("lost-rank")[0]["hosts"] == [bed.host_of(rank)]
 
 
@@ -78,23 +85,24 @@ def slurm(tmp_path_factory):
         yield cluster
 
 
-def start_srun(slurm, tmp_path, flags, options, rule=None):
+def start_srun(slurm, tmp_path, flags, options, rule=None, env=None):
     shim = shim_environment(tmp_path, rule)
     shim["LD_PRELOAD"] = f"{YIELD} {shim['LD_PRELOAD']}"
     return slurm.start_command(
         *("srun", machine.srun_mpi(), "-N3", *flags.split(), "env"),
         *(f"{name}={value}" for name, value in shim.items()),
         *(machine.PROGRAM, *options.split(), "--json", "report.json"),
+        env=env,
     )
 
 
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("flags", "kind", "rank"),
-    [("", "kill", 1), ("--kill-on-bad-exit", "kill", 0), ("-n6", "segv", 3)],
+    [("", "kill", 1), ("--kill-on-bad-exit", "kill", 0), ("--ntasks-per-node=2", "segv", 3)],
 )
 def test_under_srun(slurm, tmp_path, flags, kind, rank):
-    job = start_srun(slurm, tmp_path, flags, BRIEF, fault(kind, rank))
+    job = start_srun(slurm, tmp_path, flags, BRIEF, fault(kind, rank), abort_delay(kind))
     # Under PMI-2, MPI_Abort has Slurm kill the step, and srun returns 137.
     assert_lost(job, kind, rank, has_our_code=not machine.is_mpich())
 

@@ -17,6 +17,8 @@ from .result import Result
 REPORT_NAME = "report.json"
 SHIM_LOG_NAME = "shim"
 SANITIZER_COMPLAINT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
+# Open MPI 5 says so and aborts, whatever the error handler, if a peer's TCP connection is reset.
+MPI_GAVE_UP = "An error occurred in Socket closed"
 POLL_SECONDS = 0.02
 EXIT_GRACE_SECONDS = 5
 
@@ -118,6 +120,7 @@ class Job:
             code, self.stdout, self.stderr, self.report, elapsed, self.shim, self.folder
         )
         assert not SANITIZER_COMPLAINT.search(result.stderr)
+        self._launcher_has_own_code |= MPI_GAVE_UP in result.stderr
         if result.report:
             schema.validate(result.report)
         if result.report and compare_exit_codes and not self._launcher_has_own_code:

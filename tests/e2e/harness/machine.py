@@ -40,6 +40,10 @@ def is_mpich(version=""):
     return bool(re.search(rf"HYDRA.*\s+Version:\s+{re.escape(version)}", mpi_version(mpirun())))
 
 
+def is_open_mpi_4():
+    return bool(re.search(r"\) 4\.", mpi_version(mpirun())))
+
+
 def compares_wrongly(dtype, op):
     """MPICH 4.0.2 compares unsigned integers as signed."""
     return op in ("min", "max") and dtype.startswith("u") and is_mpich("4.0.2")
