@@ -66,12 +66,13 @@ static void describe_scope(struct text *lines, const struct record *record, int 
 
 static void describe_uplinks(struct text *lines, const struct record *record)
 {
-    double least = NAN, most = NAN;
+    double least = INFINITY, most = -INFINITY;
     int measured = 0, unjudged = 0;
     for (int i = 0; i < record->switch_count; i++) {
         const struct network_switch *leaf = &record->switches[i];
-        least = fmin(least, leaf->uplink_gb_s);
-        most = fmax(most, leaf->uplink_gb_s);
+        // Not fmin and fmax, on which gcc 12 for aarch64 crashes in this loop.
+        least = leaf->uplink_gb_s < least ? leaf->uplink_gb_s : least;
+        most = leaf->uplink_gb_s > most ? leaf->uplink_gb_s : most;
         measured += !isnan(leaf->uplink_gb_s);
         unjudged += !isnan(leaf->uplink_gb_s) && leaf->status == LINK_NOT_JUDGED;
     }
