@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness import Bed
+from harness import Bed, machine
 from harness.staging import (
     GPUS,
     after,
@@ -40,6 +40,8 @@ def each_host(bed, files):
     ids=["RDMA", "TCP"],
 )
 def test_errors_count_on_the_ports_in_use(ddpbench, bed, tmp_path, sim, culprit, nic, seen):
+    if not sim:
+        machine.require_open_mpi("no other is known to use TCP beside RDMA ports")
     before = {
         f"{PORT}/counters/symbol_error": 5000,
         f"{PORT}/counters/port_rcv_errors": "N/A (no PMA)",
