@@ -17,6 +17,10 @@ function(sim_library target name major exports)
   target_link_libraries(${target} PRIVATE sim_common)
   # Stream threads outlive a dlclose, so their code must too.
   target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,nodelete")
+  # Not every compiler's default. The bundle's tests load these on a node without our libraries.
+  if(NOT DDPBENCH_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--as-needed)
+  endif()
   set_target_properties(
     ${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major} LINK_DEPENDS ${exports}
                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/sim)
