@@ -206,7 +206,9 @@ leave_out_rejected() {
     ((${#left[@]} > 1 && ${#left[@]} < ${#nodes[@]})) || return
     per_node=${per_node:-$((ranks / job_nodes))} nodes=("${left[@]}") ranks=$((per_node * ${#left[@]}))
     # If the node then goes down, Slurm can take the others' GPUs to be in use for good.
-    export SLURM_OVERLAP=1 SLURM_JOB_NUM_NODES=${#nodes[@]} ${SLURM_GPUS:+"SLURM_GPUS=$ranks"}
+    export SLURM_OVERLAP=1 SLURM_JOB_NUM_NODES=${#nodes[@]}
+    # Given only a total, Slurm 22.05 may grant a node of the step too few.
+    [[ ! ${SLURM_GPUS:-} ]] || export SLURM_GPUS=$ranks SLURM_GPUS_PER_NODE=$per_node
 }
 
 # Sets `stage` to the first that has not run, or that failed with a node that is now left out.
