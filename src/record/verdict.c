@@ -85,9 +85,13 @@ void judge_verdict(struct record *record)
     mark_ranks(record);
 }
 
-static void restore(struct record *record, enum finding_id id, finding_set reported_by, int test,
-                    const char *evidence)
+// `sought` has the ids that were looked for already, so that many failed rows cost one search.
+static void restore(struct record *record, finding_set *sought, enum finding_id id,
+                    finding_set reported_by, int test, const char *evidence)
 {
+    if (*sought & FINDING_BIT(id))
+        return;
+    *sought |= FINDING_BIT(id);
     // These shortfalls may rightly have been judged to be only warnings.
     bool may_warn = id == FINDING_REGRESSION || id == FINDING_SLOW_LINK;
     if (record_findings(record, may_warn ? SEVERITY_WARN : SEVERITY_FAIL) &
@@ -100,7 +104,7 @@ static void restore(struct record *record, enum finding_id id, finding_set repor
     record_add_finding(record, &finding);
 }
 
-static void restore_wrong_data(struct record *record)
+static void restore_wrong_data(struct record *record, finding_set *sought)
 {
     for (int i = 0; i < record->result_count; i++) {
         const struct result *row = &record->results[i];
@@ -108,20 +112,22 @@ static void restore_wrong_data(struct record *record)
         for (int k = 0; k < row->rank_count; k++)
             is_wrong |= row->per_rank[k].wrong > 0;
         if (is_wrong || (has_failed && row->key.test != TEST_BARRIER))
-            restore(record, FINDING_WRONG_DATA, 0, row->key.test, "wrong data in a result");
+            restore(record, sought, FINDING_WRONG_DATA, 0, row->key.test, "wrong data in a result");
         else if (has_failed)
-            restore(record, FINDING_BROKEN_BARRIER, 0, TEST_BARRIER, "a barrier that failed");
+            restore(record, sought, FINDING_BROKEN_BARRIER, 0, TEST_BARRIER,
+                    "a barrier that failed");
     }
     for (int i = 0; i < record->workload_count; i++) {
         const struct workload *step = &record->workloads[i];
         if (step->wrong > 0 || step->status == RESULT_FAIL)
-            restore(record, FINDING_WRONG_DATA, 0, step->test, "wrong data in a training step");
+            restore(record, sought, FINDING_WRONG_DATA, 0, step->test,
+                    "wrong data in a training step");
     }
     bool has_seen_wrong = false;
     for (int rank = 0; rank < record->rank_count; rank++)
         has_seen_wrong |= record->ranks[rank].wrong > 0;
     if (has_seen_wrong)
-        restore(record, FINDING_WRONG_DATA, 0, NONE, "a rank that saw wrong data");
+        restore(record, sought, FINDING_WRONG_DATA, 0, NONE, "a rank that saw wrong data");
 }
 
 // A local rank that is slow inside several nodes may be wired that way. Its links are then marked
@@ -149,7 +155,7 @@ static bool has_slow_link(const struct record *record)
     return is_found;
 }
 
-static void restore_marks(struct record *record)
+static void restore_marks(struct record *record, finding_set *sought)
 {
     marks_reassess(record);
     bool is_judged = !record_devices_are_shared(record);
@@ -157,38 +163,49 @@ static void restore_marks(struct record *record)
         const struct mark *mark = &record->marks[i];
         bool is_missed = mark->status == MARK_MISSED;
         if (mark->kind == MARK_BASELINE && is_missed && !mark->within_noise)
-            restore(record, FINDING_REGRESSION, 0, mark->key.test, "a figure behind its baseline");
+            restore(record, sought, FINDING_REGRESSION, 0, mark->key.test,
+                    "a figure behind its baseline");
         if (mark->kind == MARK_CRITERIA &&
             (is_missed || (mark->status != MARK_MET && is_judged && mark_is_due(record, mark))))
-            restore(record, FINDING_BELOW_CRITERIA, 0, mark->key.test, "a pass mark not met");
+            restore(record, sought, FINDING_BELOW_CRITERIA, 0, mark->key.test,
+                    "a pass mark not met");
     }
 }
 
-bool judge_stored_data(struct record *record)
+static void restore_findings(struct record *record, finding_set *sought)
 {
-    restore_wrong_data(record);
+    restore_wrong_data(record, sought);
     bool has_dead_link = false;
     for (int i = 0; i < record->link_count; i++)
         has_dead_link |= record->links[i].status == LINK_DEAD;
     if (has_dead_link)
-        restore(record, FINDING_DEAD_LINK,
+        restore(record, sought, FINDING_DEAD_LINK,
                 FINDING_SET(DEAD_SWITCH) | FINDING_SET(MTU) | FINDING_SET(INTERFACE), TEST_LINKS,
                 "a dead link");
     if (has_slow_link(record))
-        restore(record, FINDING_SLOW_LINK,
+        restore(record, sought, FINDING_SLOW_LINK,
                 FINDING_SET(SLOW_RANK) | FINDING_SET(SLOW_NODE) | FINDING_SET(FLAKY) |
                     FINDING_SET(SLOW_SWITCH) | FINDING_SET(SLOW_GROUP) | FINDING_SET(LOSSY_LINK),
                 TEST_LINKS, "a slow link");
     for (int i = 0; i < record->switch_count; i++)
         if (record->switches[i].status == LINK_SLOW)
-            restore(record, FINDING_SLOW_SWITCH, 0, TEST_LINKS, "a slow switch");
+            restore(record, sought, FINDING_SLOW_SWITCH, 0, TEST_LINKS, "a slow switch");
         else if (record->switches[i].status == LINK_DEAD)
-            restore(record, FINDING_DEAD_SWITCH, 0, TEST_LINKS, "a dead switch");
-    restore_marks(record);
-    bool claims_failure = record->verdict == VERDICT_FAIL;
+            restore(record, sought, FINDING_DEAD_SWITCH, 0, TEST_LINKS, "a dead switch");
+    restore_marks(record, sought);
+}
+
+static bool is_failure(int exit_code)
+{
+    return exit_code > EXIT_PASS && exit_code != EXIT_INTERRUPTED;
+}
+
+bool judge_stored_data(struct record *record)
+{
+    restore_findings(record, &(finding_set){0});
+    bool claims_failure = record->verdict == VERDICT_FAIL || is_failure(record->exit_code);
     for (int rank = 0; rank < record->rank_count; rank++)
         claims_failure |= record->ranks[rank].status == RANK_FAULTY;
     record_nodes(record);
-    enum exit_code code = exit_code_of(record);
-    return !claims_failure || (code != EXIT_PASS && code != EXIT_INTERRUPTED);
+    return !claims_failure || is_failure((int)exit_code_of(record));
 }

@@ -124,6 +124,15 @@ def test_removing_its_findings_makes_no_pass(ddpbench, tmp_path, name, code):
     assert ("not the finding behind it" if code == 2 else "its finding is missing") in said
 
 
+def test_a_hang_that_is_edited_into_a_pass_is_refused_for_its_exit_code(ddpbench, tmp_path):
+    edited = stored("hang") | {"findings": [], "verdict": "pass", "finished": True}
+    for rank in edited["ranks"]:
+        rank["status"] = "ok"
+    result = formats.render(ddpbench, edited, tmp_path, "csv")
+    assert result.exit_code == 2
+    assert "not the finding behind it" in " ".join(result.stderr.split())
+
+
 def with_controls(value, rule):
     """Adds control characters to every string that the schema leaves free."""
     if isinstance(value, dict):
