@@ -28,3 +28,6 @@ void *alloc_checked(void *result);
     ((array) = alloc_grow((array), (size_t)(count), sizeof *(array)), &(array)[(count)++])
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+// An empty array may be NULL, to which C11 lets nothing be added, not even 0.
+#define END_OF(array, count) ((count) > 0 ? (array) + (count) : (array))

@@ -94,7 +94,7 @@ static bool add_middle_run(struct comparison *comparison, int at, struct text *w
 static void check_order(struct comparison *comparison)
 {
     const struct compared_run *runs = comparison->runs, *before = NULL;
-    for (const struct compared_run *run = runs; run < runs + comparison->run_count; run++) {
+    for (const struct compared_run *run = runs; run < END_OF(runs, comparison->run_count); run++) {
         if (!strptime(run->started, "%Y-%m-%dT%H:%M:%SZ", &(struct tm){0}))
             continue;
         if (before && strcmp(run->started, before->started) < 0) {

@@ -91,7 +91,8 @@ static void add_trends(struct page *page)
 static void add_sweeps(struct page *page)
 {
     const struct comparison *comparison = comparison_of(page->record);
-    const struct figure *figures = comparison->figures, *end = figures + comparison->figure_count;
+    const struct figure *figures = comparison->figures,
+                        *end = END_OF(figures, comparison->figure_count);
     const char *drawn = "";
     for (const struct figure *sweep = figures; sweep < end; sweep++) {
         if (sweep->test != TEST_BANDWIDTH || !sweep->is_main || strcmp(sweep->name, drawn) == 0)

@@ -232,7 +232,8 @@ static void place(const struct doctor *doctor, struct facts *all)
     }
     grouping_free(&nodes);
     struct grouping views = group_by_key(doctor, view_key);
-    for (const struct group *group = views.groups; group < views.groups + views.count; group++) {
+    for (const struct group *group = views.groups; group < END_OF(views.groups, views.count);
+         group++) {
         for (int k = 0; k < group->count; k++) {
             all[group->ranks[k]].assignment.turn = k;
             all[group->ranks[k]].assignment.sharers = group->count;
@@ -299,7 +300,7 @@ void rules_check_workers(struct doctor doctor, const struct worker *heard, int c
     struct facts *all = NEW_ARRAY(struct facts, asker->size);
     for (int rank = 0; rank < asker->size; rank++)
         all[rank].machine.variables.is_partial = true;
-    for (const struct worker *worker = heard; worker < heard + count; worker++) {
+    for (const struct worker *worker = heard; worker < END_OF(heard, count); worker++) {
         workers[worker->rank] = worker;
         all[worker->rank] = worker->facts;
     }

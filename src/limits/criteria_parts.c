@@ -23,8 +23,8 @@ static const char *why_unmeasurable(const struct criterion *row, const struct re
 bool part_criteria_are_measurable(const struct criteria *criteria, const struct record *record,
                                   const struct teams *teams, struct text *why)
 {
-    for (const struct criterion *row = criteria->rows; row < criteria->rows + criteria->count;
-         row++) {
+    for (const struct criterion *row = criteria->rows;
+         row < END_OF(criteria->rows, criteria->count); row++) {
         bool fits = row->test != TEST_BANDWIDTH && part_criterion_fits(row, record, teams);
         const char *cause = fits ? why_unmeasurable(row, record) : NULL;
         if (cause)

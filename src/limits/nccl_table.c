@@ -70,7 +70,7 @@ bool nccl_table_identify(const struct nccl_table *table, struct result *rows, in
         return text_complain(
             why, "the table could be of %s or of %s; put the right one in the file's name",
             best->name, rival->name);
-    for (struct result *row = rows; row < rows + count; row++) {
+    for (struct result *row = rows; row < END_OF(rows, count); row++) {
         PUT(row->key.collective, "%s", best->name);
         row->key.op = best->traits & REDUCES ? row->key.op : NONE;
         row->busbw_gb_s = row->algbw_gb_s * bus_factor(best, table->ranks);

@@ -195,7 +195,7 @@ void acceptance_references(struct text *text, const struct record *record)
     for (int reference = 0; reference < REFERENCE_COUNT; reference++) {
         test_set tests = 0;
         for (const struct run_nodes *run = judgement.runs;
-             run < judgement.runs + judgement.run_count; run++)
+             run < END_OF(judgement.runs, judgement.run_count); run++)
             for (int i = 0; i < run->count; i++)
                 tests |= run->list[i].judged[reference];
         if (!tests)

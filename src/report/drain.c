@@ -126,7 +126,7 @@ static void name_held_back(struct text *sentence, const struct drain_plan *plan)
 {
     const char **names = NEW_ARRAY(const char *, plan->bad_count);
     int count = 0;
-    for (const struct bad_node *bad = plan->bad; bad < plan->bad + plan->bad_count; bad++)
+    for (const struct bad_node *bad = plan->bad; bad < END_OF(plan->bad, plan->bad_count); bad++)
         if (plan->limit == NONE ? bad->signs & plan->shared : bad->node->verdict == NODE_REJECT)
             names[count++] = bad->node->name;
     text_add(sentence, "%d of %d nodes look bad (", count, plan->judgement.count);

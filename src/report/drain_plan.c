@@ -72,8 +72,8 @@ static void find_bad_nodes(struct drain_plan *plan, finding_set standing)
     for (int i = 0; i < judgement->count; i++)
         plan->bad[i] = (struct bad_node){&judgement->nodes[i], .share = INFINITY};
     for (const struct run_nodes *run = judgement->runs;
-         run < judgement->runs + judgement->run_count; run++) {
-        for (const struct node_run *node = run->list; node < run->list + run->count; node++)
+         run < END_OF(judgement->runs, judgement->run_count); run++) {
+        for (const struct node_run *node = run->list; node < END_OF(run->list, run->count); node++)
             plan->bad[node->node].signs |= node->excused & judgement->nodes[node->node].reasons;
         for (int exemption = 0; exemption < EXEMPTION_COUNT; exemption++)
             plan->exempt[exemption] |= run->exempt[exemption] & standing;
@@ -103,7 +103,7 @@ struct drain_plan drain_decide(const struct record *record)
         plan.limit = (int)fmax(fmin(limit, plan.judgement.count), 0);
     for (int i = 0; i < plan.bad_count; i++)
         plan.faulty_count += plan.bad[i].node->verdict == NODE_REJECT;
-    for (struct bad_node *bad = plan.bad; bad < plan.bad + plan.bad_count; bad++) {
+    for (struct bad_node *bad = plan.bad; bad < END_OF(plan.bad, plan.bad_count); bad++) {
         bad->is_drained = bad->node->verdict == NODE_REJECT && bad->node->reasons & ~plan.shared &&
                           (plan.limit == NONE || plan.faulty_count <= plan.limit);
         plan.drained_count += bad->is_drained;

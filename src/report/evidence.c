@@ -30,8 +30,8 @@ struct node_evidence node_evidence_of(const struct record *record)
         most += judgement->runs[run].count;
     evidence.runs = NEW_ARRAY(const struct node_run *, most);
     for (const struct run_nodes *run = judgement->runs;
-         run < judgement->runs + judgement->run_count; run++)
-        for (const struct node_run *node = run->list; node < run->list + run->count; node++)
+         run < END_OF(judgement->runs, judgement->run_count); run++)
+        for (const struct node_run *node = run->list; node < END_OF(run->list, run->count); node++)
             if (node->node == index)
                 evidence.runs[evidence.run_count++] = node;
     for (int i = evidence.run_count; i-- > 0;)
@@ -76,7 +76,8 @@ void evidence_name_run(struct text *text, const struct node_evidence *evidence,
 void evidence_hardware(struct text *lines, const struct node_run *node)
 {
     const struct record *run = node->run->record;
-    for (const struct rank_record *rank = run->ranks; rank < run->ranks + run->rank_count; rank++) {
+    for (const struct rank_record *rank = run->ranks; rank < END_OF(run->ranks, run->rank_count);
+         rank++) {
         const struct device_identity *device = &rank->device;
         if (node->run->of_rank[rank->rank] != node || !(device->is_present || rank->nic.is_present))
             continue;
@@ -214,8 +215,8 @@ static void add_launcher(struct text *lines, const struct node_evidence *evidenc
     int count = 1;
     static const int BEST_FIRST[] = {NODE_ACCEPT, NODE_RETEST};
     for (size_t turn = 0; turn < COUNT_OF(BEST_FIRST); turn++)
-        for (const struct node_run *node = own->run->list; node < own->run->list + own->run->count;
-             node++)
+        for (const struct node_run *node = own->run->list;
+             node < END_OF(own->run->list, own->run->count); node++)
             if (count <= PEER_NODES && node != own && node->ranks == own->ranks &&
                 evidence->judgement.nodes[node->node].verdict == BEST_FIRST[turn])
                 chosen[count++] = node;

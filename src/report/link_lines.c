@@ -28,7 +28,7 @@ static void describe_scope(struct text *lines, const struct record *record, int 
     const struct link_coverage *coverage = &record->coverage[scope];
     int64_t count = 0, bytes = 0;
     unsigned classes = 0;
-    for (const struct link *link = record->links; link < record->links + record->link_count;
+    for (const struct link *link = record->links; link < END_OF(record->links, record->link_count);
          link++) {
         if (link->scope == scope && !isnan(link->bandwidth_gb_s)) {
             count++;

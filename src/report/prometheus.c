@@ -63,7 +63,8 @@ static int merge_samples(struct gauge *gauge)
 {
     qsort(gauge->samples, (size_t)gauge->count, sizeof *gauge->samples, by_labels);
     int kept = 0;
-    for (struct sample *next = gauge->samples; next < gauge->samples + gauge->count; next++) {
+    for (struct sample *next = gauge->samples; next < END_OF(gauge->samples, gauge->count);
+         next++) {
         if (isfinite(next->value) && (!kept || by_labels(&gauge->samples[kept - 1], next) != 0)) {
             gauge->samples[kept++] = *next;
             continue;

@@ -66,7 +66,7 @@ static void probe_before_opening(struct setup *setup, struct assignment assignme
 
 static void probe_after_opening(struct setup *setup, const struct attempt *choice, int count)
 {
-    for (struct facts *facts = setup->all; facts < setup->all + count; facts++) {
+    for (struct facts *facts = setup->all; facts < END_OF(setup->all, count); facts++) {
         // Opening the first device may have told more of its name, which holds for its like.
         if (strcmp(facts->device.name, setup->choice.survey.devices[0].name) == 0)
             PUT(facts->device.name, "%s", choice->facts.device.name);

@@ -38,7 +38,7 @@ static void note_excuses(struct run_nodes *run)
     // Without a topology, any node may be behind the switch.
     finding_set slow_group =
         record_findings(record, SEVERITY_INFO) & FINDING_BIT(FINDING_SLOW_GROUP);
-    for (struct node_run *node = run->list; node < run->list + run->count; node++) {
+    for (struct node_run *node = run->list; node < END_OF(run->list, run->count); node++) {
         node->excuses |= everyone.excuses;
         node->own_excuses |= everyone.own_excuses;
         node->slow_switches = slow_group;
@@ -72,7 +72,7 @@ static void note_switches(struct run_nodes *run)
             switches[i].failures[origin] |= switches[parent].failures[origin];
         switches[i].all |= parent == NONE ? 0 : switches[parent].all;
     }
-    for (struct node_run *node = run->list; node < run->list + run->count; node++) {
+    for (struct node_run *node = run->list; node < END_OF(run->list, run->count); node++) {
         if (node->rank->leaf == NONE)
             continue;
         node->slow_switches |= switches[node->rank->leaf].all;
@@ -144,7 +144,7 @@ void run_weigh_findings(struct run_nodes *run)
     note_switches(run);
     for (int i = 0; i < run->record->finding_count; i++)
         weigh(run, &run->record->findings[i]);
-    for (struct node_run *node = run->list; node < run->list + run->count; node++)
+    for (struct node_run *node = run->list; node < END_OF(run->list, run->count); node++)
         for (int origin = 0; origin < ORIGINS; origin++)
             node->doubts[origin] |= run->doubts[origin];
 }

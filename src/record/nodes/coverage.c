@@ -58,7 +58,7 @@ static void note_marks(struct run_nodes *run, struct node_run *all)
     for (int rank = 0; rank < record->rank_count; rank++)
         if (record->ranks[rank].node != NONE)
             of_group[record->ranks[rank].node] = run->of_rank[rank];
-    for (const struct mark *mark = record->marks; mark < record->marks + record->mark_count;
+    for (const struct mark *mark = record->marks; mark < END_OF(record->marks, record->mark_count);
          mark++) {
         if (mark->kind == MARK_FOR_INFORMATION || mark->status == MARK_NOT_MEASURED)
             continue;
@@ -155,7 +155,7 @@ void run_weigh_coverage(struct run_nodes *run)
     if (!run->shares_devices)
         note_speeds(run, &all);
     bool is_verified = record->verified && has_verified_data(record);
-    for (struct node_run *node = run->list; node < run->list + run->count; node++) {
+    for (struct node_run *node = run->list; node < END_OF(run->list, run->count); node++) {
         node->cut_short = run->cut_short;
         node->spoiled = run->spoiled;
         for (int reference = 0; reference < REFERENCE_COUNT; reference++)

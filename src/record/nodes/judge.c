@@ -72,8 +72,8 @@ static int end_of_node(const struct attendance *all, int first)
 static void presume_nodes(struct attendance *all, struct node_judgement *judgement)
 {
     int count = 0;
-    for (struct run_nodes *run = judgement->runs; run < judgement->runs + judgement->run_count;
-         run++) {
+    for (struct run_nodes *run = judgement->runs;
+         run < END_OF(judgement->runs, judgement->run_count); run++) {
         for (int at = 0; run->lacks_hosts && at < all->count; at = end_of_node(all, at)) {
             if (!all->list[at]->name[0])
                 continue;
@@ -253,7 +253,7 @@ struct node_judgement nodes_judge(const struct record *record)
     int run_count = judgement.run_count;
     judgement.runs = NEW_ARRAY(struct run_nodes, run_count);
     struct attendance all = {.repeats = NEW_ARRAY(test_set, run_count * run_count)};
-    for (struct run_nodes *run = judgement.runs; run < judgement.runs + run_count; run++) {
+    for (struct run_nodes *run = judgement.runs; run < END_OF(judgement.runs, run_count); run++) {
         run->record = &records[run - judgement.runs];
         run_find_nodes(run);
         run_weigh_findings(run);

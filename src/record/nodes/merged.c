@@ -88,7 +88,7 @@ void nodes_sum_up_runs(const struct node_judgement *judgement, struct record *me
     merged->note_count = 0;
     PUT(merged->started, "%s", first->started);
     PUT(merged->slurm_job_id, "%s", first->slurm_job_id);
-    for (const struct record *run = first; run < first + merged->run_count; run++) {
+    for (const struct record *run = first; run < END_OF(first, merged->run_count); run++) {
         const struct run_nodes *nodes = &judgement->runs[run - first];
         merged->finished &= run->finished || (judgement->count > 0 && nodes->cut_short &&
                                               !nodes->is_still_cut_short);

@@ -91,7 +91,8 @@ void run_find_nodes(struct run_nodes *run)
     run->list = NEW_ARRAY(struct node_run, count);
     run->of_rank = NEW_ARRAY(struct node_run *, record->rank_count);
     run->lacks_hosts = count == 0;
-    for (const struct named_rank *group = groups, *last = NULL; group < groups + count; group++) {
+    for (const struct named_rank *group = groups, *last = NULL; group < END_OF(groups, count);
+         group++) {
         if (!group->name[0] && !group->rank->host[0]) {
             run->lacks_hosts = true;
             continue;

@@ -64,7 +64,7 @@ static void add_inventory(struct page *page, const struct node_run *node)
     const struct record *run = node->run->record;
     struct grid grid = {0};
     for (const struct inventory_item *item = run->inventory;
-         item < run->inventory + run->inventory_count; item++) {
+         item < END_OF(run->inventory, run->inventory_count); item++) {
         if (evidence_has_item(node, item)) {
             grid_words(&grid, "Item", PAGE_ONLY, item->name);
             grid_words(&grid, "Value", PAGE_ONLY, item->value);

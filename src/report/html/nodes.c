@@ -20,7 +20,7 @@ static struct node_figures *figures_of(const struct node_judgement *judgement)
     for (int i = 0; i < judgement->count; i++)
         all[i].link_gb_s = NAN;
     for (const struct run_nodes *run = judgement->runs;
-         run < judgement->runs + judgement->run_count; run++) {
+         run < END_OF(judgement->runs, judgement->run_count); run++) {
         struct rank_summary *ranks = summary_ranks(run->record);
         bool *is_seen = NEW_ARRAY(bool, run->count);
         for (int rank = 0; rank < run->record->rank_count; rank++) {
@@ -75,7 +75,8 @@ static void add_groups(struct page *page)
 {
     struct node_groups groups = acceptance_groups(page->record);
     markup_add(&page->body, "<table class=\"tests\">\n");
-    for (struct node_group *group = groups.list; group < groups.list + groups.count; group++) {
+    for (struct node_group *group = groups.list; group < END_OF(groups.list, groups.count);
+         group++) {
         markup_add(&page->body, "<tr><td data-o=\"%d\">", (int)group->tone);
         html_badge(&page->body, group->tone, group->word);
         markup_add(&page->body,
@@ -127,8 +128,9 @@ static const struct node_run **latest_devices(const struct node_judgement *judge
 {
     const struct node_run **latest = NEW_ARRAY(const struct node_run *, judgement->count);
     for (const struct run_nodes *run = judgement->runs;
-         run < judgement->runs + judgement->run_count; run++) {
-        for (const struct node_run *node = run->list; node < run->list + run->count; node++) {
+         run < END_OF(judgement->runs, judgement->run_count); run++) {
+        for (const struct node_run *node = run->list; node < END_OF(run->list, run->count);
+             node++) {
             const struct node_run *old = latest[node->node];
             if (node->devices > 0 && (!old || summary_has_device_figures(&node->rank->device) ||
                                       !summary_has_device_figures(&old->rank->device)))
@@ -147,7 +149,7 @@ void html_devices(struct page *page)
     int count = 0;
     for (int tone = TONE_BAD; tone <= TONE_GOOD; tone++) {
         for (const struct run_nodes *run = judgement.runs;
-             run < judgement.runs + judgement.run_count; run++) {
+             run < END_OF(judgement.runs, judgement.run_count); run++) {
             for (int rank = 0; rank < run->record->rank_count; rank++) {
                 const struct node_run *node = run->of_rank[rank];
                 const struct device_identity *device = &run->record->ranks[rank].device;
@@ -168,7 +170,8 @@ void html_devices(struct page *page)
 static void add_last_size(struct grid *grid, const struct record *run)
 {
     const struct result *last = NULL;
-    for (const struct result *row = run->results; row < run->results + run->result_count; row++)
+    for (const struct result *row = run->results; row < END_OF(run->results, run->result_count);
+         row++)
         if (row->key.test == TEST_BANDWIDTH && row->busbw_gb_s > 0 &&
             (!last || row->key.group <= 0 || row->busbw_gb_s < last->busbw_gb_s))
             last = row;

@@ -106,7 +106,7 @@ void html_marks_of_runs(struct page *page)
     enum { MOST_MARKS_OF_A_RUN = 16 };
     for (int at = 0; at < page->record->run_count && at < MOST_ROWS; at++) {
         struct record run = page->record->runs[at];
-        const struct mark *all = run.marks, *end = all + run.mark_count;
+        const struct mark *all = run.marks, *end = END_OF(all, run.mark_count);
         run.marks = NULL;
         run.mark_count = 0;
         for (const struct mark *mark = all; mark < end; mark++)

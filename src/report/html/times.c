@@ -78,7 +78,7 @@ void html_timeline(struct page *page)
     for (int i = 0; i < count; i++)
         end_us = fmax(end_us, phases[i].end_us);
     struct grid grid = {0};
-    for (struct phase *phase = phases; phase < phases + count; phase++) {
+    for (struct phase *phase = phases; phase < END_OF(phases, count); phase++) {
         grid_words(&grid, "Phase", PAGE_ONLY, phase->name);
         markup_add(grid_add(&grid, "From the first rank's start to the last one's end", PAGE_ONLY,
                             CELL_MARKUP, NAN),

@@ -61,7 +61,7 @@ void text_evidence(struct text *out, const struct record *record)
     const struct record *run = evidence.main->run->record;
     text_add(out, "%s", run->inventory_count > 0 ? "\n" : "");
     for (const struct inventory_item *item = run->inventory;
-         item < run->inventory + run->inventory_count; item++)
+         item < END_OF(run->inventory, run->inventory_count); item++)
         if (evidence_has_item(evidence.main, item))
             text_add_paragraph(out, item->name, INVENTORY_INDENT, item->value);
     text_add(out, "\nTo repeat run %d:\n", (int)(evidence.main->run - evidence.judgement.runs) + 1);

@@ -28,7 +28,7 @@ void text_notes(struct text *out, const struct record *record, int test)
 static void add_line(struct text *out, const struct cell *cells, int count, bool is_headings)
 {
     struct text line = {0};
-    for (const struct cell *cell = cells; cell < cells + count; cell++) {
+    for (const struct cell *cell = cells; cell < END_OF(cells, count); cell++) {
         struct label heading;
         PUT(heading.chars, "%.*s", (int)strcspn(cell->heading, ","), cell->heading);
         heading.chars[0] = (char)tolower(heading.chars[0]);

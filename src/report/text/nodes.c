@@ -15,7 +15,8 @@ void text_item(struct text *out, const char *lead, struct text *body)
 static void add_groups(struct text *out, const struct record *record)
 {
     struct node_groups groups = acceptance_groups(record);
-    for (struct node_group *group = groups.list; group < groups.list + groups.count; group++) {
+    for (struct node_group *group = groups.list; group < END_OF(groups.list, groups.count);
+         group++) {
         struct label lead;
         PUT(lead.chars, "  %s", group->word);
         text_add(&group->names, "%s%s", group->why.length ? ": " : "", text_chars(&group->why));

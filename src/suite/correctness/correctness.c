@@ -56,7 +56,8 @@ static bool has_variant(const struct session *session, const struct collective *
                         const struct method *method)
 {
     const struct variants *all = &session->backend->transport->variants;
-    for (const struct variant *variant = all->list; variant < all->list + all->count; variant++)
+    for (const struct variant *variant = all->list; variant < END_OF(all->list, all->count);
+         variant++)
         if (strcmp(label_method(&variant->method).chars, label_method(method).chars) == 0)
             return variant->calls >> collective->kind & 1;
     return false;

@@ -11,7 +11,7 @@ static int number_domains(struct record *record)
 {
     enum { SEVERAL = NONE - 1 };
     void *node_of = NULL, *domain_of = NULL;
-    struct rank_record *end = record->ranks + record->rank_count;
+    struct rank_record *end = END_OF(record->ranks, record->rank_count);
     for (const struct rank_record *rank = record->ranks; rank < end; rank++) {
         if (!*clique_of(rank))
             continue;

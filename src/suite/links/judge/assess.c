@@ -120,7 +120,7 @@ static void find_usual_speed(struct link_scan *scan, const struct entry *entries
     double *best = NEW_ARRAY(double, cluster->size);
     int *members = NEW_ARRAY(int, cluster->node_count), nodes = 0, most_in_a_node = 0;
     struct figures noises = {0}, bests = {0}, speeds = {0};
-    for (const struct entry *entry = entries; entry < entries + count; entry++) {
+    for (const struct entry *entry = entries; entry < END_OF(entries, count); entry++) {
         *APPEND(noises.values, noises.count) = RAW(entry, 0) / RAW(entry, SURVEY_SAMPLES - 1);
         *APPEND(speeds.values, speeds.count) = entry->median;
         for (int end = 0; end < 2; end++) {
@@ -152,13 +152,13 @@ static void credit_cpu_waits(const struct link_scan *scan, struct entry *entries
                              double good)
 {
     struct figures waits = {0};
-    for (const struct entry *entry = entries; entry < entries + count; entry++)
+    for (const struct entry *entry = entries; entry < END_OF(entries, count); entry++)
         for (int i = 0; i < 2 * entry->samples->count; i++)
             if (entry->samples->raw[i % 2][i / 2] >= good * entry->edge->usual)
                 *APPEND(waits.values, waits.count) = entry->samples->cpu_wait[i % 2][i / 2];
     double harmless = fmax(quantile(&waits, HARMLESS_WAIT_QUANTILE), 0);
     free(waits.values);
-    for (struct entry *entry = entries; entry < entries + count; entry++) {
+    for (struct entry *entry = entries; entry < END_OF(entries, count); entry++) {
         struct samples *samples = entry->samples;
         double work = scan->work * scan->cluster->flows;
         for (int i = 0; i < 2 * samples->count; i++) {
@@ -233,7 +233,7 @@ static void assess_class(struct link_scan *scan, struct entry *entries, int coun
     if (is_survey && !scan->not_judged && !have_one_node_in_common(scan, entries, count))
         find_usual_speed(scan, entries, count);
     struct figures medians = {0}, samples = {0};
-    for (struct entry *entry = entries; entry < entries + count; entry++) {
+    for (struct entry *entry = entries; entry < END_OF(entries, count); entry++) {
         double usual = entry->edge->usual = scan->classes[entry->edge->kind].usual;
         if (entry->is_peer)
             *APPEND(medians.values, medians.count) = entry->median / usual;
@@ -256,7 +256,7 @@ static void assess_class(struct link_scan *scan, struct entry *entries, int coun
 static void find_resolution(struct link_scan *scan, const struct entry *entries, int count)
 {
     struct figures raw = {0}, credited = {0};
-    for (const struct entry *entry = entries; entry < entries + count; entry++) {
+    for (const struct entry *entry = entries; entry < END_OF(entries, count); entry++) {
         enum edge_verdict verdict = entry->edge->verdict;
         for (int i = 0; verdict != EDGE_UNJUDGED && verdict != EDGE_SLOW && i < 2 * SURVEY_SAMPLES;
              i++) {

@@ -100,7 +100,8 @@ void entries_set_coverage(struct record *record, const struct link_scan *scan)
     int unretested = 0;
     for (int i = 0; i < record->link_count; i++)
         links += record->links[i].scope == (int)scan->scope;
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
+    for (const struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count);
+         edge++)
         unretested += is_suspect(edge) && edge->stage != STAGE_RETEST && !is_explained(scan, edge);
     *coverage =
         (struct link_coverage){links / 2 > coverage->pairs ? links / 2 : coverage->pairs,

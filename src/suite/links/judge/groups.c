@@ -56,7 +56,8 @@ static double slow_level(const struct link_scan *scan, const struct groups *grou
 {
     double *speeds = NULL;
     int count = 0;
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
+    for (const struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count);
+         edge++)
         if (edge->tier == NONE && edge->verdict == EDGE_SLOW &&
             (!groups || groups_are_crossed(groups, edge)))
             *APPEND(speeds, count) = relative_speed(edge);
@@ -74,7 +75,8 @@ struct groups groups_infer(const struct link_scan *scan, bool is_final)
     int *parents = groups.group_of;
     for (int node = 0; node < nodes; node++)
         parents[node] = node;
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
+    for (const struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count);
+         edge++)
         if (groups_join(&groups, edge))
             parents[root_of(parents, node_of(scan, edge->ends[0]))] =
                 root_of(parents, node_of(scan, edge->ends[1]));

@@ -77,7 +77,8 @@ static void report_doubtful(struct record *record, const struct link_scan *scan,
 static void warn_of_congestion(struct record *record, const struct link_scan *scan)
 {
     int surveyed = 0, relieved = 0, steady_lead = 0;
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
+    for (const struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count);
+         edge++) {
         steady_lead += edge->steadiness;
         surveyed += edge->first_verdict != EDGE_UNJUDGED && !is_explained(scan, edge);
         // Noise widens what passes a retest, and that must not count as normal.
@@ -131,7 +132,8 @@ static bool share_an_end(const struct link_scan *scan, const int *group_of)
 {
     const struct edge *first = NULL;
     bool is_shared[2] = {true, true};
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
+    for (const struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count);
+         edge++) {
         if (!is_open(scan, edge) ||
             (group_of && group_of[end_of(scan, edge, 0)] == group_of[end_of(scan, edge, 1)]))
             continue;
@@ -233,7 +235,8 @@ static bool are_half_slower(const struct groups *groups)
 {
     const struct link_scan *scan = groups->scan;
     int *pairs_of = NEW_ARRAY(int, scan->cluster->node_count), most = 0, slower = 0, surveyed = 0;
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
+    for (const struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count);
+         edge++) {
         if (edge->first_verdict == EDGE_UNJUDGED || is_explained(scan, edge))
             continue;
         surveyed++;
@@ -259,7 +262,7 @@ static void report_groups(struct record *record, struct link_scan *scan)
     int main_group = NONE;
     for (int group = 0; group < scan->cluster->node_count; group++)
         main_group = 3 * groups.sizes[group] >= 2 * scan->cluster->node_count ? group : main_group;
-    for (struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
+    for (struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count); edge++) {
         int ends[] = {groups.group_of[end_of(scan, edge, 0)],
                       groups.group_of[end_of(scan, edge, 1)]};
         // One node that is slow towards most others is no group, whether or not it could be named.
@@ -311,7 +314,7 @@ void report_paths(struct record *record, struct link_scan *scan)
                         "looks like the way they are wired, so it is not counted as a fault.",
                         suspects, surveyed, link_scope_names[scan->scope]);
     } else {
-        for (struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++)
+        for (struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count); edge++)
             edge->is_reported = is_confirmed(edge) && is_open(scan, edge);
         paths_sort(&cleared);
         paths_sort(&doubtful);

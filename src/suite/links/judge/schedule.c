@@ -148,7 +148,7 @@ static void plan_earlier_slow_pairs(struct link_scan *scan)
 {
     const struct record *record = scan->cluster->record;
     int *busy_until = NEW_ARRAY(int, scan->cluster->size), first_round = scan->rounds;
-    for (const struct link *link = record->links; link < record->links + record->link_count;
+    for (const struct link *link = record->links; link < END_OF(record->links, record->link_count);
          link++) {
         const int *ends = link->ranks;
         if (link->status != LINK_SLOW || link->scope != (int)scan->scope ||

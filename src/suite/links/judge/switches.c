@@ -76,7 +76,8 @@ static const struct edge *slow_crossing(const struct link_scan *scan, int rail, 
     const struct edge *best = NULL;
     double *inner = NULL;
     int count = 0, crossings = 0;
-    for (const struct edge *edge = scan->edges; edge < scan->edges + scan->edge_count; edge++) {
+    for (const struct edge *edge = scan->edges; edge < END_OF(scan->edges, scan->edge_count);
+         edge++) {
         if (edge->kind == NONE || scan->cluster->members[edge->ends[0]].rail != rail ||
             is_explained(scan, edge) || isnan(edge->speed))
             continue;
