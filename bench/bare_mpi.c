@@ -4,14 +4,16 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static float *make_buffer(size_t count, bool has_huge_pages)
 {
     size_t bytes = count * sizeof(float);
-    float *buffer = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(buffer != MAP_FAILED);
-    if (has_huge_pages)
-        (void)madvise(buffer, bytes, MADV_HUGEPAGE); // where it fails, so does ddpbench's
+    float *buffer = malloc(bytes);
+    REQUIRE(buffer);
+    size_t lead = (uintptr_t)buffer % (size_t)getpagesize();
+    if (has_huge_pages) // where this fails, so does ddpbench's
+        (void)madvise((char *)buffer - lead, lead + bytes, MADV_HUGEPAGE);
     for (size_t i = 0; i < count; i++)
         buffer[i] = 1;
     return buffer;
@@ -37,8 +39,8 @@ int main(int argc, char **argv)
         (void)time_calls(send, receive, bytes, sweep.warm_ups);
         bare_report(&sweep, bytes, time_calls(send, receive, bytes, sweep.calls));
     }
-    REQUIRE_ZERO(munmap(send, count * sizeof *send));
-    REQUIRE_ZERO(munmap(receive, count * sizeof *receive));
+    free(send);
+    free(receive);
     REQUIRE_ZERO(MPI_Finalize());
     return EXIT_SUCCESS;
 }

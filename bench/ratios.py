@@ -167,14 +167,20 @@ def explain(settings: Settings) -> None:
 
 def stored_report(settings: Settings) -> None:
     ranks = 2048 * min(settings.largest_mib, 64)
-    options = ("--build", settings.build, "--ranks", ranks, "--rounds", min(settings.rounds, 3))
-    _, large, growth = map(str.split, table_of("report_speed.py", settings.other, *options))
-    for what, unit, column, least in (("time", "s", 2, 10), ("memory", "MiB", 5, 5)):
-        other, ours, ratio = large[column : column + 3]
-        remark = f"{other} / {ours} {unit} at {ranks:,} ranks"
-        show(f"report {what}: other / this", ratio, f"from {least}", float(ratio) >= least, remark)
-    most = max(float(growth[4]), float(growth[8]))
-    show("report of 8 times the ranks", f"{most:.1f}", "at most 10", most <= 10, "time or memory")
+    forms = ("report", min(settings.rounds, 3), ()), ("7 files", 1, ("--files",))
+    for name, rounds, files in forms:
+        options = ("--build", settings.build, "--ranks", ranks, "--rounds", rounds, *files)
+        _, large, growth = map(str.split, table_of("report_speed.py", settings.other, *options))
+        for what, unit, column, least in (("time", "s", 2, 10), ("memory", "MiB", 5, 5)):
+            other, ours, ratio = large[column : column + 3]
+            remark = f"{other} / {ours} {unit} at {ranks:,} ranks"
+            show(
+                f"{name}: {what}, old / new", ratio, f"from {least}", float(ratio) >= least, remark
+            )
+        most = max(float(growth[4]), float(growth[8]))
+        show(
+            f"{name}: 8 times the ranks", f"{most:.1f}", "at most 10", most <= 10, "time or memory"
+        )
 
 
 def device_tests(settings: Settings) -> None:
