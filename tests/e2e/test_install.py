@@ -125,7 +125,7 @@ def test_the_main_job_runs_from_each_package(ddpbench, tmp_path):
     assert output_of("dpkg-deb", "--field", deb, "Depends") == f"{mpi}, {libraries}\n"
 
 
-@pytest.mark.long
+@pytest.mark.large
 def test_a_fresh_clone_runs_and_installs_and_is_then_not_needed(ddpbench, tmp_path):
     machine.require_no_gpu()
     machine.require_default_mpi()

@@ -43,6 +43,7 @@ def test_a_healthy_bed_passes_and_states_its_coverage(ddpbench, testbed):
 
 @pytest.mark.parametrize(("hosts", "slow"), [(4, [0]), (8, [2, 7])])
 @pytest.mark.timed
+@pytest.mark.large(hosts=8)
 def test_hosts_at_half_speed_are_named_alone(ddpbench, testbed, hosts, slow):
     bed = shaped(testbed, hosts)
     for rank in slow:
@@ -56,6 +57,7 @@ def test_hosts_at_half_speed_are_named_alone(ddpbench, testbed, hosts, slow):
 
 @pytest.mark.parametrize(("hosts", "options"), [(4, ""), (8, "--partners all")])
 @pytest.mark.timed
+@pytest.mark.large(hosts=8)
 def test_a_pair_at_half_speed_is_named_as_a_link(ddpbench, testbed, hosts, options):
     bed = shaped(testbed, hosts)
     bed.throttle_pair("node2", "node4", HALF)
