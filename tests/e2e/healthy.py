@@ -19,7 +19,7 @@ OPTIONS = [
     f"-e 16K -f 64 --collective all {ONE_TYPE}",
     f"-e 1M -f 16 -N 3 --tests links,bandwidth {ONE_TYPE}",
     f"-e 1M -f 16 --mpi-threads single {ONE_TYPE}",
-    "--tests links",
+    "--tests links,barrier",  # one rank has no links, and a run of nothing is no pass
     "--tests ddp,fsdp --model {model} --steps 2",
 ]
 SPLITS = [f"-e 1M -f 16 --split {split} {ONE_TYPE}" for split in ("node", "rail")]
