@@ -35,6 +35,16 @@ void text_add(struct text *text, const char *format, ...)
     va_end(arguments);
 }
 
+void text_add_item(struct text *list, const char *separator, const char *format, ...)
+{
+    if (list->length > 0)
+        text_add(list, "%s", separator);
+    va_list arguments;
+    va_start(arguments, format);
+    add_list(list, format, arguments);
+    va_end(arguments);
+}
+
 void text_add_line(struct text *text, const char *format, ...)
 {
     size_t start = text->length;

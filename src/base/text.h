@@ -18,6 +18,9 @@ struct text {
 
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_add_bytes(struct text *text, const char *bytes, size_t size);
+// Adds an item to the list that is the whole text, after `separator` unless it is the first.
+void text_add_item(struct text *list, const char *separator, const char *format, ...)
+    PRINTF_LIKE(3);
 // Makes it printable, and adds a newline.
 void text_add_line(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 // Keeps the first complaint only, since later ones often follow from it. Returns false.

@@ -46,7 +46,7 @@ void options_summarise(const struct options *options, const struct catalog *cata
         option_show(spec, catalog, options, &value);
         option_show(spec, catalog, &defaults, &usual);
         if (!spec->is_local && strcmp(text_chars(&value), text_chars(&usual)) != 0) {
-            text_add(text, "%s--%s", text->length ? " " : "", spec->name);
+            text_add_item(text, " ", "--%s", spec->name);
             if (spec->type != OPTION_FLAG)
                 text_add(text, " %s", text_chars(&value));
         }

@@ -137,7 +137,7 @@ static char *join(json_t *values)
 {
     struct text text = {0};
     for (void *at = json_object_iter(values); at; at = json_object_iter_next(values, at))
-        text_add(&text, "%s%s", text.length ? "; " : "", json_object_iter_key(at));
+        text_add_item(&text, "; ", "%s", json_object_iter_key(at));
     return text.chars;
 }
 

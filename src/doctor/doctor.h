@@ -69,13 +69,6 @@ struct grouping {
 typedef uint64_t rank_key(const struct doctor *doctor, int rank);
 typedef void rank_words(const struct doctor *doctor, int rank, struct text *words);
 
-// Adds to a list whose items are set off by `separator`.
-#define ADD_ITEM(words, separator, ...)                          \
-    do {                                                         \
-        text_add(words, "%s", (words)->length ? separator : ""); \
-        text_add(words, __VA_ARGS__);                            \
-    } while (0)
-
 struct grouping group_ranks(const struct doctor *doctor, rank_key *key_of, rank_words *words_of);
 #define group_by_key(doctor, key_of) group_ranks(doctor, key_of, NULL)
 #define group_by_words(doctor, words_of) group_ranks(doctor, NULL, words_of)

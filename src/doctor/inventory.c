@@ -142,7 +142,7 @@ static void say_interfaces(const struct doctor *doctor, int rank, struct text *w
     const struct machine *machine = doctor_machine(doctor, rank);
     for (int i = 0; i < machine->interface_count; i++) {
         const struct interface *interface = &machine->interfaces[i];
-        ADD_ITEM(words, ", ", "%s", interface->name);
+        text_add_item(words, ", ", "%s", interface->name);
         if (interface->mbit_s > 0)
             text_add(words, " at %g Gb/s", interface->mbit_s / 1e3);
         if (interface->is_for_library)
@@ -157,10 +157,10 @@ static void say_ports(const struct doctor *doctor, int rank, struct text *words)
         text_add(words, "none");
     for (int i = 0; i < machine->port_count; i++) {
         const struct port *port = &machine->ports[i];
-        ADD_ITEM(words, ", ", "%s %s", port->name,
-                 port->is_active        ? "up"
-                 : port->awaits_manager ? "in INIT"
-                                        : "down");
+        text_add_item(words, ", ", "%s %s", port->name,
+                      port->is_active        ? "up"
+                      : port->awaits_manager ? "in INIT"
+                                             : "down");
         if (port->is_active && port->gbit_s > 0)
             text_add(words, " at %g Gb/s", port->gbit_s);
     }

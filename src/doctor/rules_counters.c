@@ -27,7 +27,8 @@ static const struct port_errors *errors_of_node(const struct doctor *doctor, int
 
 static void say_change(const struct counter_change *change, struct text *words)
 {
-    ADD_ITEM(words, ", ", "%s of %s ", basename(port_counters[change->counter].file), change->port);
+    text_add_item(words, ", ", "%s of %s ", basename(port_counters[change->counter].file),
+                  change->port);
     if (change->kind == GROWTH_UNKNOWN)
         text_add(words, "is unknown (%s)", change->is_full ? "full" : "reset or unreadable");
     else
@@ -58,7 +59,7 @@ static void went_down(const struct doctor *doctor, int rank, struct text *words)
     for (int i = 0; i < machine->port_count; i++)
         if (doctor->facts[rank].dropped_ports >> i & 1 && machine->ports[i].is_wanted &&
             !asks_for_sockets(doctor, rank))
-            ADD_ITEM(words, ", ", "%s is down", machine->ports[i].name);
+            text_add_item(words, ", ", "%s is down", machine->ports[i].name);
 }
 
 static void counted_errors(const struct doctor *doctor, int rank, struct text *words)

@@ -11,7 +11,7 @@ static bool tell_difference(const struct doctor *doctor, struct grouping groupin
 {
     bool differs = grouping.count > 1;
     if (differs) {
-        ADD_ITEM(&finding->message, " ", "The ranks differ in %s.", what);
+        text_add_item(&finding->message, " ", "The ranks differ in %s.", what);
         grouping_tell(doctor, &grouping, words_of, &finding->message);
         blame_odd_ones(doctor, &grouping, finding);
     }
@@ -102,7 +102,7 @@ static void say_injected(const struct doctor *doctor, int rank, struct text *wor
     PUT(list, "%s", doctor_machine(doctor, rank)->preloaded);
     for (char *path = strtok_r(list, ", ", &rest); path; path = strtok_r(NULL, ", ", &rest))
         if (!name_list_selects(HARMLESS, basename(path), 0))
-            ADD_ITEM(words, ", ", "%s", path);
+            text_add_item(words, ", ", "%s", path);
 }
 
 void check_preloads(const struct doctor *doctor, const char *remedy)

@@ -67,7 +67,7 @@ static struct samples find_usual_rates(const struct doctor *doctor)
 
 static void say_weak_port(const struct port *port, double usual, struct text *words)
 {
-    ADD_ITEM(words, "; ", "%s ", port->name);
+    text_add_item(words, "; ", "%s ", port->name);
     if (port->is_active)
         text_add(words, "runs at %g Gb/s", port->gbit_s);
     else
@@ -114,7 +114,7 @@ static void waiting_ports(const struct doctor *doctor, int rank, struct text *wo
         return;
     for (int i = 0; i < machine->port_count; i++)
         if (machine->ports[i].is_wanted && machine->ports[i].awaits_manager)
-            ADD_ITEM(words, ", ", "%s", machine->ports[i].name);
+            text_add_item(words, ", ", "%s", machine->ports[i].name);
 }
 
 const char SEE_TO_THE_PORT[] =

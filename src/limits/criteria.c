@@ -110,19 +110,19 @@ static void describe_unmeasured(struct judgement *judgement)
     struct new_finding *finding = &judgement->failure;
     const struct tally *tally = &judgement->unmeasured;
     const struct mark *first = &judgement->record->marks[tally->quoted];
-    text_add(&finding->message, "%s%d of %d pass mark%s not measured, and so not met%s",
-             finding->message.length ? " " : "", tally->count, judgement->marks,
-             plural(judgement->marks), tally->count > 1 ? ". The first: " : ": ");
+    text_add_item(&finding->message, " ", "%d of %d pass mark%s not measured, and so not met%s",
+                  tally->count, judgement->marks, plural(judgement->marks),
+                  tally->count > 1 ? ". The first: " : ": ");
     row_describe(&finding->message, judgement->record, tally->row);
     text_add(&finding->message, " at %s (%s)", label_bytes((uint64_t)first->key.bytes).chars,
              first->source);
     if (tally->row->status == RESULT_SKIPPED)
         text_add(&finding->message, ", since %s", tally->row->reason);
     text_add(&finding->message, ".");
-    text_add(&finding->remedy,
-             "%sA run with --criteria measures every size that its marks name. Restrict or remove "
-             "a row that cannot be measured here.",
-             finding->remedy.length ? " " : "");
+    text_add_item(
+        &finding->remedy, " ",
+        "A run with --criteria measures every size that its marks name. Restrict or remove "
+        "a row that cannot be measured here.");
 }
 
 // A node that has lost a device no longer fits its row, and must not pass for that reason unseen.

@@ -141,7 +141,7 @@ static void add_keywords(struct text *out, const struct field *field, int indent
             add_keywords(out, member, indent + 2);
             text_add(out, "%s}", in_columns ? "}" : "");
             if (member->is_required)
-                text_add(&required, "%s\"%s\"", required.length ? ", " : "", member->key);
+                text_add_item(&required, ", ", "\"%s\"", member->key);
         }
         text_add(out, "\n%*s}, \"required\": [%s]", indent, "", text_chars(&required));
         text_free(&required);

@@ -38,30 +38,22 @@ void acceptance_count(struct text *text, const struct record *record)
         text_add(text, " (nothing failed, but that alone does not accept a node)");
 }
 
-// Starts the next item of a list that began at `start`.
-static void separate(struct text *text, size_t start, const char *separator)
-{
-    text_add(text, "%s", text->length > start ? separator : "");
-}
-
 void acceptance_explain(struct text *text, const struct node_record *node)
 {
-    size_t start = text->length;
+    struct text list = {0};
     if (node->verdict == NODE_RETEST && node->reasons)
-        text_add(text, "not cleared of ");
-    summary_name_findings(text, node->reasons);
-    for (int gap = 0; gap < GAP_COUNT; gap++) {
-        if (node->gaps >> gap & 1 && !(gap == GAP_SPOILED && node->reasons)) {
-            separate(text, start, "; ");
-            text_add(text, "%s", GAP_WORDS[gap]);
-        }
-    }
+        text_add(&list, "not cleared of ");
+    summary_name_findings(&list, node->reasons);
+    for (int gap = 0; gap < GAP_COUNT; gap++)
+        if (node->gaps >> gap & 1 && !(gap == GAP_SPOILED && node->reasons))
+            text_add_item(&list, "; ", "%s", GAP_WORDS[gap]);
     if (node->cleared) {
-        separate(text, start, "; ");
-        text_add(text, "had ");
-        summary_name_findings(text, node->cleared);
-        text_add(text, ", but passed when a later run repeated that test");
+        text_add_item(&list, "; ", "had ");
+        summary_name_findings(&list, node->cleared);
+        text_add(&list, ", but passed when a later run repeated that test");
     }
+    text_add(text, "%s", text_chars(&list));
+    text_free(&list);
 }
 
 struct member {
@@ -149,49 +141,41 @@ static struct scope scope_of(const struct record *record)
     return scope;
 }
 
-static void name_test(struct text *text, size_t start, int test, int split)
+static void name_test(struct text *list, int test, int split)
 {
-    separate(text, start, ", ");
-    text_add(text, "%s", test_names[test]);
+    text_add_item(list, ", ", "%s", test_names[test]);
     if (split != SPLIT_NONE)
-        text_add(text, " by %s", split_names[split]);
+        text_add(list, " by %s", split_names[split]);
 }
 
 void acceptance_tested(struct text *text, const struct record *record)
 {
     struct scope scope = scope_of(record);
-    size_t start = text->length;
     for (int test = 0; test < TEST_COUNT; test++)
         for (int split = 0; split_names[split]; split++)
             if (scope.splits[test] >> split & 1)
-                name_test(text, start, test, split);
-    text_add(text, "%s", text->length == start ? "nothing" : scope.has_soak ? ", in a soak" : "");
+                name_test(text, test, split);
+    text_add(text, "%s", text->length == 0 ? "nothing" : scope.has_soak ? ", in a soak" : "");
 }
 
 void acceptance_untested(struct text *text, const struct record *record)
 {
     struct scope scope = scope_of(record);
-    size_t start = text->length;
     if (!scope.has_devices)
         text_add(text, "any accelerator");
-    if (!scope.spans_nodes) {
-        separate(text, start, ", ");
-        text_add(text, "the network between nodes");
-    }
+    if (!scope.spans_nodes)
+        text_add_item(text, ", ", "the network between nodes");
     for (int test = scope.has_devices ? 0 : TEST_LINKS; test < TEST_COUNT; test++)
         if (!scope.splits[test])
-            name_test(text, start, test, SPLIT_NONE);
-    if (!scope.has_soak) {
-        separate(text, start, ", ");
-        text_add(text, "a soak");
-    }
+            name_test(text, test, SPLIT_NONE);
+    if (!scope.has_soak)
+        text_add_item(text, ", ", "a soak");
 }
 
 void acceptance_references(struct text *text, const struct record *record)
 {
     static const char *const WORDS[] = {"peers", "pass marks", "a baseline"};
     struct node_judgement judgement = nodes_judge(record);
-    size_t start = text->length;
     for (int reference = 0; reference < REFERENCE_COUNT; reference++) {
         test_set tests = 0;
         for (const struct run_nodes *run = judgement.runs;
@@ -200,22 +184,23 @@ void acceptance_references(struct text *text, const struct record *record)
                 tests |= run->list[i].judged[reference];
         if (!tests)
             continue;
-        separate(text, start, "; ");
-        text_add(text, "%s in ", WORDS[reference]);
-        size_t list = text->length;
+        struct text names = {0};
         for (int test = 0; test < TEST_COUNT; test++)
             if (tests & TEST_BIT(test))
-                name_test(text, list, test, SPLIT_NONE);
+                name_test(&names, test, SPLIT_NONE);
+        text_add_item(text, "; ", "%s in %s", WORDS[reference], text_chars(&names));
+        text_free(&names);
     }
-    text_add(text, "%s", text->length == start ? "nothing" : "");
+    text_add(text, "%s", text->length == 0 ? "nothing" : "");
     node_judgement_free(&judgement);
 }
 
 void acceptance_name_tests(struct text *text, const struct record *run)
 {
-    size_t start = text->length;
+    struct text list = {0};
     for (int test = 0; run->command == COMMAND_RUN && test < TEST_COUNT; test++)
         if (run->tests[test] != TEST_NOT_ASKED)
-            name_test(text, start, test, test == TEST_BANDWIDTH ? run->split : SPLIT_NONE);
-    text_add(text, "%s", text->length == start ? "set-up" : "");
+            name_test(&list, test, test == TEST_BANDWIDTH ? run->split : SPLIT_NONE);
+    text_add(text, "%s", list.length > 0 ? list.chars : "set-up");
+    text_free(&list);
 }

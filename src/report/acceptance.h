@@ -30,7 +30,7 @@ struct node_groups {
 struct node_groups acceptance_groups(const struct record *record);
 void node_groups_free(struct node_groups *groups);
 
-// Each adds a list in one line, over all the runs.
+// Each fills an empty text with a list in one line, over all the runs.
 void acceptance_tested(struct text *text, const struct record *record);
 void acceptance_untested(struct text *text, const struct record *record);
 // What speeds were held against: "peers in links; pass marks in copy, bandwidth".

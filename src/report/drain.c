@@ -162,7 +162,8 @@ static void add_drain(struct text *out, const struct record *record, const struc
 {
     struct text name = {0}, reason = {0};
     text_add_shell_word(&name, bad->node->name);
-    text_add(&reason, "%s%sddpbench: ", text_chars(&bad->detail), bad->detail.length ? "; " : "");
+    text_add(&reason, "%s", text_chars(&bad->detail));
+    text_add_item(&reason, "; ", "ddpbench: ");
     summary_name_findings(&reason, bad->node->reasons);
     if (record->slurm_job_id[0])
         text_add(&reason, " (job %s)", record->slurm_job_id);

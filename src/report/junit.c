@@ -225,8 +225,8 @@ static void add_node(struct junit *junit, const struct node_summary *node)
     for (int i = 0; i < node->rank_count; i++) {
         const struct rank_record *rank = node->ranks[i];
         if (rank->status == RANK_FAULTY || rank->status == RANK_SUSPECT)
-            text_add(message, "%srank %d is %s", message->length ? ", " : "", rank->rank,
-                     rank_status_names[rank->status]);
+            text_add_item(message, ", ", "rank %d is %s", rank->rank,
+                          rank_status_names[rank->status]);
     }
     if (node->has_status[RANK_UNKNOWN] && message->length == 0)
         text_add(message, "neither cleared nor found faulty");

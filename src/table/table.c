@@ -70,7 +70,7 @@ static int count_required(const struct table_format *format, const struct row *r
     for (int i = 0; i < format->column_count; i++) {
         const struct table_column *column = &format->columns[i];
         if (column->required && find_heading(row, column->name) == NONE)
-            text_add(missing, "%s%s", missing->length ? ", " : "", column->name);
+            text_add_item(missing, ", ", "%s", column->name);
         else
             found += column->required;
     }

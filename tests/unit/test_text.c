@@ -206,6 +206,15 @@ static void test_sorting_helpers(void **state)
     assert_true(isnan(sort_quantile(NULL, 0, 0.5)));
 }
 
+static void test_a_separator_comes_only_between_items(void **state)
+{
+    (void)state;
+    struct text list = {0};
+    for (int i = 0; i < 3; i++)
+        text_add_item(&list, "%, ", "port %d", i);
+    assert_text(&list, "port 0%, port 1%, port 2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +228,7 @@ int main(void)
         cmocka_unit_test(test_labels_at_the_edges_of_their_units),
         cmocka_unit_test(test_a_shell_word_is_quoted_only_if_it_must_be),
         cmocka_unit_test(test_sorting_helpers),
+        cmocka_unit_test(test_a_separator_comes_only_between_items),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

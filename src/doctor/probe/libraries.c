@@ -89,7 +89,7 @@ static void add_preloads(const char *list, struct text *all)
     static const char SEPARATORS[] = ": \t\n";
     for (list += strspn(list, SEPARATORS); *list; list += strspn(list, SEPARATORS)) {
         int length = (int)strcspn(list, SEPARATORS);
-        ADD_ITEM(all, ", ", "%.*s", length, list);
+        text_add_item(all, ", ", "%.*s", length, list);
         list += length;
     }
 }

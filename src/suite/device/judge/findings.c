@@ -86,13 +86,13 @@ static void describe_slowness(const struct judgement *judgement, int rank, bool 
         if (!own->is_suspect || figure->is_together != is_together ||
             own->may_be_wiring != may_be_wiring)
             continue;
-        text_add(words, "%s %s at %s %s, where %s reach %s", words->length ? ", and" : "",
-                 figure->verb, label_figure(own->most).chars, summary_device_unit(&scan->key),
-                 words->length   ? "they"
-                 : may_be_wiring ? "others of its node"
-                 : is_together   ? "those in its place in other nodes"
-                                 : "others of its model",
-                 label_figure(own->level).chars);
+        text_add_item(words, ", and", " %s at %s %s, where %s reach %s", figure->verb,
+                      label_figure(own->most).chars, summary_device_unit(&scan->key),
+                      words->length   ? "they"
+                      : may_be_wiring ? "others of its node"
+                      : is_together   ? "those in its place in other nodes"
+                                      : "others of its model",
+                      label_figure(own->level).chars);
     }
     if (words->length == 0)
         return;
