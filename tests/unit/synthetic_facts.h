@@ -75,7 +75,7 @@ static inline struct cluster *healthy(int nodes)
     }
     record_init(&cluster->record);
     cluster->record.nodes = nodes;
-    cluster->record.terms = &nvidia_terms;
+    cluster->record.terms = nvidia_rules.terms;
     cluster->doctor =
         (struct doctor){cluster->facts, &cluster->record, &nvidia_rules, &nccl_library};
     return cluster;

@@ -57,7 +57,7 @@ static inline void make_healthy_run(struct record *record, int nodes, int width)
     PUT(record->backend, "nccl");
     PUT(record->library, "NCCL (made up)");
     PUT(record->memory, "cuda");
-    record->terms = &nvidia_terms;
+    record->terms = nvidia_rules.terms;
     record->seed = INT64_MAX;
     record->set_up = record->finished = true;
     for (int rank = 0; rank < record->rank_count; rank++) {

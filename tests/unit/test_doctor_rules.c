@@ -349,7 +349,7 @@ static void a_gaudi_is_never_called_a_gpu(void **state)
     (void)state;
     struct cluster *cluster = healthy(2);
     cluster->doctor.library = &hccl_library;
-    cluster->record.terms = &gaudi_terms;
+    cluster->record.terms = gaudi_rules.terms;
     cluster->doctor.vendor = &gaudi_rules;
     ON_NODES(cluster, 0, 1, {
         PUT(facts->host, "node%d", rank / PER_NODE);

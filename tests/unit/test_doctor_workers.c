@@ -52,7 +52,7 @@ static int finish(void **state)
 static void judge(int first, int count)
 {
     finish(NULL);
-    record.terms = &nvidia_terms;
+    record.terms = nvidia_rules.terms;
     EACH_WORKER
     {
         w->facts.needs_device = worker_need(w) != NEEDS_NO_DEVICE;

@@ -250,7 +250,7 @@ SCENE_TEST(a_dead_device_is_named_and_not_its_partner)
     scene->state[rank].device_is_silent = scene->is_guilty[rank] = true;
     bool is_gaudi = random_below(&scene->chance, 2);
     PUT(scene->record.memory, "%s", is_gaudi ? "gaudi" : "cuda");
-    scene->record.terms = is_gaudi ? &gaudi_terms : &nvidia_terms;
+    scene->record.terms = is_gaudi ? gaudi_rules.terms : nvidia_rules.terms;
     assert_mentions(expect(scene, FINDING_HANG, 1)->remedy, is_gaudi ? "hl-smi" : "Xid");
 }
 

@@ -140,7 +140,7 @@ static uint64_t warned_of(int nodes, int down)
     struct record record;
     record_init(&record);
     record.nodes = nodes;
-    record.terms = &nvidia_terms;
+    record.terms = nvidia_rules.terms;
     rules_record_ranks(facts, count, &record);
     for (int rank = 0; rank < count; rank++)
         record.ranks[rank].node = rank / gpus;
