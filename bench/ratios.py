@@ -39,11 +39,17 @@ def show(what: str, figure: str, target: str, is_met: bool, remark: str = "") ->
     print(f"{what:<34} {figure:>8}  {target:<11} {verdict:<6}  {remark}".rstrip(), flush=True)
 
 
+@dataclass
+class Race:
+    to_bare: float  # our ratio to the bare loop
+    to_like: float  # and to that loop on pages like ours
+    bare: float  # the bare loop's own figure
+    peers: str  # their ratios to it, in words
+
+
 def race(
     settings: Settings, stage: Stage, sweep: Sweep, figure: Callable[[Figures], float], checks: bool
-) -> tuple[float, float, float, str]:
-    """Our ratios to the bare loop and to that loop on pages like ours, the bare loop's own figure,
-    and the peers' ratios to it in words."""
+) -> Race:
     contenders = {"ours": partial(stage.ddpbench, sweep), "bare": partial(stage.bare, sweep)}
     if stage.backend == "mpi" and sweep.last_bytes >= MIB:
         contenders["like"] = partial(stage.bare, sweep, "--huge-pages")
@@ -56,22 +62,30 @@ def race(
     ours, bare = values.pop("ours"), values.pop("bare")
     like = values.pop("like", bare)
     peers = "".join(f", {name} {median_ratio(values[name], bare):.2f}" for name in values)
-    return median_ratio(ours, bare), median_ratio(ours, like), statistics.median(bare), peers
+    return Race(median_ratio(ours, bare), median_ratio(ours, like), statistics.median(bare), peers)
 
 
-def compare_times(settings: Settings, stage: Stage, small_calls: int, *percents: int) -> None:
+def compare_times(
+    settings: Settings, stage: Stage, small_calls: int, *, small_percent: int, large_percent: int
+) -> None:
     largest = settings.largest_mib * MIB
     # Latency differs far more from one launch to the next, and its launches are short.
     sizes = (
-        ("8 B", Sweep(8, 8, small_calls // 10, small_calls), 7 * settings.rounds),
-        (f"{settings.largest_mib} MiB", Sweep(largest, largest, 2, 20), settings.rounds),
+        ("8 B", Sweep(8, 8, small_calls // 10, small_calls), 7 * settings.rounds, small_percent),
+        (
+            f"{settings.largest_mib} MiB",
+            Sweep(largest, largest, 2, 20),
+            settings.rounds,
+            large_percent,
+        ),
     )
-    for (label, sweep, rounds), percent in zip(sizes, percents, strict=True):
+    for label, sweep, rounds, percent in sizes:
         longer = replace(settings, rounds=rounds)
-        plain, ratio, bare, peers = race(longer, stage, sweep, only_time, checks=False)
+        times = race(longer, stage, sweep, only_time, checks=False)
+        ratio = times.to_like
         is_met = abs(ratio - 1) <= percent / 100
-        remark = f"bare {bare:.2f} us{peers}"
-        remark += f"; {plain:.3f} to small pages" if plain != ratio else ""
+        remark = f"bare {times.bare:.2f} us{times.peers}"
+        remark += f"; {times.to_bare:.3f} to small pages" if times.to_bare != ratio else ""
         show(f"time at {label} / bare loop", f"{ratio:.3f}", f"within {percent}%", is_met, remark)
 
 
@@ -81,14 +95,16 @@ def only_time(figures: Figures) -> float:
 
 
 def reported_time(settings: Settings) -> None:
-    compare_times(settings, settings.pair(), 100_000 * settings.largest_mib // 64, 2, 5)
+    calls = 100_000 * settings.largest_mib // 64
+    compare_times(settings, settings.pair(), calls, small_percent=2, large_percent=5)
 
 
 def verified_sweep(settings: Settings) -> None:
     sweep = Sweep(8, settings.largest_mib * MIB, 2, 20)
     stage = settings.pair()
-    ratio, like, bare, peers = race(settings, stage, sweep, lambda f: f.wall_s, checks=True)
-    remark = f"bare {bare:.2f} s{peers}; {like:.2f} to huge pages"
+    walls = race(settings, stage, sweep, lambda f: f.wall_s, checks=True)
+    ratio = walls.to_bare
+    remark = f"bare {walls.bare:.2f} s{walls.peers}; {walls.to_like:.2f} to huge pages"
     show("verified sweep / bare loop", f"{ratio:.2f}", "at most 1.2", ratio <= 1.2, remark)
 
 
@@ -208,7 +224,7 @@ def gpu(settings: Settings) -> None:
     program = settings.build / "bench/kernel_speed"
     compare_patterns(execute(program, 4 * settings.largest_mib).output, "copy", 0.9, 0.9)
     stage = Stage(settings.build, (settings.launcher, "-n", settings.gpus), "nccl")
-    compare_times(settings, stage, 30 * settings.largest_mib, 1, 1)
+    compare_times(settings, stage, 30 * settings.largest_mib, small_percent=1, large_percent=1)
     device_tests(settings)
 
 
