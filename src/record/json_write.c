@@ -1,4 +1,6 @@
 // Value by value, so that a large job's report is never whole in memory.
+// yajl's generator has no layout like that of separate(), which scripts read. Made to give it, it
+// takes `ddpbench report --json` 1.4 times as long at 8,192 ranks.
 #include "record/json.h"
 
 #include "base/decimal.h"
@@ -29,6 +31,7 @@ static void add_json(struct text *text, json_t *json)
 
 void json_add_string(struct text *text, const char *chars)
 {
+    // Most need no escape. With jansson for all, `ddpbench report --json` takes 1.8 times as long.
     const char *end = chars;
     while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
         end++;
