@@ -119,7 +119,8 @@ void node_groups_free(struct node_groups *groups)
 // What any of the runs did.
 struct scope {
     unsigned splits[TEST_COUNT]; // a bit for each way in which the test was run to its end
-    bool has_devices, spans_nodes, has_soak;
+    unsigned begun[TEST_COUNT];  // and in which it was cut short
+    bool has_devices, spans_nodes, began_between_nodes, has_soak;
 };
 
 static struct scope scope_of(const struct record *record)
@@ -128,12 +129,15 @@ static struct scope scope_of(const struct record *record)
     int count;
     for (const struct record *run = record_runs(record, &count); count-- > 0; run++) {
         for (int test = 0; test < TEST_COUNT; test++) {
-            if (run->tests[test] != TEST_FINISHED || !outcome_has_measured(run, test))
+            bool has_ended = run->tests[test] == TEST_FINISHED && outcome_has_measured(run, test);
+            if (!has_ended && run->tests[test] != TEST_STARTED)
                 continue;
             int split = test == TEST_BANDWIDTH ? run->split : SPLIT_NONE;
-            scope.splits[test] |= 1U << split;
-            scope.spans_nodes |= run->nodes > 1 && test >= TEST_LINKS &&
-                                 (split == SPLIT_NONE || !groups_are_local(run));
+            bool spans_nodes = run->nodes > 1 && test >= TEST_LINKS &&
+                               (split == SPLIT_NONE || !groups_are_local(run));
+            (has_ended ? scope.splits : scope.begun)[test] |= 1U << split;
+            scope.spans_nodes |= spans_nodes && has_ended;
+            scope.began_between_nodes |= spans_nodes;
         }
         scope.has_devices |= record_has_devices(run);
         scope.has_soak |= run->cycles > 1;
@@ -151,10 +155,15 @@ static void name_test(struct text *list, int test, int split)
 void acceptance_tested(struct text *text, const struct record *record)
 {
     struct scope scope = scope_of(record);
-    for (int test = 0; test < TEST_COUNT; test++)
-        for (int split = 0; split_names[split]; split++)
-            if (scope.splits[test] >> split & 1)
-                name_test(text, test, split);
+    for (int test = 0; test < TEST_COUNT; test++) {
+        for (int split = 0; split_names[split]; split++) {
+            bool has_ended = scope.splits[test] >> split & 1;
+            if (!has_ended && !(scope.begun[test] >> split & 1))
+                continue;
+            name_test(text, test, split);
+            text_add(text, "%s", has_ended ? "" : " (cut short)");
+        }
+    }
     text_add(text, "%s", text->length == 0 ? "nothing" : scope.has_soak ? ", in a soak" : "");
 }
 
@@ -164,9 +173,10 @@ void acceptance_untested(struct text *text, const struct record *record)
     if (!scope.has_devices)
         text_add(text, "any accelerator");
     if (!scope.spans_nodes)
-        text_add_item(text, ", ", "the network between nodes");
+        text_add_item(text, ", ", "the network between nodes%s",
+                      scope.began_between_nodes ? " (only begun)" : "");
     for (int test = scope.has_devices ? 0 : TEST_LINKS; test < TEST_COUNT; test++)
-        if (!scope.splits[test])
+        if (!scope.splits[test] && !scope.begun[test])
             name_test(text, test, SPLIT_NONE);
     if (!scope.has_soak)
         text_add_item(text, ", ", "a soak");

@@ -1,5 +1,6 @@
 // What a pass claims, and that the rows of any test reach every format.
 #include "lines.h"
+#include "report/acceptance.h"
 #include "report/files.h"
 #include "report/summary.h"
 #include "report/text/text.h"
@@ -72,6 +73,21 @@ static void test_only_a_sharp_comparison_of_links_is_claimed(void **state)
     assert_closes_with(record, NOT_JUDGED " The links were not tested.");
     record->tests[TEST_LINKS] = TEST_FINISHED;
     assert_closes_with(record, NOT_JUDGED " The links test was skipped.");
+}
+
+static void test_a_test_that_hung_was_cut_short_and_not_left_out(void **state)
+{
+    struct record *record = *state;
+    for (int test = 0; test < TEST_COUNT; test++)
+        record->tests[test] = test == TEST_BANDWIDTH ? TEST_STARTED : TEST_NOT_ASKED;
+    struct text tested = {0}, untested = {0};
+    acceptance_tested(&tested, record);
+    acceptance_untested(&untested, record);
+    assert_string_equal(tested.chars, "bandwidth (cut short)");
+    assert_string_equal(untested.chars, "the network between nodes (only begun), copy, compute, "
+                                        "links, correctness, barrier, ddp, fsdp, a soak");
+    text_free(&tested);
+    text_free(&untested);
 }
 
 static void test_links_that_were_left_out_are_named(void **state)
@@ -262,6 +278,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_A_HEALTHY_RUN(test_only_a_sharp_comparison_of_links_is_claimed),
+        ON_A_HEALTHY_RUN(test_a_test_that_hung_was_cut_short_and_not_left_out),
         ON_A_HEALTHY_RUN(test_links_that_were_left_out_are_named),
         ON_A_HEALTHY_RUN(test_shared_devices_leave_speed_unjudged),
         ON_A_HEALTHY_RUN(test_groups_count_only_if_they_were_compared),
