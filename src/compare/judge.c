@@ -53,6 +53,36 @@ static void keep_new_failures(struct comparison *comparison)
     }
 }
 
+// Whether its ranks all fail as slow in that test by the other measure: peers, or the first run.
+static bool is_told_otherwise(const struct record *record, const struct finding *finding)
+{
+    bool *is_blamed = NEW_ARRAY(bool, record->rank_count), is_told = finding->rank_count > 0;
+    for (int i = 0; i < record->finding_count; i++) {
+        const struct finding *other = &record->findings[i];
+        if (other->test != finding->test || other->severity != SEVERITY_FAIL ||
+            other->names_a_path || finding_exit_codes[other->id] != EXIT_SLOW ||
+            (other->id == FINDING_REGRESSION) == (finding->id == FINDING_REGRESSION))
+            continue;
+        for (int k = 0; k < other->rank_count; k++)
+            is_blamed[other->ranks[k]] = true;
+    }
+    for (int k = 0; k < finding->rank_count; k++)
+        is_told &= is_blamed[finding->ranks[k]];
+    free(is_blamed);
+    return is_told;
+}
+
+// Of two failures, the run's own stays, since it may give a cause. The figures show the loss.
+static void drop_repeated_findings(struct record *last)
+{
+    for (int i = last->finding_count; i-- > 0;) {
+        const struct finding *finding = &last->findings[i];
+        if ((finding->id == FINDING_REGRESSION || finding->severity == SEVERITY_WARN) &&
+            is_told_otherwise(last, finding))
+            record_remove_finding(last, i);
+    }
+}
+
 // A barrier, or a training step with its extremes as the percentiles.
 static struct result lone_row(const struct record *record, int index)
 {
@@ -223,6 +253,7 @@ bool comparison_judge(struct comparison *comparison)
     note_unjudged_links(first, last);
     struct losses losses[2];
     losses[LAST] = find_losses(comparison, LAST);
+    drop_repeated_findings(last);
     marks_forget(first, MARK_BASELINE);
     while (first->finding_count > 0)
         record_remove_finding(first, first->finding_count - 1);

@@ -331,6 +331,32 @@ static void test_runs_out_of_order_get_a_warning(void **state)
     assert_mentions(comparison.last.findings[0].message, "2 is older than 0");
 }
 
+static void test_a_slow_device_is_reported_once(void **state)
+{
+    (void)state;
+    const struct {
+        double tolerance, other_tflops;
+        const char *findings;
+        enum finding_id first;
+    } cases[] = {{0.1, 600, "fail[2]", FINDING_SLOW_DEVICE},
+                 {0.2, 600, "fail[2]", FINDING_REGRESSION},
+                 {0.6, 600, "warn[2]", FINDING_SLOW_DEVICE},
+                 {0.1, 500, "fail[2] fail[2,5]", FINDING_SLOW_DEVICE}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        make_run(0, 1)->tests[TEST_COMPUTE] = TEST_FINISHED;
+        struct record *run = make_run(1, 1);
+        run->ranks[2].device.compute_tflops = 300;
+        run->ranks[5].device.compute_tflops = cases[i].other_tflops;
+        add_failure(run, FINDING_SLOW_DEVICE, 2);
+        run->findings[0].test = TEST_COMPUTE;
+        set_option(run, "tolerance", "10");
+        assert_int_equal(compare_within(2, cases[i].tolerance),
+                         cases[i].findings[0] == 'f' ? EXIT_SLOW : EXIT_PASS);
+        expect_findings(&comparison.last, cases[i].findings);
+        assert_int_equal(comparison.last.findings[0].id, cases[i].first);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -344,6 +370,7 @@ int main(void)
         cmocka_unit_test(test_only_a_new_failure_is_a_regression),
         cmocka_unit_test(test_changes_name_their_run_and_their_hosts),
         cmocka_unit_test(test_runs_out_of_order_get_a_warning),
+        cmocka_unit_test(test_a_slow_device_is_reported_once),
     };
     return cmocka_run_group_tests(tests, NULL, clean_up);
 }
