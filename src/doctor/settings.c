@@ -17,6 +17,66 @@ static char *trimmed(char *text)
     return text;
 }
 
+// Within one file Open MPI takes the last value of a name, and NCCL the first.
+struct file_reader {
+    struct settings *settings;
+    int earlier; // settings, which came from other files
+    bool is_open_mpi, is_in_comment;
+};
+
+static void keep(const struct file_reader *reader, const char *name, const char *value)
+{
+    struct settings *settings = reader->settings;
+    char variable[128];
+    PUT(variable, "%s%s", reader->is_open_mpi ? "OMPI_MCA_" : "", name);
+    int at = reader->is_open_mpi ? reader->earlier : settings->count;
+    while (at < settings->count && strcmp(settings->from_files[at].name, variable) != 0)
+        at++;
+    if (at == settings->count)
+        APPEND(settings->from_files, settings->count)->name = alloc_string(variable);
+    free(settings->from_files[at].value);
+    settings->from_files[at].value = alloc_string(value);
+}
+
+static void read_assignment(const struct file_reader *reader, char *line)
+{
+    char *name = strsep(&line, "=");
+    if (line && name[0] != '#')
+        keep(reader, reader->is_open_mpi ? trimmed(name) : name,
+             reader->is_open_mpi ? trimmed(line) : line);
+}
+
+// A word, or what is in quotes.
+static const char *take_word(char **at)
+{
+    char *word = *at + strspn(*at, " \t");
+    const char *ends = *word == '"' ? "\"" : *word == '\'' ? "'" : " \t";
+    word += *ends != ' ';
+    *at = word + strcspn(word, ends);
+    if (**at)
+        *(*at)++ = '\0';
+    return word;
+}
+
+// Open MPI also takes C's comments, and mpirun's options --mca and -x. Returns what follows them.
+static char *read_comments_and_options(struct file_reader *reader, char *at)
+{
+    while (*(at += strspn(at, " \t"))) {
+        if (reader->is_in_comment || strncmp(at, "/*", 2) == 0) {
+            char *end = strstr(reader->is_in_comment ? at : at + 2, "*/");
+            reader->is_in_comment = !end;
+            at = end ? end + 2 : at + strlen(at);
+        } else if (*at == '-') {
+            const char *option = take_word(&at), *name = take_word(&at);
+            if (strcmp(option + strspn(option, "-"), "mca") == 0)
+                keep(reader, name, take_word(&at));
+        } else {
+            break;
+        }
+    }
+    return at;
+}
+
 void settings_read_file(struct settings *settings, const char *folder, const char *name,
                         bool is_open_mpi)
 {
@@ -25,24 +85,10 @@ void settings_read_file(struct settings *settings, const char *folder, const cha
     FILE *file = folder ? fopen(path, "re") : NULL;
     if (!file)
         return;
-    int earlier = settings->count;
+    struct file_reader reader = {settings, settings->count, is_open_mpi};
     for (char line[4096]; fgets(line, sizeof line, file);) {
         line[strcspn(line, "\r\n")] = '\0';
-        char *equals = strchr(line, '=');
-        if (!equals || line[0] == '#')
-            continue;
-        *equals = '\0';
-        char variable[128];
-        PUT(variable, "%s%s", is_open_mpi ? "OMPI_MCA_" : "", is_open_mpi ? trimmed(line) : line);
-        // Within one file Open MPI takes the last line of a name, and NCCL the first.
-        int at = is_open_mpi ? earlier : settings->count;
-        while (at < settings->count && strcmp(settings->from_files[at].name, variable) != 0)
-            at++;
-        if (at == settings->count)
-            APPEND(settings->from_files, settings->count)->name = alloc_string(variable);
-        free(settings->from_files[at].value);
-        settings->from_files[at].value =
-            alloc_string(is_open_mpi ? trimmed(equals + 1) : equals + 1);
+        read_assignment(&reader, is_open_mpi ? read_comments_and_options(&reader, line) : line);
     }
     (void)fclose(file); // only read
 }

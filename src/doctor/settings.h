@@ -97,7 +97,7 @@ struct settings {
     int count;
 };
 
-// Adds the lines NAME=VALUE of a file, if there is such a folder. Only Open MPI allows spaces.
+// Adds the settings of a file as its library reads them, if there is such a folder.
 void settings_read_file(struct settings *settings, const char *folder, const char *name,
                         bool is_open_mpi);
 void settings_free(struct settings *settings);

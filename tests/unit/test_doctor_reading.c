@@ -106,20 +106,23 @@ static void interfaces_are_chosen_as_the_libraries_do(void **state)
     expect_chosen("=eth", "0.0.0.0/0", NULL, "----", "ldei");
 }
 
+static void read_settings(struct settings *settings, const char *content, bool is_open_mpi)
+{
+    FILE *file = tmpfile();
+    assert_true(file && fputs(content, file) != EOF && fflush(file) == 0);
+    settings_read_file(settings, "/proc/self/fd/", label_count(fileno(file)).chars, is_open_mpi);
+    assert_int_equal(fclose(file), 0);
+    assert_int_equal(unsetenv("OMPI_MCA_pml") | unsetenv("OMPI_MCA_btl"), 0);
+}
+
 static void a_repeated_setting_is_read_as_its_library_reads_it(void **state)
 {
     (void)state;
     static const char *const FILES[] = {"pml=ob1\nbtl=tcp\npml=ucx\n", "btl=self\n"};
     for (int is_open_mpi = 0; is_open_mpi < 2; is_open_mpi++) {
         struct settings settings = {&plain_mpi};
-        for (size_t i = 0; i < COUNT_OF(FILES); i++) {
-            FILE *file = tmpfile();
-            assert_true(file && fputs(FILES[i], file) != EOF && fflush(file) == 0);
-            settings_read_file(&settings, "/proc/self/fd/", label_count(fileno(file)).chars,
-                               is_open_mpi);
-            assert_int_equal(fclose(file), 0);
-        }
-        assert_int_equal(unsetenv("OMPI_MCA_pml") | unsetenv("OMPI_MCA_btl"), 0);
+        for (size_t i = 0; i < COUNT_OF(FILES); i++)
+            read_settings(&settings, FILES[i], is_open_mpi);
         assert_string_equal(settings_get(&settings, is_open_mpi ? "OMPI_MCA_pml" : "pml"),
                             is_open_mpi ? "ucx" : "ob1");
         assert_string_equal(settings_get(&settings, is_open_mpi ? "OMPI_MCA_btl" : "btl"), "tcp");
@@ -233,6 +236,27 @@ static void only_whole_subsystems_settle_tuning(void **state)
     assert_false(nccl_log_settles_tuning(NULL) || nccl_log_settles_tuning("CALL,ALLOC"));
 }
 
+// The values are those that the parser of Open MPI 4.1.4 gives.
+static void open_mpi_files_may_have_options_and_block_comments(void **state)
+{
+    (void)state;
+    static const char *const CASES[][2] = {
+        {"--mca pml ucx", "ucx"},
+        {"-mca btl 'self,tcp' -mca pml \"ob1,cm\"\n", "ob1,cm"},
+        {"-x FOO=1 --mca pml ucx\n", "ucx"},
+        {"--mca pml ucx # --mca pml ob1\n", "ucx"},
+        {"pml = ucx\n/*\npml = ob1\n*/\n// pml = cm\n  # --mca pml cm\n", "ucx"},
+        {"/* why */ pml = ob1\n", "ob1"},
+        {"btl = tcp /*\npml = \"ob1\" # why\n", "\"ob1\" # why"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        struct settings settings = {&plain_mpi};
+        read_settings(&settings, CASES[i][0], true);
+        assert_string_equal(settings_get(&settings, "OMPI_MCA_pml"), CASES[i][1]);
+        settings_free(&settings);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -247,6 +271,7 @@ int main(void)
         cmocka_unit_test(lines_with_bars_need_not_be_the_table),
         cmocka_unit_test(only_whole_subsystems_settle_tuning),
         cmocka_unit_test(the_user_gets_the_level_that_they_asked_for),
+        cmocka_unit_test(open_mpi_files_may_have_options_and_block_comments),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
