@@ -365,7 +365,10 @@ bool nccl_log_read(struct record *record, const char *file, const char *bytes, s
                             "is larger than the limit of %s for a log; keep the lines of one run",
                             label_bytes(NCCL_LOG_MAX_BYTES).chars);
     char *text = encoding_to_utf8(bytes, size), *rest = text;
-    bool ok = text || table_refuse(&reader.table, 0, "is not text; unpack it if it is compressed");
+    bool ok = text ||
+              table_refuse(&reader.table, 0,
+                           "is not text, or has NUL bytes; unpack it if it is compressed, or else "
+                           "remove them");
     for (reader.line = 1; ok && rest; reader.line++)
         ok = read_line(&reader, strsep(&rest, "\n"));
     ok = ok && end_table(&reader) && conclude(&reader);

@@ -122,6 +122,9 @@ static void test_what_cannot_be_a_baseline_gets_its_cause(void **state)
     assert_false(nccl_log_read(&record, "f", "", NCCL_LOG_MAX_BYTES + 1, &problem));
     expect_within(problem.chars, "limit of 256 MiB");
     text_free(&problem);
+    assert_false(nccl_log_read(&record, "f", OPENING ROW, sizeof OPENING ROW, &problem));
+    expect_within(problem.chars, "has NUL bytes");
+    text_free(&problem);
 }
 
 static void test_a_log_judges_a_run(void **state)
