@@ -38,6 +38,7 @@ struct world {
     double jitter;          // every sample is up to this much slower
     double stumbles;        // the chance that a sample takes up to four times as long
     double idle_waits;      // ranks wait up to this long for a CPU, while the wire goes on
+    double ping_waits;      // an end waits this long for a CPU in most of its pings
     int partners;           // 3 if not set
     const char *not_judged; // why speed means nothing, or NULL
     int island; // inside a node, only ranks in the same block of this many have the fast path
@@ -255,8 +256,10 @@ static inline struct link_reading model_reading(struct world *world, struct link
     int partner = world->orders[rank].partner, in = world->orders[rank].sends_first;
     for (int at = 0; partner != NONE && at < round.samples; at++) {
         if (round.traffic != TRAFFIC_TRANSFERS) {
+            double wait = world->ping_waits * (model_random(&world->random) < 0.6);
+            reading.cpu_wait[0][at] = reading.cpu_wait[1][at] = (float)wait;
             reading.seconds[0][at] = reading.seconds[1][at] =
-                (float)ping_seconds(world, round.traffic, rank, partner);
+                (float)(ping_seconds(world, round.traffic, rank, partner) + wait);
             continue;
         }
         double seconds = transfer_seconds(world, partner, rank);

@@ -137,6 +137,23 @@ static void test_waiting_for_a_cpu_excuses_only_what_it_explains(void **state)
     }
 }
 
+// Its best pings show no wait, and are five times as long as its peers'.
+static void test_latency_within_the_waits_of_a_crowded_cpu_is_no_fault(void **state)
+{
+    (void)state;
+    static const struct {
+        double wait_in_hops, share;
+        const char *findings;
+    } CASES[] = {{0, 0.2, "slow-node 2"}, {10, 0.2, ""}, {10, 0.005, "slow-node 2"}};
+    for (int seed = 0; seed < 20 * (int)COUNT_OF(CASES); seed++) {
+        struct world world = make_world(4 + seed % 5, 1, (uint64_t)seed);
+        world.ping_waits = CASES[seed / 20].wait_in_hops * MODEL_HOP_SECONDS;
+        plant(&world, LATE_NODE, 2, NONE, CASES[seed / 20].share);
+        assert_true(run_cycle(&world));
+        assert_findings(&world, "%s", CASES[seed / 20].findings);
+    }
+}
+
 static void test_a_slow_node_is_named_though_its_pairs_differ(void **state)
 {
     (void)state;
@@ -259,6 +276,7 @@ int main(void)
         cmocka_unit_test(test_a_healthy_node_between_slow_ones_is_cleared),
         cmocka_unit_test(test_a_fault_at_the_tolerance_never_drags_in_a_partner),
         cmocka_unit_test(test_waiting_for_a_cpu_excuses_only_what_it_explains),
+        cmocka_unit_test(test_latency_within_the_waits_of_a_crowded_cpu_is_no_fault),
         cmocka_unit_test(test_a_slow_node_is_named_though_its_pairs_differ),
         cmocka_unit_test(test_slow_pairs_with_an_end_in_common_are_never_the_topology),
         cmocka_unit_test(test_two_nodes_are_not_judged),

@@ -4,7 +4,7 @@
 #include "base/sort.h"
 #include "record/curves.h"
 
-static const double HARMLESS_WAIT_QUANTILE = 0.9;
+static const double HARMLESS_WAIT_QUANTILE = 0.9, PING_WAIT_QUANTILE = 0.75;
 
 // One edge of the stage.
 struct entry {
@@ -73,14 +73,18 @@ static void pool_losses(struct samples *samples)
     }
 }
 
-// Anything can delay a ping, but only a fault delays them all. So the best stands for the rest.
+// Anything can delay a ping, but only a fault delays them all. So the best stands for the rest. A
+// crowded CPU also delays it in ways that no wait shows, such as sleep and late interrupts, so it
+// is credited with the long waits of the other samples.
 static void keep_best_ping(struct samples *samples)
 {
-    float best = 0, cpu_wait = 0;
-    for (int i = 0; i < 2 * samples->count; i++) {
-        cpu_wait = samples->raw[i % 2][i / 2] > best ? samples->cpu_wait[i % 2][i / 2] : cpu_wait;
-        best = fmaxf(best, samples->raw[i % 2][i / 2]);
+    float best = 0;
+    double waits[RETEST_SAMPLES];
+    for (int i = 0; i < samples->count; i++) {
+        best = fmaxf(best, fmaxf(samples->raw[0][i], samples->raw[1][i]));
+        waits[i] = samples->cpu_wait[0][i];
     }
+    float cpu_wait = (float)sort_quantile(waits, samples->count, PING_WAIT_QUANTILE);
     for (int i = 0; i < 2 * samples->count; i++) {
         samples->raw[i % 2][i / 2] = best;
         samples->cpu_wait[i % 2][i / 2] = cpu_wait;
@@ -147,7 +151,8 @@ static void find_usual_speed(struct link_scan *scan, const struct entry *entries
 }
 
 // A wire goes on carrying data while its ends wait for a CPU. So a wait that samples as fast as
-// `good` also had explains nothing, and only the rest is credited.
+// `good` also had explains nothing, and only the rest is credited. Nothing goes on while a ping
+// waits.
 static void credit_cpu_waits(const struct link_scan *scan, struct entry *entries, int count,
                              double good)
 {
@@ -156,7 +161,8 @@ static void credit_cpu_waits(const struct link_scan *scan, struct entry *entries
         for (int i = 0; i < 2 * entry->samples->count; i++)
             if (entry->samples->raw[i % 2][i / 2] >= good * entry->edge->usual)
                 *APPEND(waits.values, waits.count) = entry->samples->cpu_wait[i % 2][i / 2];
-    double harmless = fmax(quantile(&waits, HARMLESS_WAIT_QUANTILE), 0);
+    double harmless =
+        scan->metric == METRIC_BANDWIDTH ? fmax(quantile(&waits, HARMLESS_WAIT_QUANTILE), 0) : 0;
     free(waits.values);
     for (struct entry *entry = entries; entry < END_OF(entries, count); entry++) {
         struct samples *samples = entry->samples;
