@@ -27,6 +27,8 @@ add_link_options(LINKER:--enable-new-dtags)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(c_options -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Wno-missing-field-initializers)
+# -O3 takes far longer to compile, and pays only in the few files that ask for it.
+list(APPEND c_options $<$<CONFIG:Release>:-O2>)
 if(DDPBENCH_WERROR)
     list(APPEND c_options -Werror)
 endif()

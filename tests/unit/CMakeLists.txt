@@ -1,4 +1,4 @@
-# -O3 would take longer to compile these than it saves.
+# More would take longer to compile these than it saves.
 add_compile_options($<$<CONFIG:Release>:-O1>)
 
 file(GLOB files CONFIGURE_DEPENDS test_*.c)

@@ -13,7 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
-void ncclResetDebugInit(void); // nccl.h gives it no prototype, if it has it at all
+// By its version, nccl.h lacks this, gives it no prototype, or makes it an empty macro.
+#undef ncclResetDebugInit
+void ncclResetDebugInit(void);
 
 enum level { NONE, VERSION, WARN, INFO };
 enum { LINE_SIZE = 1024 };
