@@ -29,10 +29,12 @@ files_packaged_with() {
     dpkg-query --listfiles "${packages[/usr${file#/usr}]}"
 }
 
-# A toolkit that is no Debian package: NVIDIA's installer, or its wheels.
+# A toolkit that is no Debian package: NVIDIA's installer, its wheels, or conda's package, whose
+# licence stays in conda's cache.
 cuda_licence() {
-    local file above=${1%/*}/..
-    for file in "$above"{,/../..}/EULA.txt \
+    local file cached above=${1%/*}/..
+    cached=$(grep -hsoP '"extracted_package_dir": "\K[^"]+' "$above"/../../conda-meta/cuda-cudart_*.json) || true
+    for file in "$above"{,/../..}/EULA.txt "$cached/info/licenses/LICENSE" \
         "$above"{/dist-info,/../..}/nvidia_cuda_runtime*/{,licenses/}License.txt; do
         if [[ -s $file ]]; then echo "$file" && return; fi
     done

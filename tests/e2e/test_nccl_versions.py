@@ -48,7 +48,7 @@ def test_the_bug_of_one_rank_excuses_no_other_wrong_average(ddpbench):
 
 def test_a_group_of_one_has_that_bug_too(ddpbench, testbed):
     options = "--tests bandwidth --split node -o sum,avg -b 16388 -e 16388 -n 1"
-    result = ddpbench.run(options, bed=testbed(2, 2), ranks=3, sim=Simulator(2))
+    result = ddpbench.run(options, bed=testbed(2, 2), ranks=3, sim=Simulator(2, nccl_version=22809))
     assert result.exit_code == 0
     assert skipped_for(result, "fixed in 2.29.7") == {("allreduce", "float32", "avg", False)}
 

@@ -64,7 +64,7 @@ def test_the_doctor_loads_nothing_and_knows_a_fork_from_a_forked_runtime(script)
         long = ddpbench.Finding("hang", "fail", [], [], [], "It waits. " * 9, "Use --a-flag. " * 9)
         print(ddpbench.SetupError([long]))
     """
-    result = script(body, sim=Simulator(2))
+    result = script(body, sim=Simulator(2, nccl_version=22809))
     assert [told(result, name) for name in ("alone", "early", "loaded", "parent")] == [[]] * 4
     for name, runtime in (("started", "CUDA"), ("gaudi", "Synapse")):
         assert told(result, name) == [("forked-runtime", "fail", [0])]

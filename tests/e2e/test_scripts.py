@@ -137,15 +137,6 @@ def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
     assert "speed          ran, and not measured" in result.stdout
 
 
-@pytest.mark.long
-def test_gpu_check_fails_on_wrong_data(ddpbench):
-    sim = Simulator(gpus=2, fault="flip:in=ncclAllReduce,rank=1,min_bytes=64,call=1")
-    result = gpu_check(ddpbench, sim, "--allow-simulated", "--quick")
-    assert result.exit_code == 1
-    assert "FAIL" in result.stdout.splitlines()[-1]
-    assert "wrong-data" in result.stdout
-
-
 @pytest.fixture
 def finished_build(tmp_path):
     """The build, less its slow steps: no benchmarks, and a kernel test that passes at once."""
@@ -156,6 +147,15 @@ def finished_build(tmp_path):
     for name in ("ddpbench", "ddpbench-cuda.so", "CMakeCache.txt"):
         (build / name).symlink_to(machine.BUILD / name)
     return build
+
+
+@pytest.mark.long
+def test_gpu_check_fails_on_wrong_data(ddpbench, finished_build):
+    sim = Simulator(gpus=2, fault="flip:in=ncclAllReduce,rank=1,min_bytes=64,call=1")
+    result = gpu_check(ddpbench, sim, "--build", finished_build, "--allow-simulated", "--quick")
+    assert result.exit_code == 1
+    assert "FAIL" in result.stdout.splitlines()[-1]
+    assert "wrong-data" in result.stdout
 
 
 @pytest.mark.long

@@ -60,7 +60,9 @@ def vendor_calls():
     symbols = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     names = re.findall(rf" T ((?:{'|'.join(CODES)})[A-Z]\w+)", symbols)
     product = machine.PROGRAM.read_bytes() + (machine.BUILD / "ddpbench-cuda.so").read_bytes()
-    return sorted({name for name in names if f"{name}\0".encode() in product} - set(NOT_SWEPT))
+    used = {name for name in names if f"{name}\0".encode() in product}
+    # CUDA 12's header renames this one, and the simulator logs the name in the source.
+    return sorted({name.replace("Properties_v2", "Properties") for name in used} - set(NOT_SWEPT))
 
 
 def run_logged(launcher, options, sim):
