@@ -4,7 +4,10 @@
 #include "doctor/probe/probe.h"
 #include "job/mpi_library.h"
 #include "job/signals.h"
+#include "job/supervisor.h"
 #include "run/run.h"
+
+#include <errno.h>
 
 // The launcher's first process speaks for all: the others end quietly, so that the launcher lets
 // it finish. Nested processes cannot know whether there are others, and each answers to a parent.
@@ -103,6 +106,8 @@ static enum exit_code run_under_mpi(struct run *run, struct launch launch)
 // devices.
 static enum exit_code start_ranks(struct run *run, struct launch launch)
 {
+    if (!supervisor_start())
+        text_add(&run->complaint, "-g, --ngpus: no process can be started (%s)", strerror(errno));
     if (!run_arm(run, launch))
         return run_fail_to_arm();
     run_start_ranks(run);
@@ -132,6 +137,7 @@ int main(int argc, char **argv)
     enum exit_code exit_code;
     if (!run_answer_query(&run, launch.rank == REPORTER, &exit_code))
         exit_code = dispatch(&run, launch);
+    supervisor_tell(exit_code);
     run_free(&run);
     return (int)exit_code;
 }

@@ -12,7 +12,9 @@ refuse() {
 use_own_open_mpi() {
     [[ $top != *[:\;,\$]* ]] ||
         refuse "Open MPI cannot work from $top; move it to a path without ':', ';', ',' or '\$'"
+    local notices=${OPAL_OUTPUT_STDERR_FD:-2} # ddpbench -g sets it
     unset "${!OPAL_@}" PMIX_DESTDIR {OMPI,PMIX}_MCA_mca_{base_,}component_path
+    export OPAL_OUTPUT_STDERR_FD=$notices
     export OPAL_PREFIX=$top OPAL_BINDIR=$top/bin OPAL_SYSCONFDIR=$top/etc
     export OPAL_PKGLIBDIR=$top/lib/openmpi OPAL_PKGDATADIR=$top/share/openmpi
     export PMIX_SYSCONFDIR=$top/etc PMIX_PKGLIBDIR=$top/lib/pmix PMIX_PKGDATADIR=$top/share/pmix

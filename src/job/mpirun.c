@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "job/launcher.h"
 #include "job/mpi_library.h"
+#include "job/supervisor.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -41,6 +42,7 @@ static void add_options(struct text *line, int ranks)
     text_add(line, " --host localhost:%d --oversubscribe --mca plm_rsh_agent false%s",
              sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : ranks,
              geteuid() == 0 ? " --allow-run-as-root" : "");
+    text_add(line, " -x " NOTICES_VARIABLE "=2"); // the ranks lack the supervisor's descriptor
 }
 
 static bool is_inherited(const char *variable)

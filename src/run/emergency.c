@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "hang/judge/diagnosis.h"
 #include "job/signals.h"
+#include "job/supervisor.h"
 
 #include <unistd.h>
 
@@ -41,6 +42,7 @@ noreturn void emergency_end_job(MPI_Comm abort_on, enum exit_code exit_code)
 {
     struct exit_timer timer = {ABORT_SECONDS, exit_code};
     start_timer(&timer);
+    supervisor_tell(exit_code);
     output_wait_until_read();
     // On any other communicator, MPICH's MPI_Abort merely exits, and the code is lost.
     if (abort_on != MPI_COMM_WORLD && launch_ask_for_abort((int)exit_code))

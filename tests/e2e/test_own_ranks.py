@@ -14,6 +14,7 @@ SMALL = ["-b", "1K", "-e", "1K", "-n", "2", "--json", "report.json"]
 HOST = [*SMALL, "--backend", "mpi"]
 # As a user has it: nothing allows root, or more ranks than cores.
 BARE = ["env", *(f"--unset={name}" for name in CROWDED_MACHINE)]
+NOTICE = "-" * 70  # Open MPI draws a line around each
 
 
 def passed(result):
@@ -38,6 +39,7 @@ def test_all_is_a_rank_for_each_device_and_a_fault_gives_its_exit_code(ddpbench)
     result = ddpbench.run_command(*BARE, PERF, "-g", "all", *SMALL, env=env)
     assert [rank["device"]["index"] for rank in result.report["ranks"]] == [0, 1, 2]
     assert (result.exit_code, result.failures) == (7, {"library-error"})
+    assert NOTICE not in result.stderr or not machine.is_open_mpi_4()
 
 
 def test_more_than_there_are_devices_gets_the_right_number(ddpbench):
@@ -45,6 +47,14 @@ def test_more_than_there_are_devices_gets_the_right_number(ddpbench):
     result = ddpbench.run_command(PERF, "-g", "2", *SMALL, env=env)
     [finding] = result.findings("too-few-devices")
     assert (result.exit_code, "ddpbench -g 1," in finding["remedy"]) == (3, True)
+    assert NOTICE not in result.stderr or not machine.is_open_mpi_4()
+
+
+def test_a_launch_that_fails_is_explained_by_mpirun(ddpbench):
+    if not machine.is_open_mpi_4():
+        pytest.skip("needs Open MPI 4")
+    result = ddpbench.run_command(PERF, "-g", "2", env={"OMPI_MCA_plm": "absent"})
+    assert (result.exit_code, NOTICE in result.stderr, "absent" in result.stderr) == (1, True, True)
 
 
 def test_all_is_refused_on_host_memory(ddpbench):
@@ -60,6 +70,17 @@ def test_a_signal_reaches_the_ranks(ddpbench):
     )
     result = ddpbench.run_command("sh", "-c", script, "-", PERF, "-g2", "-N0", *HOST)
     assert (len(passed(result)), result.report["interrupted_by"]) == (2, "SIGUSR1")
+
+
+@pytest.mark.portable
+def test_sigterm_gives_the_verdict_and_its_exit_code_though_it_comes_twice(ddpbench):
+    script = (
+        '"$@" >out & until grep -q "^ *1024" out; do sleep 0.1; done; '
+        "kill $!; sleep 0.1; kill $!; wait $!"
+    )
+    result = ddpbench.run_command("sh", "-c", script, "-", PERF, "-g2", "-N0", *HOST)
+    assert (result.exit_code, result.report["interrupted_by"]) == (8, "SIGTERM")
+    assert "INCOMPLETE" in (result.folder / "out").read_text()
 
 
 @pytest.mark.portable

@@ -58,8 +58,14 @@ def passing_run(module_ddpbench):
 
 
 def test_run_takes_a_rank_count(ddpbench):
-    result = run(ddpbench, *QUICK, "--backend", "mpi", DDPBENCH_RANKS="3")
+    env = {"DDPBENCH_RANKS": "3", "DDPBENCH_MPIRUN": str(machine.mpirun())}
+    result = run(ddpbench, *QUICK, "--backend", "mpi", **env)
     assert len(result.report["ranks"]) == 3
+
+
+def test_run_lets_g_choose_the_rank_count(ddpbench):
+    result = run(ddpbench, *QUICK, "--backend", "mpi", "-g", "2", DDPBENCH_RANKS="3")
+    assert len(result.report["ranks"]) == 2
 
 
 def test_run_refuses_a_bad_rank_count(ddpbench):
@@ -93,7 +99,7 @@ def test_run_passes_on_the_exit_code(ddpbench):
     assert run(ddpbench, "-b", "junk").exit_code == 2
 
 
-@pytest.mark.parametrize("option", ["--help", "--version"])
+@pytest.mark.parametrize("option", ["--help", "--version", "explain"])
 def test_run_needs_no_launcher_for(ddpbench, option):
     result = run(ddpbench, option, DDPBENCH_MPIRUN="false")
     assert result.exit_code == 0
