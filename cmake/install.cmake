@@ -50,10 +50,16 @@ set(CPACK_PACKAGE_CONTACT "The ddpbench project" CACHE STRING "The maintainer of
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 # Not from dpkg-shlibdeps: the GPU module is optional, so CUDA must not become a dependency.
-set(mpi_package openmpi-bin)
-if("mpich" IN_LIST MPI_C_LIB_NAMES)
-    set(mpi_package mpich)
+# A list in the cache, which a site or an older version has put there, replaces only the MPI.
+set(needs "${CPACK_DEBIAN_PACKAGE_DEPENDS}")
+if(NOT DEFINED CPACK_DEBIAN_PACKAGE_DEPENDS)
+    set(needs openmpi-bin)
+    if("mpich" IN_LIST MPI_C_LIB_NAMES)
+        set(needs mpich)
+    endif()
 endif()
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "${mpi_package}, libhwloc15, libjansson4, libyajl2, libunistring2 | libunistring5"
-    CACHE STRING "What the .deb needs")
+string(REGEX REPLACE " *, *" ";" needs "${needs}")
+list(APPEND needs libhwloc15 libjansson4 libyajl2 "libunistring2 | libunistring5")
+list(REMOVE_DUPLICATES needs)
+list(JOIN needs ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 include(CPack)
