@@ -126,6 +126,15 @@ def test_the_main_job_runs_from_each_package(ddpbench, tmp_path):
 
 
 @pytest.mark.large
+def test_the_list_that_0_1_0_has_cached_costs_the_deb_no_library(tmp_path):
+    parts = [f"-DDDPBENCH_{part}=OFF" for part in ("CUDA", "HIP", "TESTS")]
+    cached = "-DCPACK_DEBIAN_PACKAGE_DEPENDS=openmpi-bin, libjansson4"
+    output_of("cmake", "-S", machine.ROOT, "-B", tmp_path, *parts, cached)
+    needs = "openmpi-bin, libjansson4, libhwloc15, libyajl2, libunistring2 | libunistring5"
+    assert f'PACKAGE_DEPENDS "{needs}"' in (tmp_path / "CPackConfig.cmake").read_text()
+
+
+@pytest.mark.large
 def test_a_fresh_clone_runs_and_installs_and_is_then_not_needed(ddpbench, tmp_path):
     machine.require_no_gpu()
     machine.require_default_mpi()
