@@ -245,5 +245,8 @@ def test_a_wheel_of_the_finished_build_runs_in_a_fresh_environment(ddpbench, tmp
 def test_pip_builds_from_a_git_url(ddpbench, tmp_path):
     if not (machine.ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
-    one_architecture = "--config-settings=cmake.define.CMAKE_CUDA_ARCHITECTURES=80"
-    install_and_run(ddpbench, tmp_path, f"git+{machine.ROOT.as_uri()}", one_architecture)
+    machine.require_cuda_build()
+    # The simulator's toolkit, which need not be the one on PATH.
+    settings = ["ARCHITECTURES=80", f"COMPILER={machine.found_by_cmake('CMAKE_CUDA_COMPILER')}"]
+    options = [f"--config-settings=cmake.define.CMAKE_CUDA_{setting}" for setting in settings]
+    install_and_run(ddpbench, tmp_path, f"git+{machine.ROOT.as_uri()}", *options)
