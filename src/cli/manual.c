@@ -16,9 +16,8 @@ static void add_synopsis(struct text *out)
                   "srun --mpi=pmix ddpbench [OPTIONS]\n");
     for (int command = COMMAND_RUN + 1; command < COMMAND_COUNT; command++) {
         char usage[TERMINAL_COLUMNS];
-        PUT(usage, "ddpbench %s %s[OPTIONS]", command_names[command],
-            command_table[command].operands);
-        text_add(out, "%-37s %s\n", usage, command_table[command].help);
+        PUT(usage, "ddpbench %s %s", command_names[command], command_table[command].operands);
+        text_add(out, "%-38s%s\n", usage, command_table[command].help);
     }
 }
 
