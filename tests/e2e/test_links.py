@@ -69,8 +69,11 @@ def test_a_pair_at_half_speed_is_named_as_a_link(ddpbench, testbed, hosts, optio
     assert result.report["ranks"][1]["status"] == "suspect"
 
 
-@pytest.mark.parametrize("case", ["a slow uplink, 3 . 3", "3% loss", "slow sending"])
+@pytest.mark.parametrize(
+    "case", ["a slow uplink, 3 . 3", "3% loss", "slow sending", "added latency"]
+)
 @pytest.mark.timed
+@pytest.mark.large(case="added latency")
 def test_a_case_of_the_detection_benchmark(case):
     machine.require_namespaces()
     machine.require_open_mpi("the benchmark starts the mpirun on PATH")

@@ -38,7 +38,7 @@ struct world {
     double jitter;          // every sample is up to this much slower
     double stumbles;        // the chance that a sample takes up to four times as long
     double idle_waits;      // ranks wait up to this long for a CPU, while the wire goes on
-    double ping_waits;      // an end waits this long for a CPU in most of its pings
+    double ping_waits;      // ranks wait this long for a CPU in two of every three samples of pings
     int partners;           // 3 if not set
     const char *not_judged; // why speed means nothing, or NULL
     int island; // inside a node, only ranks in the same block of this many have the fast path
@@ -256,7 +256,8 @@ static inline struct link_reading model_reading(struct world *world, struct link
     int partner = world->orders[rank].partner, in = world->orders[rank].sends_first;
     for (int at = 0; partner != NONE && at < round.samples; at++) {
         if (round.traffic != TRAFFIC_TRANSFERS) {
-            double wait = world->ping_waits * (model_random(&world->random) < 0.6);
+            double wait = world->ping_waits *
+                          ((at + (int)(hash_number(0, (uint64_t)world->rounds) >> 40)) % 3 > 0);
             reading.cpu_wait[0][at] = reading.cpu_wait[1][at] = (float)wait;
             reading.seconds[0][at] = reading.seconds[1][at] =
                 (float)(ping_seconds(world, round.traffic, rank, partner) + wait);

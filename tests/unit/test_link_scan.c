@@ -137,18 +137,18 @@ static void test_waiting_for_a_cpu_excuses_only_what_it_explains(void **state)
     }
 }
 
-// Its best pings show no wait, and are five times as long as its peers'.
+// The best pings show no wait. However long the others' waits, they excuse only 200 us.
 static void test_latency_within_the_waits_of_a_crowded_cpu_is_no_fault(void **state)
 {
     (void)state;
     static const struct {
-        double wait_in_hops, share;
+        double wait, added;
         const char *findings;
-    } CASES[] = {{0, 0.2, "slow-node 2"}, {10, 0.2, ""}, {10, 0.005, "slow-node 2"}};
+    } CASES[] = {{0, 20e-6, "slow-node 2"}, {300e-6, 80e-6, ""}, {5e-3, 300e-6, "slow-node 2"}};
     for (int seed = 0; seed < 20 * (int)COUNT_OF(CASES); seed++) {
         struct world world = make_world(4 + seed % 5, 1, (uint64_t)seed);
-        world.ping_waits = CASES[seed / 20].wait_in_hops * MODEL_HOP_SECONDS;
-        plant(&world, LATE_NODE, 2, NONE, CASES[seed / 20].share);
+        world.ping_waits = CASES[seed / 20].wait;
+        plant(&world, LATE_NODE, 2, NONE, MODEL_HOP_SECONDS / CASES[seed / 20].added);
         assert_true(run_cycle(&world));
         assert_findings(&world, "%s", CASES[seed / 20].findings);
     }

@@ -4,14 +4,18 @@
 #include "base/sort.h"
 #include "record/curves.h"
 
-static const double HARMLESS_WAIT_QUANTILE = 0.9, PING_WAIT_QUANTILE = 0.75;
+static const double HARMLESS_WAIT_QUANTILE = 0.9;
+
+// In seconds: about twice what a short sleep takes, with its timer's slack and the wake-up.
+static const double LONGEST_HIDDEN_DELAY = 200e-6;
 
 // One edge of the stage.
 struct entry {
     struct edge *edge;
     struct samples *samples;
-    double median; // of the slower direction
-    bool is_peer;  // it was healthy before, and the others are compared with it
+    double median;       // of the slower direction
+    bool is_peer;        // it was healthy before, and the others are compared with it
+    double hidden_delay; // seconds that a crowded CPU may have added to each of its samples
 };
 
 // A growing list of figures.
@@ -73,18 +77,26 @@ static void pool_losses(struct samples *samples)
     }
 }
 
-// Anything can delay a ping, but only a fault delays them all. So the best stands for the rest. A
-// crowded CPU also delays it in ways that no wait shows, such as sleep and late interrupts, so it
-// is credited with the long waits of the other samples.
+// A crowded CPU also delays a ping in ways that count as no wait, such as sleep and late
+// interrupts. Waits in two samples of a retest show the crowd.
+static double hidden_delay(const struct samples *samples)
+{
+    if (samples->count < RETEST_SAMPLES)
+        return 0;
+    double waits[RETEST_SAMPLES];
+    for (int i = 0; i < RETEST_SAMPLES; i++)
+        waits[i] = samples->cpu_wait[0][i];
+    return fmin(sort_quantile(waits, RETEST_SAMPLES, 0.75), LONGEST_HIDDEN_DELAY);
+}
+
+// Anything can delay a ping, but only a fault delays them all. So the best stands for the rest.
 static void keep_best_ping(struct samples *samples)
 {
-    float best = 0;
-    double waits[RETEST_SAMPLES];
-    for (int i = 0; i < samples->count; i++) {
-        best = fmaxf(best, fmaxf(samples->raw[0][i], samples->raw[1][i]));
-        waits[i] = samples->cpu_wait[0][i];
+    float best = 0, cpu_wait = 0;
+    for (int i = 0; i < 2 * samples->count; i++) {
+        cpu_wait = samples->raw[i % 2][i / 2] > best ? samples->cpu_wait[i % 2][i / 2] : cpu_wait;
+        best = fmaxf(best, samples->raw[i % 2][i / 2]);
     }
-    float cpu_wait = (float)sort_quantile(waits, samples->count, PING_WAIT_QUANTILE);
     for (int i = 0; i < 2 * samples->count; i++) {
         samples->raw[i % 2][i / 2] = best;
         samples->cpu_wait[i % 2][i / 2] = cpu_wait;
@@ -151,8 +163,7 @@ static void find_usual_speed(struct link_scan *scan, const struct entry *entries
 }
 
 // A wire goes on carrying data while its ends wait for a CPU. So a wait that samples as fast as
-// `good` also had explains nothing, and only the rest is credited. Nothing goes on while a ping
-// waits.
+// `good` also had explains nothing, and only the rest is credited.
 static void credit_cpu_waits(const struct link_scan *scan, struct entry *entries, int count,
                              double good)
 {
@@ -161,15 +172,14 @@ static void credit_cpu_waits(const struct link_scan *scan, struct entry *entries
         for (int i = 0; i < 2 * entry->samples->count; i++)
             if (entry->samples->raw[i % 2][i / 2] >= good * entry->edge->usual)
                 *APPEND(waits.values, waits.count) = entry->samples->cpu_wait[i % 2][i / 2];
-    double harmless =
-        scan->metric == METRIC_BANDWIDTH ? fmax(quantile(&waits, HARMLESS_WAIT_QUANTILE), 0) : 0;
+    double harmless = fmax(quantile(&waits, HARMLESS_WAIT_QUANTILE), 0);
     free(waits.values);
     for (struct entry *entry = entries; entry < END_OF(entries, count); entry++) {
         struct samples *samples = entry->samples;
         double work = scan->work * scan->cluster->flows;
         for (int i = 0; i < 2 * samples->count; i++) {
             double raw = samples->raw[i % 2][i / 2];
-            double lost = samples->cpu_wait[i % 2][i / 2] - harmless;
+            double lost = fmax(samples->cpu_wait[i % 2][i / 2] - harmless, entry->hidden_delay);
             samples->credited[i % 2][i / 2] =
                 (float)(lost > 0 ? work / fmax(work / raw - lost, 1e-9) : raw);
         }
@@ -304,10 +314,12 @@ void scan_assess(struct link_scan *scan)
         struct edge *edge = &scan->edges[scan->by_round.items[by_kind.items[i]]];
         entries[i] =
             (struct entry){edge, &scan->samples[by_kind.items[i]], .is_peer = is_peer(scan, edge)};
-        if (scan->metric == METRIC_LOSS)
+        if (scan->metric == METRIC_LOSS) {
             pool_losses(entries[i].samples);
-        else if (scan->metric != METRIC_BANDWIDTH)
+        } else if (scan->metric != METRIC_BANDWIDTH) {
+            entries[i].hidden_delay = hidden_delay(entries[i].samples);
             keep_best_ping(entries[i].samples);
+        }
         entries[i].median = RAW(&entries[i], entries[i].samples->count / 2);
     }
     for (int kind = 0; kind < scan->class_count; kind++)
