@@ -87,3 +87,23 @@ FILE *input_file_open(const char *path, size_t limit, struct text *problem)
     input_file_explain(&(struct input_file){.error = errno}, path, limit, problem);
     return NULL;
 }
+
+static bool has_mark(const char *bytes, size_t size, const char *mark)
+{
+    return size >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0;
+}
+
+bool input_is_compressed(const char *bytes, size_t size)
+{
+    static const char *const MARKS[] = {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh9",
+                                        "PK\3\4"};
+    for (size_t i = 0; i < COUNT_OF(MARKS); i++)
+        if (has_mark(bytes, size, MARKS[i]))
+            return true;
+    return false;
+}
+
+bool input_is_utf16(const char *bytes, size_t size)
+{
+    return has_mark(bytes, size, "\xff\xfe") || has_mark(bytes, size, "\xfe\xff");
+}

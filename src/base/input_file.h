@@ -22,3 +22,7 @@ bool input_file_load(struct input_file *file, const char *path, size_t limit, st
 
 // For reading piece by piece; else NULL, and it explains. The caller holds a pipe to the limit.
 FILE *input_file_open(const char *path, size_t limit, struct text *problem);
+
+// By the mark with which a file starts.
+bool input_is_compressed(const char *bytes, size_t size);
+bool input_is_utf16(const char *bytes, size_t size);

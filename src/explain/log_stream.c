@@ -1,43 +1,46 @@
 #include "explain/log_stream.h"
 
 #include "base/alloc.h"
+#include "base/input_file.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 enum { MOST_DECODED = 2 * LOG_BLOCK_BYTES, LONGEST_ESCAPE = 64 };
 
+static const char TOO_LARGE[] = "it is larger than the limit of 16 GiB; give the part around the "
+                                "failure, as in tail -c 1G LOG | ddpbench explain";
+
 static void read_raw(struct log_stream *log)
 {
-    log->raw_size += fread(log->raw + log->raw_size, 1, LOG_BLOCK_BYTES - log->raw_size, log->in);
+    size_t got = fread(log->raw + log->raw_size, 1, LOG_BLOCK_BYTES - log->raw_size, log->in);
+    log->raw_size += got;
+    log->bytes += (int64_t)got;
     if (ferror(log->in))
         log->problem = strerror(errno);
-}
-
-static bool starts_with(const struct log_stream *log, const char *mark)
-{
-    return strncmp(log->raw, mark, strlen(mark)) == 0;
+    else if (log->bytes > LOG_MOST_BYTES)
+        log->problem = TOO_LARGE;
 }
 
 void log_stream_open(struct log_stream *log, FILE *in)
 {
-    // They would show no known cause, whatever is in them.
-    static const char *const ARCHIVES[] = {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh9",
-                                           "PK\3\4"};
     *log = (struct log_stream){.from = 1, .to = 1, .size = 1, .in = in, .counted = 1, .line = 1};
     log->text = NEW_ARRAY(char, LOG_BEFORE + LOG_AFTER + 1 + MOST_DECODED + LOG_PADDING);
     log->raw = NEW_ARRAY(char, LOG_BLOCK_BYTES);
     log->text[0] = '\n';
     read_raw(log);
-    for (size_t i = 0; i < COUNT_OF(ARCHIVES); i++)
-        if (starts_with(log, ARCHIVES[i]))
-            log->problem = "it is compressed; unpack it, as in zcat LOG.gz | ddpbench explain";
-    if (starts_with(log, "\xff\xfe") || starts_with(log, "\xfe\xff")) {
+    struct stat status;
+    if (fstat(fileno(in), &status) == 0 && status.st_size > LOG_MOST_BYTES)
+        log->problem = TOO_LARGE;
+    if (input_is_compressed(log->raw, log->raw_size)) // it would show no known cause
+        log->problem = "it is compressed; unpack it, as in zcat LOG.gz | ddpbench explain";
+    if (input_is_utf16(log->raw, log->raw_size)) {
         iconv_t converter = iconv_open("UTF-8", "UTF-16");
         if ((intptr_t)converter == -1)
             log->problem = "it is in UTF-16, for which this system has no converter";
         else
             log->converter = converter;
-    } else if (starts_with(log, "\ufeff")) {
+    } else if (strncmp(log->raw, "\ufeff", strlen("\ufeff")) == 0) {
         memset(log->raw, 0, strlen("\ufeff"));
     }
 }

@@ -1,4 +1,4 @@
-// A log of any length as blocks of UTF-8, without colours or NULs.
+// A log as blocks of UTF-8, without colours or NULs.
 #pragma once
 
 #include "base/text.h"
@@ -8,6 +8,7 @@
 // Unless the log ends first, this much text can be read around any place in a block.
 enum { LOG_BEFORE = 256, LOG_AFTER = 1024 };
 enum { LOG_BLOCK_BYTES = 1 << 16, LOG_PADDING = 8 };
+#define LOG_MOST_BYTES (INT64_C(16) << 30)
 
 struct log_stream {
     // The block is text[from, to), and its length is even unless it is the last. The first one
@@ -17,6 +18,7 @@ struct log_stream {
     const char *problem; // why it could not be read, or NULL
 
     FILE *in;
+    int64_t bytes; // read so far
     char *raw;
     size_t raw_size;
     iconv_t converter; // NULL unless it is in UTF-16

@@ -276,8 +276,7 @@ static bool close_struct(struct reader *reader, struct frame *frame)
         } else if (member->type == FIELD_OBJECT) {
             schema_set_defaults(member->members, object + member->offset);
         } else if (!member->is_derived && !read_field(reader, member, NULL_TOKEN, object)) {
-            refuse_value(reader);
-            return false;
+            return text_complain(&reader->problem, "\"%s\" is missing", member->key);
         }
     }
     return members != record_schema || close_report(reader, frame);

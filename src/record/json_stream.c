@@ -1,6 +1,7 @@
 #include "record/json_stream.h"
 
 #include "base/alloc.h"
+#include "base/input_file.h"
 #include "base/numbers.h"
 
 #include <errno.h>
@@ -67,9 +68,14 @@ void json_stream_parse(struct json_stream *stream, int64_t most_bytes,
         chunk.line = line_at(&chunk, chunk.size);
         chunk.bytes = alloc_checked(realloc(chunk.bytes, room));
         chunk.size = fread(chunk.bytes, 1, room, stream->in);
+        size_t head = stream->bytes == 0 ? chunk.size : 0;
         stream->bytes += (int64_t)chunk.size;
         if (ferror(stream->in))
             text_add(stream->why, "%s", strerror(errno));
+        else if (input_is_compressed(chunk.bytes, head))
+            text_add(stream->why, "it is compressed; unpack it first");
+        else if (input_is_utf16(chunk.bytes, head))
+            text_add(stream->why, "it is in UTF-16; save it as UTF-8");
         else if (stream->bytes > most_bytes)
             text_add(stream->why, "it is larger than the limit of %s",
                      label_bytes((uint64_t)most_bytes).chars);

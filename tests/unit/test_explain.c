@@ -3,6 +3,8 @@
 #include "explain/log_stream.h"
 #include "lines.h"
 
+#include <unistd.h>
+
 static const char *const FIVE_CASES[][3] = {
     {"duplicate-gpu.log", "duplicate-device 0,1 gpu01", "torch.cuda.set_device(local_rank) before"},
     {"too-few-gpus.log", "too-few-devices 2,3 gpu01.example.org", "--nproc-per-node=2,"},
@@ -277,6 +279,26 @@ static void test_a_flood_is_bounded_and_hides_no_cause(void **state)
     text_free(&log);
 }
 
+static void test_a_log_past_the_limit_is_refused(void **state)
+{
+    (void)state;
+    FILE *file = tmpfile(), *endless = fopen("/dev/zero", "r");
+    assert_true(file && endless && ftruncate(fileno(file), LOG_MOST_BYTES + 1) == 0);
+    struct log_stream log;
+    log_stream_open(&log, file);
+    assert_false(log_stream_next(&log));
+    assert_mentions(log.problem, "larger than the limit of 16 GiB");
+    log_stream_close(&log);
+
+    log_stream_open(&log, endless);
+    log.bytes = LOG_MOST_BYTES;
+    assert_true(log_stream_next(&log)); // its first block was read already
+    assert_false(log_stream_next(&log));
+    assert_mentions(log.problem, "larger than the limit");
+    log_stream_close(&log);
+    assert_true(fclose(file) == 0 && fclose(endless) == 0);
+}
+
 static void test_a_compressed_log_is_refused(void **state)
 {
     (void)state;
@@ -302,6 +324,7 @@ int main(void)
         cmocka_unit_test(test_a_count_that_was_printed_as_a_character),
         cmocka_unit_test(test_the_order_of_the_logs_does_not_matter),
         cmocka_unit_test(test_a_flood_is_bounded_and_hides_no_cause),
+        cmocka_unit_test(test_a_log_past_the_limit_is_refused),
         cmocka_unit_test(test_a_compressed_log_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -209,6 +209,9 @@ static void test_other_files_and_cut_files_are_refused(void **state)
     (void)state;
     assert_refused("[]", 2, "not a ddpbench report");
     assert_refused("size,time\n", 10, "line 1");
+    assert_refused("\x1f\x8b\x08", 3, "it is compressed");
+    assert_refused("\xff\xfe{\0", 4, "it is in UTF-16");
+    assert_refused("{\"schema_version\":1}", 20, "\"verdict\" is missing");
     char *json = new_eventful_json();
     for (size_t length = 1; length < strlen(json) - 1; length += 211)
         assert_refused(json, length, "line");
