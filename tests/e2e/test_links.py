@@ -73,6 +73,7 @@ def test_a_pair_at_half_speed_is_named_as_a_link(ddpbench, testbed, hosts, optio
     "case", ["a slow uplink, 3 . 3", "3% loss", "slow sending", "added latency"]
 )
 @pytest.mark.timed
+@pytest.mark.large(case="slow sending")
 @pytest.mark.large(case="added latency")
 def test_a_case_of_the_detection_benchmark(case):
     machine.require_namespaces()

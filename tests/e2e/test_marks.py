@@ -8,6 +8,8 @@ import pytest
 
 from harness import Simulator, machine, made_up
 
+pytestmark = pytest.mark.long
+
 HEADER = "collective,bytes,min_busbw_gb_s,max_time_us,ranks,nodes,device\n"
 SMALL = "--tests bandwidth -b 1K -e 2K -n 2 -w 0"
 LARGE = "--tests links,bandwidth -b 1M -e 4M -n 3 -w 0"
@@ -199,7 +201,6 @@ def test_a_baseline_that_is_also_the_output_is_not_lost(ddpbench, stored, tmp_pa
 @pytest.mark.parametrize(
     ("fault", "exit_code"), [("slow:factor=0.5", 5), ("stall:rank=1,in=ncclAllReduce", 6)]
 )
-@pytest.mark.long
 def test_a_failed_run_never_becomes_the_baseline(ddpbench, stored, tmp_path, fault, exit_code):
     path = shutil.copy(stored, tmp_path / "last.json")
     options = f"{LARGE} -T 3 --baseline {path} --json {path}"
@@ -213,7 +214,6 @@ def test_a_failed_run_never_becomes_the_baseline(ddpbench, stored, tmp_path, fau
 
 
 @pytest.mark.parametrize("narrower", ["-e 2M", "--tests links", "--tests bandwidth"])
-@pytest.mark.long
 def test_a_narrower_pass_does_not_replace_the_baseline(ddpbench, stored, tmp_path, narrower):
     path, copy = shutil.copy(stored, tmp_path / "last.json"), tmp_path / "last.json.previous"
     options = f"{LARGE} --baseline {path} --json {path}"
@@ -250,7 +250,6 @@ def test_a_refused_launch_costs_no_input(ddpbench, marks, stored, tmp_path, rank
 
 
 @pytest.mark.parametrize("sees_the_same_file", [True, False])
-@pytest.mark.long
 def test_a_rank_that_takes_over_keeps_the_baseline(ddpbench, tmp_path, sees_the_same_file):
     options = "--tests links,bandwidth -b 1K -e 2K -n 2 -w 0 -T 3"
     old = (ddpbench.run(options, ranks=3).folder / "report.json").read_text()

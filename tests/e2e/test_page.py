@@ -7,6 +7,8 @@ import pytest
 from harness import formats, made_up
 from harness.browser import Browser
 
+pytestmark = pytest.mark.long
+
 RANK, STATUS, HOST, BETWEEN, TIME = 1, 2, 3, 8, 9
 SHOWN = "#ranks tbody tr:not([hidden])"
 

@@ -130,8 +130,7 @@ def test_gpu_check_refuses_a_machine_without_gpus_or_nccl(ddpbench, sim, cause):
         (2, {"probe": 2, "default": 2}),
     ],
 )
-@pytest.mark.long
-@pytest.mark.large(gpus=2)
+@pytest.mark.large
 def test_gpu_check_labels_a_simulated_pass(ddpbench, gpus, steps):
     result = gpu_check(ddpbench, Simulator(gpus=gpus), "--allow-simulated", "--quick")
     assert result.exit_code == 0

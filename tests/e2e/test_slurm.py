@@ -11,6 +11,8 @@ from harness import Bed, Simulator, machine
 from harness.launcher import YIELD, exports
 from harness.slurm import NODE_CHECK, Slurm, write_script
 
+pytestmark = pytest.mark.long
+
 ACCEPTANCE = machine.ROOT / "scripts/slurm/acceptance.sbatch"
 STAGES = ("nodes", "rails", "whole")
 SMALL = "-d float32 -o sum -b 4K -e 4K -n 2"
@@ -93,7 +95,6 @@ def set_state(slurm, node, state, reason):
     slurm.ask("scontrol", "update", f"NodeName={node}", f"State={state}", f"Reason={reason}")
 
 
-@pytest.mark.long
 def test_a_slow_node_and_a_wrong_one_are_drained_and_the_rest_accepted(slurm, submit):
     faults = {"gpu2": "slow:scope=inter,factor=0.3", "gpu5": "send-flip:in=ncclAllReduce"}
     job = submit("-N6 --gpus-per-node=2", LINKS, sim=GPUS, faults=faults, timeout=300)
@@ -120,7 +121,6 @@ def test_a_slow_node_and_a_wrong_one_are_drained_and_the_rest_accepted(slurm, su
     assert slurm.drained()["gpu2"] == "new cable on order"
 
 
-@pytest.mark.long
 def test_the_job_goes_on_without_a_node_that_hangs(slurm, submit, marks):
     own_options = ["--launcher", machine.mpirun(), "--drain-limit", "0", *marks]
     faults = {"gpu2": "freeze:rank=2,in=ncclAllReduce"}
@@ -178,7 +178,6 @@ def test_a_program_in_a_container_and_stale_variables(slurm, program, marks, tmp
         ("--gpus-per-node=2", "", False, "speed-not-judged"),
     ],
 )
-@pytest.mark.long
 @pytest.mark.large(allocation="--gpus-per-node=2")
 def test_a_partial_test_accepts_nobody(submit, marks, allocation, options, has_marks, gap):
     job = submit(f"-N1 {allocation}", f"{SWEEP} {options}", *marks * has_marks, sim=GPUS)
@@ -291,7 +290,6 @@ def test_neither_a_full_disk_nor_the_launcher_changes_the_verdict(slurm, program
     ],
     ids=["too few ranks", "too few nodes", "no ranks"],
 )
-@pytest.mark.long
 def test_a_launch_that_is_not_what_was_asked_for_fails(slurm, submit, tmp_path, launch, outcome):
     launcher = write_script(tmp_path / "launcher", launch)
     job = submit("-N2 --ntasks-per-node=2", HOST, "--launcher", launcher)
@@ -312,7 +310,6 @@ def test_a_launch_that_is_not_what_was_asked_for_fails(slurm, submit, tmp_path, 
         pytest.param("-N1 -n1 : -N1 -n1", [], "", "heterogeneous", id="heterogeneous"),
     ],
 )
-@pytest.mark.long
 def test_a_mistake_in_the_submission_is_exit_2(submit, allocation, own_options, options, words):
     job = submit(allocation, options, *own_options)
     assert job.wait() == 2
@@ -329,7 +326,6 @@ def warn_of_the_time_limit(slurm, job, condition):
 @pytest.mark.parametrize(
     "launcher", [pytest.param("srun --mpi=pmix", marks=pytest.mark.large), "mpirun"]
 )
-@pytest.mark.long
 def test_the_warning_stops_the_job_cleanly(slurm, submit, launcher):
     job = submit("-N2 -n4", f"{HOST} -n 2000000000", "--launcher", launcher)
     warn_of_the_time_limit(slurm, job, lambda: "set-up" in job.output)
@@ -340,7 +336,6 @@ def test_the_warning_stops_the_job_cleanly(slurm, submit, launcher):
     assert verdicts(job) == ["retest", "retest"]
 
 
-@pytest.mark.long
 def test_the_warning_ends_a_soak_with_the_verdict_that_it_earned(slurm, submit, marks):
     job = submit("-N1 --gpus-per-node=2", SWEEP, "--duration", "1h", *marks, sim=GPUS)
     warn_of_the_time_limit(slurm, job, lambda: (report(job, "whole") or {}).get("cycles"))
@@ -392,7 +387,6 @@ def test_a_down_node_keeps_a_person_s_reason(slurm, tmp_path, convicted, reason,
     ("fault", "line"),
     [(None, "ddpbench: PASS 2 ranks on 1 node"), ("flip:rank=1", "ddpbench: FAIL [wrong-data] ")],
 )
-@pytest.mark.long
 @pytest.mark.large(fault=None)
 def test_the_node_check_as_a_prolog(slurm, tmp_path, fault, line):
     check = shlex.join(map(str, [*NODE_CHECK, "--json", tmp_path / "node.json", "--", "-e", "4K"]))

@@ -4,6 +4,8 @@ import pytest
 
 from harness import Simulator
 
+pytestmark = pytest.mark.long
+
 SWEEP = "--tests bandwidth -b 4K -e 8K -n 3"
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from harness import Simulator, machine
 
+pytestmark = pytest.mark.long
+
 RANKS, STRUCK = 3, 1
 SMALL = "-T 20 -b 96 -e 96 -w 0 -n 2 -d float32 -o sum"
 EVERYTHING = f"{SMALL} --tests all --collective all --model toy --steps 1"
