@@ -67,6 +67,7 @@ def assert_follows_the_formulas(row, ranks):
 @pytest.mark.parametrize("backend", BACK_ENDS)
 @pytest.mark.portable(backend="mpi", ranks=3)
 @pytest.mark.portable_cuda(backend="nccl", ranks=3)
+@pytest.mark.long(ranks=3)
 @pytest.mark.large(ranks=4)
 @pytest.mark.large(ranks=7)
 def test_the_whole_matrix_passes(ddpbench, backend, ranks):

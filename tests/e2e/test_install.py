@@ -8,6 +8,8 @@ import pytest
 
 from harness import Simulator, machine
 
+pytestmark = pytest.mark.long
+
 QUICK = "-e 1K -d float -o sum -n 2"
 
 
@@ -107,7 +109,6 @@ def test_the_man_page_and_the_completion_know_the_options(prefix):
     assert "ddpbench explain [LOG...]" in help_text
 
 
-@pytest.mark.long
 def test_the_main_job_runs_from_each_package(ddpbench, tmp_path):
     with machine.turn_to_make():
         output_of("cpack", "--config", machine.BUILD / "CPackConfig.cmake", "-B", tmp_path)

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+pytestmark = pytest.mark.long
+
 LONG = "--tests correctness,bandwidth -e 64K -n 2000000"
 
 
@@ -86,7 +88,6 @@ def test_cycles_merge_into_the_same_rows(ddpbench):
 @pytest.mark.parametrize(
     ("number", "verdict"), [(signal.SIGUSR1, "pass"), (signal.SIGTERM, "incomplete")]
 )
-@pytest.mark.long
 def test_sigusr1_ends_a_soak_with_the_verdict_that_it_earned(ddpbench, number, verdict):
     # The second line of progress comes after 5 s, which slow calls spend without using the CPU.
     job = ddpbench.start("-N 0 --tests bandwidth -e 64 -n 5", fault="delay:us=5000", grace=False)

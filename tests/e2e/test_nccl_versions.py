@@ -5,6 +5,8 @@ import pytest
 from harness import Simulator
 from harness.staging import verdicts
 
+pytestmark = pytest.mark.long
+
 FLOATS = {"float16", "bfloat16", "float32", "float64"}
 FP8 = {"f8e4m3", "f8e5m2"}
 
