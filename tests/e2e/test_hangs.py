@@ -182,7 +182,7 @@ def test_a_large_call_on_a_slow_link_is_not_a_hang(ddpbench, testbed):
 
 @pytest.mark.long
 def test_a_job_that_is_suspended_as_a_whole_has_not_hung(ddpbench):
-    job = ddpbench.start("-T 2 -N 0 -e 64K")
+    job = ddpbench.start("-T 2 -N 0 -e 64K -f 32 -d float32 -o sum -w 1 -n 3")
     after_first_cycle(job)
     for number in (signal.SIGSTOP, signal.SIGCONT):
         for rank in range(4):

@@ -91,7 +91,7 @@ def test_cycles_merge_into_the_same_rows(ddpbench):
 def test_sigusr1_ends_a_soak_with_the_verdict_that_it_earned(ddpbench, number, verdict):
     # The second line of progress comes after 5 s, which slow calls spend without using the CPU.
     job = ddpbench.start("-N 0 --tests bandwidth -e 64 -n 5", fault="delay:us=5000", grace=False)
-    job.wait_for_output("cycle 2")
+    job.wait_until(lambda job: job.stdout.count(" done, ") >= 2)
     job.signal_rank(1, number)
     assert job.wait().report["verdict"] == verdict
 

@@ -8,7 +8,7 @@ import pytest
 from harness import formats, machine, made_up
 from harness.perfetto import Perfetto
 
-pytestmark = pytest.mark.long
+pytestmark = pytest.mark.large
 
 SLICES = """
     select slice.name, slice.ts / 1000, slice.dur / 1000, thread.tid from slice
