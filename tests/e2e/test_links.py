@@ -77,7 +77,7 @@ def test_a_pair_at_half_speed_is_named_as_a_link(ddpbench, testbed, hosts, optio
 @pytest.mark.large(case="added latency")
 def test_a_case_of_the_detection_benchmark(case):
     machine.require_namespaces()
-    machine.require_open_mpi("the benchmark starts the mpirun on PATH")
+    machine.require_default_mpi()  # the benchmark starts the mpirun on PATH
     script = machine.ROOT / "bench/detection.py"
     options = ["--build", machine.BUILD, "--share", "0", "--only", f"^{case}$"]
     # It makes a bed of its own, which a launch that is held to loopback could not use.
