@@ -80,7 +80,8 @@ def test_sigterm_gives_the_verdict_and_its_exit_code_though_it_comes_twice(ddpbe
     )
     result = ddpbench.run_command("sh", "-c", script, "-", PERF, "-g2", "-N0", *HOST)
     assert (result.exit_code, result.report["interrupted_by"]) == (8, "SIGTERM")
-    assert "INCOMPLETE" in (result.folder / "out").read_text()
+    if machine.is_open_mpi_4() or machine.is_mpich():  # Open MPI 5 drops the ranks' last output
+        assert "INCOMPLETE" in (result.folder / "out").read_text()
 
 
 @pytest.mark.portable
